@@ -1,0 +1,1 @@
+"""A terminal playground for backpropagation and gradient descent."""

@@ -1,0 +1,233 @@
+"""A computation as data: a tuple of nodes, each of which refers only to earlier ones.
+
+A graph is structure alone. Values and gradients are separate results, so there is nothing to
+sort, nothing to reset and no recursion: forward is a loop, and backward is that loop reversed.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Value: TypeAlias = Any
+"""What a node evaluates to: a float or a NumPy array."""
+Shape: TypeAlias = tuple[int, ...]
+Part: TypeAlias = tuple[int | tuple[int, int], ...]
+"""A part of an array: for each leading axis, one position or a (start, stop) range."""
+
+
+class Node(NamedTuple):
+    """An input, a constant, or one operation on earlier nodes."""
+
+    op: str
+    operands: tuple[int, ...] = ()
+    shape: Shape = ()
+    setting: Any = None
+    """What is fixed about the node: a constant's value, a literal exponent, the axes of a sum."""
+    name: str = ""
+    group: str = ""
+    """The layer or cell that the node belongs to, for views that fold a graph."""
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Nodes in the order of evaluation, and the number of the one that is the loss."""
+
+    nodes: tuple[Node, ...]
+    output: int
+
+    @cached_property
+    def inputs(self) -> dict[str, int]:
+        """The number of each input's node, by name."""
+        return {node.name: i for i, node in enumerate(self.nodes) if node.op == "input"}
+
+    @cached_property
+    def named(self) -> dict[str, int]:
+        """The node that each name stands for in the end, after any reassignment."""
+        return {node.name: i for i, node in enumerate(self.nodes) if node.name}
+
+    def sources(self, ends: Iterable[int]) -> set[int]:
+        """`ends`, and every node that one of them is computed from."""
+        found = set(ends)
+        for i in range(max(found, default=0), -1, -1):
+            if i in found:
+                found.update(self.nodes[i].operands)
+        return found
+
+    def dependents(self, starts: Iterable[int]) -> set[int]:
+        """`starts`, and every node that is computed from one of them."""
+        found = set(starts)
+        for i, node in enumerate(self.nodes):
+            if not found.isdisjoint(node.operands):
+                found.add(i)
+        return found
+
+
+class Builder:
+    """Records a graph, one node at a time, as arithmetic is done on its terms."""
+
+    def __init__(self, start: Graph | None = None) -> None:
+        self.nodes: list[Node] = list(start.nodes) if start else []
+        self._group = ""
+
+    def add(
+        self, op: str, operands: Sequence[Term] = (), shape: Shape = (), setting: Any = None
+    ) -> Term:
+        numbers = tuple([operand.index for operand in operands])
+        self.nodes.append(Node(op, numbers, shape, setting, "", self._group))
+        return Term(self, len(self.nodes) - 1)
+
+    def input(self, name: str, shape: Shape = ()) -> Term:
+        return self.add("input", (), shape).named(name)
+
+    def constant(self, value: float) -> Term:
+        return self.add("constant", setting=float(value))
+
+    def term(self, value: Term | float) -> Term:
+        return value if isinstance(value, Term) else self.constant(value)
+
+    def apply(self, op: str, *operands: Term | float, setting: Any = None) -> Term:
+        """An operation that works element by element, broadcasting as NumPy does."""
+        terms = [self.term(operand) for operand in operands]
+        return self.add(op, terms, joint_shape(term.shape for term in terms), setting)
+
+    def assemble(self, shape: Shape, pieces: Sequence[tuple[Part, Term]]) -> Term:
+        """An array of zeros with each piece added into its part: stacking and concatenation."""
+        parts, terms = zip(*pieces, strict=True)
+        return self.add("assemble", terms, shape, (shape, parts))
+
+    def include(self, graph: Graph, inputs: Mapping[str, Term]) -> list[Term]:
+        """Copy `graph` in, fed by `inputs`. Returns the new term for each of its nodes."""
+        terms: list[Term] = []
+        for node in graph.nodes:
+            if node.op == "input":
+                terms.append(inputs[node.name])
+            else:
+                operands = [terms[i] for i in node.operands]
+                shape = node.shape or joint_shape(operand.shape for operand in operands)
+                terms.append(self.add(node.op, operands, shape, node.setting))
+        return terms
+
+    @contextmanager
+    def group(self, name: str) -> Iterator[None]:
+        """Nodes recorded inside belong to the group `name`. Groups nest, as `outer/inner`."""
+        outer = self._group
+        self._group = f"{outer}/{name}" if outer else name
+        yield
+        self._group = outer
+
+    def graph(self, output: Term) -> Graph:
+        return Graph(tuple(self.nodes), output.index)
+
+
+def joint_shape(shapes: Iterable[Shape]) -> Shape:
+    """The shape that results from broadcasting `shapes` together."""
+    distinct = set(shapes) - {()}
+    return np.broadcast_shapes(*distinct) if len(distinct) > 1 else next(iter(distinct), ())
+
+
+class Term:
+    """A node under construction. Arithmetic on it adds nodes, and computes nothing."""
+
+    __slots__ = ("builder", "index")
+
+    def __init__(self, builder: Builder, index: int) -> None:
+        self.builder, self.index = builder, index
+
+    @property
+    def node(self) -> Node:
+        return self.builder.nodes[self.index]
+
+    @property
+    def shape(self) -> Shape:
+        return self.builder.nodes[self.index].shape
+
+    def named(self, name: str) -> Term:
+        self.builder.nodes[self.index] = self.node._replace(name=name)
+        return self
+
+    def apply(self, op: str, *others: Term | float) -> Term:
+        """`x.apply("tanh")` is tanh(x), and `x.apply("max", y)` is max(x, y)."""
+        return self.builder.apply(op, self, *others)
+
+    def __add__(self, other: Term | float) -> Term:
+        return self.apply("add", other)
+
+    def __radd__(self, other: float) -> Term:
+        return self.builder.apply("add", other, self)
+
+    def __sub__(self, other: Term | float) -> Term:
+        return self.apply("subtract", other)
+
+    def __rsub__(self, other: float) -> Term:
+        return self.builder.apply("subtract", other, self)
+
+    def __mul__(self, other: Term | float) -> Term:
+        return self.apply("multiply", other)
+
+    def __rmul__(self, other: float) -> Term:
+        return self.builder.apply("multiply", other, self)
+
+    def __truediv__(self, other: Term | float) -> Term:
+        return self.apply("divide", other)
+
+    def __rtruediv__(self, other: float) -> Term:
+        return self.builder.apply("divide", other, self)
+
+    def __neg__(self) -> Term:
+        return self.apply("negate")
+
+    def __pow__(self, exponent: Term | float) -> Term:
+        """A plain number as the exponent is part of the node, so x² has one edge."""
+        if isinstance(exponent, Term):
+            return self.apply("pow", exponent)
+        return self.builder.apply("power", self, setting=float(exponent))
+
+    def __matmul__(self, other: Term) -> Term:
+        """The product of two matrices, or of two equally long stacks of them."""
+        if self.shape[:-2] != other.shape[:-2] or self.shape[-1] != other.shape[-2]:
+            raise ValueError(f"cannot multiply shapes {self.shape} and {other.shape}")
+        return self.builder.add("matmul", (self, other), (*self.shape[:-1], other.shape[-1]))
+
+    @property
+    def transposed(self) -> Term:
+        """The last two axes swapped."""
+        *stack, rows, columns = self.shape
+        return self.builder.add("transpose", (self,), (*stack, columns, rows))
+
+    def reshape(self, *shape: int) -> Term:
+        return self if shape == self.shape else self.builder.add("reshape", (self,), shape, shape)
+
+    def broadcast(self, shape: Shape) -> Term:
+        return self if shape == self.shape else self.builder.add("broadcast", (self,), shape, shape)
+
+    def reduce(self, op: str, axes: Sequence[int], keep: bool) -> Term:
+        """`op` along `axes`, or along all if none is given. `keep` leaves them in, at length 1."""
+        rank = len(self.shape)
+        along = tuple(sorted(axis % rank for axis in axes or range(rank)))
+        shape = [1 if i in along else n for i, n in enumerate(self.shape) if keep or i not in along]
+        return self.builder.add(op, (self,), tuple(shape), (along, keep))
+
+    def sum(self, *axes: int, keep: bool = False) -> Term:
+        return self.reduce("sum", axes, keep)
+
+    def mean(self, *axes: int, keep: bool = False) -> Term:
+        total = self.sum(*axes, keep=keep)
+        return total * (math.prod(total.shape) / math.prod(self.shape))
+
+    def part(self, *part: int | tuple[int, int]) -> Term:
+        """`x.part(3, (0, 8))` is NumPy's `x[3, 0:8]`."""
+        kept = [span[1] - span[0] for span in part if isinstance(span, tuple)]
+        return self.builder.add("part", (self,), (*kept, *self.shape[len(part) :]), part)
+
+    def rows(self, positions: Term) -> Term:
+        """The rows at `positions`, an input that holds whole numbers: an embedding's look-up."""
+        return self.builder.add("gather", (self, positions), positions.shape + self.shape[1:])

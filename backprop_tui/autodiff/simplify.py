@@ -1,0 +1,73 @@
+"""Drop the work that cannot change a result, before a graph is turned into code.
+
+Every rewrite gives the same float64, also for inf and nan. That rules out 0 × x = 0.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from backprop_tui.autodiff.evaluate import compute
+from backprop_tui.autodiff.graph import Graph, Node, joint_shape
+from backprop_tui.autodiff.operations import OPERATIONS
+
+
+class _Simplifier:
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.known: dict[object, int] = {}
+
+    def add(self, node: Node) -> int:
+        """The number of a node with the value of `node`: an earlier one, if there is any."""
+        if node.operands and not OPERATIONS[node.op].transpose:
+            rewritten = self.rewrite(node)
+            if isinstance(rewritten, int):
+                return rewritten
+            if rewritten is not None:
+                return self.add(rewritten)
+        # 0.0 equals -0.0, and nan equals nothing, so constants are told apart by their spelling.
+        leaf = node.name if node.op == "input" else repr(node.setting)
+        key = (node.op, node.operands, node.setting) if node.operands else (node.op, leaf)
+        if key not in self.known:
+            self.known[key] = len(self.nodes)
+            self.nodes.append(node)
+        return self.known[key]
+
+    def rewrite(self, node: Node) -> Node | int | None:
+        operands = [self.nodes[i] for i in node.operands]
+        if all(operand.op == "constant" for operand in operands):
+            value = compute(node, [operand.setting for operand in operands])
+            return Node("constant", setting=float(value))
+        if node.op == "power" and node.setting == 2:
+            return node._replace(op="multiply", operands=node.operands * 2, setting=None)
+        if node.op == "negate" and operands[0].op == "negate":
+            return operands[0].operands[0]
+        if len(operands) != 2:
+            return None
+        for port in (1, 0):
+            this, other, kept = operands[port], operands[1 - port], node.operands[1 - port]
+            if this.op == "broadcast":
+                narrow = this.operands[0]
+                if joint_shape([self.nodes[narrow].shape, other.shape]) == node.shape:
+                    return node._replace(operands=(kept, narrow) if port else (narrow, kept))
+            if node.op == "add" and this.op == "negate":
+                return node._replace(op="subtract", operands=(kept, this.operands[0]))
+            # Multiplying by 1 is what turns true and false into numbers, so there it stays.
+            truth = bool(other.operands) and OPERATIONS[other.op].truth
+            if node.op == "multiply" and this.op == "constant" and not truth:
+                if this.setting == 1:
+                    return kept
+                if this.setting == -1:
+                    return node._replace(op="negate", operands=(kept,))
+        return None
+
+
+def simplify(graph: Graph, results: Iterable[int]) -> tuple[Graph, dict[int, int]]:
+    """A graph with the same inputs and `results`, and the new number of each node that it kept."""
+    simplifier = _Simplifier()
+    moved: dict[int, int] = {}
+    with np.errstate(all="ignore"):
+        for i in sorted(graph.sources([*results, *graph.inputs.values()])):
+            op, operands, *rest = graph.nodes[i]
+            moved[i] = simplifier.add(Node(op, tuple([moved[j] for j in operands]), *rest))
+    return Graph(tuple(simplifier.nodes), moved.get(graph.output, 0)), moved

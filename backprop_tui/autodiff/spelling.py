@@ -1,0 +1,92 @@
+"""Nodes in writing: a label for each, and any expression as mathematics."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+from backprop_tui.autodiff.graph import Graph, Node
+from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.text import brief
+
+_RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_BINDING = {"add": 3, "subtract": 3, "multiply": 4, "divide": 4, "matmul": 4, "negate": 5}
+_CONDITION, _COMPARISON, _POWER, _ATOM = 1, 2, 6, 7
+_LONGEST_LABEL = 7
+
+
+def gate(node: Node) -> str:
+    """The operation of `node` as it is drawn on a wire: `×`, `²`, `tanh`."""
+    if node.op != "power":
+        return OPERATIONS[node.op].sign or node.op
+    exponent = brief(node.setting)
+    return exponent.translate(_RAISED) if exponent.lstrip("-").isdigit() else f"^{exponent}"
+
+
+def spell(nodes: Sequence[Node], index: int, word: Callable[[int], str | None]) -> str:
+    """The expression at `index`, written out down to the nodes for which `word` has a word."""
+
+    def write(i: int, least: int) -> str:
+        text, binding = parts(i)
+        return f"({text})" if binding < least else text
+
+    def parts(i: int) -> tuple[str, int]:
+        node = nodes[i]
+        if (text := word(i)) is not None or not node.operands:
+            text = text or node.name or brief(node.setting)
+            if text.startswith("-"):
+                return text, _BINDING["negate"]
+            return text, _ATOM if set(text).isdisjoint("+−×/^²³<>≤≥") else _CONDITION
+        first, *rest = node.operands
+        sign, binding = OPERATIONS[node.op].sign, _BINDING.get(node.op, _COMPARISON)
+        if not sign:
+            return f"{node.op}({', '.join(write(j, 0) for j in node.operands)})", _ATOM
+        if node.op == "where":
+            then, otherwise = (write(j, _COMPARISON) for j in rest)
+            return f"{then} if {write(first, 0)} else {otherwise}", _CONDITION
+        if sign == "^":
+            exponent = f"^{write(rest[0], _ATOM)}" if rest else gate(node)
+            return write(first, _ATOM) + exponent, _POWER
+        if not rest:
+            return sign + write(first, _POWER), binding
+        return f"{write(first, binding)} {sign} {write(rest[0], binding + 1)}", binding
+
+    return write(index, 0)
+
+
+def definition(nodes: Sequence[Node], index: int, word: Callable[[int], str]) -> str:
+    """The one operation at `index`, with `word` for each operand: `w1 × x`, or `0.8 × 1.5`."""
+    return spell(nodes, index, lambda i: None if i == index else word(i))
+
+
+@lru_cache(maxsize=8)
+def labels(graph: Graph) -> tuple[str, ...]:
+    """What each node is called.
+
+    That is its name, with a prime for each reassignment. A node without one is called by its
+    expression if that is short (`w1×x`), else `t1`, `t2`, …; and the last by `L`.
+    """
+    reserved = {node.name for node in graph.nodes}
+    found: list[str] = []
+    assigned = dict.fromkeys(graph.inputs, 1)
+    unnamed = 0
+    for i, node in enumerate(graph.nodes):
+        if node.op in {"input", "constant"} and (node.name not in assigned or node.op == "input"):
+            label = node.name or brief(node.setting)
+        elif node.name:
+            earlier = assigned.get(node.name, 0)
+            assigned[node.name] = earlier + 1
+            label = node.name + ("′" * earlier if earlier < 3 else f"′{earlier}")
+        elif i == graph.output and "L" not in reserved:
+            label = "L"
+        else:
+            label = definition(graph.nodes, i, found.__getitem__).replace(" ", "")
+            plain = all(graph.nodes[j].name or not graph.nodes[j].operands for j in node.operands)
+            if len(label) > _LONGEST_LABEL or not plain:
+                label = ""
+            while not label or label in reserved:
+                unnamed += 1
+                label = f"t{unnamed}"
+        if node.name:
+            assigned.setdefault(node.name, 1)
+        reserved.add(label)
+        found.append(label)
+    return tuple(found)

@@ -1,0 +1,1 @@
+"""Lessons, questions, goals and progress."""

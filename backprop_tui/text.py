@@ -1,0 +1,33 @@
+"""How numbers, counts and other people's text are written, wherever they appear."""
+
+import math
+
+
+def number(value: float, digits: int = 3) -> str:
+    """`value` to so many significant digits, zeros kept, so that columns hold still: 0.800."""
+    if value == 0 or not math.isfinite(value):
+        return "0" if value == 0 else str(float(value))
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    if -3 <= int(exponent) < max(5, digits):
+        return f"{value:.{max(0, digits - 1 - int(exponent))}f}"
+    return f"{mantissa}e{int(exponent)}"
+
+
+def brief(value: float, digits: int = 4) -> str:
+    """Like `number`, without trailing zeros: for settings, constants and axis labels."""
+    mantissa, mark, exponent = number(value, digits).partition("e")
+    return (mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa) + mark + exponent
+
+
+def count(amount: int, noun: str, plural: str = "") -> str:
+    """`1 step`, `1,200 steps`."""
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """`text` with nothing left that a terminal would obey. Line breaks stay."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() or c == "\n" else " " if c.isspace() else "\ufffd" for c in text
+    )

@@ -1,0 +1,1 @@
+"""State and a size in, cells out. Nothing here knows Textual or changes a run."""

@@ -1,0 +1,109 @@
+"""A rectangle of cells, which every view draws on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from rich.cells import cell_len
+
+from backprop_tui.text import printable
+from backprop_tui.views.palette import Ink
+
+Span: TypeAlias = str | tuple[str, int]
+"""Text, alone or with its ink."""
+
+WIDE_TAIL = 0
+"""The character in the second cell of a glyph that is two cells wide."""
+
+
+class Box(NamedTuple):
+    """A rectangle, in cells."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def contains(self, x: int, y: int) -> bool:
+        return 0 <= x - self.x < self.width and 0 <= y - self.y < self.height
+
+
+class Canvas:
+    """Three arrays, indexed [row, column]: a character's code point, its ink and its paper.
+
+    Inks are meanings, and only the palette knows their colors. Drawing clips at the edges, and
+    text is made printable, so any text is safe here.
+    """
+
+    __slots__ = ("cells", "chars", "height", "ink", "paper", "width")
+
+    def __init__(self, width: int, height: int, paper: int = Ink.PAPER) -> None:
+        self.width, self.height = max(0, width), max(0, height)
+        self.cells = np.empty((3, self.height, self.width), dtype=np.uint32)
+        self.chars, self.ink, self.paper = self.cells
+        self.chars[:], self.ink[:], self.paper[:] = ord(" "), Ink.TEXT, paper
+
+    def copy(self) -> Canvas:
+        twin = Canvas(self.width, self.height)
+        twin.cells[:] = self.cells
+        return twin
+
+    def put(self, x: int, y: int, text: str, ink: int = Ink.TEXT, paper: int | None = None) -> int:
+        """Write one line of text from (x, y). Returns the column after it."""
+        if not (text.isascii() and text.isprintable()):
+            text = _one_character_a_cell(text)
+        end = x + len(text)
+        left, right = max(x, 0), min(end, self.width)
+        if left < right and 0 <= y < self.height:
+            shown = text[left - x : right - x].encode("utf-32-le")
+            self.chars[y, left:right] = np.frombuffer(shown, dtype="<u4")
+            self.ink[y, left:right] = ink
+            if paper is not None:
+                self.paper[y, left:right] = paper
+        return end
+
+    def write(self, x: int, y: int, spans: Iterable[Span], paper: int | None = None) -> int:
+        """Write spans one after another. Returns the column after them."""
+        for span in spans:
+            text, ink = (span, Ink.TEXT) if isinstance(span, str) else span
+            x = self.put(x, y, text, ink, paper)
+        return x
+
+    def paste(self, other: Canvas, x: int, y: int) -> None:
+        """Copy `other` in, with its top left corner at (x, y)."""
+        left, top = max(x, 0), max(y, 0)
+        right, bottom = min(x + other.width, self.width), min(y + other.height, self.height)
+        if left < right and top < bottom:
+            shown = other.cells[:, top - y : bottom - y, left - x : right - x]
+            self.cells[:, top:bottom, left:right] = shown
+
+    def line(self, y: int) -> str:
+        """One row, a character for each cell."""
+        return self.chars[y].astype("<u4").tobytes().decode("utf-32-le")
+
+    def __str__(self) -> str:
+        rows = (self.line(y).replace(chr(WIDE_TAIL), "").rstrip() for y in range(self.height))
+        return "\n".join(rows)
+
+
+def width_of(spans: Iterable[Span]) -> int:
+    return sum(cell_len(span if isinstance(span, str) else span[0]) for span in spans)
+
+
+def shorten(text: str, width: int) -> str:
+    """`text`, cut with an ellipsis if it is wider than `width` cells."""
+    if cell_len(text) <= width:
+        return text
+    text = text[: max(0, width - 1)]
+    while text and cell_len(text) >= width:
+        text = text[:-1]
+    return text + "…" if width > 0 else ""
+
+
+def _one_character_a_cell(text: str) -> str:
+    text = printable(text).replace("\n", " ")
+    if cell_len(text) == len(text) and max(text, default="") < "\u2e80":
+        return text
+    return "".join((c + chr(WIDE_TAIL))[: cell_len(c)] for c in text)

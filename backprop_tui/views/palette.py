@@ -1,0 +1,132 @@
+"""What each ink means, and its color at every depth, on dark and on light.
+
+Blue is positive and orange is negative, everywhere. Amber is a parameter. Color never carries
+a meaning alone. Each depth has colors of its own: reduced automatically, 16 bands become 10 or 4.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+from rich.color import Color
+from rich.style import Style
+
+Depth: TypeAlias = Literal["true", "256", "16", "none"]
+
+BANDS = 16
+SHADES = 9
+SERIES = 7
+
+
+class Ink(IntEnum):
+    """A meaning. It serves as the ink of a character or as the paper behind it."""
+
+    PAPER = 0
+    PANEL = 1
+    """The paper of bars and of a selection."""
+    FAINT = 2
+    """Wires, rules and axes."""
+    DIM = 3
+    TEXT = 4
+    STRONG = 5
+    POSITIVE = 6
+    NEGATIVE = 7
+    PARAMETER = 8
+    ACTIVE = 9
+    """What is happening now, the focus, and the keys to press."""
+    GOOD = 10
+    BAD = 11
+    MARK = 12
+    """The point and its path, which must show on every band."""
+
+
+_FIRST_BAND = len(Ink)
+_FIRST_SHADE = _FIRST_BAND + BANDS
+_FIRST_SERIES = _FIRST_SHADE + SHADES
+BOLD = 128
+"""Add it to any ink."""
+
+
+def band(level: int) -> int:
+    """The ink of a band of the landscape, from 0 (lowest) to BANDS − 1. Arrays work too."""
+    return _FIRST_BAND + level
+
+
+def shade(level: int) -> int:
+    """Paper for a signed amount: 0 is the most negative, SHADES // 2 is zero. Arrays work too."""
+    return _FIRST_SHADE + level
+
+
+def series(index: int) -> int:
+    """The ink of one of several runs or classes."""
+    return _FIRST_SERIES + index % SERIES
+
+
+def signed(value: float) -> Ink:
+    if value != value:
+        return Ink.BAD
+    return Ink.POSITIVE if value > 0 else Ink.NEGATIVE if value < 0 else Ink.DIM
+
+
+# In each entry, a line each for: the inks in their order, the bands, the shades, the series.
+_COLORS = {
+    ("true", True): """
+        #10141c #1e2532 #566178 #8b96ab #d0d7e4 #ffffff #62b0ff #ff8c52 #ffc94d #5fe3d0 #7fd88f #ff6b81 #ffffff
+        #0c1026 #141a3a #1a244d #1f2f5e #213b6b #204874 #1f557a #1e627e #1f6f80 #237c80 #2d887e #3b947a #4f9f75 #66a970 #80b26c #9cba6b
+        #a04a1c #7c3c1c #58301e #35241f #181c25 #182a42 #1a3a60 #1c4c82 #1f5fa6
+        #5fe3d0 #ff8ad8 #f2e863 #b49cff #8ee86b #ff9d8a #e8edf5""",
+    ("true", False): """
+        #fbfaf7 #e9e8e3 #9aa0ab #636b7a #262b36 #000000 #0b62c4 #c44a08 #946200 #00796f #1d7a35 #c4183c #000000
+        #fffde6 #f5f8d4 #e8f3c5 #d8edba #c5e6b5 #b1dfb4 #9cd7b7 #88cebc #76c4c2 #68b9c8 #60adcc #5fa0ce #6392cc #6a84c6 #7276bd #7968b0
+        #f09a5e #f5b385 #f9cbab #fbe3d1 #f4f3f0 #d9e8f8 #b8d6f5 #94c1f0 #6eaae9
+        #00796f #b5178c #7d6f00 #6338d1 #2f7d0c #b8402a #262b36""",
+    ("256", True): """
+        233 235 241 246 252 231 75 209 221 80 114 204 231
+        16 17 18 19 25 24 23 29 30 31 37 36 35 71 107 143
+        166 130 94 58 234 17 18 25 26
+        80 212 227 141 119 216 255""",
+    ("256", False): """
+        231 254 247 241 235 16 26 166 136 30 28 161 16
+        231 230 229 193 194 157 158 122 116 80 74 75 69 68 104 98
+        209 216 223 224 255 195 153 117 75
+        30 162 100 56 28 124 235""",
+    ("16", True): """
+        0 0 8 7 7 15 12 9 11 14 10 9 15
+        0 0 4 4 5 5 8 8 6 6 2 2 3 3 1 1
+        1 1 1 0 0 0 4 4 4
+        14 13 11 12 10 9 15""",
+    ("16", False): """
+        15 7 8 8 0 0 4 1 3 6 2 1 0
+        15 15 11 11 10 10 14 14 7 7 6 6 13 13 12 12
+        9 9 9 15 15 15 14 14 14
+        6 5 3 4 2 1 0""",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Palette:
+    """What the terminal can show."""
+
+    depth: Depth = "true"
+    dark: bool = True
+    braille: bool = True
+
+    @property
+    def colored(self) -> bool:
+        return self.depth != "none"
+
+    def color(self, ink: int) -> Color:
+        word = _COLORS[self.depth, self.dark].split()[ink % BOLD]
+        return Color.parse(word) if word.startswith("#") else Color.from_ansi(int(word))
+
+    def style(self, ink: int, paper: int = Ink.PAPER) -> Style:
+        return _style(self, ink, paper)
+
+
+@lru_cache(maxsize=4096)
+def _style(palette: Palette, ink: int, paper: int) -> Style:
+    bold = ink >= BOLD or ink == Ink.STRONG
+    if not palette.colored:
+        return Style(bold=bold or ink == Ink.ACTIVE, reverse=paper == Ink.ACTIVE)
+    return Style(color=palette.color(ink), bgcolor=palette.color(paper), bold=bold or None)
