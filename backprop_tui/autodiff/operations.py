@@ -249,11 +249,11 @@ _ARRAYS = (
     ),
     Operation("broadcast", np.broadcast_to, transpose=lambda up, port, out, x: unbroadcast(up, x)),
     Operation(
-        "sum", lambda x, along: np.add.reduce(x, along[0], None, None, along[1]),
+        "sum", lambda x, along: np.add.reduce(x, along[0], keepdims=along[1]),
         why="every term of a sum gets the same gradient", transpose=_spread,
     ),
     Operation(
-        "peak", lambda x, along: np.maximum.reduce(x, along[0], None, None, along[1]),
+        "peak", lambda x, along: np.maximum.reduce(x, along[0], keepdims=along[1]),
         why="softmax subtracts the largest score only to avoid overflow: the shift cancels out",
     ),
     Operation(

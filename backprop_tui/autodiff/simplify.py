@@ -68,6 +68,7 @@ def simplify(graph: Graph, results: Iterable[int]) -> tuple[Graph, dict[int, int
     moved: dict[int, int] = {}
     with np.errstate(all="ignore"):
         for i in sorted(graph.sources([*results, *graph.inputs.values()])):
-            op, operands, *rest = graph.nodes[i]
-            moved[i] = simplifier.add(Node(op, tuple([moved[j] for j in operands]), *rest))
+            op, operands, shape, setting, name, group = graph.nodes[i]
+            operands = tuple([moved[j] for j in operands])
+            moved[i] = simplifier.add(Node(op, operands, shape, setting, name, group))
     return Graph(tuple(simplifier.nodes), moved.get(graph.output, 0)), moved

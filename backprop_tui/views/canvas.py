@@ -81,7 +81,7 @@ class Canvas:
 
     def line(self, y: int) -> str:
         """One row, a character for each cell."""
-        return self.chars[y].astype("<u4").tobytes().decode("utf-32-le")
+        return str(self.chars[y].astype("<u4").tobytes(), "utf-32-le")
 
     def __str__(self) -> str:
         rows = (self.line(y).replace(chr(WIDE_TAIL), "").rstrip() for y in range(self.height))
