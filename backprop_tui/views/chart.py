@@ -1,0 +1,320 @@
+"""Charts of lines and points: the one way to plotext."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from rich.cells import cell_len
+
+from backprop_tui.views.canvas import Box, Canvas, shorten
+from backprop_tui.views.chart_axes import (
+    LABEL_WIDTH,
+    Axis,
+    Floats,
+    linear_axis,
+    log_axis,
+    steps_axis,
+)
+from backprop_tui.views.chart_lines import Grid, Masks, draw_dots, draw_line, keep_peaks, warm_up
+from backprop_tui.views.palette import Ink, Palette
+
+__all__ = ["MARKERS", "Rule", "Series", "draw_chart", "warm_up"]
+
+Range: TypeAlias = tuple[float, float]
+
+MARKERS = "●■▲◆○□△◇"
+"""The glyph of each series, in order: at the end of its line, and in the legend."""
+
+_GUTTER = LABEL_WIDTH + 1
+_BLANK = ord(" ")
+
+
+@dataclass(frozen=True)
+class Series:
+    """A line through the points in their order or, with `dots`, the points alone."""
+
+    xs: ArrayLike
+    ys: ArrayLike
+    ink: int
+    label: str = ""
+    dots: bool = False
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A labeled vertical mark, such as "lr 0.2" where the rate changed."""
+
+    at: float
+    label: str
+    ink: int
+
+
+class _Points(NamedTuple):
+    """A series on the chart's scales, with NaN for whatever has no place on them."""
+
+    xs: Floats
+    ys: Floats
+    sunk: Floats
+    """The xs at which a log scale cannot show y, because it is zero or less."""
+
+
+def draw_chart(
+    series: Sequence[Series],
+    width: int,
+    height: int,
+    palette: Palette,
+    *,
+    log_y: bool = False,
+    log_x: bool = False,
+    x_range: Range | None = None,
+    y_range: Range | None = None,
+    rules: Iterable[Rule] = (),
+    x_label: str = "",
+    y_label: str = "",
+) -> Canvas:
+    """A chart of exactly this size. Later series are drawn over earlier ones.
+
+    Ranges are in the data's own units, also on a log scale. Without one, an axis gets a round
+    range; a linear y axis of lines alone includes zero. A value that is not finite leaves a gap.
+    So does a y of zero or less on a log scale, which is also marked ↓ at the bottom.
+    """
+    has_header = height >= 5 and any(one.label for one in series)
+    top = int(has_header or (height >= 9 and bool(y_label)))
+    area = Box(_GUTTER, top, width - _GUTTER, height - top - (2 if height >= 11 else 1))
+    if area.width < 2 or area.height < 1:
+        return Canvas(width, height)
+    grid = Grid(area.width, area.height, palette.braille)
+    only_lines = not any(one.dots for one in series)
+
+    points = [_scale(one, log_x, log_y) for one in series]
+    x_axis = _given(x_range, log_x, points) or _fit_x(points, log_x, only_lines)
+    for index, (one, (xs, ys, sunk)) in enumerate(zip(series, points, strict=True)):
+        xs = x_axis.place(xs, grid.width)
+        points[index] = _Points(*((xs, ys) if one.dots else keep_peaks(xs, ys)), sunk)
+    y_axis = _given(y_range, log_y) or _fit_y(points, log_y, only_lines, grid)
+    points = [_Points(xs, y_axis.place(ys, grid.height), sunk) for xs, ys, sunk in points]
+
+    canvas = _frame(width, height, area, grid, x_axis, y_axis, x_label, y_label).copy()
+    plot = Canvas(area.width, area.height)
+    glyphs = _draw_series(plot, series, points, grid)
+    for one, (_, _, sunk) in zip(series, points, strict=True):
+        if len(sunk):
+            _mark_sunk(plot, _columns(sunk, x_axis, grid), one.ink)
+    _draw_rules(plot, list(rules), x_axis, grid)
+    canvas.paste(plot, area.x, area.y)
+    if has_header:
+        entries = [(g, one) for g, one in zip(glyphs, series, strict=True) if one.label]
+        _draw_legend(canvas, entries, y_label)
+    return canvas
+
+
+def _on_scale(values: ArrayLike, log: bool) -> Floats:
+    scaled = np.asarray(values, dtype=np.float64).ravel()
+    if log:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scaled = np.log10(scaled)
+    finite = np.isfinite(scaled)
+    return scaled if finite.all() else np.where(finite, scaled, np.nan)
+
+
+def _scale(series: Series, log_x: bool, log_y: bool) -> _Points:
+    xs, ys = _on_scale(series.xs, log_x), np.asarray(series.ys, dtype=np.float64).ravel()
+    if len(xs) != len(ys):
+        raise ValueError(f"A series has {len(xs)} xs and {len(ys)} ys.")
+    return _Points(xs, _on_scale(ys, log_y), xs[ys <= 0] if log_y else xs[:0])
+
+
+def _extent(arrays: Iterable[Floats]) -> Range | None:
+    ends = [(np.fmin.reduce(a), np.fmax.reduce(a)) for a in arrays if len(a)]
+    known = [float(end) for pair in ends for end in pair if end == end]
+    return (min(known), max(known)) if known else None
+
+
+def _are_whole(points: Sequence[_Points]) -> bool:
+    return not any((np.floor(one.xs) < one.xs).any() for one in points)
+
+
+def _given(limits: Range | None, log: bool, points: Sequence[_Points] = ()) -> Axis | None:
+    """The axis that was asked for, unless its range is empty or has no place on the scale."""
+    if limits is None:
+        return None
+    low, high = _on_scale(limits, log).tolist()
+    return Axis(low, high, log, bool(points) and _are_whole(points)) if low < high else None
+
+
+def _fit_x(points: Sequence[_Points], log: bool, only_lines: bool) -> Axis:
+    low, high = _extent(one.xs for one in points) or (0.0, 0.0)
+    if log:
+        return log_axis(low, high)
+    whole = _are_whole(points)
+    if whole and only_lines and 0 <= low <= max(1, high / 4):
+        return steps_axis(high)
+    return linear_axis(low, high, whole)
+
+
+def _fit_y(points: Sequence[_Points], log: bool, only_lines: bool, grid: Grid) -> Axis:
+    seen = [ys[(xs >= -0.5) & (xs < grid.width)] for xs, ys, _ in points]
+    low, high = _extent(seen) or (0.0, 0.0)
+    if log:
+        return log_axis(low, high, next((y[0] for y in seen if len(y) and y[0] == y[0]), high))
+    # Measured from zero, a falling loss keeps one range for the whole run.
+    return linear_axis(min(low, 0), max(high, 0)) if only_lines else linear_axis(low, high)
+
+
+def _columns(xs: Floats, axis: Axis, grid: Grid) -> list[int]:
+    """The columns of those `xs` that are in view, each once."""
+    _, columns = grid.cells(axis.place(xs, grid.width), np.zeros(len(xs)))
+    return list(np.bincount(columns).nonzero()[0].tolist())
+
+
+@lru_cache(maxsize=32)
+def _frame(
+    width: int, height: int, area: Box, grid: Grid, x: Axis, y: Axis, x_label: str, y_label: str
+) -> Canvas:
+    """The axes, their ticks and their names."""
+    canvas = Canvas(width, height)
+    base = area.y + area.height
+    for row in range(area.y, base):
+        canvas.put(area.x - 1, row, "│", Ink.FAINT)
+    canvas.put(area.x - 1, base, "└" + "─" * area.width, Ink.FAINT)
+
+    free = set(range(area.y, base))
+    for value, text in reversed(y.ticks(min(9, max(2, area.height // 2)))):
+        rows, _ = grid.cells(np.zeros(1), y.place(np.array([value]), grid.height))
+        for row in free.intersection((rows + area.y).tolist()):
+            canvas.put(area.x - 1, row, "┤", Ink.FAINT)
+            canvas.put(0, row, text.rjust(LABEL_WIDTH), Ink.DIM)
+            free.remove(row)
+    if area.y:
+        canvas.put(max(0, LABEL_WIDTH - cell_len(y_label)), 0, shorten(y_label, width), Ink.DIM)
+    elif free and cell_len(y_label) <= LABEL_WIDTH:
+        middle = min(free, key=lambda row: abs(2 * row + 1 - base))
+        canvas.put(LABEL_WIDTH - cell_len(y_label), middle, y_label, Ink.DIM)
+    _draw_x_ticks(canvas, area, grid, x, x_label)
+    return canvas
+
+
+def _draw_x_ticks(canvas: Canvas, area: Box, grid: Grid, axis: Axis, name: str) -> None:
+    """A low chart has its labels in the axis itself; a taller one, on a row below it."""
+    base, row = area.y + area.height, canvas.height - 1
+    taken: list[tuple[int, int]] = []
+    for value, text in reversed(axis.ticks(min(11, max(2, (area.width + 14) // 11)))):
+        for column in _columns(np.array([value]), axis, grid):
+            left = area.x + max(0, min(column - len(text) // 2, area.width - len(text)))
+            if left + len(text) < (taken[-1][0] if taken else canvas.width + 1):
+                canvas.put(area.x + column, base, "┬", Ink.FAINT)
+                taken.append((left, canvas.put(left, row, text, Ink.DIM)))
+    size = cell_len(name)
+    if 0 < size < LABEL_WIDTH:
+        canvas.put(LABEL_WIDTH - size - (row == base), row, name, Ink.DIM)
+    elif name and row > base:
+        text = f" {shorten(name, area.width - 4)} "
+        canvas.put(canvas.width - 1 - cell_len(text), base, text, Ink.DIM)
+    elif name and len(taken) > 1:
+        start, end = taken[-1][1], taken[0][0]
+        if size + 4 > taken[-2][0] - start:  # the name matters more than the ticks between
+            canvas.put(start, base, "─" * (end - start), Ink.FAINT)
+        else:
+            end = taken[-2][0]
+        if end - start >= 7:
+            text = f" {shorten(name, end - start - 4)} "
+            canvas.put((start + end - cell_len(text)) // 2, base, text, Ink.DIM)
+
+
+def _draw_series(
+    plot: Canvas, series: Sequence[Series], points: Sequence[_Points], grid: Grid
+) -> list[str]:
+    """Draw points, then lines, then the markers at their ends. Returns each series' glyph."""
+    glyphs = [MARKERS[index % len(MARKERS)] for index in range(len(series))]
+    clouds = [index for index, one in enumerate(series) if one.dots]
+    for index in clouds:
+        (xs, ys, _), ink = points[index], series[index].ink
+        # Fine dots show a dense cloud best, but only glyphs tell two clouds apart.
+        if len(clouds) == 1 and len(xs) > grid.columns:
+            masks = draw_dots(xs, ys, grid)
+            _paint(plot, masks, masks, ink, grid)
+            glyphs[index] = "⠪" if grid.braille else "▚"
+        else:
+            if len(clouds) == 1:
+                glyphs[index] = "•"
+            cells = grid.cells(xs, ys)
+            plot.chars[cells], plot.ink[cells] = ord(glyphs[index]), ink
+
+    together: Masks = np.zeros((grid.rows, grid.columns), dtype=np.uint8)
+    ends: dict[tuple[int, int], int] = {}
+    for index, (one, (xs, ys, _)) in enumerate(zip(series, points, strict=True)):
+        if one.dots:
+            continue
+        if len(xs) > 1:
+            masks = draw_line(xs, ys, grid)
+            together |= masks
+            _paint(plot, masks, together, one.ink, grid)
+        if len(xs) == 1 or one.label or not clouds:
+            for row, column in zip(*grid.cells(xs[-1:], ys[-1:]), strict=True):
+                # Runs that end in one cell stand side by side.
+                beside = (column + shift for n in range(len(series)) for shift in (-n, n))
+                spots = (c for c in beside if 0 <= c < grid.columns and (row, c) not in ends)
+                ends[row, next(spots, column)] = index
+    for cell, index in ends.items():
+        plot.chars[cell], plot.ink[cell] = ord(glyphs[index]), series[index].ink
+    return glyphs
+
+
+def _paint(plot: Canvas, own: Masks, together: Masks, ink: int, grid: Grid) -> None:
+    touched = own.nonzero()
+    plot.chars[touched], plot.ink[touched] = grid.characters(together[touched]), ink
+
+
+def _mark_sunk(plot: Canvas, columns: list[int], ink: int) -> None:
+    if columns:
+        plot.chars[-1, columns], plot.ink[-1, columns] = ord("↓"), ink
+        _annotate(plot, columns[0] - 1, "≤0", ink, range(plot.height - 2, -1, -1))
+
+
+def _draw_rules(plot: Canvas, rules: list[Rule], axis: Axis, grid: Grid) -> None:
+    """Rules pass behind the data. Where labels compete for room, the latest has it."""
+    if not rules:
+        return
+    dots = np.rint(axis.place(_on_scale([rule.at for rule in rules], axis.log), grid.width))
+    seen = zip(dots.tolist(), rules, strict=True)
+    latest = {int(dot) // 2: rule for dot, rule in seen if 0 <= dot < grid.width}
+    for column, rule in reversed(latest.items()):
+        empty = plot.chars[:, column] == _BLANK
+        plot.chars[empty, column], plot.ink[empty, column] = ord("┊"), rule.ink
+        _annotate(plot, column, rule.label, rule.ink, range(plot.height))
+
+
+def _annotate(plot: Canvas, column: int, text: str, ink: int, rows: range) -> None:
+    """Write `text` beside `column`, in the first of `rows` where it hides nothing."""
+    size = cell_len(text)
+    spots = []
+    for left in (column + 1, column - size):
+        if text and 0 <= left <= plot.width - size:
+            clear = (plot.chars[:, left : left + size] == _BLANK).all(axis=1).tolist()
+            spots += [(rank, -left, row) for rank, row in enumerate(rows) if clear[row]][:1]
+    if spots:
+        _, left, row = min(spots)
+        plot.put(-left, row, text, ink)
+
+
+def _draw_legend(canvas: Canvas, entries: list[tuple[str, Series]], y_label: str) -> None:
+    """At the right of the top row. The longest labels are cut first; then the y label goes."""
+    sizes = [cell_len(one.label) for _, one in entries]
+    start = max(LABEL_WIDTH, cell_len(y_label)) + 2 if y_label else 0
+    space, gap = " ", 2
+    if start + sum(sizes) + 4 * len(sizes) - gap > canvas.width:
+        space, gap = "", 1
+        if start + sum(sizes) + 2 * len(sizes) - gap > canvas.width:
+            canvas.put(0, 0, " " * canvas.width)
+            start = 0
+    room = canvas.width - start + gap - len(sizes) * (1 + len(space) + gap)
+    limit = min(max(sizes), canvas.width)
+    while limit > 0 and sum(min(size, limit) for size in sizes) > room:
+        limit -= 1
+    x = max(0, start + room - sum(min(size, limit) for size in sizes))
+    for glyph, one in entries:
+        x = canvas.put(x, 0, glyph + space, one.ink)
+        x = canvas.put(x, 0, shorten(one.label, limit), Ink.TEXT) + gap
