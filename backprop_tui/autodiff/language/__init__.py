@@ -1,0 +1,1 @@
+"""From text to a syntax tree: tokens, statements, names, grammar. `formula` builds the graph."""

@@ -1,0 +1,93 @@
+"""Typed or pasted text, cut into tokens that remember where they stood."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_INVISIBLE = "\u200b"
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᵝᵞᶿ"
+_LOWERED = "₀-₉ₐ-ₜᵢ-ᵪⱼ"
+_FRACTIONS = "¼-¾⅐-⅞"
+_NO_LETTERS = f"π{_RAISED}{_LOWERED}{_FRACTIONS}ᵀ"
+_LOOK_ALIKES = {"-": "−–—‐‑‒", "*": "·×⋅∙•∗✕⨯\u2062", "/": "÷∕⁄", "^": "ˆ", "=": "≔", "≤": "⩽≦",
+                "≥": "⩾≧", "\n": "\r\v\f\x85\u2028\u2029"}  # fmt: skip
+_SPELLINGS = {"**": "^", "**=": "^=", ":=": "=", "≤": "<=", "≥": ">="}
+
+_DIGITS = f"[0-9](?:[_{_INVISIBLE}]?[0-9])*"
+_WORD = (
+    rf"(?:π|[^\W\d{_NO_LETTERS}](?:[^\W{_NO_LETTERS}]|[\u0300-\u036f{_INVISIBLE}])*[{_LOWERED}]*)"
+)
+_PATTERNS = {
+    "SPACE": rf"[ {_INVISIBLE}]+|#[^\n]*|\\ *\n+",
+    "BREAK": r"[\n;]",
+    "NUMBER": rf"(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?",
+    "NAME": rf"{_WORD}(?:\.{_WORD})*",
+    "RAISED": f"[{_RAISED}]+",
+    "FRACTION": f"[{_FRACTIONS}]",
+    "FOREIGN": r"==|!=|=<|=>|<>|<<|>>|//|&&|\|\||\\[A-Za-z]+",
+    "ASSIGN": r"(?:\*\*|[-+*/^:])?=",
+    "COMPARE": "[<>]=?|[≤≥]",
+    "CARET": r"\^|\*\*",
+    "SIGN": "[-+]",
+    "TIMES": r"\*",
+    "OVER": "/",
+    "ROOT": "√",
+    "OPEN": r"[(\[{]",
+    "CLOSE": r"[)\]}]",
+    "COMMA": ",",
+    "STRAY": ".",
+}
+_TOKEN = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items())
+
+
+class Token(NamedTuple):
+    """`text` is the token's one plain spelling; `start` and `end` are offsets in what was typed."""
+
+    kind: str
+    text: str
+    start: int
+    end: int
+
+
+def _plain(character: str) -> str:
+    """The ordinary character that this one stands for. It is always one, so that offsets hold."""
+    for plain, others in _LOOK_ALIKES.items():
+        if character == plain or character in others:
+            return plain
+    if character.isspace():
+        return " "
+    if unicodedata.category(character) == "Cf":
+        return _INVISIBLE
+    folded = unicodedata.normalize("NFKC", character)
+    moved = unicodedata.decomposition(character).startswith(("<super>", "<sub>"))
+    return character if moved or len(folded) > 1 else "-" if folded == "−" else folded
+
+
+def canonical(name: str) -> str:
+    """The one spelling of a name: `w₁` and `𝑤1` are both `w1`, and `π` is `pi`."""
+    if not name.isascii():
+        visible = "".join(c for c in name if unicodedata.category(c) != "Cf")
+        name = unicodedata.normalize("NFKC", visible)
+    return ".".join("pi" if part == "π" else part for part in name.strip().split("."))
+
+
+def tokens(text: str, offset: int = 0) -> Iterator[Token]:
+    """Every token of `text`. What belongs to no formula is a STRAY token, and no error yet."""
+    plain = text.translate({ord(character): _plain(character) for character in set(text)})
+    for match in re.finditer(_TOKEN, plain):
+        kind, word = str(match.lastgroup), match.group().replace(_INVISIBLE, "")
+        start, end = offset + match.start(), offset + match.end()
+        if kind == "RAISED" and not word.startswith("⁽"):  # x⁽ⁱ⁾ numbers an example: it is no power
+            yield Token("RAISE", "^", start, start)
+            yield from tokens(unicodedata.normalize("NFKC", word), start)
+            yield Token("LOWER", "", end, end)
+        elif kind in {"RAISED", "FOREIGN"}:
+            yield Token("STRAY", word, start, end)
+        elif kind == "FRACTION":
+            top, bottom = unicodedata.normalize("NFKC", word).split("⁄")
+            yield Token("NUMBER", repr(int(top) / int(bottom)), start, end)
+        elif kind == "NAME":
+            yield Token(kind, canonical(word), start, end)
+        elif kind != "SPACE":
+            yield Token(kind, _SPELLINGS.get(word, word), start, end)
