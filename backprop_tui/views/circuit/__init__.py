@@ -1,0 +1,11 @@
+"""A scalar graph drawn as a circuit: gates on wires, with names, values and gradients.
+
+`lanes` decides what goes above what, `layout` turns that into cells, `viewport` chooses the part
+in view, and `wiring` and `painting` draw it.
+"""
+
+from backprop_tui.views.circuit.marks import Marks
+from backprop_tui.views.circuit.painting import draw_circuit
+from backprop_tui.views.circuit.viewport import circuit_height, neighbor, node_at
+
+__all__ = ["Marks", "circuit_height", "draw_circuit", "neighbor", "node_at"]

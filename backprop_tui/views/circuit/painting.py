@@ -1,0 +1,177 @@
+"""A circuit on a canvas. What never changes is painted once; a repaint adds numbers and marks."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from rich.cells import cell_len
+
+from backprop_tui.autodiff.graph import Graph
+from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.text import number
+from backprop_tui.views.canvas import Box, Canvas
+from backprop_tui.views.circuit.layout import Glyph, Layout
+from backprop_tui.views.circuit.marks import Marks
+from backprop_tui.views.circuit.viewport import View, nodes_in, view_of
+from backprop_tui.views.circuit.wiring import draw_wires, embolden
+from backprop_tui.views.palette import BOLD, Ink, signed
+
+PARAMETER_MARK = "◆"
+
+
+class _Backdrop(NamedTuple):
+    """The wires, gates and names in a window, and what is left to fill in."""
+
+    canvas: Canvas
+    numbered: list[Glyph]
+    edges: list[tuple[int, int]]
+    """Those with a slot in view for their local derivative."""
+
+
+def draw_circuit(graph: Graph, marks: Marks, width: int, height: int) -> Canvas:
+    """`graph` as a circuit, centered in a canvas of that size, or scrolled if it cannot fit."""
+    view = view_of(graph, marks, width, height)
+    layout, window = view.layout, view.window
+    backdrop = _backdrop(layout, window, marks.parameters)
+    circuit = backdrop.canvas.copy()
+    for glyph in backdrop.numbered:
+        _write_numbers(circuit, view, glyph, marks)
+    for edge in backdrop.edges:
+        _write_local(circuit, view, edge, marks)
+    _highlight(circuit, view, marks)
+    canvas = Canvas(width, height)
+    canvas.paste(circuit, view.x, view.y)
+    _point_beyond(canvas, view)
+    return canvas
+
+
+@lru_cache(maxsize=16)
+def _backdrop(layout: Layout, window: Box, parameters: frozenset[int]) -> _Backdrop:
+    canvas = draw_wires(layout, window)
+    glyphs = [layout.glyphs[node] for node in nodes_in(layout, window)]
+    for glyph in reversed(glyphs):  # a constant goes over the gate that holds it
+        x, y = glyph.name_x - window.x, glyph.y - window.y
+        node = layout.graph.nodes[glyph.node]
+        canvas.put(glyph.left - window.x, y, glyph.gate, Ink.TEXT)
+        if glyph.node in parameters:
+            _put_name(canvas, x - 1, y, PARAMETER_MARK + glyph.name, Ink.PARAMETER + BOLD)
+        elif node.name or glyph.node == layout.graph.output:
+            _put_name(canvas, x, y, glyph.name, Ink.STRONG)
+        else:
+            _put_name(canvas, x, y, glyph.name, Ink.DIM if node.operands else Ink.TEXT)
+    # A number cut by the edge would read as another number.
+    slot, local = layout.density.slot + 2, layout.density.local
+    numbered = [g for g in glyphs if g.rows and 0 <= g.number_x - window.x <= window.width - slot]
+    return _Backdrop(canvas, numbered, list(layout.wires) if local else [])
+
+
+def _put_name(canvas: Canvas, x: int, y: int, name: str, ink: int) -> None:
+    """All of a name or none, since `w12` cut short is another name."""
+    if 0 <= x <= canvas.width - cell_len(name):
+        canvas.put(x, y, name, ink)
+
+
+@lru_cache(maxsize=4)
+def _differentiable(graph: Graph) -> set[int]:
+    """The nodes that can have a gradient: not constants, nor conditions."""
+    varying = graph.dependents(graph.inputs.values())
+    return {i for i in varying if not _is_truth(graph, i)} | {graph.output}
+
+
+def _is_truth(graph: Graph, node: int) -> bool:
+    return bool(graph.nodes[node].operands) and OPERATIONS[graph.nodes[node].op].truth
+
+
+def _write_numbers(canvas: Canvas, view: View, glyph: Glyph, marks: Marks) -> None:
+    graph, slot = view.layout.graph, view.layout.density.slot
+    x, y = glyph.number_x - view.window.x, glyph.y - view.window.y
+    if y < 0:  # its name has scrolled away
+        return
+    if marks.gradient and glyph.node in _differentiable(graph):
+        text, ink = _gradient(marks.gradient(glyph.node), slot)
+        canvas.put(x, y + glyph.rows, marks.sign + text, ink)
+        if glyph.rows == 1:
+            return
+    value = marks.value(glyph.node)
+    if value is None:
+        canvas.put(x + 2, y + 1, "·", Ink.FAINT)
+    elif _is_truth(graph, glyph.node):
+        canvas.put(x + 2, y + 1, "true" if value else "false")
+    else:
+        canvas.put(x + 1, y + 1, _aligned(value, slot), Ink.TEXT if value - value == 0 else Ink.BAD)
+
+
+def _gradient(state: tuple[float | None, bool] | None, slot: int) -> tuple[str, int]:
+    if state is None:
+        return " ·", Ink.FAINT
+    total, more = state
+    if total is None:
+        return " ?" + "+" * more, Ink.ACTIVE + BOLD
+    return _aligned(total, slot) + "+" * more, signed(total)
+
+
+def _aligned(value: float, slot: int) -> str:
+    """Digits start in one column, with or without a minus, unless they need its cell."""
+    text = squeeze(value, slot)
+    return text if text[0] == "-" or len(text) == slot else " " + text
+
+
+def squeeze(value: float, slot: int) -> str:
+    """`value` in at most `slot` cells (5 or more): with fewer digits, or at worst as a bound."""
+    for digits in (3, 2, 1):
+        if len(text := number(value, digits)) <= slot:
+            return text
+    mantissa, exponent = f"{value:.0e}".split("e")
+    if len(text := f"{mantissa}e{int(exponent)}") <= slot:
+        return text
+    return "≈0" if abs(value) < 1 else ">1e9" if value > 0 else "<-1e9"
+
+
+def _write_local(canvas: Canvas, view: View, edge: tuple[int, int], marks: Marks) -> None:
+    if marks.local and (local := marks.local(*edge)) is not None:
+        text = "×" + squeeze(local, view.layout.density.local - 1)
+        x, y = view.layout.wires[edge].local_end
+        ink = Ink.ACTIVE + BOLD if edge == marks.active_edge else Ink.DIM
+        canvas.put(x - len(text) - view.window.x, y - view.window.y, text, ink)
+
+
+def _highlight(canvas: Canvas, view: View, marks: Marks) -> None:
+    layout, window = view.layout, view.window
+    edges = [marks.active_edge] if marks.active_edge else []
+    if marks.active_node is not None and not edges:
+        ports = range(len(layout.graph.nodes[marks.active_node].operands))
+        edges = [(marks.active_node, port) for port in ports]
+    wires = [layout.wires[edge] for edge in edges if edge in layout.wires]
+    embolden(canvas, window, wires, marks.backward and marks.active_edge is not None)
+    for node, _ in edges:
+        glyph = layout.glyphs[node]
+        canvas.put(glyph.left - window.x, glyph.y - window.y, glyph.gate, Ink.ACTIVE + BOLD)
+    if marks.active_node is not None:
+        glyph = layout.glyphs[marks.active_node]
+        canvas.ink[_heading(glyph, window, marks)] = Ink.ACTIVE + BOLD
+    if marks.selected is not None:
+        # The one paper that still shows without color, as reverse video.
+        cells = _heading(layout.glyphs[marks.selected], window, marks)
+        canvas.ink[cells], canvas.paper[cells] = Ink.PAPER + BOLD, Ink.ACTIVE
+
+
+def _heading(glyph: Glyph, window: Box, marks: Marks) -> tuple[slice, slice]:
+    """The rows and columns of a node's gate and name."""
+    start = glyph.left if glyph.gate else glyph.name_x - (glyph.node in marks.parameters)
+    end = glyph.name_x + cell_len(glyph.name) if glyph.name else glyph.name_x - 1
+    y = glyph.y - window.y
+    columns = slice(max(start - window.x, 0), max(end - window.x, 0))
+    return slice(max(y, 0), max(y + 1, 0)), columns
+
+
+def _point_beyond(canvas: Canvas, view: View) -> None:
+    """In the margins, an arrow for each direction in which there is more."""
+    layout, window = view.layout, view.window
+    middle, right = (canvas.height - 1) // 2, canvas.width - 1
+    if window.x > 0:
+        canvas.put(0, middle, "«", Ink.ACTIVE + BOLD)
+    if window.x + window.width < layout.width:
+        canvas.put(right, middle, "»", Ink.ACTIVE + BOLD)
+    if window.y > 0:
+        canvas.put(right, 0, "↑", Ink.ACTIVE + BOLD)
+    if window.y + window.height < layout.height:
+        canvas.put(right, canvas.height - 1, "↓", Ink.ACTIVE + BOLD)
