@@ -1,0 +1,1 @@
+"""Sentences, and the models that read them: embeddings, recurrence and attention."""

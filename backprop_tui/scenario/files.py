@@ -1,0 +1,51 @@
+"""Scenarios to and from text and files."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from backprop_tui.scenario.format import FORMAT, Scenario
+from backprop_tui.scenario.typed_toml import convert, parse_toml, read_text
+
+
+def anchored(scenario: Scenario, folder: Path) -> Scenario:
+    """`scenario`, with its path taken as relative to `folder`."""
+    if not scenario.data or not scenario.data.file:
+        return scenario
+    file = folder.absolute() / os.path.expanduser(scenario.data.file)  # noqa: PTH111 (never raises)
+    return replace(scenario, data=replace(scenario.data, file=str(file)))
+
+
+def from_toml(text: str, where: str = "scenario") -> Scenario:
+    return convert(parse_toml(text, where, FORMAT), Scenario, where)
+
+
+def read(path: Path) -> Scenario:
+    return anchored(from_toml(read_text(path), str(path)), path.parent)
+
+
+def to_tables(scenario: Scenario) -> dict[str, Any]:
+    tables: dict[str, Any] = _as_toml(msgspec.to_builtins(scenario))
+    return tables
+
+
+def _as_toml(value: Any) -> Any:
+    """TOML has no null, and reads every sequence as a list."""
+    if isinstance(value, dict):
+        return {key: _as_toml(item) for key, item in value.items() if item is not None}
+    return [_as_toml(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def to_toml(scenario: Scenario, folder: Path | None = None) -> str:
+    """The text of a scenario file. With `folder`, its path is written relative to that."""
+    import tomli_w
+
+    tables = {"format": FORMAT, **to_tables(scenario)}
+    if folder and scenario.data and scenario.data.file:
+        file, folder = Path(scenario.data.file).resolve(), folder.resolve()
+        if file.anchor == folder.anchor:
+            tables["data"]["file"] = Path(os.path.relpath(file, folder)).as_posix()
+    return tomli_w.dumps(tables, multiline_strings=True)

@@ -1,0 +1,72 @@
+"""A scenario: one experiment, as it is written in a TOML file."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from backprop_tui.networks.sequences.spec import Sequence
+from backprop_tui.networks.spec import Data, Model
+from backprop_tui.training.optimizers import Settings
+
+FORMAT = 1
+
+Pane: TypeAlias = Literal["graph", "landscape", "trace"]
+_Steps = Annotated[int, Meta(ge=0)]
+
+
+class View(Struct, frozen=True, omit_defaults=True):
+    """How the panes open."""
+
+    axes: tuple[str, ...] = ()
+    x: tuple[float, float] | None = None
+    y: tuple[float, float] | None = None
+    scale: Literal["linear", "log"] = "linear"
+    show: tuple[str, ...] = ()
+    """Views to open in place of their panes' first ones."""
+    ghost: bool = True
+
+
+class Change(Struct, frozen=True):
+    """The optimizer settings that were in force from `step` on."""
+
+    step: _Steps
+    optimizer: Settings
+
+
+class Past(Struct, frozen=True):
+    """The steps that a saved run had taken. Opening the scenario replays them."""
+
+    step: _Steps
+    changes: tuple[Change, ...] = ()
+
+
+class Claim(Struct, frozen=True, omit_defaults=True):
+    """What the scenario exists to show: after the commands `do`, every one of `expect` holds."""
+
+    says: str
+    expect: tuple[str, ...]
+    do: tuple[str, ...] = ()
+
+
+class Scenario(Struct, frozen=True, omit_defaults=True):
+    """A formula (`loss`), a network (`model`, or a `data.target`), or a `sequence` model."""
+
+    title: str = ""
+    about: str = ""
+    loss: str | None = None
+    steps: _Steps | None = None
+    """How many steps `run` takes unless told."""
+    seed: Annotated[int, Meta(ge=0)] = 0
+    parameters: dict[str, float] = {}
+    inputs: dict[str, float] = {}
+    optimizer: Settings = Settings()
+    data: Data | None = None
+    model: Model | None = None
+    sequence: Sequence | None = None
+    view: View = View()
+    run: Past | None = None
+    check: tuple[Claim, ...] = ()
+
+    @property
+    def lab(self) -> Literal["formula", "network", "sequence"]:
+        return "formula" if self.loss is not None else "sequence" if self.sequence else "network"

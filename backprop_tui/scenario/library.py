@@ -1,0 +1,38 @@
+"""The built-in scenarios, and finding a scenario by name or path."""
+
+from pathlib import Path
+
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.scenario.files import read
+from backprop_tui.scenario.format import Scenario
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries the folder inside the package. In a checkout it lies beside it.
+FOLDER = next(
+    (folder for folder in (_PACKAGE / "scenarios",) if folder.is_dir()),
+    _PACKAGE.parent / "scenarios",
+)
+
+
+def built_in() -> dict[str, Path]:
+    """Each built-in scenario's file, by name. A number before the name only sets the order."""
+    return {path.stem.partition("-")[2]: path for path in sorted(FOLDER.glob("*.toml"))}
+
+
+def locate(source: str, folder: Path = Path()) -> Path:
+    """The file of a built-in scenario, or of a path that is relative to `folder`."""
+    known = built_in()
+    if source.lower() in known:
+        return known[source.lower()]
+    suffix = Path(source).suffix.lower()
+    if suffix in (".csv", ".tsv"):
+        raise InputError(f"{source} is a table. Try: --data {source} --target COLUMN")
+    if suffix == ".toml" or source.startswith(("/", "./", "../")):
+        return folder / source
+    if any(sign in source for sign in "+*^()/ "):
+        raise InputError(f"there is no scenario {source!r}. For a formula, write --loss before it.")
+    raise InputError(f"there is no scenario {source!r}. {suggest(source, known)}")
+
+
+def load(source: str) -> Scenario:
+    return read(locate(source))

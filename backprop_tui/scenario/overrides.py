@@ -1,0 +1,105 @@
+"""Change any key of a scenario by its dotted name, as `--set` and the `set` command do."""
+
+import math
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from typing import Any, get_origin
+
+from backprop_tui.autodiff.formula import canonical, parse
+from backprop_tui.errors import InputError
+from backprop_tui.scenario.files import to_tables
+from backprop_tui.scenario.format import Scenario
+from backprop_tui.scenario.typed_toml import alternatives, convert, field_types
+
+_KEEPS_THE_RUN = ("optimizer", "view", "title", "about", "steps", "run")
+
+
+def changed(scenario: Scenario, changes: Mapping[str, object], where: str = "") -> Scenario:
+    """`scenario` with each dotted key set, or unset by None. A new problem drops a saved run."""
+    tables = to_tables(scenario)
+    for key, value in changes.items():
+        *outer, last = key.split(".")
+        table = tables
+        for name in outer:
+            table = table.setdefault(name, {})
+            if not isinstance(table, dict):
+                raise InputError(f"{key}: {name} is a single value, with no keys inside it.")
+        if value is None and (last in table or _kinds(key)):
+            table.pop(last, None)
+        else:
+            table[last] = value
+        if key.partition(".")[0] not in _KEEPS_THE_RUN:
+            tables.pop("run", None)
+    return convert(tables, Scenario, where)
+
+
+def assignments(words: Iterable[str]) -> dict[str, object]:
+    """The changes that words such as `optimizer.lr=0.1` or `model.hidden=8,8` ask for."""
+    changes: dict[str, object] = {}
+    for word in words:
+        key, equals, text = (part.strip() for part in word.partition("="))
+        if not equals or not key:
+            raise InputError(f"{word!r} is not KEY=VALUE, such as optimizer.lr=0.1.")
+        changes[key] = _value(text, _kinds(key))
+    return changes
+
+
+def _kinds(key: str) -> list[Any]:
+    """The types that a dotted key takes; none if it is unknown, or is a name of the user's."""
+    kinds: list[Any] = [Scenario]
+    for name in key.split("."):
+        tables = [field_types(kind) for kind in kinds if hasattr(kind, "__struct_fields__")]
+        kinds = [kind for table in tables if name in table for kind in alternatives(table[name])]
+    return kinds
+
+
+def _value(text: str, kinds: list[Any]) -> object:
+    """TOML, but text needs no quotes, a list no brackets, and nothing at all means the default."""
+    if not text:
+        return None
+    if str in kinds and text[0] not in "\"'":
+        return text
+    if text[0] != "[" and any(get_origin(kind) in (tuple, list) for kind in kinds):
+        return [_value(item.strip(), []) for item in text.split(",") if item.strip()]
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        try:
+            return float(text)
+        except ValueError:
+            return text
+
+
+def read_number(text: str) -> float:
+    """A finite number as people type it: `0.5`, `−2`, `1e-3`, `pi/2`."""
+    from backprop_tui.autodiff.evaluate import evaluate
+
+    try:
+        graph = parse(text, ())
+    except InputError:
+        advice = " Write decimals with a point." if re.search(r"\d,\d", text) else ""
+        raise InputError(f"{text[:40]!r} is not a number.{advice}") from None
+    value = float(evaluate(graph, {})[graph.output])
+    if not math.isfinite(value):
+        raise InputError(f"{text[:40]!r} is not a finite number.")
+    return value
+
+
+def read_point(text: str) -> dict[str, float]:
+    """The values of `x=1, y=2`. Commas, semicolons or spaces may part them."""
+    start, *rest = re.split(r"(?:^|[,;\s])([^\s,;=]+)\s*=", text)
+    if start.strip() or not rest:
+        raise InputError(f"{text[:40]!r} is not NAME=VALUE, such as x=1,y=2.")
+    point: dict[str, float] = {}
+    for name, value in zip(map(canonical, rest[::2]), rest[1::2], strict=True):
+        if name in point:
+            raise InputError(f"{name} is given twice.")
+        try:
+            value = value.strip(",; ")
+            point[name] = (
+                float(value) if re.fullmatch(r"-?\d{1,15}\.?\d*", value) else read_number(value)
+            )
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+    return point

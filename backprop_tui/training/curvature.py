@@ -1,0 +1,46 @@
+"""How sharply the loss bends at a point, from the engine's own second derivatives."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from backprop_tui.training.formula_problem import FormulaProblem
+from backprop_tui.training.problem import Vector
+
+_MOST_DIRECTIONS = 32
+
+
+class Curvature(NamedTuple):
+    """The least and the greatest eigenvalue of the second derivatives: λmin and λmax."""
+
+    least: float
+    greatest: float
+
+
+@np.errstate(all="ignore")
+def curvature(problem: FormulaProblem, weights: Vector) -> Curvature | None:
+    """None where the second derivatives are not finite.
+
+    Up to 32 parameters this is exact. Beyond, it looks along 32 directions that Lanczos' method
+    picks, which finds the extremes first.
+    """
+    size = len(weights)
+    if size <= _MOST_DIRECTIONS:
+        basis = np.eye(size)
+        bent = [problem.bend(weights, direction) for direction in basis]
+    else:
+        basis, bent = np.zeros((0, size)), []
+        direction = np.sin(np.arange(1.0, size + 1) ** 2)  # fixed, and with no pattern to it
+        while len(bent) < _MOST_DIRECTIONS:
+            before = np.linalg.norm(direction)
+            for _ in range(2):  # a second pass removes what rounding left of the first
+                direction = direction - basis.T @ (basis @ direction)
+            if not np.linalg.norm(direction) > 1e-10 * before:
+                break
+            basis = np.vstack([basis, direction / np.linalg.norm(direction)])
+            direction = problem.bend(weights, basis[-1])
+            bent.append(direction)
+    if not bent or not np.isfinite(bent).all():
+        return None
+    eigenvalues = np.linalg.eigvalsh(basis @ np.transpose(bent))
+    return Curvature(float(eigenvalues[0]), float(eigenvalues[-1]))

@@ -1,0 +1,116 @@
+"""What a run remembers, in bounded memory: states to step back to, and points to draw."""
+
+from bisect import bisect_right
+from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from backprop_tui.training.problem import Vector
+
+_NUMBERS_KEPT = 1_000_000
+
+
+@dataclass(slots=True)
+class State:
+    """Where a run stands after `step` steps. It is never changed; freezing it would slow a step."""
+
+    step: int
+    weights: Vector
+    loss: float
+    """Of this step's mini-batch, where there are any."""
+    gradient: Vector
+    steepness: float
+    """The length of the gradient."""
+    steepest: float
+    """The greatest steepness so far."""
+    memory: tuple[Vector, ...]
+    """The optimizer's."""
+
+
+class Measure(NamedTuple):
+    """The metrics at one step, and the weights that gave them."""
+
+    step: int
+    metrics: dict[str, float]
+    weights: Vector
+
+
+class History:
+    """The past of one run.
+
+    States are kept densely near the present and ever more sparsely behind it: shelf k holds the
+    latest few steps that end in k zero bits. Any other step is replayed from the one before it,
+    which fills the shelves again, so stepping all the way back costs O(log n) steps a step.
+    """
+
+    def __init__(self, first: State, has_path: bool) -> None:
+        size = max(1, len(first.weights))
+        depth = min(32, max(1, _NUMBERS_KEPT // (64 * size)))
+        self._shelves: list[deque[State]] = [deque(maxlen=depth) for _ in range(64)]
+        self._most_points = min(1536, max(192, 2 * _NUMBERS_KEPT // size)) if has_path else 1536
+        self._most_measures = min(400, max(16, 2 * _NUMBERS_KEPT // size))
+        self._has_path = has_path
+        self.first = first
+        self.steps: list[int] = []
+        """The steps that the trace shows: all the recent ones, and the peaks of the older."""
+        self.losses: list[float] = []
+        self.places: list[Vector] = []
+        """The weights at those steps; empty vectors for a problem without a path."""
+        self.measures: list[Measure] = []
+        self.add(first)
+
+    def add(self, state: State) -> None:
+        step = state.step
+        self._shelves[(step & -step).bit_length()].append(state)
+        self.steps.append(step)
+        self.losses.append(state.loss)
+        self.places.append(state.weights if self._has_path else ())
+        if len(self.steps) > self._most_points:
+            self._thin()
+
+    def _thin(self) -> None:
+        """Keep the latest points, and the lowest and highest loss of each older stretch."""
+        old = self._most_points - self._most_points // 12
+        steps = np.array(self.steps[:old])
+        stretch = 1 << int((steps[-1] - steps[0]) // (self._most_points // 6)).bit_length()
+        bins = steps // stretch
+        order = np.lexsort((self.losses[:old], bins))
+        edges = np.flatnonzero(np.diff(bins))
+        peaks = {0, *order[np.concatenate([[0, -1], edges, edges + 1])].tolist()}
+        kept = [*sorted(peaks), *range(old, len(self.steps))]
+        self.steps = [self.steps[i] for i in kept]
+        self.losses = [self.losses[i] for i in kept]
+        self.places = [self.places[i] for i in kept]
+
+    def add_measure(self, measure: Measure) -> None:
+        self.measures.append(measure)
+        if len(self.measures) > self._most_measures:
+            *older, latest = self.measures
+            best = self.best
+            spacing = 2 * (latest.step - older[0].step) // self._most_measures + 1
+            firsts = {m.step // spacing: m for m in reversed(older)}
+            self.measures = [m for m in older if m is best or firsts[m.step // spacing] is m]
+            self.measures.append(latest)
+
+    @property
+    def best(self) -> Measure | None:
+        """The measure with the lowest held-out loss."""
+        tested = (measure for measure in self.measures if "test_loss" in measure.metrics)
+        return min(tested, key=lambda measure: measure.metrics["test_loss"], default=None)
+
+    def rewind(self, step: int) -> State:
+        """Forget all that follows the latest kept state at or before `step`, and return that."""
+        state = self.first
+        for shelf in self._shelves:
+            while shelf and shelf[-1].step > step:
+                shelf.pop()
+            if shelf and shelf[-1].step > state.step:
+                state = shelf[-1]
+        end = bisect_right(self.steps, state.step - 1)
+        self.steps[end:], self.losses[end:] = [state.step], [state.loss]
+        self.places[end:] = [state.weights if self._has_path else ()]
+        while self.measures and self.measures[-1].step > state.step:
+            self.measures.pop()
+        return state

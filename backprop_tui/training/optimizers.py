@@ -1,0 +1,195 @@
+"""The optimizers. Each is a formula, with PyTorch's update rule and defaults.
+
+One rule, written once, is compiled for training, walked in the Update act, and exported.
+In a rule `w` is a parameter, `g` its gradient, `lr` the rate and `t` the number of the step.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from types import MappingProxyType
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from backprop_tui.autodiff.codegen import Function, array_function, float_function
+from backprop_tui.autodiff.formula import parse
+from backprop_tui.autodiff.graph import Builder, Graph
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.training.problem import Vector
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    """One row of the table."""
+
+    name: str
+    about: str
+    rule: str
+    memory: tuple[str, ...] = ()
+    """What it carries from step to step, for each parameter. Each starts at zero."""
+    defaults: Mapping[str, float] = field(default_factory=dict)
+    lr: float | None = None
+    """The default rate of an optimizer that scales its own steps; None for the others."""
+
+    @property
+    def adaptive(self) -> bool:
+        return self.lr is not None
+
+
+_VELOCITY = "velocity = momentum*velocity + g; "
+_MOMENTS = (
+    "m = beta1*m + (1 - beta1)*g; v = beta2*v + (1 - beta2)*g^2; "
+    "m_hat = m/(1 - beta1^t); v_hat = v/(1 - beta2^t); "
+)
+_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+
+# fmt: off
+OPTIMIZERS: Mapping[str, Optimizer] = MappingProxyType({row.name: row for row in (
+    Optimizer("sgd", "plain descent: a step against the gradient", "w = w - lr*g"),
+    Optimizer(
+        "momentum", "keeps rolling the way it has been going",
+        _VELOCITY + "w = w - lr*velocity", ("velocity",), {"momentum": 0.9},
+    ),
+    Optimizer(
+        "nesterov", "momentum that looks one step ahead",
+        _VELOCITY + "w = w - lr*(g + momentum*velocity)", ("velocity",), {"momentum": 0.9},
+    ),
+    Optimizer(
+        "adagrad", "slows each parameter by all its past gradients",
+        "total = total + g^2; w = w - lr*g/(sqrt(total) + eps)", ("total",), {"eps": 1e-10}, 0.01,
+    ),
+    Optimizer(
+        "rmsprop", "scales each parameter by its recent gradients",
+        "v = alpha*v + (1 - alpha)*g^2; w = w - lr*g/(sqrt(v) + eps)",
+        ("v",), {"alpha": 0.99, "eps": 1e-8}, 0.01,
+    ),
+    Optimizer(
+        "adam", "momentum, and a step size for each parameter",
+        _MOMENTS + "w = w - lr*m_hat/(sqrt(v_hat) + eps)", ("m", "v"), _ADAM, 0.001,
+    ),
+    Optimizer(
+        "adamw", "Adam, with weight decay kept out of its scaling",
+        _MOMENTS + "w = w*(1 - lr*weight_decay) - lr*m_hat/(sqrt(v_hat) + eps)",
+        ("m", "v"), _ADAM | {"weight_decay": 0.01}, 0.001,
+    ),
+)})
+
+SCHEDULES: Mapping[str, Callable[[int, int], float]] = MappingProxyType({
+    "constant": lambda step, period: 1.0,
+    "step": lambda step, period: 0.5 ** (step // period),
+    "cosine": lambda step, period: (1 + math.cos(math.pi * min(step / period, 1))) / 2,
+    "warmup": lambda step, period: min((step + 1) / period, 1),
+})
+"""The share of the rate that each schedule uses at a step."""
+# fmt: on
+
+_Share = Annotated[float, Meta(ge=0, lt=1)]
+_Positive = Annotated[float, Meta(gt=0, le=1e300)]
+
+
+class Settings(Struct, frozen=True, omit_defaults=True):
+    """An optimizer and its settings: a scenario's `[optimizer]`. None stands for the default."""
+
+    name: str = "sgd"
+    lr: Annotated[float, Meta(ge=0, le=1e300)] | None = None
+    momentum: _Share | None = None
+    alpha: _Share | None = None
+    beta1: _Share | None = None
+    beta2: _Share | None = None
+    eps: _Positive | None = None
+    weight_decay: Annotated[float, Meta(ge=0, le=1e300)] | None = None
+    clip: _Positive | None = None
+    """A gradient longer than this is shortened to it."""
+    schedule: str = "constant"
+    period: Annotated[int, Meta(ge=1, le=10**15)] = 100
+    """The steps that the schedule takes to halve the rate, to reach zero, or to warm up."""
+    patience: Annotated[int, Meta(ge=1)] | None = None
+    """Early stopping: after so many steps with no better held-out loss, return to the best."""
+
+    def __post_init__(self) -> None:
+        if self.name not in OPTIMIZERS:
+            raise InputError(f"there is no optimizer {self.name}. {suggest(self.name, OPTIMIZERS)}")
+        if self.schedule not in SCHEDULES:
+            advice = suggest(self.schedule, SCHEDULES)
+            raise InputError(f"there is no schedule {self.schedule}. {advice}")
+
+    @property
+    def optimizer(self) -> Optimizer:
+        return OPTIMIZERS[self.name]
+
+    @property
+    def rate(self) -> float:
+        """The learning rate, before any schedule."""
+        return self.lr if self.lr is not None else self.optimizer.lr or 0.1
+
+    def rate_at(self, step: int) -> float:
+        return self.rate * SCHEDULES[self.schedule](step, self.period)
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """The value of each setting that the rule names."""
+        defaults = {"weight_decay": 0.0, **self.optimizer.defaults}
+        chosen = {key: getattr(self, key) for key in defaults if getattr(self, key) is not None}
+        return defaults | chosen | ({"clip": self.clip} if self.clip else {})
+
+    @property
+    def rule(self) -> str:
+        """The whole update. `steepness` is the length of the gradient, before clipping."""
+        rule = self.optimizer.rule
+        if self.weight_decay and "weight_decay" not in self.optimizer.defaults:
+            rule = f"g = g + weight_decay*w; {rule}"
+        return f"g = g*min(1, clip/(steepness + 1e-6)); {rule}" if self.clip else rule
+
+
+@lru_cache(maxsize=64)
+def rule_graph(rule: str) -> Graph:
+    """The graph of `Settings.rule`. Its output is the new `w`."""
+    return parse(rule)
+
+
+def init(settings: Settings, weights: Vector) -> tuple[Vector, ...]:
+    """A fresh memory: a vector of zeros for each name in the optimizer's `memory`."""
+    zeros = (0.0,) * len(weights) if isinstance(weights, tuple) else np.zeros(len(weights))
+    return (zeros,) * len(settings.optimizer.memory)
+
+
+def updater(settings: Settings, weights: Vector) -> Function:
+    """The pure function (weights, gradient, memory, lr, t, steepness) → (weights, memory)."""
+    constants = tuple(settings.constants.items())
+    floats = isinstance(weights, tuple)
+    return _compile(settings.rule, settings.optimizer.memory, constants, len(weights), floats)
+
+
+@lru_cache(maxsize=64)
+def _compile(
+    rule: str,
+    memory: tuple[str, ...],
+    constants: tuple[tuple[str, float], ...],
+    size: int,
+    floats: bool,
+) -> Function:
+    """The rule once for a whole array, or written out for each of a few floats."""
+    graph, builder = rule_graph(rule), Builder()
+    scalars = {name: builder.input(name) for name in ("lr", "t", "steepness")}
+    shared = scalars | {name: builder.constant(value) for name, value in constants}
+    before: dict[str, list[int]] = {name: [] for name in ("w", "g", *memory)}
+    after: dict[str, list[int]] = {name: [] for name in ("w", *memory)}
+    for k in range(size if floats else 1):
+        own = {name: builder.input(f"{name} {k}", () if floats else (size,)) for name in before}
+        terms = builder.include(graph, shared | own)
+        for name in before:
+            before[name].append(own[name].index)
+        for name in after:
+            after[name].append(terms[graph.named[name]].index)
+
+    def layout(nodes: dict[str, list[int]], *names: str) -> list[Any]:
+        return [nodes[name] if floats else nodes[name][0] for name in names]
+
+    arguments = [*layout(before, "w", "g"), layout(before, *memory)]
+    arguments += [scalar.index for scalar in scalars.values()]
+    results = [*layout(after, "w"), layout(after, *memory)]
+    write = float_function if floats else array_function
+    return write(builder.graph(scalars["lr"]), arguments, results)

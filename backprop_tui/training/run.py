@@ -1,0 +1,216 @@
+"""A run of descent: a problem, a start, an optimizer, and the steps taken so far.
+
+Every step is a pure function of the one before, so stepping back and replaying is exact.
+Divergence is an outcome, not an exception.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from backprop_tui.training.history import History, Measure, State
+from backprop_tui.training.optimizers import Settings, init, updater
+from backprop_tui.training.problem import Problem, Vector
+
+Status: TypeAlias = Literal["running", "converged", "diverged"]
+
+RUNAWAY = 1e6
+"""A run has diverged once its loss is this many times the larger of 1 and its first."""
+FLAT = 1e-6
+"""A run has converged once its steepness is at most this, and this share of its greatest."""
+
+
+class Leg(NamedTuple):
+    """The settings in force from `step` on, for an optimizer that took over at step `born`."""
+
+    step: int
+    settings: Settings
+    born: int
+
+
+def _array_length(vector: Vector) -> float:
+    return math.sqrt(np.vdot(vector, vector))
+
+
+class Run:
+    """Changes of settings are part of its past: replaying a step uses those that it had."""
+
+    def __init__(self, problem: Problem, settings: Settings, start: Vector | None = None) -> None:
+        self.problem = problem
+        self._gradient = problem.gradient
+        self._floats = isinstance(problem.start, tuple)
+        weights = problem.start if start is None else problem.vector(start)
+        loss, gradient = self._gradient(weights, 0)
+        steepness = self.length(gradient)
+        self.state = State(0, weights, loss, gradient, steepness, steepness, ())
+        self.legs = [Leg(0, settings, 0)]
+        self.limit = RUNAWAY * max(1.0, abs(loss))
+        self.failure: State | None = None
+        """The state at which the run diverged. `state` is the last one that was finite."""
+        self._begin_history()
+        self._settle()
+
+    def _begin_history(self) -> None:
+        self.history = History(self.state, self.problem.has_path)
+        self._every = self.problem.measure_every
+        self._measured: tuple[State, dict[str, float]] | None = None
+        if self._every:
+            self._measure()
+
+    def length(self, vector: Vector) -> float:
+        return math.hypot(*vector) if self._floats else _array_length(vector)
+
+    def _settle(self) -> None:
+        """Take up the settings of the present step, and judge its state afresh."""
+        state = self.state
+        self.leg = next(leg for leg in reversed(self.legs) if leg.step <= state.step)
+        self._until = next((leg.step for leg in self.legs if leg.step > state.step), -1)
+        settings = self.leg.settings
+        self._update = updater(settings, state.weights)
+        self._born = self.leg.born
+        self._rate = settings.rate if settings.schedule == "constant" else None
+        sound = math.isfinite(state.loss + state.steepness) and abs(state.loss) <= self.limit
+        self.failure = None if sound else state
+
+    @property
+    def settings(self) -> Settings:
+        return self.leg.settings
+
+    @property
+    def rate(self) -> float:
+        """The rate that the next step will use, after the schedule."""
+        return self.settings.rate_at(self.state.step)
+
+    @property
+    def memory(self) -> tuple[Vector, ...]:
+        """The optimizer's memory as the next step will find it."""
+        state = self.state
+        return init(self.settings, state.weights) if state.step == self._born else state.memory
+
+    def propose(self) -> tuple[Vector, tuple[Vector, ...]]:
+        """The weights and the memory that the next step leads to."""
+        now = self.state
+        age = now.step - self._born
+        proposal: tuple[Vector, tuple[Vector, ...]] = self._update(
+            now.weights,
+            now.gradient,
+            now.memory if age else self.memory,
+            self._rate or self.rate,
+            age + 1,
+            now.steepness,
+        )
+        return proposal
+
+    def step(self) -> float:
+        """Take one step, unless the run has diverged. Returns the loss where it then stands."""
+        now = self.state
+        if self.failure:
+            return now.loss
+        weights, memory = self.propose()
+        step = now.step + 1
+        loss, gradient = self._gradient(weights, step)
+        if self._floats:
+            steepness, reach = math.hypot(*gradient), math.hypot(*weights)
+        else:
+            steepness, reach = _array_length(gradient), _array_length(weights)
+        steepest = steepness if steepness > now.steepest else now.steepest
+        state = State(step, weights, loss, gradient, steepness, steepest, memory)
+        if not math.isfinite(loss + steepness + reach):
+            self.failure = state
+            return now.loss
+        self.state = state
+        self.history.add(state)
+        if step == self._until or abs(loss) > self.limit:
+            self._settle()
+        if self._every and step % self._every == 0:
+            self._measure()
+        return loss
+
+    def seek(self, step: int) -> None:
+        """Go to `step`, backward or forward; short of it only if the run diverges first."""
+        if step <= self.state.step:
+            self.state = self.history.rewind(step)
+            self._settle()
+        while self.state.step < step and not self.failure:
+            self.step()
+
+    def back(self) -> None:
+        self.seek(self.state.step - 1)
+
+    def change(self, settings: Settings) -> None:
+        """Use `settings` from here on. Another optimizer starts with a fresh memory."""
+        step = self.state.step
+        self.legs = [leg for leg in self.legs if leg.step < step]
+        before = self.legs[-1] if self.legs else None
+        if not before or before.settings != settings:
+            born = before.born if before and before.settings.name == settings.name else step
+            self.legs.append(Leg(step, settings, born))
+        self._settle()
+
+    def fork(self, settings: Settings | None = None) -> Run:
+        """A run that carries on from here, with no past and no measures, and leaves this alone."""
+        twin = copy.copy(self)
+        twin.history, twin._every = History(self.state, self.problem.has_path), 0
+        if settings:
+            twin.change(settings)
+        return twin
+
+    def _measure(self) -> None:
+        self.history.add_measure(Measure(self.state.step, self.metrics, self.state.weights))
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The problem's metrics at the present weights."""
+        if not self._measured or self._measured[0] is not self.state:
+            self._measured = self.state, self.problem.metrics(self.state.weights)
+        return self._measured[1]
+
+    @property
+    def loss(self) -> float:
+        """The loss at the present weights: over all the training rows, not one mini-batch."""
+        return self.metrics["train_loss"] if self.problem.stochastic else self.state.loss
+
+    @property
+    def status(self) -> Status:
+        if self.failure:
+            return "diverged"
+        state = self.state
+        flat = FLAT * min(1.0, state.steepest)
+        if state.steepness > flat:
+            return "running"
+        if self.problem.stochastic and self.length(self._gradient(state.weights, None)[1]) > flat:
+            return "running"  # one lucky batch proves nothing
+        return "converged"
+
+    def stop_early(self, patience: int | None) -> bool:
+        """Go back to the best held-out loss if `patience` steps have not bettered it."""
+        if not patience or not self._every or self.state.step % self._every:
+            return False
+        best = self.history.best
+        if not best or self.state.step - best.step < patience:
+            return False
+        self.seek(best.step)
+        return True
+
+    def advance(
+        self, steps: int, settle: bool = False, going: Callable[[], bool] | None = None
+    ) -> bool:
+        """Take `steps` steps. Returns whether the run came to an end on the way.
+
+        Divergence and early stopping end it, and with `settle` so does convergence.
+        `going` is asked after each step whether to carry on.
+        """
+        for _ in range(steps):
+            self.step()
+            if self.failure or self.stop_early(self.settings.patience):
+                return True
+            if settle and self.status == "converged":
+                return True
+            if going and not going():
+                break
+        return False
