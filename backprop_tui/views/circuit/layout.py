@@ -14,7 +14,8 @@ from rich.cells import cell_len
 from backprop_tui.autodiff.graph import Graph, Node
 from backprop_tui.autodiff.spelling import gate, labels
 from backprop_tui.views.canvas import shorten
-from backprop_tui.views.circuit.lanes import ABOVE, LEFT, Plan, Stop, plans
+from backprop_tui.views.circuit.lanes import Plan, is_plain_constant, plans
+from backprop_tui.views.circuit.search import ABOVE, LEFT, Stop
 
 Point: TypeAlias = tuple[int, int]
 
@@ -45,6 +46,7 @@ DENSITIES = (
 )  # fmt: skip
 _SCROLLING = (Density(2, 1, 7), Density(2, 0, 7), Density(1, 0, 7))
 _SMALLEST_BOX = (80, 8)
+_TRIALS = ((Density(2, 0, 7), 0), (Density(1, 0, 7), 10), (Density(1, 0, 6), 20), (DENSITIES[-1], 30))
 
 
 class Glyph(NamedTuple):
@@ -114,9 +116,15 @@ def best_plan(graph: Graph) -> Plan:
     if len(candidates) == 1:
         return candidates[0]
 
-    def badness(plan: Plan) -> tuple[float, float]:
-        width, height = _Packing(plan, DENSITIES[-1]).width, _rows(plan, DENSITIES[-1])[-1]
-        return max(1, width / _SMALLEST_BOX[0]) * max(1, height / _SMALLEST_BOX[1]), plan.cost
+    def badness(plan: Plan) -> float:
+        """Its cost, and what it loses in the smallest pane: a number, digits, or the whole view."""
+        most_columns, most_rows = _SMALLEST_BOX
+        for density, loss in _TRIALS:
+            height = _rows(plan, density)[-1]
+            if height <= most_rows and _Packing(plan, density).width <= most_columns:
+                return plan.cost + loss
+        wide = max(1, _Packing(plan, density).width / most_columns)
+        return plan.cost + 60 * wide * max(1, height / most_rows) ** 2
 
     return min(candidates, key=badness)
 
@@ -155,15 +163,18 @@ def lay_out(plan: Plan, density: Density) -> Layout:
         x = host.left + (1 if nodes[user].operands[0] == constant else 2)
         glyphs[constant] = Glyph(constant, host.y, x, "", x, name, x, 0, x + len(name))
     wires = {}
-    for node, lane, feeds in plan.stops:
+    trunks: dict[int, list[Point]] = {}  # each value's corners so far, on the way to its later uses
+    for node, lane, feeds in reversed(plan.stops):
         target = glyphs[node]
         x, y = target.name_x - 3, target.y
-        for port, side, arrival, source in feeds:
-            origin = glyphs[nodes[node].operands[port]]
-            corners = [(_end(origin), origin.y)]
-            if arrival != source:
+        trunks[node] = [(_end(target), y)]
+        for port, side, arrival, onward, source in feeds:
+            trunk = trunks[nodes[node].operands[port]]
+            corners = trunk.copy()
+            if arrival != onward:
                 fork = packing.forks[node, port] + shift
-                corners += [(fork, origin.y), (fork, rows[arrival])]
+                branch = corners if source == onward else trunk
+                branch += [(fork, rows[source]), (fork, rows[arrival + onward - source])]
             if side == LEFT:
                 corners.append((target.left, y))
                 local_end = (target.left - 1, y)
@@ -179,22 +190,13 @@ def _end(glyph: Glyph) -> int:
     return glyph.name_x + cell_len(glyph.name) if glyph.name else glyph.name_x - 2
 
 
-def _is_plain_constant(node: Node) -> bool:
-    return node.op == "constant" and not node.name
-
-
 def _rows(plan: Plan, density: Density) -> list[int]:
     """The row of each lane's wire, and then the height. A lane without numbers is one row."""
     heights = [1 + density.spacer] * plan.lanes
-    for lane in _numbered_lanes(plan):
+    for lane in plan.numbered:
         heights[lane] += density.numbers
     heights[-1] -= density.spacer
     return [0, *accumulate(heights)]
-
-
-@lru_cache(maxsize=8)
-def _numbered_lanes(plan: Plan) -> set[int]:
-    return {s.lane for s in plan.stops if not _is_plain_constant(plan.graph.nodes[s.node])}
 
 
 class _Packing:
@@ -214,7 +216,7 @@ class _Packing:
         node, lane, feeds = stop
         density, edge, wire = self.density, self.edge, 3 * lane
         symbol, name = self._gate(node), self._name(node)
-        rows = 0 if _is_plain_constant(self.plan.graph.nodes[node]) else density.numbers
+        rows = 0 if is_plain_constant(self.plan.graph.nodes[node]) else density.numbers
         reached = [lane, *(feed.lane for feed in feeds)]
         top, bottom = min(reached), max(reached)
 
@@ -223,14 +225,16 @@ class _Packing:
         name_end = 3 + cell_len(name) if name else 1
         number = min(left, 1) if density.tight and bottom == lane else 1
         number_end = number + density.slot + 2 if rows else name_end
-        x = int(edge[wire]) - name_end - (1 if density.tight else 2) * bool(edge[wire])
+        gap = 1 if density.tight or density.local else 2
+        x = int(edge[wire]) - name_end - gap * bool(edge[wire])
         if rows:
             x = min(x, int(edge[wire + 1]) - number_end)
         if top < bottom:
             x = self._upright(top, bottom, x)
         edge[wire] = x + left - 1
         if rows and bottom == lane:
-            edge[wire + 1] = x + number
+            # With or without a wire from below, the pitch is the same, so that lanes line up.
+            edge[wire + 1] = x + (number if density.tight else 0)
         self.glyphs[node] = Glyph(
             node, lane, x + left, symbol, x + 3, name,
             x + (number if rows else left), rows, x + max(name_end, number_end),
@@ -241,8 +245,8 @@ class _Packing:
             else:
                 edge[wire + (-1 if feed.side == ABOVE else 2)] = x - density.local - 1
         for feed in feeds:
-            if feed.lane != feed.source:
-                self.forks[node, feed.port] = self._upright(*sorted((feed.lane, feed.source)), x)
+            if feed.lane != feed.onward:
+                self.forks[node, feed.port] = self._upright(*sorted((feed.lane, feed.onward)), x)
 
     def _upright(self, top: int, bottom: int, limit: int) -> int:
         """Take a column, at most `limit`, for a wire between two lanes."""
@@ -268,7 +272,7 @@ class _Packing:
         if not node.name and node.operands and self.density.tight and not name.isidentifier():
             return ""
         most = max(8, 3 * self.density.slot - 9)
-        if cell_len(name) <= most or _is_plain_constant(node):
+        if cell_len(name) <= most or is_plain_constant(node):
             return name
         # Long names tend to differ at the end: hidden_weight_1, hidden_weight_2.
         return shorten(name, most - cell_len(name[-2:])) + name[-2:]

@@ -51,21 +51,21 @@ def _backdrop(layout: Layout, window: Box, parameters: frozenset[int]) -> _Backd
     for glyph in reversed(glyphs):  # a constant goes over the gate that holds it
         x, y = glyph.name_x - window.x, glyph.y - window.y
         node = layout.graph.nodes[glyph.node]
-        canvas.put(glyph.left - window.x, y, glyph.gate, Ink.TEXT)
+        _put_whole(canvas, glyph.left - window.x, y, glyph.gate, Ink.TEXT)
         if glyph.node in parameters:
-            _put_name(canvas, x - 1, y, PARAMETER_MARK + glyph.name, Ink.PARAMETER + BOLD)
+            _put_whole(canvas, x - 1, y, PARAMETER_MARK + glyph.name, Ink.PARAMETER + BOLD)
         elif node.name or glyph.node == layout.graph.output:
-            _put_name(canvas, x, y, glyph.name, Ink.STRONG)
+            _put_whole(canvas, x, y, glyph.name, Ink.STRONG)
         else:
-            _put_name(canvas, x, y, glyph.name, Ink.DIM if node.operands else Ink.TEXT)
+            _put_whole(canvas, x, y, glyph.name, Ink.DIM if node.operands else Ink.TEXT)
     # A number cut by the edge would read as another number.
     slot, local = layout.density.slot + 2, layout.density.local
     numbered = [g for g in glyphs if g.rows and 0 <= g.number_x - window.x <= window.width - slot]
     return _Backdrop(canvas, numbered, list(layout.wires) if local else [])
 
 
-def _put_name(canvas: Canvas, x: int, y: int, name: str, ink: int) -> None:
-    """All of a name or none, since `w12` cut short is another name."""
+def _put_whole(canvas: Canvas, x: int, y: int, name: str, ink: int) -> None:
+    """All of a name or gate, or none, since `w12` cut short is another name."""
     if 0 <= x <= canvas.width - cell_len(name):
         canvas.put(x, y, name, ink)
 
@@ -144,7 +144,7 @@ def _highlight(canvas: Canvas, view: View, marks: Marks) -> None:
     embolden(canvas, window, wires, marks.backward and marks.active_edge is not None)
     for node, _ in edges:
         glyph = layout.glyphs[node]
-        canvas.put(glyph.left - window.x, glyph.y - window.y, glyph.gate, Ink.ACTIVE + BOLD)
+        _put_whole(canvas, glyph.left - window.x, glyph.y - window.y, glyph.gate, Ink.ACTIVE + BOLD)
     if marks.active_node is not None:
         glyph = layout.glyphs[marks.active_node]
         canvas.ink[_heading(glyph, window, marks)] = Ink.ACTIVE + BOLD

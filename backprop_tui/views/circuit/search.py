@@ -1,0 +1,213 @@
+"""Allotting lanes, from the loss back to the inputs, as a compiler allots registers.
+
+A value holds a lane from its node to its last use. A gate has three ports, and where the order
+of operands matters they enter in reading order: above, left, below. An operand that is in the
+wrong lane for its port is brought over by a fork. For a small graph this is a beam search.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations
+from operator import itemgetter
+from typing import NamedTuple
+
+ABOVE, LEFT, BELOW = -1, 0, 1
+
+_BUDGET = 400
+"""Partial plans kept, times nodes: it bounds the time that the search takes."""
+_WIDEST, _FINALISTS = 12, 4
+_LANE_COST, _NUMBERS_COST, _CROSSING_COST, _FORK_COST, _CROWDING_COST, _BEND_COST = 5, 8, 5, 2, 4, 3
+
+
+class Task(NamedTuple):
+    """A node to be placed."""
+
+    node: int
+    operands: list[tuple[int, int]]
+    """(port, operand), for each wire that enters it."""
+    sizes: list[int]
+    """The nodes behind each of those wires."""
+    distance: int
+    """Edges on the longest way to the loss."""
+    commutative: bool
+    numbered: bool
+
+
+class Feed(NamedTuple):
+    """How one operand reaches its gate."""
+
+    port: int
+    side: int
+    lane: int
+    """The lane in which the wire arrives."""
+    onward: int
+    """The lane in which the operand goes on to later uses. If that is another, there is a fork."""
+    source: int
+    """The operand's lane before the fork: one of those two."""
+
+
+class Stop(NamedTuple):
+    """A node in its lane, with the wires that enter it."""
+
+    node: int
+    lane: int
+    feeds: tuple[Feed, ...]
+
+
+class _Draft(NamedTuple):
+    """A partial plan. Sets of lanes are bit masks, so thousands of lanes stay cheap."""
+
+    cost: float
+    busy: int
+    numbered: int
+    crowded: int
+    """The lanes that already have something at this distance from the loss."""
+    top: int
+    bottom: int
+    held: dict[int, int]
+    """The lane of each value that has been used, and not yet placed."""
+    stop: Stop | None
+    earlier: _Draft | None
+
+
+def search(tasks: Sequence[Task]) -> Iterator[tuple[float, int, tuple[Stop, ...]]]:
+    """The best few ways to place `tasks` in their order: cost, number of lanes, stops."""
+    keep = max(1, min(_WIDEST, _BUDGET // len(tasks)))
+    middle = 2 * len(tasks) + 2  # far enough from lane 0 for any number of lanes above it
+    drafts = [_Draft(0, 0, 0, 0, middle, middle, {}, None, None)]
+    distance = 0
+    for task in tasks:
+        ways = _ways(task)
+        choices = [
+            _extend(draft, task, lane, way, move, task.distance == distance)
+            for draft in drafts
+            for lane in _lanes_for(task.node, draft)
+            for way in ways
+            for move in ((False, True) if keep > 1 and _can_move(task, way, draft) else (False,))
+        ]
+        drafts, distance = _cheapest(choices, task, keep), task.distance
+    for draft in drafts[:_FINALISTS]:
+        yield draft.cost, draft.bottom - draft.top + 1, _stops(draft)
+
+
+def _cheapest(choices: list[_Draft], task: Task, keep: int) -> list[_Draft]:
+    """The best `keep` that differ in what they leave to do, with `held` brought up to date."""
+    drafts: list[_Draft] = []
+    seen = set()
+    for choice in sorted(choices, key=itemgetter(0)):
+        # With one plan there is nobody to share with, and a copy for each node is quadratic.
+        held = choice.held.copy() if keep > 1 else choice.held
+        held.pop(task.node, None)
+        assert choice.stop
+        for (_, operand), feed in zip(task.operands, choice.stop.feeds, strict=True):
+            held[operand] = feed.source
+        if keep == 1:
+            return [choice]
+        top, bottom = choice.top, choice.bottom
+        state = (bottom - top, choice.numbered >> top, *[lane - top for lane in held.values()])
+        if state not in seen:
+            seen.add(state)
+            drafts.append(choice._replace(held=held))
+            if len(drafts) == keep:
+                break
+    return drafts
+
+
+def _lanes_for(node: int, draft: _Draft) -> list[int]:
+    """A node that is used has its lane already. Any other starts one."""
+    if node in draft.held:
+        return [draft.held[node]]
+    if draft.stop is None:
+        return [draft.top]
+    return [_free_lane(draft.busy | avoid, draft.top, BELOW) for avoid in (0, draft.crowded)]
+
+
+def _ways(task: Task) -> list[tuple[tuple[int, ...], float]]:
+    """Each choice of a side for every operand, and what it costs in looks."""
+    if len(task.operands) < 2:
+        return [((LEFT,) * len(task.operands), 0)]
+    ways = []
+    choose = permutations if task.commutative else combinations
+    for sides in choose((ABOVE, LEFT, BELOW), len(task.operands)):
+        # Other things being equal, the longest branch runs straight on, and others join from below.
+        straight = task.sizes[sides.index(LEFT)] if LEFT in sides else 0
+        bends = (2 * straight <= max(task.sizes)) + (straight == 0)
+        disorder = sides[0] > sides[1]
+        ways.append((sides, _BEND_COST * bends + 0.1 * disorder + 0.2 * (ABOVE in sides)))
+    return ways
+
+
+def _can_move(task: Task, way: tuple[tuple[int, ...], float], draft: _Draft) -> bool:
+    """Whether the left operand could take the gate's own lane, and fork to its later uses."""
+    if LEFT not in way[0]:
+        return False
+    operands = [operand for _, operand in task.operands]
+    left = operands[way[0].index(LEFT)]
+    return left in draft.held and operands.count(left) == 1
+
+
+def _free_lane(busy: int, lane: int, side: int) -> int:
+    """The nearest lane on that side of `lane` that is not busy."""
+    if side == ABOVE:
+        return (~busy & ((1 << lane) - 1)).bit_length() - 1
+    beyond = busy >> (lane + 1)
+    return lane + (~beyond & (beyond + 1)).bit_length()
+
+
+def _between(a: int, b: int) -> int:
+    """The lanes strictly between two different ones."""
+    return (1 << b) - (2 << a) if a < b else (1 << a) - (2 << b)
+
+
+def _extend(
+    draft: _Draft, task: Task, lane: int, way: tuple[tuple[int, ...], float],
+    move: bool, same_distance: bool,
+) -> _Draft:  # fmt: skip
+    """`draft` with one more node, in `lane`. `held` is left to the caller."""
+    cost, busy, numbered, crowded, top, bottom, held, _, _ = draft
+    covered = 1 << lane
+    busy &= ~covered
+    if task.numbered and not numbered & covered:
+        cost, numbered = cost + _NUMBERS_COST, numbered | covered
+    top, bottom = min(top, lane), max(bottom, lane)
+    feeds: list[Feed] = []
+    started: dict[int, int] = {}
+    released = 0
+    for side, (port, operand) in zip(way[0], task.operands, strict=True):
+        onward = held.get(operand, started.get(operand))
+        arrival = lane
+        if side != LEFT:
+            tapped = onward is not None and (onward - lane) * side > 0
+            arrival = onward if tapped and onward is not None else _free_lane(busy, lane, side)
+            passed = _between(lane, arrival)
+            cost += abs(arrival - lane) + _CROSSING_COST * (busy & passed).bit_count()
+            covered |= passed | 1 << arrival
+        if onward is None:
+            onward = started[operand] = arrival
+        source = arrival if move and side == LEFT else onward
+        if onward != arrival:
+            crossings = (busy & _between(onward, arrival)).bit_count()
+            cost += _FORK_COST + abs(onward - arrival) + _CROSSING_COST * crossings
+            released |= 1 << (onward + arrival - source)
+        busy |= 1 << arrival
+        top, bottom = min(top, arrival), max(bottom, arrival)
+        feeds.append(Feed(port, side, arrival, onward, source))
+    cost += way[1] + _LANE_COST * (bottom - top - draft.bottom + draft.top)
+    crowded *= same_distance
+    if task.operands or task.node not in held:
+        cost += _CROWDING_COST * bool(crowded & covered)
+        crowded |= covered
+    stop = Stop(task.node, lane, tuple(feeds))
+    return _Draft(cost, busy & ~released, numbered, crowded, top, bottom, held, stop, draft)
+
+
+def _stops(draft: _Draft) -> tuple[Stop, ...]:
+    """The stops that led to `draft`, with its top lane as lane 0."""
+    stops, top = [], draft.top
+    while draft.stop and draft.earlier:
+        node, lane, feeds = draft.stop
+        moved = [Feed(f.port, f.side, f.lane - top, f.onward - top, f.source - top) for f in feeds]
+        stops.append(Stop(node, lane - top, tuple(moved)))
+        draft = draft.earlier
+    return tuple(reversed(stops))
