@@ -1,1 +1,1 @@
-"""The engine. Read it in this order: graph, operations, evaluate, sweeps, codegen."""
+"""The engine. Read it in this order: graph, operations, evaluate, sweeps, codegen, formula."""

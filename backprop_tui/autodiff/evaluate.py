@@ -20,7 +20,9 @@ def evaluate(graph: Graph, inputs: Mapping[str, Value]) -> list[Value]:
     with np.errstate(all="ignore"):
         for node in graph.nodes:
             if node.op == "input":
-                values.append(inputs[node.name])
+                value = inputs[node.name]
+                # Whole numbers would wrap around, and refuse negative powers.
+                values.append(float(value) if isinstance(value, int) else value)
             elif node.op == "constant":
                 values.append(node.setting)
             else:

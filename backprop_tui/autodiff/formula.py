@@ -119,24 +119,23 @@ class _Reader:
             if token and (self.names.is_keyword(token.text) or "." in token.text):
                 raise self.refuse(token, f"{quote(token.text)} cannot name a value. Rename it.")
         self.arguments.update(token.text for token in arguments)
+        # A value that is listed, or overwritten unread, is still an input: one with no path.
+        for token in arguments:
+            if self.names.given is None or token.text in self.names.given:
+                self.name(token)
+        unread = target and all(token.text != target.text for token in body)
+        if target and unread and target.text in (self.names.given or ()):
+            self.name(target)
         earlier = self.name(target) if target and assign and assign.text != "=" else None
         result = self.expression(body)
         if earlier and assign:
             result = self.combine(assign.text[0], earlier, result)
-        for token in arguments:
-            if token.text not in self.scope and self.has_value(token.text):
-                self.name(token)
         if target:
-            if target.text not in self.scope and target.text in (self.names.given or ()):
-                self.builder.input(target.text)
             term = self.builder.term(result.value)
             self.scope[target.text] = term if term.node.name else term.named(target.text)
             result = replace(result, value=term)
         self.check_size(result)
         return result
-
-    def has_value(self, name: str) -> bool:
-        return self.names.given is None or name in self.names.given
 
     def expression(self, body: Sequence[Token]) -> _Piece:
         self.body = list(self.names.classified(body))

@@ -71,6 +71,10 @@ def _power_slope(out: Term, x: Term) -> Term | float:
     return exponent * (x if exponent == 2 else x ** (exponent - 1))
 
 
+def _both_zero(a: Term, b: Term) -> Term:
+    return a.apply("equal", 0).apply("and", b.apply("equal", 0))
+
+
 def _gelu_slope(out: Term, x: Term) -> Term:
     scale, cubic = kernels.GELU_SCALE, kernels.GELU_CUBIC
     gate = (scale * x * (1 + cubic * x**2)).apply("tanh")
@@ -150,8 +154,8 @@ _ARITHMETIC = (
     Operation(
         "pow", np.power, "pow({0}, {1})",
         (
-            # a⁰ is 1 for every a, and 0ᵇ is 0 for every positive b: both are flat.
-            lambda out, a, b: where(b.apply("equal", 0), 0, b * a ** (b - 1)),
+            # a⁰ is 1 even at a = 0, and 0ᵇ is 0 for every positive b: both are flat.
+            lambda out, a, b: where(_both_zero(a, b), 0, b * a ** (b - 1)),
             lambda out, a, b: where(out.apply("equal", 0), 0, out * a.apply("log")),
         ),
         "the base follows the power rule, and the exponent brings in the log of the base", sign="^",
@@ -180,18 +184,25 @@ _FUNCTIONS = (
         "sigmoid", kernels.sigmoid, "(1.0 / (1.0 + exp(-{0})))", (lambda out, x: out * (1 - out),),
         "sigmoid is steepest at ½, and flattens toward 0 and 1", saturates=True, function=True,
     ),
-    _smooth(
-        "softplus", kernels.softplus, lambda out, x: x.apply("sigmoid"),
-        "softplus is a rounded relu: its slope rises smoothly from 0 to 1",
-    ),
-    _smooth("gelu", kernels.gelu, _gelu_slope, "gelu is its input times a smooth gate"),
     Operation(
-        "squared_error", kernels.squared_error, "",
+        "softplus", kernels.softplus, "((0.0 if {0} <= 0.0 else {0}) + log1p(exp(-fabs({0}))))",
+        (lambda out, x: x.apply("sigmoid"),),
+        "softplus is a rounded relu: its slope rises smoothly from 0 to 1", function=True,
+    ),
+    Operation(
+        "gelu", kernels.gelu,
+        f"(0.5 * {{0}} * (1.0 + tanh({kernels.GELU_SCALE}"
+        f" * ({{0}} + {kernels.GELU_CUBIC} * {{0}} * {{0}} * {{0}}))))",
+        (_gelu_slope,), "gelu is its input times a smooth gate", function=True,
+    ),
+    Operation(
+        "squared_error", kernels.squared_error, "(({0} - {1}) * ({0} - {1}))",
         (lambda out, a, y: 2 * (a - y), lambda out, a, y: 2 * (y - a)),
         "the slope of a squared error is twice the error", function=True,
     ),
     Operation(
-        "cross_entropy", kernels.cross_entropy, "",
+        "cross_entropy", kernels.cross_entropy,
+        "((0.0 if {0} <= 0.0 else {0}) - {1} * {0} + log1p(exp(-fabs({0}))))",
         (lambda out, z, y: z.apply("sigmoid") - y, lambda out, z, y: -z),
         "the score's slope is the predicted chance minus the label", function=True,
     ),
@@ -233,7 +244,7 @@ _BRANCHES = (
     Operation("and", np.logical_and, "({0} and {1})", sign="and", truth=True),
     Operation("or", np.logical_or, "({0} or {1})", sign="or", truth=True),
     Operation("not", np.logical_not, "(not {0})", truth=True),
-    Operation("sign", np.sign),
+    Operation("sign", np.sign, "(1.0 if {0} > 0.0 else -1.0 if {0} < 0.0 else fabs({0}))"),
 )
 
 _ARRAYS = (

@@ -8,8 +8,11 @@ from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.text import brief
 
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-_BINDING = {"add": 3, "subtract": 3, "multiply": 4, "divide": 4, "matmul": 4, "negate": 5}
-_CONDITION, _COMPARISON, _POWER, _ATOM = 1, 2, 6, 7
+_BINDING = {
+    "or": 2, "and": 3, "add": 5, "subtract": 5, "multiply": 6, "divide": 6, "matmul": 6, "negate": 7
+}  # fmt: skip
+_CONDITION, _COMPARISON, _POWER, _ATOM = 1, 4, 8, 9
+_SIGNS = frozenset("+−×/^<>≤≥⁰¹²³⁴⁵⁶⁷⁸⁹")
 _LONGEST_LABEL = 7
 
 
@@ -18,7 +21,10 @@ def gate(node: Node) -> str:
     if node.op != "power":
         return OPERATIONS[node.op].sign or node.op
     exponent = brief(node.setting)
-    return exponent.translate(_RAISED) if exponent.lstrip("-").isdigit() else f"^{exponent}"
+    if not exponent.lstrip("-").isdigit():
+        return f"^{exponent}"
+    # A power that is nearly whole behaves quite unlike a whole one where its base is negative.
+    return exponent.translate(_RAISED) if node.setting % 1 == 0 else f"^{node.setting}"
 
 
 def spell(nodes: Sequence[Node], index: int, word: Callable[[int], str | None]) -> str:
@@ -34,7 +40,7 @@ def spell(nodes: Sequence[Node], index: int, word: Callable[[int], str | None]) 
             text = text or node.name or brief(node.setting)
             if text.startswith("-"):
                 return text, _BINDING["negate"]
-            return text, _ATOM if set(text).isdisjoint("+−×/^²³<>≤≥") else _CONDITION
+            return text, _ATOM if _SIGNS.isdisjoint(text) else _CONDITION
         first, *rest = node.operands
         sign, binding = OPERATIONS[node.op].sign, _BINDING.get(node.op, _COMPARISON)
         if not sign:
@@ -55,6 +61,13 @@ def spell(nodes: Sequence[Node], index: int, word: Callable[[int], str | None]) 
 def definition(nodes: Sequence[Node], index: int, word: Callable[[int], str]) -> str:
     """The one operation at `index`, with `word` for each operand: `w1 × x`, or `0.8 × 1.5`."""
     return spell(nodes, index, lambda i: None if i == index else word(i))
+
+
+def described(graph: Graph, index: int) -> str:
+    """An operation's label and definition, `h = tanh(z)`, or just one if they say the same."""
+    names = labels(graph)
+    written = definition(graph.nodes, index, names.__getitem__)
+    return written if written.replace(" ", "") == names[index] else f"{names[index]} = {written}"
 
 
 @lru_cache(maxsize=8)

@@ -8,6 +8,7 @@ scalar node has a *live* condition: that some path through it has all its branch
 Nodes with a shape go without, since one matrix product mixes all of their paths.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -69,8 +70,8 @@ class _Ledger:
         live = self.live.get(source)
         if row.taken and (condition := row.taken[port]):
             live = live.apply("and", condition(*terms)) if live else condition(*terms)
-        elif local.node.op == "constant":  # what is not live is zero already, and stays so
-            return local, contribution, live
+        elif local.node.op == "constant" and math.isfinite(local.node.setting):
+            return local, contribution, live  # what is not live is zero already, and stays so
         return local, where(live, contribution, 0) if live else contribution, live
 
     def add(self, target: int, contribution: Term, live: Term | None = None) -> None:
