@@ -1,5 +1,6 @@
 """How sharply the loss bends at a point, from the engine's own second derivatives."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.problem import Vector
 
 _MOST_DIRECTIONS = 32
+_MOST_WORK = 100_000
 
 
 class Curvature(NamedTuple):
@@ -15,6 +17,21 @@ class Curvature(NamedTuple):
 
     least: float
     greatest: float
+    exact: bool = True
+    """Whether every row and every direction was looked at."""
+
+
+def estimate(problem: FormulaProblem, weights: Vector) -> Curvature | None:
+    """`curvature`, cheap enough to ask at every key: remembered, and on a sample of many rows."""
+    return _estimate(problem, tuple(weights))
+
+
+@lru_cache(maxsize=4)
+def _estimate(problem: FormulaProblem, weights: tuple[float, ...]) -> Curvature | None:
+    heavy = problem.work_on(problem.rows) * min(len(weights), _MOST_DIRECTIONS) > _MOST_WORK
+    used = problem.sample if heavy else problem
+    bend = curvature(used, weights)
+    return bend._replace(exact=False) if bend and used is not problem else bend
 
 
 @np.errstate(all="ignore")
@@ -43,4 +60,5 @@ def curvature(problem: FormulaProblem, weights: Vector) -> Curvature | None:
     if not bent or not np.isfinite(bent).all():
         return None
     eigenvalues = np.linalg.eigvalsh(basis @ np.transpose(bent))
-    return Curvature(float(eigenvalues[0]), float(eigenvalues[-1]))
+    exact = size <= _MOST_DIRECTIONS or len(bent) < _MOST_DIRECTIONS
+    return Curvature(float(eigenvalues[0]), float(eigenvalues[-1]), exact)

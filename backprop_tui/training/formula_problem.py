@@ -40,10 +40,19 @@ class FormulaProblem(Problem):
         self.rows = len(next(iter(self.columns.values()), ()))
         self.batches = Batches(self.rows, batch, seed) if batch and batch < self.rows else None
         self.stochastic = self.batches is not None
-        if (
-            self.batches
-        ):  # a measure reads every row, so it waits until as many have been trained on
+        if self.batches:
+            # A measure reads every row, so it waits until as many have been trained on.
             self.measure_every = 1 if self.rows <= SAMPLE_ROWS else self.rows // self.batches.size
+
+    def work_on(self, rows: int) -> int:
+        """Roughly what one gradient over `rows` rows costs, in operations on Python floats."""
+        each = 30 + rows // 20 if self.columns else 1
+        return 60 + 3 * len(self.graph.nodes) * each
+
+    @property
+    def work(self) -> int:
+        """Roughly what one step costs. Previews budget by it, so that none depends on a clock."""
+        return self.work_on(self.batches.size if self.batches else self.rows)
 
     def point(self, weights: Vector) -> dict[str, float]:
         """The parameters by name."""

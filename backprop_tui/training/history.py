@@ -100,6 +100,19 @@ class History:
         tested = (measure for measure in self.measures if "test_loss" in measure.metrics)
         return min(tested, key=lambda measure: measure.metrics["test_loss"], default=None)
 
+    def latest(self, most: int) -> list[State]:
+        """Up to `most` states of consecutive steps, ending with the present one."""
+        found: list[State] = []
+        taken = [0] * len(self._shelves)
+        for step in range(self.steps[-1], max(-1, self.steps[-1] - most), -1):
+            k = (step & -step).bit_length()
+            taken[k] += 1
+            shelf = self._shelves[k]
+            if taken[k] > len(shelf) or shelf[-taken[k]].step != step:
+                break
+            found.append(shelf[-taken[k]])
+        return found[::-1]
+
     def rewind(self, step: int) -> State:
         """Forget all that follows the latest kept state at or before `step`, and return that."""
         state = self.first

@@ -152,9 +152,14 @@ class Run:
             self.legs.append(Leg(step, settings, born))
         self._settle()
 
-    def fork(self, settings: Settings | None = None) -> Run:
-        """A run that carries on from here, with no past and no measures, and leaves this alone."""
+    def fork(self, settings: Settings | None = None, problem: Problem | None = None) -> Run:
+        """A run that carries on from here, with no past and no measures, and leaves this alone.
+
+        `problem` is a stand-in with the same parameters, such as a sample of the rows.
+        """
         twin = copy.copy(self)
+        if problem:
+            twin.problem, twin._gradient, twin._measured = problem, problem.gradient, None
         twin.history, twin._every = History(self.state, self.problem.has_path), 0
         if settings:
             twin.change(settings)

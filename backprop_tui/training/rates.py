@@ -1,0 +1,161 @@
+"""The learning rate, made visible: which rates suit this point, and what each would do."""
+
+import cmath
+import math
+import time
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from backprop_tui.training.curvature import Curvature, estimate
+from backprop_tui.training.formula_problem import FormulaProblem
+from backprop_tui.training.optimizers import Settings
+from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.run import Run
+
+# Budgets are in units of `FormulaProblem.work`, of which about 20,000 take a millisecond.
+_GHOST_WORK = 20_000
+_SWEEP_WORK = 6_000_000
+_SWEEP_SECONDS = 1.0
+_RATES_A_DECADE = 10
+_MOST_RATES = 61
+
+
+class RateMarks(NamedTuple):
+    """The largest stable rate and the best constant rate, for the curvature at one point."""
+
+    stable: float | None
+    best: float | None
+    why: str
+    """Why a mark is missing, or only an estimate. Otherwise empty."""
+
+
+class RateSweep(NamedTuple):
+    """The loss that each rate reaches; nan where it diverged."""
+
+    rates: tuple[float, ...]
+    losses: tuple[float, ...]
+    steps: int
+    """The steps taken at each rate: fewer than were asked for, on a heavy problem."""
+
+
+def rate_marks(run: Run) -> RateMarks:
+    return marks_at(run.problem, run.state.weights, run.settings)
+
+
+def marks_at(problem: Problem, weights: Vector, settings: Settings) -> RateMarks:
+    """The marks for the bowl that has the loss's second derivatives at `weights`."""
+    if not isinstance(problem, FormulaProblem):
+        return RateMarks(None, None, "curvature is measured for formulas only")
+    if settings.optimizer.adaptive:
+        return RateMarks(None, None, f"{settings.name} scales its own steps, so no rate is marked")
+    if not len(weights):
+        return RateMarks(None, None, "there is no parameter to train")
+    bend = estimate(problem, weights)
+    if not bend:
+        return RateMarks(None, None, "the curvature is not finite here")
+    decay = settings.constants["weight_decay"]  # the slope of a bowl of its own, decay·w²/2
+    least, greatest = bend.least + decay, bend.greatest + decay
+    if least < -1e-6 * abs(greatest):
+        shape = "a saddle" if greatest > 0 else "a hilltop"
+        return RateMarks(None, None, f"the loss curves down here, as on {shape}")
+    if greatest < 1e-300:
+        return RateMarks(None, None, "the loss does not curve here")
+    stable = _stable(settings, greatest)
+    if least <= 1e-14 * greatest:
+        return RateMarks(stable, None, "flat in one direction, so no rate is best")
+    why = "" if bend.exact else "estimated, as the problem is large"
+    return RateMarks(stable, _best(settings, Curvature(least, greatest)), why)
+
+
+def _stable(settings: Settings, greatest: float) -> float:
+    momentum = settings.constants.get("momentum", 0.0)
+    ahead = 1 + 2 * momentum if settings.name == "nesterov" else 1
+    return 2 * (1 + momentum) / (ahead * greatest)
+
+
+def _best(settings: Settings, bend: Curvature) -> float:
+    """The rate at which the flattest and the sharpest direction settle equally fast."""
+    momentum = settings.constants.get("momentum", 0.0)
+    if settings.name != "nesterov":
+        return 2 * (1 + momentum) / (bend.least + bend.greatest)
+
+    def shrinkage(pull: float) -> float:
+        """What a step leaves of the error: the larger root of z² − (1 + β)uz + βu, u = 1 − pull."""
+        half = (1 + momentum) * (1 - pull) / 2
+        root = cmath.sqrt(half**2 - momentum * (1 - pull))
+        return max(abs(half + root), abs(half - root))
+
+    low, high = 1 / bend.greatest, min(1 / bend.least, _stable(settings, bend.greatest))
+    for _ in range(30):
+        rate = (low + high) / 2
+        timid = shrinkage(rate * bend.least) > shrinkage(rate * bend.greatest)
+        low, high = (rate, high) if timid else (low, rate)
+    return low
+
+
+def ghost(run: Run, steps: int) -> list[Vector]:
+    """Where the next `steps` steps will lead: fewer on a heavy problem, none without a path."""
+    problem = run.problem
+    if not isinstance(problem, FormulaProblem) or run.failure:
+        return []
+    if problem.work > _GHOST_WORK // 4:
+        problem = _lighter(problem)
+    twin, places = run.fork(problem=problem), []
+    for _ in range(min(steps, max(1, _GHOST_WORK // problem.work))):
+        before = twin.state
+        twin.step()
+        if twin.state is before:
+            break
+        places.append(twin.state.weights)
+    return places
+
+
+def _lighter(problem: FormulaProblem) -> FormulaProblem:
+    return min(problem, problem.sample, key=lambda choice: choice.work)
+
+
+def sweep(run: Run, steps: int) -> RateSweep:
+    """The loss after `steps` steps from the run's start, at rates from timid to ruinous."""
+    problem, start = run.problem, run.history.first.weights
+    settings = replace(run.settings, lr=None, patience=None)
+    top = 10.0
+    if isinstance(problem, FormulaProblem) and not settings.optimizer.adaptive:
+        bend = estimate(problem, start)
+        sharpest = max(bend.greatest, -bend.least) if bend else 0.0
+        if 1e-200 < (sharpest := sharpest + settings.constants["weight_decay"]) < 1e200:
+            top = 5 * _stable(settings, sharpest)
+    high = math.ceil(2 * math.log10(top)) / 2
+    low = high - 4
+    if rate := run.settings.rate:  # whole decades, so that most changes of rate need no new sweep
+        low, high = min(low, math.floor(math.log10(rate))), max(high, math.ceil(math.log10(rate)))
+    return _sweep(problem, tuple(start), settings, low, high, steps)
+
+
+@lru_cache(maxsize=2)
+def _sweep(
+    problem: Problem, start: Vector, settings: Settings, low: float, high: float, steps: int
+) -> RateSweep:
+    size = min(_MOST_RATES, round((high - low) * _RATES_A_DECADE) + 1)
+    if isinstance(problem, FormulaProblem):
+        if size * steps * problem.work > _SWEEP_WORK:
+            problem = _lighter(problem)
+        judge: Problem = problem.sample if problem.rows > 20_000 else problem
+        affordable = _SWEEP_WORK // problem.work
+    else:  # only trying tells what a step of a network costs
+        judge, gradient, weights = problem, problem.gradient, problem.vector(start)
+        began = time.process_time()
+        gradient(weights, 0)
+        affordable = int(_SWEEP_SECONDS / max(1e-5, time.process_time() - began))
+    if size * steps > affordable:
+        size = max(9, min(size, affordable // max(1, steps)), min(17, affordable // 10))
+        steps = min(steps, max(1, affordable // size))
+    rates = tuple(10 ** (low + (high - low) * k / (size - 1)) for k in range(size))
+    base, losses = Run(problem, settings, start), []
+    for rate in rates:
+        twin = base.fork(replace(settings, lr=rate))
+        twin.advance(steps)
+        loss = math.nan if twin.failure else judge.loss(twin.state.weights)
+        losses.append(loss if math.isfinite(loss) else math.nan)
+    return RateSweep(rates, tuple(losses), steps)
