@@ -1,0 +1,50 @@
+"""Where one band of a map ends and the next begins."""
+
+import numpy as np
+
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.views.landscape.picture import UNDEFINED, Inks
+from backprop_tui.views.palette import BANDS, band
+
+_SHARES = (np.arange(1, BANDS) / BANDS) ** 1.7
+"""The share of the map below each level. Squares would space the rings of a bowl evenly."""
+
+
+@np.errstate(all="ignore")
+def levels_of(losses: Array) -> Array:
+    """The BANDS − 1 levels between the bands, in round numbers that never fall.
+
+    They go by area, which suits any sign, scale or pole, and the low bands get the least of it.
+    A plateau counts for little, or its faint slopes would take all the bands.
+    """
+    finite = np.isfinite(losses)
+    values = losses[finite].clip(-1e300, 1e300)
+    if not len(values):
+        return np.zeros(BANDS - 1)
+    order = values.argsort()
+    values = values[order]
+    if values[-1] - values[0] <= 1e-13 * abs(values[0]):  # level, but for rounding
+        return np.full(BANDS - 1, values[-1])
+    rises = sum(
+        np.abs(np.gradient(losses, axis=k)) * n for k, n in enumerate(losses.shape) if n > 1
+    )
+    heights = np.abs(values - values[len(values) // 30])
+    weights = np.fmin(np.asarray(rises)[finite][order] / heights, 1.0) + 1e-3
+    below = weights.cumsum()
+    levels = values[below.searchsorted(_SHARES * below[-1])]
+    gaps = np.diff(levels, prepend=values[0], append=values[-1])
+    units = 10.0 ** np.floor(np.log10(np.minimum(gaps[:-1], gaps[1:]) / 2))
+    rounded = np.rint(levels / units) * units
+    return np.sort(np.where(np.isfinite(rounded), rounded, levels))
+
+
+def banded(losses: Array, levels: Array) -> Inks:
+    """The ink of each loss. One that lies on a level belongs to the band below."""
+    return np.where(np.isfinite(losses), band(0) + levels.searchsorted(losses), UNDEFINED)
+
+
+def well_spread(inks: Inks) -> bool:
+    """Whether a picture still has detail on its floor, and uses most of the bands."""
+    counts = np.bincount(inks.ravel(), minlength=band(BANDS))[band(0) :]
+    total = counts.sum()
+    return bool(counts[0] <= 0.08 * total and counts[-1] <= 0.5 * total and counts[:4].any())

@@ -1,0 +1,128 @@
+"""A plot's place on a canvas, its labeled axes, and the legend of its colors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from rich.cells import cell_len
+
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.training.landscape import Range, Window
+from backprop_tui.views.canvas import Box, Canvas, shorten
+from backprop_tui.views.chart_axes import LABEL_WIDTH, Axis
+from backprop_tui.views.landscape.picture import half_blocks
+from backprop_tui.views.palette import Ink, Palette
+
+_MOST_WIDENING = 4
+_FAR = 1e9
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The cells of a plot, and the ranges that they cover from edge to edge."""
+
+    area: Box
+    window: Window
+    names: tuple[str, str]
+    to_scale: bool = False
+    """Whether a unit is as long on one axis as on the other."""
+
+    @np.errstate(all="ignore")
+    def dots(self, xs: ArrayLike, ys: ArrayLike) -> Array:
+        """Places as rows of x and y in dots, 2 by 4 to a cell, from the area's top left corner."""
+        (left, right), (bottom, top) = self.window.x, self.window.y
+        across = np.subtract(xs, left) * (2 * self.area.width / (right - left))
+        down = np.subtract(top, ys) * (4 * self.area.height / (top - bottom))
+        dots = np.array([across, down])
+        # Far places are drawn in along their own direction, so that a line to one keeps its slope.
+        dots = np.minimum(np.maximum(dots, -1e300), 1e300)
+        near: Array = dots / np.maximum(np.abs(dots).max(axis=0) / _FAR, 1)
+        return near
+
+    def place_at(self, x: int, y: int) -> tuple[float, float] | None:
+        """The values at the middle of a cell of the canvas. None outside the area."""
+        area, (left, right), (bottom, top) = self.area, self.window.x, self.window.y
+        if not area.contains(x, y):
+            return None
+        across, down = (x - area.x + 0.5) / area.width, (y - area.y + 0.5) / area.height
+        return left + across * (right - left), top - down * (top - bottom)
+
+
+@lru_cache(maxsize=32)
+def fit_frame(
+    width: int, height: int, window: Window, names: tuple[str, str], one_scale: bool = True
+) -> Frame:
+    """The largest plot that fits with its labels. `one_scale` widens a range, within reason."""
+    gutter = 1 + max(3 if width < 32 else 4, min(cell_len(names[1]), LABEL_WIDTH))
+    while True:
+        area = Box(gutter, 0, max(1, width - gutter), max(1, height - 1))
+        even = _one_scale(window, area) if one_scale else None
+        frame = Frame(area, even or window, names, even is not None)
+        needed = 1 + max(len(text) for _, text in _y_ticks(frame))
+        if needed <= gutter:
+            return frame
+        gutter = needed
+
+
+def _one_scale(window: Window, area: Box) -> Window | None:
+    wide, tall = window.x[1] - window.x[0], window.y[1] - window.y[0]
+    stretch = (tall / (2 * area.height)) / (wide / area.width)
+    if not (1 / _MOST_WIDENING <= stretch <= _MOST_WIDENING or 0.5 <= wide / tall <= 2):
+        return None
+    return Window(_widened(window.x, stretch), _widened(window.y, 1 / stretch))
+
+
+def _widened(span: Range, factor: float) -> Range:
+    margin = max(0, factor - 1) * (span[1] - span[0]) / 2
+    return span[0] - margin, span[1] + margin
+
+
+def _y_ticks(frame: Frame) -> list[tuple[float, str]]:
+    return Axis(*frame.window.y).ticks(min(9, max(3, (frame.area.height + 3) // 3)))
+
+
+@lru_cache(maxsize=32)
+def draw_axes(frame: Frame, width: int, height: int, inks: tuple[int, int]) -> Canvas:
+    """A canvas with the ticks, and the names in these inks. It is shared: draw on a copy."""
+    canvas, area = Canvas(width, height), frame.area
+    free = set(range(area.height))
+    for value, text in _y_ticks(frame):
+        row = min(area.height - 1, int(frame.dots(frame.window.x[0], value)[1] / 4))
+        if row in free:
+            canvas.write(area.x - 1 - len(text), row, [(text, Ink.DIM), ("╶", Ink.FAINT)])
+            free.remove(row)
+    name, row = shorten(frame.names[1], area.x - 1), min(free, default=0)
+    canvas.put(0, row, " " * (area.x - 1 - cell_len(name)) + name + " ", inks[1])
+
+    name = shorten(frame.names[0], max(2, area.width // 3))
+    end = area.x + area.width - cell_len(name)
+    canvas.put(end, area.height, name, inks[0])
+    taken = 0
+    for value, text in Axis(*frame.window.x).ticks(min(11, max(3, area.width // 6 + 1))):
+        column = min(area.width - 1, int(frame.dots(value, frame.window.y[0])[0] / 2))
+        left = area.x + column - len(text) // 2
+        if taken <= left and left + len(text) < end:
+            taken = canvas.put(left, area.height, text, Ink.DIM) + 1
+    return canvas
+
+
+def draw_strip(inks: Sequence[int], ends: tuple[str, str], width: int, palette: Palette) -> Canvas:
+    """A legend of two rows: the inks from left to right, and under them what the ends mean."""
+    picked = np.array(inks)[np.linspace(0, len(inks) - 1, width).round().astype(np.intp)]
+    canvas = Canvas(width, 2)
+    canvas.paste(half_blocks(np.array([picked, picked]), palette), 0, 0)
+    if len(ends[0]) + len(ends[1]) < width:
+        canvas.put(0, 1, ends[0], Ink.DIM)
+    canvas.put(width - len(ends[1]), 1, ends[1], Ink.DIM)
+    return canvas
+
+
+def draw_scale(inks: Sequence[int], labels: Sequence[str], palette: Palette) -> Canvas:
+    """An upright legend, two inks and one label to a row. Both are given from the bottom up."""
+    canvas = Canvas(3 + max(map(len, labels)), len(labels))
+    canvas.paste(half_blocks(np.array([inks[::-1]] * 2).T, palette), 0, 0)
+    for row, text in enumerate(reversed(labels)):
+        canvas.put(3, row, text, Ink.DIM)
+    return canvas

@@ -1,0 +1,130 @@
+"""The whole picture: where its parts go, and the order in which they are drawn."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.text import number
+from backprop_tui.training.problem import Vector
+from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.landscape import scene as look
+from backprop_tui.views.landscape.curve import curve_window, draw_tangent, heights, hill
+from backprop_tui.views.landscape.frame import Frame, draw_axes, fit_frame
+from backprop_tui.views.landscape.panel import draw_panel, panel_width, slice_words
+from backprop_tui.views.landscape.scene import Scene
+from backprop_tui.views.landscape.sketch import Sketch
+from backprop_tui.views.landscape.surface import draw_arrows, surface
+from backprop_tui.views.palette import Ink, Palette
+
+_SLICE = "slice through"
+_APART = 5
+"""Steps of at least so many dots each get a mark."""
+
+
+def draw_landscape(scene: Scene, width: int, height: int, palette: Palette) -> Canvas:
+    """A picture of exactly this size."""
+    frame = _frame(scene, width, height)
+    if frame is None:
+        return _sentence(scene, width, height)
+    flat = len(scene.axes) == 1
+    inks = Ink.PARAMETER, Ink.DIM if flat else Ink.PARAMETER
+    canvas = draw_axes(frame, width, height, inks).copy()
+    ground = (hill if flat else surface)(scene, frame, palette)
+    canvas.paste(ground.picture, frame.area.x, frame.area.y)
+    seen = _draw_run(Sketch(canvas, frame, palette), scene, frame)
+
+    side = panel_width(width)
+    notes = []
+    if _has_footer(scene, height):
+        words = slice_words(scene, width - len(_SLICE) - 1)
+        canvas.put(0, height - 1, f"{_SLICE} {words}", Ink.DIM)
+    elif scene.sliced:
+        notes += [_SLICE if side >= len(_SLICE) else "slice at", slice_words(scene, side)]
+    if (sample := scene.problem.sample) is not scene.problem:
+        share = f"{sample.rows} of {scene.problem.rows:,} rows"
+        notes += textwrap.wrap(share, max(side, 1))
+    if not seen:
+        notes.append(f"{look.POINT} out of view" if side >= 13 else f"{look.POINT} outside")
+    if side:
+        size = side, frame.area.height + 1
+        canvas.paste(draw_panel(scene, frame, ground, notes, size, palette), width - side, 0)
+    return canvas
+
+
+def place_at(scene: Scene, width: int, height: int, x: int, y: int) -> tuple[float, ...] | None:
+    """The axes' values under a cell of that picture. None outside the plot."""
+    frame = _frame(scene, width, height)
+    place = frame.place_at(x, y) if frame else None
+    return place[: len(scene.axes)] if place else None
+
+
+def _has_footer(scene: Scene, height: int) -> bool:
+    return scene.sliced and height >= 10
+
+
+def _frame(scene: Scene, width: int, height: int) -> Frame | None:
+    if not scene.axes or width < 12 or height < 3:
+        return None
+    side = panel_width(width)
+    width -= side + (2 if side >= 18 else 1 if side else 0)
+    height -= _has_footer(scene, height)
+    if len(scene.axes) == 1:
+        return fit_frame(width, height, curve_window(scene), (scene.names[0], "loss"), False)
+    return fit_frame(width, height, scene.window, scene.names)
+
+
+def _sentence(scene: Scene, width: int, height: int) -> Canvas:
+    canvas = Canvas(width, height)
+    text = f"loss {number(scene.loss)}"
+    if not scene.axes:
+        text = (
+            f"Nothing here is trained, so there is no landscape. The loss is {number(scene.loss)}."
+        )
+    lines = textwrap.wrap(text, max(1, min(width, 52)))
+    for row, line in enumerate(lines, max(0, (height - len(lines)) // 2)):
+        canvas.put(max(0, (width - len(line)) // 2), row, shorten(line, width), Ink.DIM)
+    return canvas
+
+
+def _draw_run(sketch: Sketch, scene: Scene, frame: Frame) -> bool:
+    """Draw all that moves, the most important last. Returns whether the point is in view."""
+    flat = len(scene.axes) == 1
+
+    def dots(places: Sequence[Vector]) -> Array:
+        values = scene.along(places)
+        return frame.dots(values[0], heights(scene, values[0]) if flat else values[1])
+
+    values = [scene.weights[axis] for axis in scene.axes]
+    here = frame.dots(values[0], scene.loss if flat else values[1])
+    ends = []
+    for trail in scene.others:
+        if len(trail.places):
+            way = dots(trail.places)
+            sketch.line(way, trail.ink)
+            ends.append((way[:, -1], trail))
+    if len(scene.ghost):
+        way = np.column_stack((here, dots(scene.ghost)))
+        sketch.line(way, look.GHOST_INK, every=3)
+        sketch.mark(way[:, -1], look.GHOST, look.GHOST_INK)
+    if len(scene.path):
+        way = np.column_stack((dots(scene.path), here))
+        sketch.line(way, look.PATH_INK)
+        apart = np.abs(way[:, 1:] - way[:, :-1]).max(axis=0) >= _APART
+        apart[0] = True
+        sketch.marks(way[:, :-1][:, apart], "•", look.PATH_INK)
+        sketch.exits(way, look.PATH_INK)
+    target = None if scene.step is None else dots([scene.step])[:, 0]
+    if target is not None:
+        sketch.stroke(here, target, look.STEP_INK)
+    (draw_tangent if flat else draw_arrows)(sketch, scene, frame, here)
+    if target is not None:
+        sketch.mark(target, look.STEP, look.STEP_INK)
+    for end, trail in ends:
+        if trail.glyph:
+            sketch.mark(end, trail.glyph[0], trail.ink)
+        sketch.beyond(end, trail.ink, "▷△◁▽")
+    sketch.mark(here, look.POINT, look.POINT_INK)
+    sketch.beyond(here, look.POINT_INK)
+    return sketch.cell(here) is not None or bool(np.isnan(here).any())

@@ -1,0 +1,153 @@
+"""The column beside the plot: read-outs, what to know about the picture, and its legend."""
+
+import math
+from functools import lru_cache
+
+from rich.cells import cell_len
+
+from backprop_tui.text import brief, number
+from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.landscape import scene as look
+from backprop_tui.views.landscape.frame import Frame, draw_scale, draw_strip
+from backprop_tui.views.landscape.picture import HATCH
+from backprop_tui.views.landscape.scene import Scene
+from backprop_tui.views.landscape.sketch import arrow_glyph
+from backprop_tui.views.landscape.surface import Ground
+from backprop_tui.views.palette import BANDS, Ink, Palette, band
+
+Row = tuple[str, int, str, int]
+"""A label and its ink, then a value and its ink, which go to the right."""
+
+_SCALE_ROWS = BANDS // 2
+
+
+def panel_width(width: int) -> int:
+    return 0 if width < 26 else 11 if width < 38 else 14 if width < 60 else 18 if width < 90 else 21
+
+
+def slice_words(scene: Scene, width: int) -> str:
+    """The parameters that are held, as many as fit."""
+    text = ""
+    held = [k for k in range(len(scene.weights)) if k not in scene.axes]
+    for shown, k in enumerate(held):
+        entry = f"{' ' * bool(text)}{scene.problem.names[k]}={number(scene.weights[k])}"
+        if cell_len(text + entry) + 2 * (shown + 1 < len(held)) > width:
+            return f"{text} …" if text else shorten(entry, width)
+        text += entry
+    return text
+
+
+def draw_panel(
+    scene: Scene,
+    frame: Frame,
+    ground: Ground,
+    notes: list[str],
+    size: tuple[int, int],
+    palette: Palette,
+) -> Canvas:
+    """When rows run short, the parts of the direction go first, and then the legend."""
+    width, height = size
+    canvas = Canvas(width, height)
+    if len(scene.axes) > 1 and not frame.to_scale:
+        notes = [*notes, "unequal scales" if width >= 14 else "stretched"]
+    if ground.undefined:
+        notes = [*notes, f"{HATCH} undefined"]
+    rows, parts = _readouts(scene, width)
+    strip = 2 if ground.levels and len(rows) + len(notes) + 2 <= height else 0
+    if len(rows) + len(parts) + len(notes) + strip <= height:
+        rows += parts
+    elif len(rows) + len(notes) + strip < height and len(parts) == 2:
+        rows.append(("", Ink.DIM, _pair(scene, width), Ink.TEXT))
+    for y, (label, label_ink, value, ink) in enumerate(rows):
+        canvas.put(0, y, shorten(label, width - len(value) - 1), label_ink)
+        canvas.put(width - len(value), y, value, ink)
+
+    room = height - len(rows) - len(notes)
+    upright = bool(ground.levels) and width >= 18 and room >= _SCALE_ROWS + 2
+    keys = _keys(scene, palette)
+    y = len(rows) + (room > strip + 1)
+    for note in notes:
+        canvas.put(0, y, shorten(note, width), Ink.DIM)
+        y += 1
+    if upright:
+        top = height - 1 - _SCALE_ROWS
+        scale = _scale(ground.levels, palette)
+        canvas.paste(scale, 0, top)
+        if y + bool(notes) + len(keys) < top:
+            _draw_keys(canvas, keys, 0, y + bool(notes))
+        elif scale.width + 9 <= width:
+            _draw_keys(canvas, keys, width - 8, height - 1 - len(keys))
+    else:
+        if strip:
+            canvas.paste(_strip(ground.levels, width, palette), 0, height - 2)
+        _draw_keys(canvas, keys[: max(0, height - strip - y - bool(strip))], 0, y)
+    return canvas
+
+
+def _readouts(scene: Scene, width: int) -> tuple[list[Row], list[Row]]:
+    """The rows that always show, and those of the downhill direction along each axis."""
+    steepness, downhill = ("steepness", "downhill") if width >= 14 else ("steep", "down")
+    ink = Ink.STRONG if math.isfinite(scene.loss) else Ink.BAD
+    rows: list[Row] = [("loss", Ink.DIM, _fitted(scene.loss, width - 5), ink)]
+    if scene.gradient is None:
+        rows += [(label, Ink.DIM, "?", Ink.DIM) for label in (steepness, downhill)]
+        return rows, [(f" {name}", Ink.PARAMETER, "?", Ink.DIM) for name in scene.names]
+    steepness = steepness if width >= 18 else "steep"
+    size = _fitted(math.hypot(*scene.gradient), width - len(steepness) - 1)
+    down = [-float(scene.gradient[axis]) for axis in scene.axes]
+    way = arrow_glyph(down[0], sum(down[1:])) if any(down) and math.isfinite(sum(down)) else "none"
+    rows += [(steepness, Ink.DIM, size, Ink.TEXT), (downhill, Ink.DIM, way, look.DOWNHILL_INK)]
+    return rows, [
+        (f" {name}", Ink.PARAMETER, "+" * (part > 0) + _fitted(part, width - 5), Ink.TEXT)
+        for name, part in zip(scene.names, down, strict=True)
+    ]
+
+
+def _fitted(value: float, width: int) -> str:
+    """As many digits as there is room for, up to three."""
+    return next((t for d in (3, 2) if len(t := number(value, d)) <= width), number(value, 1))
+
+
+def _pair(scene: Scene, width: int) -> str:
+    if scene.gradient is None:
+        return ""
+    texts = (", ".join(number(-scene.gradient[a], d) for a in scene.axes) for d in (3, 2, 1))
+    return next((f"({text})" for text in texts if len(text) + 2 <= width), "")
+
+
+def _keys(scene: Scene, palette: Palette) -> list[tuple[str, int, str]]:
+    keys = [(look.POINT, look.POINT_INK, "point"), ("•", look.PATH_INK, "path")]
+    if scene.gradient is not None:
+        keys += [("→", look.DOWNHILL_INK, "down"), ("←", look.UPHILL_INK, "up")]
+    if scene.step is not None:
+        keys.append((look.STEP, look.STEP_INK, "step"))
+    if len(scene.ghost):
+        keys.append((look.GHOST, look.GHOST_INK, "ahead"))
+    return keys
+
+
+def _draw_keys(canvas: Canvas, keys: list[tuple[str, int, str]], x: int, y: int) -> None:
+    if len(keys) > 1:
+        for row, (glyph, ink, meaning) in enumerate(keys, y):
+            canvas.write(x, row, [(glyph, ink), (f" {meaning}", Ink.DIM)])
+
+
+def _labels(levels: tuple[float, ...]) -> list[str]:
+    """With the fewest digits that tell the levels apart, up to five."""
+    for digits in range(2, 6):
+        labels = [brief(level, digits) for level in levels]
+        if len(set(labels)) == len(set(levels)):
+            break
+    return labels
+
+
+@lru_cache(maxsize=8)
+def _scale(levels: tuple[float, ...], palette: Palette) -> Canvas:
+    """Each label is the level between the two bands of its row."""
+    return draw_scale(range(band(0), band(BANDS)), _labels(levels[::2]), palette)
+
+
+@lru_cache(maxsize=8)
+def _strip(levels: tuple[float, ...], width: int, palette: Palette) -> Canvas:
+    low, high = _labels((levels[0], levels[-1]))
+    return draw_strip(range(band(0), band(BANDS)), (low, high), width, palette)

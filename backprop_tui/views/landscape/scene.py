@@ -1,0 +1,68 @@
+"""Everything that a picture of the landscape shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+
+import numpy as np
+
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.training.formula_problem import FormulaProblem
+from backprop_tui.training.landscape import Window
+from backprop_tui.training.problem import Vector
+from backprop_tui.views.palette import BOLD, Ink
+
+POINT, STEP, GHOST = "●", "◆", "○"
+POINT_INK = Ink.MARK + BOLD
+PATH_INK = Ink.MARK
+GHOST_INK = Ink.TEXT
+STEP_INK = Ink.PARAMETER + BOLD
+DOWNHILL_INK = Ink.ACTIVE + BOLD
+UPHILL_INK = Ink.BAD + BOLD
+
+
+@dataclass(frozen=True)
+class Trail:
+    """Another run's path. `glyph` marks its end."""
+
+    places: Sequence[Vector]
+    ink: int
+    glyph: str = ""
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Every place is a full vector of weights."""
+
+    problem: FormulaProblem
+    axes: tuple[int, ...]
+    """The positions of the parameters that vary: none, one or two."""
+    window: Window
+    weights: Vector
+    loss: float
+    gradient: Vector | None
+    """None hides all that would give it away: arrows, tangent, steepness and direction."""
+    steepest: float
+    """The greatest steepness of this run, at which the arrows have their full length."""
+    path: Sequence[Vector]
+    ghost: Sequence[Vector] = ()
+    step: Vector | None = None
+    """The place where the optimizer will really go."""
+    others: Sequence[Trail] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the axes."""
+        return tuple(self.problem.names[axis] for axis in self.axes)
+
+    @property
+    def sliced(self) -> bool:
+        return len(self.weights) > len(self.axes)
+
+    def held(self, weights: Vector) -> tuple[float, ...]:
+        """`weights` with zeros on the axes: what tells one slice from another."""
+        return tuple([0.0 if k in self.axes else float(w) for k, w in enumerate(weights)])
+
+    def along(self, places: Sequence[Vector]) -> list[Array]:
+        """For each axis, the value on it of each place."""
+        return [np.fromiter(map(itemgetter(a), places), float, len(places)) for a in self.axes]
