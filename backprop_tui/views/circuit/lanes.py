@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from random import Random
 
 from backprop_tui.autodiff.graph import Graph, Node
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.views.circuit.search import Stop, Task, search
 
 _COMMUTATIVE = frozenset({"add", "multiply", "min", "max", "and", "or", "equal"})
+_SMALL, _TRIES = 20, 48
+"""Nodes up to which a graph has a chance of fitting the smallest pane, and the tries it gets."""
 _LARGE = 1000
 """Nodes from which only one plan is made. Such a graph scrolls, whichever is taken."""
 
@@ -26,6 +30,8 @@ class Plan:
     """The lanes that need rows for numbers."""
     inlined: dict[int, int]
     """For each constant that is written inside a gate, as in `(×0.5)`, that gate's node."""
+    distance: list[int]
+    """For each node, the edges on its longest way to the loss."""
     cost: float
 
 
@@ -34,8 +40,12 @@ def is_plain_constant(node: Node) -> bool:
     return node.op == "constant" and not node.name
 
 
-def plans(graph: Graph) -> Iterator[Plan]:
-    """Candidates: tall ones, with branches side by side, and long ones, with them in a row."""
+def choose_plan(graph: Graph, loss: Callable[[Plan], float], acceptable: float) -> Plan:
+    """The plan with the least sum of cost and `loss`.
+
+    The candidates are tall, with branches side by side, or long, with them in a row. If none has
+    an `acceptable` loss and the graph is small, its branches are staggered until one has.
+    """
     inlined = _inlined(graph)
     wired = [
         [(port, i) for port, i in enumerate(node.operands) if i not in inlined]
@@ -57,10 +67,36 @@ def plans(graph: Graph) -> Iterator[Plan]:
         if i not in inlined
     ]  # fmt: skip
     side_by_side = sorted(in_a_row, key=lambda task: (task.distance, bool(task.operands)))
-    for tasks in (side_by_side, in_a_row) if len(wired) < _LARGE else (in_a_row,):
+
+    def attempt(tasks: list[Task]) -> Iterator[Plan]:
         for cost, lanes, stops in search(tasks):
             numbered = {s.lane for s, task in zip(stops, tasks, strict=True) if task.numbered}
-            yield Plan(graph, stops, lanes, frozenset(numbered), inlined, cost)
+            yield Plan(graph, stops, lanes, frozenset(numbered), inlined, distance, cost)
+
+    if len(in_a_row) >= _LARGE:
+        return next(attempt(in_a_row))
+    best = min(*attempt(side_by_side), *attempt(in_a_row), key=lambda plan: plan.cost + loss(plan))
+    if len(in_a_row) > _SMALL or max(distance) > _SMALL // 2 or loss(best) <= acceptable:
+        return best
+    random, lengths, least = Random(0), [1.0] * len(wired), math.inf
+    for _ in range(_TRIES):
+        trial = [3 * random.random() ** 2 if random.random() < 0.3 else old for old in lengths]
+        plan = min(attempt(_staggered(in_a_row, trial)), key=loss)
+        if (lost := loss(plan)) <= acceptable:
+            return plan
+        if lost <= least:
+            lengths, least = trial, lost
+    return best
+
+
+def _staggered(tasks: list[Task], lengths: list[float]) -> list[Task]:
+    """By distance from the loss, if each operation were as long as `lengths` says."""
+    distance = [0.0] * len(lengths)
+    for task in tasks:
+        distance[task.node] += lengths[task.node] * bool(task.operands)
+        for _, operand in task.operands:
+            distance[operand] = max(distance[operand], distance[task.node])
+    return sorted(tasks, key=lambda task: distance[task.node])
 
 
 def _inlined(graph: Graph) -> dict[int, int]:

@@ -9,8 +9,9 @@ from backprop_tui.autodiff.graph import Graph
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Box, Canvas
-from backprop_tui.views.circuit.layout import Glyph, Layout
+from backprop_tui.views.circuit.layout import Layout
 from backprop_tui.views.circuit.marks import Marks
+from backprop_tui.views.circuit.packing import Glyph
 from backprop_tui.views.circuit.viewport import View, nodes_in, view_of
 from backprop_tui.views.circuit.wiring import draw_wires, embolden
 from backprop_tui.views.palette import BOLD, Ink, signed
@@ -44,7 +45,7 @@ def draw_circuit(graph: Graph, marks: Marks, width: int, height: int) -> Canvas:
     return canvas
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def _backdrop(layout: Layout, window: Box, parameters: frozenset[int]) -> _Backdrop:
     canvas = draw_wires(layout, window)
     glyphs = [layout.glyphs[node] for node in nodes_in(layout, window)]

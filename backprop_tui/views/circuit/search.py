@@ -13,11 +13,14 @@ from operator import itemgetter
 from typing import NamedTuple
 
 ABOVE, LEFT, BELOW = -1, 0, 1
+SMALLEST_PANE = (80, 8)
+"""Columns and rows. Plans are judged by how they look in it."""
 
 _BUDGET = 400
 """Partial plans kept, times nodes: it bounds the time that the search takes."""
 _WIDEST, _FINALISTS = 12, 4
-_LANE_COST, _NUMBERS_COST, _CROSSING_COST, _FORK_COST, _CROWDING_COST, _BEND_COST = 5, 8, 5, 2, 4, 3
+_LANE_COST, _NUMBERS_COST, _OVERFLOW_COST = 5, 8, 25
+_CROSSING_COST, _FORK_COST, _CROWDING_COST, _BEND_COST = 5, 2, 4, 3
 
 
 class Task(NamedTuple):
@@ -160,6 +163,12 @@ def _between(a: int, b: int) -> int:
     return (1 << b) - (2 << a) if a < b else (1 << a) - (2 << b)
 
 
+def _height_cost(top: int, bottom: int, numbered: int) -> int:
+    lanes, tall = bottom - top + 1, numbered.bit_count()
+    overflow = max(0, lanes + tall - SMALLEST_PANE[1])
+    return _LANE_COST * lanes + _NUMBERS_COST * tall + _OVERFLOW_COST * overflow
+
+
 def _extend(
     draft: _Draft, task: Task, lane: int, way: tuple[tuple[int, ...], float],
     move: bool, same_distance: bool,
@@ -168,8 +177,7 @@ def _extend(
     cost, busy, numbered, crowded, top, bottom, held, _, _ = draft
     covered = 1 << lane
     busy &= ~covered
-    if task.numbered and not numbered & covered:
-        cost, numbered = cost + _NUMBERS_COST, numbered | covered
+    numbered |= covered * task.numbered
     top, bottom = min(top, lane), max(bottom, lane)
     feeds: list[Feed] = []
     started: dict[int, int] = {}
@@ -193,7 +201,10 @@ def _extend(
         busy |= 1 << arrival
         top, bottom = min(top, arrival), max(bottom, arrival)
         feeds.append(Feed(port, side, arrival, onward, source))
-    cost += way[1] + _LANE_COST * (bottom - top - draft.bottom + draft.top)
+    cost += way[1]
+    if (top, bottom, numbered) != (draft.top, draft.bottom, draft.numbered):
+        cost += _height_cost(top, bottom, numbered)
+        cost -= _height_cost(draft.top, draft.bottom, draft.numbered)
     crowded *= same_distance
     if task.operands or task.node not in held:
         cost += _CROWDING_COST * bool(crowded & covered)

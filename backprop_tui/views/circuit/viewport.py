@@ -8,8 +8,9 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Graph
 from backprop_tui.views.canvas import Box
-from backprop_tui.views.circuit.layout import Density, Layout, best_plan, fit, lay_out
+from backprop_tui.views.circuit.layout import Layout, best_plan, fit, lay_out
 from backprop_tui.views.circuit.marks import Marks
+from backprop_tui.views.circuit.packing import Density
 
 _MARGIN = 2
 """Columns kept on each side of a circuit that scrolls sideways, for the signs that it does."""

@@ -1,0 +1,149 @@
+"""How much room each node takes at a density, and so its row and column."""
+
+from __future__ import annotations
+
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+import numpy as np
+from rich.cells import cell_len
+
+from backprop_tui.autodiff.spelling import gate, labels
+from backprop_tui.views.canvas import shorten
+from backprop_tui.views.circuit.lanes import Plan, is_plain_constant
+from backprop_tui.views.circuit.search import ABOVE, LEFT, Stop
+
+
+class Density(NamedTuple):
+    """How much is shown of each node, and how much air is around it."""
+
+    numbers: int
+    """Rows under a name: value and gradient, or only one of them."""
+    spacer: int
+    """Blank rows between lanes."""
+    slot: int
+    """Cells for a number."""
+    local: int = 0
+    """Cells for a local derivative on each wire; 0 for none."""
+
+    @property
+    def tight(self) -> bool:
+        """Whether numbers slide under gates, and labels that only repeat the drawing go."""
+        return self.slot < 7
+
+
+class Glyph(NamedTuple):
+    """Where one node is written: gate and name on the wire, and numbers on the rows below."""
+
+    node: int
+    y: int
+    left: int
+    gate: str
+    name_x: int
+    name: str
+    number_x: int
+    """The column of the gradient's sign, which its slot follows."""
+    rows: int
+    """Rows of numbers: none for a plain constant."""
+    right: int
+
+
+def lane_rows(plan: Plan, density: Density) -> list[int]:
+    """The row of each lane's wire, and then the height. A lane without numbers is one row."""
+    heights = [1 + density.spacer] * plan.lanes
+    for lane in plan.numbered:
+        heights[lane] += density.numbers
+    heights[-1] -= density.spacer
+    return [0, *accumulate(heights)]
+
+
+class Packing:
+    """Columns, counted back from 0: from the loss on, everything goes as far right as it can."""
+
+    def __init__(self, plan: Plan, density: Density, aligned: bool = False) -> None:
+        self.plan, self.density, self.names = plan, density, labels(plan.graph)
+        self.glyphs: dict[int, Glyph] = {}
+        self.forks: dict[tuple[int, int], int] = {}
+        # The first column in use, for three strips a lane: its wire, its numbers, its spacer.
+        self.edge = np.zeros(3 * plan.lanes, np.int64)
+        for _, group in groupby(plan.stops, key=lambda stop: plan.distance[stop.node]):
+            stops = list(group)
+            for stop, limit in zip(stops, self._columns(stops, aligned), strict=True):
+                self._place(stop, limit)
+        self.width = -min(min(g.left, g.number_x) for g in self.glyphs.values())
+
+    def _columns(self, stops: list[Stop], aligned: bool) -> list[int]:
+        """Limits for nodes equally far from the loss, such that those nearly in line will be."""
+        if not aligned or len(stops) == 1:
+            return [0] * len(stops)
+        before, near = self.edge.copy(), max(5, 2 * self.density.local)
+        columns = [self._place(stop, 0) for stop in stops]
+        self.edge = before
+        return [min(other for other in columns if other >= x - near) for x in columns]
+
+    def _place(self, stop: Stop, limit: int) -> int:
+        """Give a node a column, at most `limit`, and return it."""
+        node, lane, feeds = stop
+        nodes, density, edge, wire = self.plan.graph.nodes, self.density, self.edge, 3 * lane
+        symbol, name = self._gate(node), self._name(node)
+        rows = 0 if is_plain_constant(nodes[node]) else density.numbers
+        reached = [lane, *(feed.lane for feed in feeds)]
+        top, bottom = min(reached), max(reached)
+
+        # Offsets from the column in which wires enter from above and below.
+        left = 2 - len(symbol) if symbol else 2
+        name_end = 3 + cell_len(name) if name else 1
+        number = min(left, 1) if density.tight and bottom == lane else 1
+        number_end = number + density.slot + 2 if rows else name_end
+        gap = 1 if density.tight or density.local else 2
+        x = min(limit, int(edge[wire]) - name_end - gap * bool(edge[wire]))
+        if rows:
+            x = min(x, int(edge[wire + 1]) - number_end)
+        if top < bottom:
+            x = self._upright(top, bottom, x)
+        edge[wire] = x + left - 1
+        if rows and bottom == lane:
+            edge[wire + 1] = x + number
+        self.glyphs[node] = Glyph(
+            node, lane, x + left, symbol, x + 3, name,
+            x + (number if rows else left), rows, x + max(name_end, number_end),
+        )  # fmt: skip
+        for feed in feeds if density.local else ():
+            if feed.side == LEFT:
+                edge[wire] -= density.local + 1
+            else:
+                edge[wire + (-1 if feed.side == ABOVE else 2)] = x - density.local - 1
+        for feed in feeds:
+            if feed.lane != feed.onward:
+                top, bottom = sorted((feed.lane, feed.onward))
+                self.forks[node, feed.port] = self._upright(top, bottom, x)
+        return x
+
+    def _upright(self, top: int, bottom: int, limit: int) -> int:
+        """Take a column, at most `limit`, for a wire between two lanes."""
+        strips = self.edge[3 * top : 3 * bottom + 1]
+        x = min(limit, int(strips.min()) - 1)
+        strips[:] = x
+        strips[::3] = x - 1  # a piece of wire shows between any two junctions or crossings
+        return x
+
+    def _gate(self, index: int) -> str:
+        node = self.plan.graph.nodes[index]
+        if not node.operands:
+            return ""
+        text = gate(node)
+        if node.operands[0] in self.plan.inlined:
+            text = self.names[node.operands[0]] + text
+        elif node.operands[-1] in self.plan.inlined:
+            text += self.names[node.operands[-1]]
+        return text if text == node.op else f"({text})"
+
+    def _name(self, index: int) -> str:
+        name, node = self.names[index], self.plan.graph.nodes[index]
+        if not node.name and node.operands and self.density.tight and not name.isidentifier():
+            return ""
+        most = max(8, 3 * self.density.slot - 9)
+        if cell_len(name) <= most or is_plain_constant(node):
+            return name
+        # Long names tend to differ at the end: hidden_weight_1, hidden_weight_2.
+        return shorten(name, most - cell_len(name[-2:])) + name[-2:]
