@@ -380,3 +380,12 @@ def test_a_huge_graph_stays_low_and_only_what_is_in_view_is_asked_about(grow):
     assert circuit_height(graph, 80, 50) <= 16
     assert "w1000" in str(draw_circuit(graph, marks, 80, 9))
     assert 0 < len(asked) < 40
+
+
+def test_the_edge_of_a_window_leaves_no_part_of_a_gate():
+    graph = parse("x" + " * 1234" * 30)
+    for width in range(50, 70):
+        picture = str(draw_circuit(graph, replace(PLAIN, active_node=30), width, 3))
+        assert set(re.findall(r"\(?×?\d{2,4}\)?", re.sub(r"t\d+|0\.\d+", "", picture))) == {
+            "(×1234)"
+        }

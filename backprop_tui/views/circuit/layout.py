@@ -57,6 +57,8 @@ class Layout:
     """By node. A constant inside a gate has a glyph too, over its part of that gate."""
     wires: dict[tuple[int, int], Wire]
     """By (node, port)."""
+    inlined: frozenset[int]
+    """The constants that are written inside gates."""
 
     @cached_property
     def boxes(self) -> NDArray[np.int64]:
@@ -151,7 +153,8 @@ def lay_out(plan: Plan, density: Density, aligned: bool = False) -> Layout:
                 corners += [(x, rows[arrival]), (x, y)]
                 local_end = (x, y - 1 if side == ABOVE else rows[lane + 1] - 1)
             wires[node, port] = Wire(tuple(corners), local_end)
-    return Layout(plan.graph, density, packing.width, rows[-1], glyphs, wires)
+    inlined = frozenset(plan.inlined)
+    return Layout(plan.graph, density, packing.width, rows[-1], glyphs, wires, inlined)
 
 
 def _end(glyph: Glyph) -> int:

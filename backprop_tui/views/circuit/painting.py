@@ -48,8 +48,10 @@ def draw_circuit(graph: Graph, marks: Marks, width: int, height: int) -> Canvas:
 @lru_cache(maxsize=8)
 def _backdrop(layout: Layout, window: Box, parameters: frozenset[int]) -> _Backdrop:
     canvas = draw_wires(layout, window)
-    glyphs = [layout.glyphs[node] for node in nodes_in(layout, window)]
-    for glyph in reversed(glyphs):  # a constant goes over the gate that holds it
+    glyphs = [
+        layout.glyphs[node] for node in nodes_in(layout, window) if node not in layout.inlined
+    ]
+    for glyph in glyphs:
         x, y = glyph.name_x - window.x, glyph.y - window.y
         node = layout.graph.nodes[glyph.node]
         _put_whole(canvas, glyph.left - window.x, y, glyph.gate, Ink.TEXT)
