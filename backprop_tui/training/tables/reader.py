@@ -75,7 +75,9 @@ def _batches(
     """The cells of many rows at a time, end to end. Each row's line is added to `lines`."""
     width = len(layout.header)
     first_name = re.escape(layout.header[0].partition(" ")[0] or "#")
-    starts = rf"[\s\ufeff]*(?:$|-(?![0-9])|[=_#*†©/\x1a]|{first_name}|{_TOTALS}|{_AVERAGES}|source|note|quelle)"
+    words = f"{first_name}|{_TOTALS}|{_AVERAGES}|source|note|quelle"
+    # One quick look at its first cell lets an ordinary row skip every other check.
+    starts = rf"[\s\ufeff]*(?:$|-(?![0-9])|[=_#*†©/\x1a]|{words})"
     may_not_be_data = re.compile(starts, re.IGNORECASE).match
     batch: list[str] = []
     size = width * max(_BATCH_CELLS // width, 100)
