@@ -192,12 +192,18 @@ def fit_window(
         sizes = np.maximum(sizes, 2 * _reaches(problem, weights, axes, bottom, size / 2))
         if sizes.min() > size / 8:  # near enough for one scale to serve both
             sizes = np.maximum(sizes, size * (0.8 if size > 4 else 1))
-    spans = [_rounded(*pair) for pair in zip((low + high) / 2, sizes, strict=True)]
+    middles = (low + high) / 2
+    spans = [
+        round_range(m - size / 2, m + size / 2) for m, size in zip(middles, sizes, strict=True)
+    ]
     return Window(spans[0], spans[1] if len(spans) > 1 else (-1.0, 1.0))
 
 
-def _rounded(middle: float, size: float) -> Range:
-    low, high = _sound(float(middle - size / 2), float(middle + size / 2))
+def round_range(low: float, high: float) -> Range:
+    """A slightly larger range with round ends. A single value gets some room on each side."""
+    if high - low <= _FINEST * abs(low):
+        low, high = low - (abs(low) / 2 or 1), high + (abs(high) / 2 or 1)
+    low, high = _sound(float(low), float(high))
     power = math.floor(math.log10((high - low) / 8))
     step = max(m * 10.0**power for m in (0.5, 1, 2, 5) if m * 10.0**power <= (high - low) / 8)
     ends = math.floor(low / step) * step, math.ceil(high / step) * step

@@ -6,6 +6,7 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.views.landscape.picture import UNDEFINED, Inks
 from backprop_tui.views.palette import BANDS, band
 
+_PARTS = 128
 _SHARES = (np.arange(1, BANDS) / BANDS) ** 1.7
 """The share of the map below each level. Squares would space the rings of a bowl evenly."""
 
@@ -17,21 +18,17 @@ def levels_of(losses: Array) -> Array:
     They go by area, which suits any sign, scale or pole, and the low bands get the least of it.
     A plateau counts for little, or its faint slopes would take all the bands.
     """
-    finite = np.isfinite(losses)
-    values = losses[finite].clip(-1e300, 1e300)
+    values = np.sort(losses[np.isfinite(losses)]).clip(-1e300, 1e300)
     if not len(values):
         return np.zeros(BANDS - 1)
-    order = values.argsort()
-    values = values[order]
     if values[-1] - values[0] <= 1e-13 * abs(values[0]):  # level, but for rounding
         return np.full(BANDS - 1, values[-1])
-    rises = sum(
-        np.abs(np.gradient(losses, axis=k)) * n for k, n in enumerate(losses.shape) if n > 1
-    )
-    heights = np.abs(values - values[len(values) // 30])
-    weights = np.fmin(np.asarray(rises)[finite][order] / heights, 1.0) + 1e-3
-    below = weights.cumsum()
-    levels = values[below.searchsorted(_SHARES * below[-1])]
+    marks = np.interp(np.linspace(0, len(values) - 1, _PARTS + 1), np.arange(len(values)), values)
+    # Height above the floor, where the few pixels beside a pole must not set the floor.
+    heights = np.maximum(np.abs(marks - marks[4]), np.minimum(np.abs(marks), marks - marks[0]))
+    rises = np.diff(marks) / np.maximum(heights[1:], 1e-300)
+    below = np.append(0, np.minimum(1.5 * _PARTS * rises, 1).cumsum())
+    levels = np.interp(_SHARES * below[-1], below, marks)
     gaps = np.diff(levels, prepend=values[0], append=values[-1])
     units = 10.0 ** np.floor(np.log10(np.minimum(gaps[:-1], gaps[1:]) / 2))
     rounded = np.rint(levels / units) * units

@@ -1,6 +1,7 @@
 """One parameter: the loss as a curve, with its tangent."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,14 +9,13 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.formula_problem import FormulaProblem
-from backprop_tui.training.landscape import Range, Window, centers, grid
-from backprop_tui.views.canvas import Canvas
-from backprop_tui.views.chart_axes import linear_axis
+from backprop_tui.training.landscape import Range, Window, centers, grid, round_range
+from backprop_tui.views.canvas import Box
 from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.landscape.picture import UNDEFINED, half_blocks
-from backprop_tui.views.landscape.scene import DOWNHILL_INK, UPHILL_INK, Scene
-from backprop_tui.views.landscape.sketch import Sketch
-from backprop_tui.views.landscape.surface import Ground, arrow_length
+from backprop_tui.views.landscape.scene import Scene
+from backprop_tui.views.landscape.sketch import Mark, Sketch
+from backprop_tui.views.landscape.surface import Ground, arrow_length, draw_both_ways
 from backprop_tui.views.palette import BANDS, Ink, Palette, band
 
 _SAMPLES = 600
@@ -53,15 +53,8 @@ def curve_window(scene: Scene) -> Window:
     left, right = scene.window.x
     if left <= scene.weights[scene.axes[0]] <= right and abs(scene.loss) < 1e150:
         low, high = min(low, scene.loss), max(high, scene.loss)
-    return Window(scene.window.x, _round_range(low, high))
-
-
-@lru_cache(maxsize=8)
-def _round_range(low: float, high: float) -> Range:
-    axis = linear_axis(
-        *((low, high) if high - low > 1e-150 else (0, 0) if abs(low) < 1e-140 else (low, low))
-    )
-    return axis.low - 0.08 * (axis.high - axis.low), axis.high  # some ground under the lowest point
+    low, high = round_range(low, high)
+    return Window(scene.window.x, (low - 0.1 * (high - low), high))  # ground under the lowest point
 
 
 def heights(scene: Scene, xs: Array) -> Array:
@@ -79,26 +72,35 @@ def hill(scene: Scene, frame: Frame, palette: Palette) -> Ground:
 def _painted(
     problem: FormulaProblem, held: tuple[float, ...], axis: int, frame: Frame, palette: Palette
 ) -> Ground:
-    """The ground under the curve, in the bands that a map would give each height."""
+    """The ground under the curve. Its top is drawn in eighths of a cell; without color, a line."""
     xs, losses, _ = _profile(problem, held, axis, frame.window.x)
-    area = frame.area
+    area, (bottom, top) = frame.area, frame.window.y
     tops = np.interp(centers(frame.window.x, area.width), xs, losses)
-    rows = centers(frame.window.y, 2 * area.height)[::-1, None]
-    strata = band(3) + (centers((0, BANDS - 3), len(rows))[::-1, None]).astype(np.intp)
-    inks = np.where(rows <= tops, strata, Ink.PAPER)
-    inks[:, ~np.isfinite(tops)] = UNDEFINED
-    return Ground(half_blocks(inks, palette), (), not np.isfinite(tops).all())
+    missing = ~np.isfinite(tops)
+    inks = np.full((2 * area.height, area.width), Ink.PAPER)
+    inks[:, missing] = UNDEFINED
+    picture = half_blocks(inks, palette)
+    if not palette.colored:
+        whole = replace(frame, area=Box(0, 0, area.width, area.height))
+        line = whole.dots(xs, np.where(np.isfinite(losses), losses, np.nan))
+        Sketch(picture, whole, palette).line(line, Ink.DIM, glyph=".")
+        return Ground(picture, (), bool(missing.any()))
+    rows = np.arange(area.height)[::-1, None]
+    filled = np.where(missing, 0, (tops - bottom) / (top - bottom) * area.height)
+    eighths = np.rint(8 * (filled - rows).clip(0, 1)).astype(np.intp)
+    strata = band(4) + (BANDS - 4) * rows // area.height + np.zeros_like(eighths)
+    edge, solid = eighths > 0, eighths == 8
+    picture.chars[edge], picture.ink[edge] = ord("▁") - 1 + eighths[edge], strata[edge]
+    picture.chars[solid], picture.paper[solid] = ord(" "), strata[solid]
+    return Ground(picture, (), bool(missing.any()))
 
 
-def draw_tangent(sketch: Sketch, scene: Scene, frame: Frame, here: Array) -> None:
+def draw_tangent(sketch: Sketch, scene: Scene, frame: Frame, here: Array) -> list[Mark]:
     """The tangent, with the arrows along it."""
     if scene.gradient is None or not math.isfinite(slope := float(scene.gradient[scene.axes[0]])):
-        return
-    (left, right), (bottom, top), area = frame.window.x, frame.window.y, frame.area
-    angle = math.atan2(slope * (2 * area.height / (top - bottom)), area.width / (right - left))
-    along = np.array([math.cos(angle), -math.sin(angle)])
-    reach = max(12, 0.4 * area.width)
+        return []
+    along = frame.heading(1, slope)
+    reach = max(12, 0.4 * frame.area.width)
     sketch.stroke(here - reach * along, here + reach * along, Ink.TEXT)
     run = along * math.copysign(arrow_length(scene, frame, abs(slope)), slope)
-    sketch.arrow(here, 0.7 * run, UPHILL_INK)
-    sketch.arrow(here, -run, DOWNHILL_INK)
+    return draw_both_ways(sketch, here, run)

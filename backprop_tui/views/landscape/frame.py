@@ -1,7 +1,9 @@
 """A plot's place on a canvas, its labeled axes, and the legend of its colors."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +13,7 @@ from rich.cells import cell_len
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.landscape import Range, Window
 from backprop_tui.views.canvas import Box, Canvas, shorten
-from backprop_tui.views.chart_axes import LABEL_WIDTH, Axis
+from backprop_tui.views.chart_axes import LABEL_WIDTH, label
 from backprop_tui.views.landscape.picture import half_blocks
 from backprop_tui.views.palette import Ink, Palette
 
@@ -41,6 +43,14 @@ class Frame:
         near: Array = dots / np.maximum(np.abs(dots).max(axis=0) / _FAR, 1)
         return near
 
+    def heading(self, dx: float, dy: float) -> Array:
+        """The direction on screen of a move in the plot's units, as one dot right and down."""
+        (left, right), (bottom, top), area = self.window.x, self.window.y, self.area
+        stretch = (2 * area.height / (top - bottom)) / (area.width / (right - left))
+        size = max(abs(dx), abs(dy))
+        angle = math.atan2(dy / size * stretch, dx / size)
+        return np.array([math.cos(angle), -math.sin(angle)])
+
     def place_at(self, x: int, y: int) -> tuple[float, float] | None:
         """The values at the middle of a cell of the canvas. None outside the area."""
         area, (left, right), (bottom, top) = self.area, self.window.x, self.window.y
@@ -60,7 +70,7 @@ def fit_frame(
         area = Box(gutter, 0, max(1, width - gutter), max(1, height - 1))
         even = _one_scale(window, area) if one_scale else None
         frame = Frame(area, even or window, names, even is not None)
-        needed = 1 + max(len(text) for _, text in _y_ticks(frame))
+        needed = 1 + max((len(text) for _, text in _y_ticks(frame)), default=0)
         if needed <= gutter:
             return frame
         gutter = needed
@@ -79,8 +89,24 @@ def _widened(span: Range, factor: float) -> Range:
     return span[0] - margin, span[1] + margin
 
 
+def _ticks(span: Range, cells: int, apart: float) -> list[tuple[float, str]]:
+    """Multiples of the least round step that keeps them so many cells apart.
+
+    Where a label would be too long to be exact, only the middle one is given.
+    """
+    low, high = map(Decimal, span)
+    least = (high - low) * Decimal(apart / max(cells, 2 * apart))
+    step = next(s for m in (1, 2, 5, 10) if (s := Decimal(m).scaleb(least.adjusted())) >= least)
+    values = [k * step for k in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    labels = [label(value) for value in values]
+    if len(set(labels)) < len(labels):
+        values, labels = [(low + high) / 2], [f"≈{label((low + high) / 2)}"]
+    return list(zip(map(float, values), labels, strict=True))
+
+
 def _y_ticks(frame: Frame) -> list[tuple[float, str]]:
-    return Axis(*frame.window.y).ticks(min(9, max(3, (frame.area.height + 3) // 3)))
+    rows = frame.area.height
+    return _ticks(frame.window.y, rows, 1.4 if rows < 10 else 1.9 if rows < 20 else 2.5)
 
 
 @lru_cache(maxsize=32)
@@ -100,7 +126,10 @@ def draw_axes(frame: Frame, width: int, height: int, inks: tuple[int, int]) -> C
     end = area.x + area.width - cell_len(name)
     canvas.put(end, area.height, name, inks[0])
     taken = 0
-    for value, text in Axis(*frame.window.x).ticks(min(11, max(3, area.width // 6 + 1))):
+    ticks = _ticks(frame.window.x, area.width, 4 if area.width < 36 else 6)
+    if (longest := max((len(text) for _, text in ticks), default=0)) > 2:
+        ticks = _ticks(frame.window.x, area.width, longest + (2 if area.width < 36 else 4))
+    for value, text in ticks:
         column = min(area.width - 1, int(frame.dots(value, frame.window.y[0])[0] / 2))
         left = area.x + column - len(text) // 2
         if taken <= left and left + len(text) < end:

@@ -33,7 +33,7 @@ def draw_landscape(scene: Scene, width: int, height: int, palette: Palette) -> C
     canvas = draw_axes(frame, width, height, inks).copy()
     ground = (hill if flat else surface)(scene, frame, palette)
     canvas.paste(ground.picture, frame.area.x, frame.area.y)
-    seen = _draw_run(Sketch(canvas, frame, palette), scene, frame)
+    seen = _draw_run(Sketch(canvas, frame, palette), scene, frame, palette)
 
     side = panel_width(width)
     notes = []
@@ -44,7 +44,7 @@ def draw_landscape(scene: Scene, width: int, height: int, palette: Palette) -> C
         notes += [_SLICE if side >= len(_SLICE) else "slice at", slice_words(scene, side)]
     if (sample := scene.problem.sample) is not scene.problem:
         share = f"{sample.rows} of {scene.problem.rows:,} rows"
-        notes += textwrap.wrap(share, max(side, 1))
+        notes += textwrap.wrap(share, max(side, 1), break_long_words=False)
     if not seen:
         notes.append(f"{look.POINT} out of view" if side >= 13 else f"{look.POINT} outside")
     if side:
@@ -88,7 +88,7 @@ def _sentence(scene: Scene, width: int, height: int) -> Canvas:
     return canvas
 
 
-def _draw_run(sketch: Sketch, scene: Scene, frame: Frame) -> bool:
+def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette) -> bool:
     """Draw all that moves, the most important last. Returns whether the point is in view."""
     flat = len(scene.axes) == 1
 
@@ -98,6 +98,8 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame) -> bool:
 
     values = [scene.weights[axis] for axis in scene.axes]
     here = frame.dots(values[0], scene.loss if flat else values[1])
+    if not (palette.colored or flat):
+        sketch.clear_beside(here)
     ends = []
     for trail in scene.others:
         if len(trail.places):
@@ -108,19 +110,21 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame) -> bool:
         way = np.column_stack((here, dots(scene.ghost)))
         sketch.line(way, look.GHOST_INK, every=3)
         sketch.mark(way[:, -1], look.GHOST, look.GHOST_INK)
-    if len(scene.path):
-        way = np.column_stack((dots(scene.path), here))
-        sketch.line(way, look.PATH_INK)
-        apart = np.abs(way[:, 1:] - way[:, :-1]).max(axis=0) >= _APART
-        apart[0] = True
-        sketch.marks(way[:, :-1][:, apart], "•", look.PATH_INK)
-        sketch.exits(way, look.PATH_INK)
+    way = np.column_stack((dots(scene.path), here))
+    sketch.line(way, look.PATH_INK)
     target = None if scene.step is None else dots([scene.step])[:, 0]
     if target is not None:
         sketch.stroke(here, target, look.STEP_INK)
-    (draw_tangent if flat else draw_arrows)(sketch, scene, frame, here)
+    apart = np.abs(way[:, 1:] - way[:, :-1]).max(axis=0) >= _APART
+    apart[:1] = True
+    steps = way[:, :-1][:, apart]
+    heads = (draw_tangent if flat else draw_arrows)(sketch, scene, frame, here)
+    sketch.marks(steps, "•", look.PATH_INK)
+    sketch.exits(way, look.PATH_INK)
     if target is not None:
         sketch.mark(target, look.STEP, look.STEP_INK)
+    for head, glyph, ink in heads:
+        sketch.mark(head, glyph, ink)
     for end, trail in ends:
         if trail.glyph:
             sketch.mark(end, trail.glyph[0], trail.ink)

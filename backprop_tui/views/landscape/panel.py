@@ -52,7 +52,7 @@ def draw_panel(
         notes = [*notes, "unequal scales" if width >= 14 else "stretched"]
     if ground.undefined:
         notes = [*notes, f"{HATCH} undefined"]
-    rows, parts = _readouts(scene, width)
+    rows, parts = _readouts(scene, frame, width)
     strip = 2 if ground.levels and len(rows) + len(notes) + 2 <= height else 0
     if len(rows) + len(parts) + len(notes) + strip <= height:
         rows += parts
@@ -63,7 +63,7 @@ def draw_panel(
         canvas.put(width - len(value), y, value, ink)
 
     room = height - len(rows) - len(notes)
-    upright = bool(ground.levels) and width >= 18 and room >= _SCALE_ROWS + 2
+    upright = len(set(ground.levels)) > 1 and width >= 18 and room >= _SCALE_ROWS + 2
     keys = _keys(scene, palette)
     y = len(rows) + (room > strip + 1)
     for note in notes:
@@ -80,22 +80,26 @@ def draw_panel(
     else:
         if strip:
             canvas.paste(_strip(ground.levels, width, palette), 0, height - 2)
-        _draw_keys(canvas, keys[: max(0, height - strip - y - bool(strip))], 0, y)
+        if y + len(keys) + strip + bool(strip) <= height:
+            _draw_keys(canvas, keys, 0, y)
     return canvas
 
 
-def _readouts(scene: Scene, width: int) -> tuple[list[Row], list[Row]]:
+def _readouts(scene: Scene, frame: Frame, width: int) -> tuple[list[Row], list[Row]]:
     """The rows that always show, and those of the downhill direction along each axis."""
-    steepness, downhill = ("steepness", "downhill") if width >= 14 else ("steep", "down")
+    steepness = "steepness" if width >= 18 else "steep"
+    downhill = "downhill" if width >= 14 else "down"
     ink = Ink.STRONG if math.isfinite(scene.loss) else Ink.BAD
     rows: list[Row] = [("loss", Ink.DIM, _fitted(scene.loss, width - 5), ink)]
     if scene.gradient is None:
         rows += [(label, Ink.DIM, "?", Ink.DIM) for label in (steepness, downhill)]
         return rows, [(f" {name}", Ink.PARAMETER, "?", Ink.DIM) for name in scene.names]
-    steepness = steepness if width >= 18 else "steep"
     size = _fitted(math.hypot(*scene.gradient), width - len(steepness) - 1)
     down = [-float(scene.gradient[axis]) for axis in scene.axes]
-    way = arrow_glyph(down[0], sum(down[1:])) if any(down) and math.isfinite(sum(down)) else "none"
+    way = "none"
+    if any(down) and all(map(math.isfinite, down)):
+        right, lower = frame.heading(down[0], sum(down[1:]))
+        way = arrow_glyph(right, -lower)
     rows += [(steepness, Ink.DIM, size, Ink.TEXT), (downhill, Ink.DIM, way, look.DOWNHILL_INK)]
     return rows, [
         (f" {name}", Ink.PARAMETER, "+" * (part > 0) + _fitted(part, width - 5), Ink.TEXT)
@@ -127,9 +131,8 @@ def _keys(scene: Scene, palette: Palette) -> list[tuple[str, int, str]]:
 
 
 def _draw_keys(canvas: Canvas, keys: list[tuple[str, int, str]], x: int, y: int) -> None:
-    if len(keys) > 1:
-        for row, (glyph, ink, meaning) in enumerate(keys, y):
-            canvas.write(x, row, [(glyph, ink), (f" {meaning}", Ink.DIM)])
+    for row, (glyph, ink, meaning) in enumerate(keys, y):
+        canvas.write(x, row, [(glyph, ink), (f" {meaning}", Ink.DIM)])
 
 
 def _labels(levels: tuple[float, ...]) -> list[str]:
@@ -150,4 +153,8 @@ def _scale(levels: tuple[float, ...], palette: Palette) -> Canvas:
 @lru_cache(maxsize=8)
 def _strip(levels: tuple[float, ...], width: int, palette: Palette) -> Canvas:
     low, high = _labels((levels[0], levels[-1]))
+    if low == high:
+        return draw_strip([band(0)], ("", f"all {low}"), width, palette)
+    if len(low + high) + 3 <= width:
+        low, high = f"≤{low}", f">{high}"
     return draw_strip(range(band(0), band(BANDS)), (low, high), width, palette)

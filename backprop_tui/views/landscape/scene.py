@@ -10,15 +10,15 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.landscape import Window
 from backprop_tui.training.problem import Vector
-from backprop_tui.views.palette import BOLD, Ink
+from backprop_tui.views.palette import BOLD, Ink, series
 
 POINT, STEP, GHOST = "●", "◆", "○"
 POINT_INK = Ink.MARK + BOLD
 PATH_INK = Ink.MARK
 GHOST_INK = Ink.TEXT
-STEP_INK = Ink.PARAMETER + BOLD
-DOWNHILL_INK = Ink.ACTIVE + BOLD
-UPHILL_INK = Ink.BAD + BOLD
+STEP_INK = Ink.ACTIVE + BOLD
+DOWNHILL_INK = Ink.PARAMETER + BOLD
+UPHILL_INK = series(1) + BOLD
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.views.canvas import Canvas
@@ -12,12 +12,14 @@ from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.palette import Palette
 
 Whole: TypeAlias = NDArray[np.intp]
+Mark: TypeAlias = tuple[Array, str, int]
+"""A place, a glyph and an ink."""
 
 _BRAILLE = 0x2800
 _BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]], dtype=np.uint8)
 _CELL = np.array([[2], [4]])
 _ARROWS = "→↗↑↖←↙↓↘"
-_STROKES = "─╱│╲"
+_STROKES = "─·│·"
 _MANY_DOTS = 4_000
 
 
@@ -38,7 +40,10 @@ class Sketch:
 
     def __init__(self, canvas: Canvas, frame: Frame, palette: Palette) -> None:
         x, y, width, height = frame.area
-        self._chars, self._ink, _ = canvas.cells[:, y : y + height, x : x + width]
+        self._chars, self._ink, self._paper = canvas.cells[:, y : y + height, x : x + width]
+        # A cell that a block mostly fills has that block's color behind whatever replaces it.
+        covered = (self._chars >= ord("▄")) & (self._chars <= ord("█"))
+        self._ground = np.where(covered, self._ink, self._paper)
         self._size = _CELL * [[width], [height]]
         self._braille = palette.braille
 
@@ -55,11 +60,16 @@ class Sketch:
 
     def mark(self, dot: Array, glyph: str, ink: int) -> None:
         if cell := self.cell(dot):
-            self._chars[cell], self._ink[cell] = ord(glyph), ink
+            self._set(*cell, ord(glyph), ink)
+
+    def clear_beside(self, dot: Array) -> None:
+        """Blank the glyphs of the map to the left and right of a place, so that it stands out."""
+        if cell := self.cell(dot):
+            self._chars[cell[0], max(0, cell[1] - 1) : cell[1] + 2] = ord(" ")
 
     def marks(self, dots: Array, glyph: str, ink: int) -> None:
         columns, rows = self._whole(dots[:, self.inside(dots)]) // _CELL
-        self._chars[rows, columns], self._ink[rows, columns] = ord(glyph), ink
+        self._set(rows, columns, ord(glyph), ink)
 
     def line(self, dots: Array, ink: int, every: int = 1, glyph: str = "·") -> None:
         """Join the places. `every` 3 lights a third of the dots; `glyph` stands in for braille."""
@@ -73,10 +83,9 @@ class Sketch:
         if self._braille:
             masks = np.zeros(self._chars.shape, dtype=np.uint8)
             np.bitwise_or.at(masks, (rows, columns), _BITS[ys & 3, xs & 1])
-            self._chars[rows, columns] = masks[rows, columns] + np.uint32(_BRAILLE)
+            self._set(rows, columns, masks[rows, columns] + np.uint32(_BRAILLE), ink)
         else:
-            self._chars[rows, columns] = ord(glyph)
-        self._ink[rows, columns] = ink
+            self._set(rows, columns, ord(glyph), ink)
 
     def stroke(self, start: Array, end: Array, ink: int) -> None:
         """One straight line."""
@@ -84,18 +93,21 @@ class Sketch:
         if math.isfinite(right + down):
             self.line(np.array([start, end]).T, ink, glyph=_STROKES[_octant(right, -down) % 4])
 
-    def arrow(self, start: Array, run: Array, ink: int) -> None:
-        """An arrow, cut short at the edge. Its head stays out of the cell that it starts in."""
+    def arrow(self, start: Array, run: Array, ink: int) -> list[Mark]:
+        """Draw a shaft, cut short at the edge. Returns its head, if any, to be marked on top.
+
+        The head stays out of the cell that the arrow starts in.
+        """
         length = math.hypot(*run)
         if not 1 <= length < math.inf or not (home := self.cell(start)):
-            return
+            return []
         end = start + run
         while self.cell(end) == home:
             end = end + run / length
         if not self.cell(end):
             end = self._clipped(start[:, None], end[:, None])[1][:, 0]
         self.stroke(start, end, ink)
-        self.mark(end, arrow_glyph(run[0], -run[1]), ink)
+        return [(end, arrow_glyph(run[0], -run[1]), ink)]
 
     def beyond(self, dot: Array, ink: int, glyphs: str = "▶▲◀▼") -> None:
         """Point from the nearest edge to a place out of view."""
@@ -113,6 +125,10 @@ class Sketch:
         for k in np.flatnonzero(seen[:-1] & ~seen[1:])[-3:]:
             for edge in self._clipped(dots[:, k : k + 1], dots[:, k + 1 : k + 2])[1].T:
                 self.beyond(edge + 1e-3 * np.sign(dots[:, k + 1] - edge), ink, "▷△◁▽")
+
+    def _set(self, rows: Whole | int, columns: Whole | int, chars: ArrayLike, ink: int) -> None:
+        cells = rows, columns
+        self._chars[cells], self._ink[cells], self._paper[cells] = chars, ink, self._ground[cells]
 
     def _whole(self, dots: Array) -> Whole:
         whole: Whole = np.minimum(dots.astype(np.intp), self._size - 1)

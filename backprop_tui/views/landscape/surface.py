@@ -4,8 +4,6 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.landscape import grid
@@ -14,7 +12,7 @@ from backprop_tui.views.landscape.bands import banded, levels_of, well_spread
 from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.landscape.picture import UNDEFINED, half_blocks
 from backprop_tui.views.landscape.scene import DOWNHILL_INK, UPHILL_INK, Scene
-from backprop_tui.views.landscape.sketch import Sketch
+from backprop_tui.views.landscape.sketch import Mark, Sketch
 from backprop_tui.views.palette import Palette
 
 
@@ -71,22 +69,20 @@ def arrow_length(scene: Scene, frame: Frame, steepness: float) -> float:
     """In dots. It goes by the root of the steepness, so that a gentle slope still shows its way."""
     if not 0 < steepness < math.inf:
         return 0.0
-    full = min(30, max(9, 0.25 * min(2 * frame.area.width, 4 * frame.area.height)))
+    full = min(26, max(10, 0.22 * min(2 * frame.area.width, 4 * frame.area.height)))
     return full * math.sqrt(steepness / scene.steepest if scene.steepest > steepness else 1)
 
 
-def draw_arrows(sketch: Sketch, scene: Scene, frame: Frame, here: Array) -> None:
+def draw_arrows(sketch: Sketch, scene: Scene, frame: Frame, here: Array) -> list[Mark]:
     """Downhill points the way that plain descent moves on the screen, whatever the scales."""
     if scene.gradient is None:
-        return
+        return []
     across, up = (float(scene.gradient[axis]) for axis in scene.axes)
     steepness = math.hypot(across, up)
-    if length := arrow_length(scene, frame, steepness):
-        (left, right), (bottom, top), area = frame.window.x, frame.window.y, frame.area
-        run = np.array([
-            across / steepness * area.width / (right - left),
-            -up / steepness * 2 * area.height / (top - bottom),
-        ])  # fmt: skip
-        run *= length / math.hypot(*run)
-        sketch.arrow(here, 0.7 * run, UPHILL_INK)
-        sketch.arrow(here, -run, DOWNHILL_INK)
+    length = arrow_length(scene, frame, steepness)
+    return draw_both_ways(sketch, here, length * frame.heading(across, up)) if length else []
+
+
+def draw_both_ways(sketch: Sketch, here: Array, uphill: Array) -> list[Mark]:
+    """Downhill is the longer arrow, so that color alone need not tell them apart."""
+    return sketch.arrow(here, 0.6 * uphill, UPHILL_INK) + sketch.arrow(here, -uphill, DOWNHILL_INK)
