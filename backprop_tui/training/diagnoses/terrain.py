@@ -1,0 +1,126 @@
+"""What kind of place the run has stopped or stalled at, from the curvature there."""
+
+from functools import lru_cache
+from typing import TypeAlias
+
+import numpy as np
+
+from backprop_tui.autodiff.notes import Note
+from backprop_tui.text import brief, number
+from backprop_tui.training.curvature import estimate
+from backprop_tui.training.diagnoses.motion import held_back
+from backprop_tui.training.formula_problem import FormulaProblem
+from backprop_tui.training.landscape import Window, fit_window, lowest
+from backprop_tui.training.problem import Vector
+from backprop_tui.training.run import Run
+
+View: TypeAlias = tuple[tuple[int, ...], Window]
+"""The parameters on the landscape's axes, and the ranges that it shows."""
+
+_MOST_PROBES = 16
+
+
+def resting_place(run: Run, view: View | None) -> Note:
+    """The note for a run that has converged."""
+    problem, state = run.problem, run.state
+    flat = f"the gradient's size is {number(state.steepness, 2)}"
+    arrived = Note("converged", f"Converged: {flat}, and the loss is {number(run.loss)}.")
+    if not isinstance(problem, FormulaProblem):
+        return arrived
+    bend = estimate(problem, state.weights)
+    if bend and bend.least < -1e-3 * abs(bend.greatest) and bend.least < -1e-2:
+        down, up = True, bend.greatest >= 0
+    elif bend and bend.least > max(1e-2, 1e-3 * bend.greatest):
+        down, up = False, True
+    else:  # second derivatives say too little: x³, x⁴ and |x| all have none at 0
+        down, up = _probe(problem.sample, tuple(state.weights))
+    if down:
+        shape = "it falls one way and not another" if up else "it falls on every side"
+        kind = "saddle" if up else "maximum"
+        text = f"A {kind}, not a minimum: {flat} at loss {number(run.loss)}, but {shape}."
+        return Note(kind, f"{text} Nudge the point.")
+    if not up and run.loss != 0:
+        text = f"Plateau: the loss is level here, at {number(run.loss)}, and {flat}."
+        return Note("plateau", f"{text} No rate helps: start elsewhere.")
+    return _not_the_lowest(run, problem, view) or arrived
+
+
+@lru_cache(maxsize=2)
+def _probe(problem: FormulaProblem, weights: tuple[float, ...]) -> tuple[bool, bool]:
+    """Whether a short way off the loss lies below its tangent, and whether it lies above."""
+    place = np.array(weights)
+    loss, gradient = problem.gradient(problem.vector(place), None)
+    reach = 0.01 * np.maximum(1, np.abs(place))
+    size = min(len(place), _MOST_PROBES)
+    slanted = np.random.default_rng(0).uniform(-1, 1, (size, len(place)))
+    nudges = np.vstack([np.eye(size, len(place)), slanted]) * reach
+    rises = [
+        problem.loss(problem.vector(place + nudge)) - loss - float(np.dot(gradient, nudge))
+        for nudge in (*nudges, *-nudges)
+    ]
+    noise = 1e-14 * abs(loss) + 0.01 * float(np.abs(gradient) @ reach)
+    return any(rise < -noise for rise in rises), any(rise > noise for rise in rises)
+
+
+def stall(run: Run, problem: FormulaProblem, view: View | None) -> Note | None:
+    """The note for a run that has all but stopped, without having converged."""
+    state = run.state
+    gentle = 0.02 * min(1.0, abs(state.loss))
+    slight = state.steepness < max(gentle, 0.02 * state.steepest)
+    if not slight or state.step == 0 or problem.stochastic or held_back(run):
+        return None
+    if not (bend := estimate(problem, state.weights)):
+        return None
+    flat = f"the gradient's size is only {number(state.steepness, 2)}"
+    # Steepness over curvature is the distance to the point where the gradient vanishes.
+    if state.steepness < 0.1 * bend.least:
+        settled = state.steepness < 0.01 * bend.least
+        return _not_the_lowest(run, problem, view) if settled else None
+    if state.steepness < -0.1 * bend.least and bend.greatest > -1e-2 * bend.least:
+        bends = f"curves both up ({brief(bend.greatest, 2)}) and down ({brief(bend.least, 2)})"
+        return Note(
+            "saddle", f"Near a saddle: {flat}, and the loss {bends}. Nudge the point, or try Adam."
+        )
+    recent = run.history.losses[-5:]
+    stuck = len(recent) == 5 and max(recent) - min(recent) < 0.005 * abs(state.loss)
+    if stuck and state.steepness < gentle and max(bend.greatest, -bend.least) < 5 * gentle:
+        cure = (
+            "Start elsewhere"
+            if run.settings.optimizer.adaptive
+            else "Try Adam, whose steps ignore that size"
+        )
+        return Note(
+            "plateau", f"Plateau: the loss is still {number(state.loss)}, but {flat}. {cure}."
+        )
+    return None
+
+
+def _not_the_lowest(run: Run, problem: FormulaProblem, view: View | None) -> Note | None:
+    weights, start = run.state.weights, tuple(run.history.first.weights)
+    # Rounding lets a run that is only settling reuse one search of the view.
+    found = _search(problem, start, tuple(round(float(w), 2) for w in weights), view)
+    if not found:
+        return None
+    place = tuple(found.get(i, w) for i, w in enumerate(weights))
+    here, there = (problem.sample.loss(problem.vector(w)) for w in (weights, place))
+    if not there < here - 1e-3 * max(1.0, abs(here)):
+        return None
+    spot = ", ".join(f"{problem.names[i]}={brief(w, 2)}" for i, w in found.items())
+    text = f"A local minimum: the loss is {number(here)} here, but {number(there)} at {spot}."
+    return Note("local-minimum", f"{text} Start elsewhere, or let momentum carry you over.")
+
+
+@lru_cache(maxsize=2)
+def _search(
+    problem: FormulaProblem, start: Vector, weights: Vector, view: View | None
+) -> dict[int, float] | None:
+    """The lowest place in view: a value for the parameter on each axis."""
+    place = problem.vector(weights)
+    if view:
+        axes, window = view
+    else:
+        axes = (0, 1)[: len(weights)]
+        around = [problem.vector(np.add(place, reach)) for reach in (-2, 2)]
+        window = fit_window(problem, place, axes, [start, *around])
+    found = lowest(problem, place, axes, window)
+    return {i: float(found[0][i]) for i in axes} if found else None
