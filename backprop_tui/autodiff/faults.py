@@ -106,13 +106,12 @@ def _edge_fault(graph: Graph, point: Sequence[float], edge: Edge, gradient: floa
     node = graph.nodes[edge.node]
     if spoiled := [j for j in (edge.node, *node.operands) if not math.isfinite(point[j])]:
         cause = _forward(graph, point, spoiled)
-    elif math.isinf(local):
-        at = brief(point[edge.operand])
-        cause = f"{start}: where {operand} is {at}, the local slope is {local}, a vertical wall."
-    elif node.op == "pow":
-        cause = f"{start}: the slope by an exponent needs the log of the base, which is negative."
+    elif node.op == "pow" and edge.port == 1 and point[node.operands[0]] <= 0:
+        cause = f"{start}: an exponent's slope needs the log of the base, which is not positive."
+    elif math.isinf(local) and point[edge.operand] == 0:
+        cause = f"{start}: where {operand} is 0 the curve is vertical, with local slope {local}."
     else:
-        cause = f"{start}: a number in its local slope is {_TOO_LARGE}."
+        cause = f"{start}: its local slope needs a number that is {_TOO_LARGE}."
     if math.isinf(local) and upstream == 0:
         return f"{cause} Upstream 0 × local {local} has no value."
     if math.isinf(local) and math.isnan(gradient):

@@ -112,6 +112,7 @@ class _Reader:
         self.constants: dict[str, Term] = {}
         self.arguments: set[str] = set()
         self.body: Sequence[Token] = ()
+        self.starting: dict[int, Token] = {}
 
     def statement(self, line: Statement) -> _Piece:
         body, target, arguments, assign = line
@@ -139,6 +140,7 @@ class _Reader:
 
     def expression(self, body: Sequence[Token]) -> _Piece:
         self.body = list(self.names.classified(body))
+        self.starting = {token.start: token for token in self.body}
         stack: list[Any] = []
         for item in postfix(self.text, self.body):
             if isinstance(item, Token):
@@ -193,8 +195,7 @@ class _Reader:
             if name not in self.constants:
                 self.constants[name] = self.builder.constant(value).named(name)
             return _Piece(self.constants[name], token.start, token.end)
-        following = next(tokens(self.text[token.end : token.end + 2]), token)
-        self.names.check_input(token, before_power=following.text == "^")
+        self.names.check_input(token, before_power=self.text.startswith(("^", "**"), token.end))
         self.scope[name] = self.builder.input(name)
         return _Piece(self.scope[name], token.start, token.end)
 
@@ -218,7 +219,7 @@ class _Reader:
             second, head = self.typed(right.start, right.end), self.typed(start, operand)
             first = self.typed(operand, left.end)
             readings = start, f"({head}{first})*{second}", f"{head}({first}*{second})"
-        elif next(tokens(self.text[right.start : right.start + 2])).kind == "NUMBER":
+        elif self.starting[right.start].kind == "NUMBER":
             first, second = self.typed(left.start, left.end), self.typed(right.start, right.end)
             sign = "+" if isinstance(left.value, float) else "^"
             readings = left.start, f"{first}*{second}", f"{first}{sign}{second}"

@@ -22,14 +22,15 @@ _STRAYS = {
     "& &&": "Join two conditions with the word and.",
     "? :": f"A choice is written {_CHOICE}.",
     "@ ᵀ": "Each name is one number, so write a matrix product out: w1*x1 + w2*x2.",
-    "' ′ ’": "A name cannot have a prime. Write x2 or x_new.",
+    "' ′ ’": "A formula has no primes or quotes. For x′, write x_new.",
     '" ` $': "A formula needs no quotes or dollar signs. Remove them.",
     "∑ ∏ …": "Write the terms out one by one, as in x1 + x2 + x3.",
     "∛": "Write a cube root as x^(1/3).",
-    "°": "Angles are in radians. Write 30° as 30*pi/180.",
+    "° º": "Angles are in radians. Write 30° as 30*pi/180.",
     "±": "Choose + or -.",
     "∞": "Write a large number, such as 1e9.",
     "⁽": "A name cannot have a raised index. Write x1, or x^(1) for a power.",
+    "ˣ²": "A raised digit after a raised letter reads two ways. Write e^(-x^2) or e^(-x2).",
     "\\frac \\dfrac \\tfrac": "This is LaTeX. Write \\frac{a}{b} as (a)/(b).",
     "\\cdot \\times": "This is LaTeX. Multiply with *.",
     "\\left \\right": "This is LaTeX. Write the bracket alone.",
@@ -41,7 +42,7 @@ _STRAYS = {
 def stray(text: str, body: Sequence[Token], at: int) -> FormulaError:
     """Why the token at `at` belongs to no formula."""
     token = body[at]
-    sign = token.text[0] if token.text.startswith("⁽") else token.text
+    sign = token.text
     message = next((advice for signs, advice in _STRAYS.items() if sign in signs.split()), "")
     if sign in {"|", "||", "‖", "∣"}:
         closing = next((later for later in body[at + 1 :] if later.text == sign), None)
@@ -52,12 +53,16 @@ def stray(text: str, body: Sequence[Token], at: int) -> FormulaError:
         message = "This dot is no part of a number. Remove it, or multiply with *."
         if operation(after):
             message = f"A function goes before its argument. Write {after}(…)."
+    elif sign == "\\":
+        message = "A backslash only joins a line to the next. Divide with /."
     elif sign.startswith("\\") and not message:
         word = sign[1:] + ("(x)" if sign[1:] in FUNCTIONS else "")
-        message = f"This is LaTeX. Leave out the backslash{word and ': ' + quote(word)}."
+        message = f"This is LaTeX. Leave out the backslash: {quote(word)}."
     elif not message:
         name = unicodedata.name(sign[0], f"U+{ord(sign[0]):04X}").lower()
-        message = f"{sign} ({name}) has no meaning in a formula. The operators are + - * / ^."
+        message = (
+            f"{quote(sign)} ({name}) has no meaning in a formula. The operators are + - * / ^."
+        )
     return FormulaError(message, text, token.start, token.end)
 
 
@@ -91,7 +96,10 @@ def misplaced(text: str, body: Sequence[Token], at: int) -> FormulaError:
         if kinds.count("IF") > kinds.count("ELSE"):
             message = _ONLY_ORDER
     elif kind == "COMMA":
-        message = "A comma only separates a function's arguments. Put ; between statements."
+        message = (
+            "A comma only separates a function's arguments, as in max(a, b). "
+            "There are no lists. Put ; between statements."
+        )
     elif kind in {"IF", "ELSE"} or (after_value and kinds.count("IF") > kinds.count("ELSE")):
         message = f"A choice needs both if and else: {_CHOICE}."
     elif kind == "CLOSE" and before.kind == "OPEN":
@@ -104,7 +112,8 @@ def misplaced(text: str, body: Sequence[Token], at: int) -> FormulaError:
         message = f"A value is missing before {word}. Add one, or join this to the line above."
     else:
         token = before if kind in {"END", "CLOSE", "LOWER"} else token
-        message = f"A value is missing after {before.text}. Add one, or remove the {before.text}."
+        last = quote(text[before.start : before.end])
+        message = f"A value is missing after {last}. Add one, or remove the {last}."
     return FormulaError(message, text, token.start, token.end)
 
 

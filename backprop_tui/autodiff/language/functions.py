@@ -8,7 +8,7 @@ FUNCTIONS = MappingProxyType(
     {row.name: row.name for row in OPERATIONS.values() if row.function}
     | {"ln": "log", "arctan": "atan", "log_2": "log2", "log_10": "log10"}
 )
-"""The operation behind each function's name. These names are no values unless they are given one."""
+"""The operation behind each function's name. Such a name is a value only if it is given one."""
 
 _FROM_CODE = MappingProxyType(
     {"maximum": "max", "minimum": "min", "fabs": "abs", "absolute": "abs", "expit": "sigmoid"}

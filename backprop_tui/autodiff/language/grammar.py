@@ -52,7 +52,7 @@ def postfix(text: str, body: Sequence[Token]) -> Iterator[Token | tuple[str, int
         except UnexpectedToken:
             raise misplaced(text, body, at) from None
     try:
-        tree = parser.feed_eof()
+        tree = parser.feed_token(Terminal("$END", ""))
     except UnexpectedToken:
         raise misplaced(text, body, len(body)) from None
     return _leaves_first(tree, body)

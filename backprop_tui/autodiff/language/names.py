@@ -15,6 +15,7 @@ from backprop_tui.errors import suggest
 
 CONSTANTS = MappingProxyType({"e": math.e, "pi": math.pi})
 KEYWORDS = frozenset({"if", "else", "and", "or", "not"})
+_FOREIGN_OPERATORS = frozenset({"mod", "div", "for", "in", "is", "times", "plus", "minus", "over"})
 _LONGEST_PRODUCT = 24
 _WRITTEN_OUT = {
     "σ sigma logistic": "sigmoid(x)",
@@ -40,6 +41,12 @@ _WRITTEN_OUT = {
 
 def _opens(body: Sequence[Token], at: int) -> bool:
     return at + 1 < len(body) and body[at + 1].kind == "OPEN"
+
+
+def _is_infix(body: Sequence[Token], at: int) -> bool:
+    """Whether the word at `at` stands between two values, as `mod` does in `x mod y`."""
+    after_value = at > 0 and body[at - 1].kind in {"NAME", "NUMBER", "CLOSE", "LOWER"}
+    return after_value and at + 1 < len(body) and body[at + 1].kind in {"NAME", "NUMBER", "OPEN"}
 
 
 def _constant(name: str) -> str | None:
@@ -94,6 +101,8 @@ class Names:
             return name.upper()
         if _constant(name):
             return "NAME"
+        if name in _FOREIGN_OPERATORS and name not in self.valued and _is_infix(body, at):
+            return None
         if not _opens(body, at):
             return "NAME" if self.may_be_value(name) else None
         if name in self.defined or _is_subscript(body, at):
@@ -118,12 +127,14 @@ class Names:
         if _is_subscript(body, at):
             index = quote(body[at + 2].text)
             message = f"Each name is one number, with no index. Write {name}{index}."
+        elif name in _FOREIGN_OPERATORS:
+            message = f"{name} is no operator. Those are + - * / ^. For a product, write *{name}*."
         elif name in self.defined:
             message = f"{name} names one value, and cannot be called. Write {name} alone."
         elif owner and owner not in LIBRARIES and operation(word):
             message = f"A function goes before its argument, with no prefix. Write {word}({owner})."
         elif not _opens(body, at) or (owner and owner not in LIBRARIES):
-            message = f"A name cannot hold a dot. Write {name.replace('.', '*')} for a product."
+            message = f"A name has no dot. Write {word}, or {name.replace('.', '*')} for a product."
         else:
             message = f"{name} is not a function. {self.instead_of_call(word, bool(owner))}"
         return FormulaError(message, self.text, token.start, token.end)
@@ -139,9 +150,10 @@ class Names:
             if name[cut:] in FUNCTIONS and (factors := _factors(name[:cut], known)):
                 return f"For a product, write {'*'.join(factors)}*{name[cut:]}(…)."
         product = f"For a product, write {'*'.join(_factors(name, known) or [name])}*(…)."
-        if len(name) < 3 or name in known:
-            return product
-        return f"{suggest(name, FUNCTIONS)} {product}"
+        offer = suggest(name, FUNCTIONS.values())
+        if from_library:
+            return offer
+        return product if len(name) < 3 or name in known else f"{offer} {product}"
 
     def check_input(self, token: Token, before_power: bool) -> None:
         """Refuse a free name that has no value, or that looks like several names run together."""
@@ -158,13 +170,17 @@ class Names:
                 f"{shown} reads two ways: as {call or '*'.join(factors)}, or as one name. "
                 f"Write {call or '*'.join(factors)}, or give {shown} a value."
             )
+        elif name in {"PI", "Pi"} or (name == "E" and before_power):
+            message = f"The constant is {name.lower()}. Write that, or give {name} a value."
         elif self.given is None:
             return
         elif name in self.declared:
             message = f"{shown} has no value here. Give it one, or assign it before it is used."
         else:
-            message = f"{shown} has no value. {_nearest(name, known)}Give it one."
-            message = message.replace("? Give it", "? If not, give it")
+            offer = _nearest(name, known)
+            message = (
+                f"{shown} has no value. {offer + ' If not, give' if offer else 'Give'} it one."
+            )
         raise FormulaError(message, self.text, token.start, token.end)
 
 
@@ -213,12 +229,12 @@ def _run_on_call(name: str, known: Collection[str]) -> str:
 def _nearest(name: str, known: Collection[str]) -> str:
     """A question that offers what was probably meant, or nothing."""
     if (match := re.fullmatch(r"(\D+)(\d)", name)) and match[1] in known:
-        return f"Did you mean {quote(match[1])}^{match[2]} or {quote(match[1])}*{match[2]}? "
+        return f"Did you mean {quote(match[1])}^{match[2]} or {quote(match[1])}*{match[2]}?"
     for other in sorted(known):
         if _in_latin(other) == _in_latin(name):
-            return f"Did you mean {quote(other)}? "
+            return f"Did you mean {quote(other)}?"
     offer = suggest(name, sorted(quote(other) for other in {*known, "pi"}))
-    return f"{offer} " if offer.endswith("?") else ""
+    return offer if offer.endswith("?") else ""
 
 
 def _in_latin(name: str) -> str:

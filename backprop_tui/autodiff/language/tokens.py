@@ -5,19 +5,19 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_INVISIBLE = "\u200b"
+_INVISIBLE, _UNKNOWN = "\u200b", "\0"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᵝᵞᶿ"
 _LOWERED = "₀-₉ₐ-ₜᵢ-ᵪⱼ"
 _FRACTIONS = "¼-¾⅐-⅞"
-_NO_LETTERS = f"π{_RAISED}{_LOWERED}{_FRACTIONS}ᵀ"
-_LOOK_ALIKES = {"-": "−–—‐‑‒", "*": "·×⋅∙•∗✕⨯\u2062", "/": "÷∕⁄", "^": "ˆ", "=": "≔", "≤": "⩽≦",
+_NO_LETTERS = f"π{_RAISED}{_LOWERED}{_FRACTIONS}"
+_LOOK_ALIKES = {"-": "−–—‐‑‒", "*": "·×⋅∙•∗✕⨯", "/": "÷∕⁄", "^": "ˆ", "=": "≔", "≤": "⩽≦",
                 "≥": "⩾≧", "\n": "\r\v\f\x85\u2028\u2029"}  # fmt: skip
 _SPELLINGS = {"**": "^", "**=": "^=", ":=": "=", "≤": "<=", "≥": ">="}
 
 _DIGITS = f"[0-9](?:[_{_INVISIBLE}]?[0-9])*"
-_WORD = (
-    rf"(?:π|[^\W\d{_NO_LETTERS}](?:[^\W{_NO_LETTERS}]|[\u0300-\u036f{_INVISIBLE}])*[{_LOWERED}]*)"
-)
+_ACCENTS = r"[\u0300-\u036f]{0,3}"  # normalizing a long run of them takes quadratic time
+_LETTER = rf"(?:[^\W{_NO_LETTERS}]{_ACCENTS})"
+_WORD = rf"(?:π|(?!\d){_LETTER}(?:{_LETTER}|{_INVISIBLE})*[{_LOWERED}]*)"
 _PATTERNS = {
     "SPACE": rf"[ {_INVISIBLE}]+|#[^\n]*|\\ *\n+",
     "BREAK": r"[\n;]",
@@ -55,12 +55,15 @@ def _plain(character: str) -> str:
     for plain, others in _LOOK_ALIKES.items():
         if character == plain or character in others:
             return plain
-    if character.isspace():
+    if character.isspace() or character == "\u2062":  # the invisible times of MathML
         return " "
     if unicodedata.category(character) == "Cf":
         return _INVISIBLE
     folded = unicodedata.normalize("NFKC", character)
-    moved = unicodedata.decomposition(character).startswith(("<super>", "<sub>"))
+    form = unicodedata.decomposition(character)
+    if form.startswith(("<super>", "<circle>")) and character not in _RAISED:
+        return _UNKNOWN  # wᵀ is not the name wT
+    moved = form.startswith(("<super>", "<sub>"))
     return character if moved or len(folded) > 1 else "-" if folded == "−" else folded
 
 
@@ -78,12 +81,12 @@ def tokens(text: str, offset: int = 0) -> Iterator[Token]:
     for match in re.finditer(_TOKEN, plain):
         kind, word = str(match.lastgroup), match.group().replace(_INVISIBLE, "")
         start, end = offset + match.start(), offset + match.end()
-        if kind == "RAISED" and not word.startswith("⁽"):  # x⁽ⁱ⁾ numbers an example: it is no power
-            yield Token("RAISE", "^", start, start)
-            yield from tokens(unicodedata.normalize("NFKC", word), start)
-            yield Token("LOWER", "", end, end)
-        elif kind in {"RAISED", "FOREIGN"}:
+        if kind == "RAISED":
+            yield from _exponent(word, start)
+        elif kind == "FOREIGN" or (kind == "NAME" and not _is_name(canonical(word))):
             yield Token("STRAY", word, start, end)
+        elif word == _UNKNOWN:
+            yield Token("STRAY", text[match.start()], start, end)
         elif kind == "FRACTION":
             top, bottom = unicodedata.normalize("NFKC", word).split("⁄")
             yield Token("NUMBER", repr(int(top) / int(bottom)), start, end)
@@ -91,3 +94,18 @@ def tokens(text: str, offset: int = 0) -> Iterator[Token]:
             yield Token(kind, canonical(word), start, end)
         elif kind != "SPACE":
             yield Token(kind, _SPELLINGS.get(word, word), start, end)
+
+
+def _is_name(word: str) -> bool:
+    return all(part.isidentifier() for part in word.split("."))
+
+
+def _exponent(raised: str, start: int) -> Iterator[Token]:
+    """The tokens of `²` or `⁻ˣ`. In `x⁽ⁱ⁾` and `e⁻ˣ²` the raised text is not simply an exponent."""
+    lowered, end = unicodedata.normalize("NFKC", raised), start + len(raised)
+    if lowered.startswith("(") or re.search(r"[^\W\d]\d", lowered):
+        yield Token("STRAY", "⁽" if lowered.startswith("(") else "ˣ²", start, end)
+    else:
+        yield Token("RAISE", "^", start, start)
+        yield from tokens(lowered, start)
+        yield Token("LOWER", "", end, end)
