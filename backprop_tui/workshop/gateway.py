@@ -1,0 +1,203 @@
+"""The SSH gateway: who gets in. asyncssh refuses all that is not granted here."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from weakref import WeakSet, WeakValueDictionary
+
+import asyncssh
+
+from backprop_tui.workshop.credentials import NAME_RULE, is_code, is_name, is_passcode
+from backprop_tui.workshop.room import Admission, Room
+from backprop_tui.workshop.session import Session
+
+log = logging.getLogger(__package__)
+
+_BANNER = """\
+backprop-tui workshop
+  First time?   The password is the room's passcode. It claims your name.
+  Coming back?  The password is your own seat code, shown when you joined,
+                unless the SSH key that you first came with lets you in.
+"""
+_TAKEN = """\
+That name is taken. If it is yours, give your seat code, which the lecturer
+can look up. If not, press Ctrl+C and join with another name.
+"""
+_PROMPT = "Room passcode, or your seat code: "
+_MOST_WRONG_GUESSES = 6
+
+
+class Throttle:
+    """Slows guessing, and never locks an address out, because a whole class may share one.
+
+    Guesses from an address are judged in turn, and a wrong one holds up the next. So neither
+    many connections nor hanging up early is any faster, and a right guess merely waits in line.
+    """
+
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def judge(self, address: str, verdict: Callable[[], bool]) -> bool:
+        turn = self._turns.setdefault(address, asyncio.Lock())
+        await turn.acquire()
+        if right := verdict():
+            turn.release()
+        else:
+            asyncio.get_running_loop().call_later(self._interval, turn.release)
+        return right
+
+
+class Gateway:
+    def __init__(self, room: Room, passcode: str) -> None:
+        self.room, self.passcode = room, passcode
+        self.throttle = Throttle(room.limits.guess_interval)
+        self.connections: WeakSet[asyncssh.SSHServerConnection] = WeakSet()
+
+    async def listen(self, host: str, port: int, key: asyncssh.SSHKey) -> asyncssh.SSHAcceptor:
+        limits = self.room.limits
+        logins = limits.seats + limits.spare_logins
+        return await asyncssh.listen(
+            host,
+            port,
+            backlog=max(128, logins),
+            server_factory=partial(_Doorkeeper, self),
+            server_host_keys=[key],
+            server_version="backprop-tui",
+            config=None,
+            gss_host=None,
+            x509_trusted_certs=None,
+            # The default drops learners who join together. No one address can take every place.
+            max_startups=3 * logins,
+            per_source_max_startups=logins,
+            login_timeout=limits.login_time,
+            # Each key in a learner's agent uses up a try.
+            max_auth_tries=40,
+            max_sessions=1,
+            keepalive_interval=limits.keepalive,
+            keepalive_count_max=3,
+            accept_env=["COLORTERM", "NO_COLOR"],
+            agent_forwarding=False,
+            x11_forwarding=False,
+            line_editor=False,
+            encoding=None,
+            window=32_768,
+        )
+
+    async def hang_up(self) -> None:
+        """Close every connection, after a moment for clients to take their last words."""
+        connections = list(self.connections)
+        if closing := [asyncio.create_task(each.wait_closed()) for each in connections]:
+            await asyncio.wait(closing, timeout=0.5)
+            for connection in connections:
+                connection.abort()
+            await asyncio.wait(closing)
+
+
+class _Doorkeeper(asyncssh.SSHServer):
+    """Sees one connection in."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway, self._room = gateway, gateway.room
+        self._name = ""
+        self._offered_key = self._proved_key = ""
+        self._wrong_guesses = 0
+        self._admission: Admission | None = None
+        self._deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, conn: asyncssh.SSHServerConnection) -> None:
+        self._connection = conn
+        self._address = str(conn.get_extra_info("peername", ("",))[0])
+        self._gateway.connections.add(conn)
+        # asyncssh has no "key, and then password", and tells nobody whether a signature was good.
+        vars(conn)["validate_public_key"] = partial(self._check_key, conn.validate_public_key)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._gateway.connections.discard(self._connection)
+        if self._deadline:
+            self._deadline.cancel()
+
+    def begin_auth(self, username: str) -> bool:
+        # A client may change its name halfway, and then nothing that it has shown counts.
+        self._name = username if is_name(username) else ""
+        self._proved_key, self._admission = "", None
+        self._connection.send_auth_banner(_BANNER if self._name else f"{NAME_RULE}\n")
+        return True
+
+    def password_auth_supported(self) -> bool:
+        return bool(self._name) and self._wrong_guesses < _MOST_WRONG_GUESSES
+
+    def kbdint_auth_supported(self) -> bool:
+        return self.password_auth_supported()
+
+    def public_key_auth_supported(self) -> bool:
+        return bool(self._name)
+
+    def validate_public_key(self, username: str, key: asyncssh.SSHKey) -> bool:
+        """Whether a signature by this key is of interest. None has been checked yet."""
+        self._offered_key = key.get_fingerprint()
+        learner = self._room.learner(username)
+        if learner and learner.code:
+            return learner.key == self._offered_key
+        return not self._proved_key
+
+    async def _check_key(self, check: Callable[..., Any], username: str, *request: bytes) -> bool:
+        """A good signature lets a learner back in. A newcomer's is noted, and is not enough."""
+        acceptable = bool(await check(username, *request))
+        signed = request[-2]
+        if not (acceptable and signed):
+            return acceptable
+        learner = self._room.learner(username)
+        if learner and learner.code and learner.key == self._offered_key:
+            self._admission = Admission(username, learner.code)
+            return True
+        self._proved_key = self._offered_key
+        return False
+
+    def get_kbdint_challenge(
+        self, username: str, lang: str, submethods: str
+    ) -> tuple[str, str, str, list[tuple[str, bool]]]:
+        return "", "", "en", [(_PROMPT, False)]
+
+    async def validate_kbdint_response(self, username: str, responses: Any) -> bool:
+        return len(responses) == 1 and await self.validate_password(username, responses[0])
+
+    async def validate_password(self, username: str, password: str) -> bool:
+        verdict = partial(self._judge, username, password)
+        if await self._gateway.throttle.judge(self._address, verdict):
+            return True
+        self._wrong_guesses += 1
+        log.info("A wrong password for %s, from %s.", username, self._address)
+        await asyncio.sleep(self._room.limits.guess_penalty * self._wrong_guesses)
+        if not self._connection.is_closed():
+            # Only those who know the passcode learn which names are here.
+            taken = is_passcode(password, self._gateway.passcode)
+            self._connection.send_auth_banner(_TAKEN if taken else "That is not right.\n")
+        return False
+
+    def _judge(self, name: str, password: str) -> bool:
+        learner = self._room.learner(name)
+        code = learner.code if learner else ""
+        if is_code(password, code) if code else is_passcode(password, self._gateway.passcode):
+            self._admission = Admission(name, code, self._proved_key)
+            return True
+        return False
+
+    def auth_completed(self) -> None:
+        self._on_seat(False)
+
+    def session_requested(self) -> Session | bool:
+        # One a connection, or a released name's next owner would share it with its last.
+        admission, self._admission = self._admission, None
+        if admission is None:
+            return False
+        return Session(self._room, admission, self._on_seat, self._connection.abort)
+
+    def _on_seat(self, seated: bool) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+        if not seated and not self._connection.is_closed():
+            loop = asyncio.get_running_loop()
+            self._deadline = loop.call_later(self._room.limits.linger, self._connection.abort)

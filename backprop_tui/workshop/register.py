@@ -1,0 +1,118 @@
+"""What the room remembers across restarts, and the folder in which it is kept."""
+
+import fcntl
+import hashlib
+import itertools
+from pathlib import Path
+from typing import IO
+
+import msgspec
+from msgspec import Struct, field
+
+from backprop_tui.errors import InputError
+from backprop_tui.workshop.credentials import fold, new_passcode
+from backprop_tui.workshop.messages import Answer, Report
+
+FORMAT = 1
+_MOST_QUESTIONS = 500
+_LONGEST_TEXT = 200
+
+
+class Response(Struct, frozen=True):
+    """One learner's tries at one question."""
+
+    first: Answer
+    last: Answer
+    tries: int = 1
+
+
+class Learner(Struct, kw_only=True):
+    name: str
+    code: str = ""
+    """Empty once the name is released."""
+    key: str = ""
+    """The fingerprint of the SSH key that they first came with."""
+    report: Report = field(default_factory=Report)
+    responses: list[Response] = []
+
+    def record(self, answer: Answer) -> None:
+        lesson, question, text = (
+            part[:_LONGEST_TEXT] for part in (answer.lesson, answer.question, answer.text)
+        )
+        answer = Answer(lesson, question, text, answer.correct)
+        for index, earlier in enumerate(self.responses):
+            if (earlier.first.lesson, earlier.first.question) == (lesson, question):
+                self.responses[index] = Response(earlier.first, answer, earlier.tries + 1)
+                return
+        if len(self.responses) < _MOST_QUESTIONS:
+            self.responses.append(Response(answer, answer))
+
+
+class Register(Struct, kw_only=True):
+    format: int = FORMAT
+    passcode: str = field(default_factory=new_passcode)
+    """The generated one. A passcode of the lecturer's own is never stored."""
+    door_open: bool = True
+    learners: dict[str, Learner] = {}
+    """By folded name."""
+
+
+class _Version(Struct):
+    format: int
+
+
+class StateFolder:
+    """One server's folder, held from construction until `close`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path = path.resolve()
+        self.register = path / "room.json"
+        self.results = path / "results.csv"
+        self.codes = path / "codes.csv"
+        self.host_key = path / "host_key"
+        self.log = path / "forkserver.log"
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (path / "seats").mkdir(mode=0o700, exist_ok=True)
+        self._lock: IO[bytes] = (path / "lock").open("ab")
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._lock.close()
+            raise InputError(
+                f"{path}: another workshop is using this folder."
+                " Stop it, or choose another folder with --state."
+            ) from None
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def seat(self, name: str) -> Path:
+        """A learner's own folder. No part of the name is in its path."""
+        return self.path / "seats" / hashlib.sha256(fold(name).encode()).hexdigest()[:20]
+
+    def load(self) -> tuple[Register, str]:
+        """The stored register, and a warning if it had to be started afresh."""
+        if not self.register.exists():
+            return Register(), ""
+        data = self.register.read_bytes()
+        try:
+            if (version := msgspec.json.decode(data, type=_Version).format) <= FORMAT:
+                return msgspec.json.decode(data, type=Register), ""
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            kept = set_aside(self.register, "damaged")
+            if self.results.exists():
+                set_aside(self.results, "before-damage")
+            return Register(), (
+                f"The room's register was damaged, and is kept as {kept.name}."
+                " Learners get their work back by joining again under the same name."
+            )
+        raise InputError(
+            f"{self.register} has format {version}, and this version reads up to {FORMAT}."
+            " Upgrade backprop-tui, or choose another folder with --state."
+        )
+
+
+def set_aside(path: Path, reason: str) -> Path:
+    """Rename `path` without replacing anything."""
+    names = (path.with_stem(f"{path.stem}.{reason}-{n}") for n in itertools.count(1))
+    return path.rename(next(name for name in names if not name.exists()))

@@ -1,0 +1,111 @@
+"""The `serve` command: host a workshop until the lecturer stops it."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from backprop_tui.errors import InputError
+from backprop_tui.workshop.limits import Limits
+from backprop_tui.workshop.messages import GoToLesson, GoToScenario
+
+OwnPlayground: TypeAlias = Callable[[], Awaitable[str | None]]
+"""Gives the terminal to the lecturer's own playground, and returns its last experiment as TOML.
+
+The room is served from the same event loop meanwhile, so it should await a subprocess, and
+end that if it is cancelled.
+"""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A place to which the lecturer can send everyone."""
+
+    destination: GoToLesson | GoToScenario
+    title: str
+
+    @property
+    def kind(self) -> str:
+        return "lesson" if isinstance(self.destination, GoToLesson) else "scenario"
+
+
+def serve(
+    host: str = "127.0.0.1",
+    port: int = 2222,
+    seats: int = 100,
+    state: Path | None = None,
+    course: Path | None = None,
+    headless: bool = False,
+    *,
+    app: str,
+    choices: Sequence[Choice] = (),
+    own_playground: OwnPlayground | None = None,
+    limits: Limits | None = None,
+) -> None:
+    """Returns when every seat is saved and gone. Raises InputError.
+
+    `app` is the dotted name of the module that each seat runs, as `seat.py` describes.
+    """
+    if sys.platform not in ("linux", "darwin"):
+        raise InputError(
+            "A workshop needs a Linux or macOS host; on Windows, run it inside WSL."
+            " Learners can join from any system that has ssh."
+        )
+    if not 0 <= port <= 65535:
+        raise InputError(f"--port {port}: a port is a number from 0 to 65535.")
+    if seats < 1:
+        raise InputError(f"--seats {seats}: a workshop needs at least one seat.")
+    if not host.strip():
+        raise InputError("--host is empty. Use 127.0.0.1 for this machine, or 0.0.0.0 for a room.")
+    if course is not None and not course.is_dir():
+        raise InputError(f"--course {course}: there is no such folder.")
+    if not (headless or (sys.stdin.isatty() and sys.stdout.isatty())):
+        raise InputError("The lecturer's view needs a terminal. Add --headless to log instead.")
+
+    # These come late because some of them exist only on the systems above.
+    from msgspec.structs import replace
+    from platformdirs import user_state_path
+
+    from backprop_tui.workshop.credentials import PASSCODE_VARIABLE
+    from backprop_tui.workshop.headless import run_headless
+    from backprop_tui.workshop.hosting import open_workshop
+
+    passcode = os.environ.get(PASSCODE_VARIABLE)
+    if passcode is not None and not (passcode.strip() and passcode.isprintable()):
+        raise InputError(
+            f"{PASSCODE_VARIABLE} is blank, or cannot be typed. Set it to a passcode,"
+            " or unset it to have one generated."
+        )
+
+    async def run() -> None:
+        stop = asyncio.Event()
+        for request in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # Under nohup, a hang-up is meant to be ignored; but a view cannot outlive its terminal.
+            ignored = request == signal.SIGHUP and signal.getsignal(request) == signal.SIG_IGN
+            if not (headless and ignored):
+                asyncio.get_running_loop().add_signal_handler(request, stop.set)
+        async with open_workshop(
+            app,
+            state or user_state_path("backprop-tui") / "workshop",
+            host=host,
+            port=port,
+            course=course,
+            passcode=passcode,
+            limits=replace(limits or Limits(), seats=seats),
+        ) as (room, invitation):
+            finished = False
+            if not headless:
+                from backprop_tui.workshop.lectern import run_lectern
+
+                finished = await run_lectern(room, invitation, choices, own_playground, stop)
+            if not finished:
+                await run_headless(room, invitation, choices, stop)
+        with suppress(OSError):
+            print(f"The workshop has stopped. Results: {room.state.results}", file=sys.stderr)
+
+    asyncio.run(run())

@@ -1,0 +1,107 @@
+from contextlib import closing
+
+from textual.widgets import Static
+
+from backprop_tui.workshop.boards import Board, draw
+from backprop_tui.workshop.hosting import Invitation
+from backprop_tui.workshop.lectern import Lectern
+from backprop_tui.workshop.limits import Limits
+from backprop_tui.workshop.messages import Answer, GoToLesson, GoToScenario, Notice, Report
+from backprop_tui.workshop.register import Learner, StateFolder
+from backprop_tui.workshop.room import Room
+from backprop_tui.workshop.serve import Choice
+from backprop_tui.workshop.sitting import Sitting
+from tests.workshop.guests import until
+
+INVITATION = Invitation("10.0.0.7", 2222, "482-719-305", "SHA256:" + "f" * 43, False)
+MARKUP = "[@click=app.quit]x[/nothing]"
+CHOICES = [Choice(GoToLesson("slopes"), MARKUP), Choice(GoToScenario("bowl"), "A bowl")]
+
+
+class Listener(Sitting):
+    """A sitting with no process."""
+
+    def __init__(self):
+        super().__init__(-1, "256", lambda: self.over.set())
+        self.heard = []
+
+    def send(self, command):
+        self.heard.append(command)
+        return True
+
+
+def seated(state, **reports):
+    room = Room(state, None, Limits())
+    for name, report in reports.items():
+        room.register.learners[name] = Learner(name=name, code=f"{name}-code", report=report)
+        room._sittings[name] = Listener()
+    return room
+
+
+async def test_every_key(tmp_path):
+    with closing(StateFolder(tmp_path)) as state:
+        room = seated(
+            state,
+            ada=Report(scenario="bowl", step=12, loss=0.25, seconds_without_progress=0),
+            bob=Report(lesson="slopes", page=2, seconds_without_progress=250),
+            cy=Report(lesson="slopes", wrong_tries=3),
+            di=Report(scenario="bowl", diverged=True, loss=float("inf")),
+        )
+        room.learner("ada").record(Answer("slopes", "sign", MARKUP, False))
+        app = Lectern(room, INVITATION, CHOICES)
+        async with app.run_test(size=(80, 23)) as pilot:
+
+            async def press(*keys, dialogs=0):
+                await pilot.press(*keys)
+                await until(lambda: len(app.screen_stack) == 1 + dialogs)
+                await pilot.pause()
+                app.redraw()
+                return " ".join(str(app.sheet.canvas).split())
+
+            screen = await press()
+            assert "ssh -p 2222 NAME@10.0.0.7 Passcode 482-719-305" in screen
+            assert (
+                "› bob ! stuck, 4 min slopes p.2 0 0 cy ! stuck, 3 tries slopes 0 0"
+                " di ✗ diverged bowl 0 inf 0 ada • here bowl 12 0.250 0"
+            ) in screen
+            assert "-code" not in screen
+            assert f"✗ {MARKUP} 1 100%" in await press("tab")
+
+            screen = await press("v", "c", "x")
+            assert INVITATION.fingerprint in screen
+            assert "bob" not in screen
+            await press("v", "down", "c", dialogs=1)
+            assert "cy-code" in str(app.screen.query_one(Static).content)
+            await press("enter")
+
+            await press("g", dialogs=1)
+            assert "Sent 4 learners to bowl" in await press("b", "o", "enter")
+            await press("m", dialogs=1)
+            await press("q", "d", "enter")
+            assert room._sittings["ada"].heard == [GoToScenario("bowl"), Notice("qd")]
+            assert "door closed" in await press("d")
+
+            await press("r", dialogs=1)
+            await press("n")
+            assert room.learner("cy").code
+            await press("r", dialogs=1)
+            await press("y")
+            await until(lambda: not room.learner("cy").code)
+            await press("slash", dialogs=1)
+            assert "› di" in await press("D", "enter")
+            await press("x", dialogs=1)
+            await press("y")
+            await until(lambda: not room.learner("di"))
+
+            await press("ctrl+q", dialogs=1)
+            await pilot.press("y")
+            await until(lambda: app.return_code == 0)
+
+
+def test_the_selected_learner_is_always_on_screen(tmp_path):
+    with closing(StateFolder(tmp_path)) as state:
+        roster = seated(state, **{f"n{n:03}": Report() for n in range(100)}).roster()
+    for size in ((80, 23), (60, 12), (200, 60)):
+        for index, standing in enumerate(roster):
+            board = Board(INVITATION, roster, [], 100, True, [[], []], learner=index)
+            assert f"› {standing.name}" in str(draw(board, *size))
