@@ -39,11 +39,12 @@ def parse(text: str, given: Collection[str] | None = None) -> Graph:
     if len(text) > MOST_CHARACTERS:
         message = f"This formula passes the limit of {MOST_CHARACTERS:,} characters. Shorten it."
         raise FormulaError(message, text, MOST_CHARACTERS, len(text))
-    lines = statements(tokens(text))
+    given = None if given is None else set(map(canonical, given))
+    lines = statements(tokens(text), given or ())
     if not lines:
         raise FormulaError("The formula is empty. Write one, such as (w*x - y)^2.", text)
     _check_layout(text, lines)
-    names = Names(text, lines, None if given is None else set(map(canonical, given)))
+    names = Names(text, lines, given)
     reader = _Reader(text, names)
     results = [reader.statement(line) for line in lines]
     return reader.builder.graph(reader.amount(results[-1]))

@@ -124,6 +124,8 @@ def test_a_given_name_is_one_name():
     assert value("x*y + xy", {"x": 2, "y": 3, "xy": 10}) == 16
     assert value("e*π + np.pi", {"e": 2, "pi": 3}) == 6 + pi
     assert value("and + not + max", {"and": 1, "not": 2, "max": 4}) == 7
+    assert value("return -1", {"return": 5}) == value("return = 5; return -1") == 4
+    assert mentioned("return - w") == ["return", "w"]
     assert list(parse("w1", ["w₁"]).inputs) == ["w1"]
 
 

@@ -1,6 +1,6 @@
 """Tokens, grouped into statements: what each assigns to, and its expression."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from backprop_tui.autodiff.language.refusal import DEEPEST_BRACKETS, FormulaError
@@ -19,28 +19,28 @@ class Statement(NamedTuple):
     assign: Token | None = None
 
 
-def statements(tokens: Iterable[Token]) -> list[Statement]:
+def statements(tokens: Iterable[Token], given: Collection[str] = ()) -> list[Statement]:
     """The statements of a formula. Never raises: what is malformed stays in a body."""
     found: list[Statement] = []
     arguments: list[Token] = []
+    valued = set(given)
     for line in _lines(tokens):
-        if _opens_with(line, "import") or _opens_with(line, "from", "import"):
+        imports = _opens_with(line, "import") or _opens_with(line, "from", "import")
+        if imports and line[0].text not in valued:
             continue
         if _opens_with(line, "def", ":") or _opens_with(line, "lambda", ":"):
             colon = [token.text for token in line].index(":")
             listed = line[3 : colon - 1] if line[0].text == "def" else line[1:colon]
             if _is_list_of_names(listed):
                 arguments, line = listed[::2], line[colon + 1 :]
-        if (
-            len(line) > 1
-            and line[0].text == "return"
-            and line[1].kind not in _UNFINISHED - {"SIGN"}
-        ):
+        if _returns(line) and "return" not in valued:
             line = line[1:]
         if line:
             statement = _statement(line)
             found.append(statement._replace(arguments=[*arguments, *statement.arguments]))
             arguments = []
+            if statement.target:
+                valued.add(statement.target.text)
     return found
 
 
@@ -64,6 +64,15 @@ def _opens_with(line: Sequence[Token], keyword: str, later: str = "") -> bool:
     if len(line) < 2 or line[0].text != keyword or line[1].kind != "NAME":
         return False
     return not later or any(token.text == later for token in line)
+
+
+def _returns(line: Sequence[Token]) -> bool:
+    """`return -x` is Python, but in `return - x` it is a name, such as a table's column."""
+    if len(line) < 2 or line[0].text != "return":
+        return False
+    if line[1].kind == "SIGN" and len(line) > 2:
+        return line[0].end < line[1].start and line[1].end == line[2].start
+    return line[1].kind not in _UNFINISHED
 
 
 def _is_list_of_names(tokens: Sequence[Token]) -> bool:
