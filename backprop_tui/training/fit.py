@@ -125,7 +125,8 @@ class _Reader:
         """Take a sum apart, and move its target to the other side."""
         signs = Counter(error)
         for i in range(max(error), -1, -1):
-            if i in signs and i in self.trained and self.nodes[i].op in _SUMS:
+            whole = i not in self.trained and self.nodes[i].name  # a target that has a name
+            if i in signs and self.nodes[i].op in _SUMS and not whole:
                 sign = signs.pop(i)
                 for j, turn in zip(self.nodes[i].operands, _SUMS[self.nodes[i].op], strict=True):
                     signs[j] += sign * turn
@@ -138,8 +139,6 @@ class _Reader:
             # The target is no feature, and stands against the trained terms.
             target = max(targets, key=lambda i: (i not in features, terms[i] * lean < 0, i))
             weight = -terms.pop(target)
-            if self.nodes[target].op == "negate":
-                target, weight = self.nodes[target].operands[0], -weight
             yield _Pair({i: k / weight for i, k in terms.items()}, target)
 
     def likelihood(self, a: int, b: int) -> _Pair | None:

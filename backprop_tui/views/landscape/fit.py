@@ -1,6 +1,7 @@
 """The data view: the rows of a table, and how the formula fits them now."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,11 @@ from backprop_tui.training.formula_problem import SAMPLE_ROWS, FormulaProblem
 from backprop_tui.training.landscape import Range, round_range
 from backprop_tui.training.problem import Vector
 from backprop_tui.views.canvas import Canvas, shorten
-from backprop_tui.views.chart import Series, draw_chart
+from backprop_tui.views.chart import MARKERS, Series, draw_chart
 from backprop_tui.views.palette import BOLD, Ink, Palette
+
+_ROW_INK = Ink.ACTIVE + BOLD
+_POINTS = tuple(map(ord, "•" + MARKERS[:2]))
 
 
 class _Cloud(NamedTuple):
@@ -55,6 +59,9 @@ def draw_fit(
         places = np.asarray(rows, dtype=np.intp)
         return _cloud(sample, weights, {name: x[places] for name, x in problem.columns.items()})
 
+    if batch is not None and len(batch):
+        some = picked(batch[:SAMPLE_ROWS])
+        series.append(Series(some.xs, some.ys, Ink.STRONG, "batch", dots=True))
     if row is not None:
         seen.append(picked([row]))
     x_range = _extent(*(one.xs for one in seen))
@@ -71,18 +78,23 @@ def draw_fit(
         else:
             series.append(Series(xs, xs, Ink.PARAMETER, "exact"))
             y_range = _extent(*(one.ys for one in seen), *(one.xs for one in seen))
-    if batch is not None and len(batch):
-        some = picked(batch[:SAMPLE_ROWS])
-        series.append(Series(some.xs, some.ys, Ink.STRONG, "batch", dots=True))
     if row is not None:
         xs, ys, fitted, *_ = seen[-1]
         if fitted is not None:  # a stroke for its error, which ends at the row
             xs, ys = xs.repeat(2), np.concatenate((fitted, ys))
-        series.append(Series(xs, ys, Ink.ACTIVE + BOLD, f"row {row + 1:,}"))
-    return draw_chart(
-        series, width, height, palette,
+        series.append(Series(xs, ys, _ROW_INK, f"row {row + 1:,}"))
+    chart = partial(
+        draw_chart, width=width, height=height, palette=palette,
         x_range=x_range, y_range=y_range, x_label=cloud.x_label, y_label=cloud.y_label,
     )  # fmt: skip
+    canvas = chart(series)
+    if len(cloud.xs) <= 2 * width:
+        # A chart draws lines over points, so a good fit would hide the few that it passes through.
+        points = chart([one for one in series if one.dots])
+        hidden = (canvas.ink == Ink.PARAMETER) & np.isin(points.chars, _POINTS)
+        hidden[0] &= height < 5  # the legend
+        canvas.cells[:, hidden] = points.cells[:, hidden]
+    return canvas
 
 
 def _cloud(problem: FormulaProblem, weights: Vector, columns: dict[str, Array]) -> _Cloud:

@@ -35,5 +35,5 @@ def half_blocks(inks: Inks, palette: Palette) -> Canvas:
         canvas.chars[:] = _GLYPHS[np.maximum(upper, lower)]
     missing = (upper == UNDEFINED) | (lower == UNDEFINED)
     if missing.any():
-        canvas.cells[:, missing] = [[ord(HATCH)], [Ink.FAINT], [Ink.PAPER]]
+        canvas.cells[:, missing] = np.array([[ord(HATCH)], [Ink.FAINT], [Ink.PAPER]])
     return canvas

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.landscape.frame import Frame
-from backprop_tui.views.palette import Palette
+from backprop_tui.views.palette import Ink, Palette
 
 Whole: TypeAlias = NDArray[np.intp]
 Mark: TypeAlias = tuple[Array, str, int]
@@ -44,6 +44,8 @@ class Sketch:
         # A cell that a block mostly fills has that block's color behind whatever replaces it.
         covered = (self._chars >= ord("▄")) & (self._chars <= ord("█"))
         self._ground = np.where(covered, self._ink, self._paper)
+        if palette.depth == "16":  # with so few colors, no ink shows on every band
+            self._ground[:] = Ink.PAPER
         self._size = _CELL * [[width], [height]]
         self._braille = palette.braille
 
