@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from backprop_tui.autodiff.graph import Graph, Node
+from backprop_tui.autodiff.evaluate import compute
+from backprop_tui.autodiff.graph import Array, Graph, Node
 from backprop_tui.autodiff.kernels import subscript
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.simplify import simplify
@@ -22,6 +23,8 @@ Function: TypeAlias = Callable[..., Any]
 
 _DEEPEST = 24  # Python's own parser recurses on nested brackets
 _VIEWS = frozenset({"transpose", "reshape", "broadcast", "part"})
+_SMALL = 65_536  # the most numbers in a constant that a function keeps
+_SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "pow": "**"}
 
 
 def array_function(graph: Graph, arguments: Sequence[Layout], results: Layout) -> Function:
@@ -74,6 +77,7 @@ class _Writer:
         self.code = {i: f"x{i}" for i in graph.inputs.values()}
         self.lines: list[str] = []
         self.spare: list[str] = []
+        self.known: dict[int, Array] = {}
 
     def define(self, names: dict[str, object]) -> Function:
         parameters = ", ".join(f"a{k}" for k in range(len(self.arguments)))
@@ -138,42 +142,82 @@ class _Writer:
         viewed = {self.nodes[i].operands[0] for i in self.order if self.nodes[i].op in _VIEWS}
         for i in self.order:
             node = self.nodes[i]
-            if node.op == "constant":
-                # NumPy converts a Python float at every call, and an array of no axes never.
-                self.code[i] = self.bind(np.array(node.setting))
-            if not node.operands:
+            if node.op == "input" or self.fold(i):
                 continue
             operands = [self.code[j] for j in node.operands]
             self.uses.subtract(node.operands)
             done = [j for j in dict.fromkeys(node.operands) if self.is_finished(j)]
-            if node.shape and _writes_in_place(node):
-                for j in done:
-                    if j not in viewed and _owns(self.nodes[j], node):
-                        operands.append(f"out={self.code[j]}")
-                        break
             if node.op == "assemble":  # the whole is made while its pieces are still needed
                 self.code[i] = f"v{i}"
                 self.write_assembly(f"v{i}", node, operands)
                 self.spare += [self.code[j] for j in done]
                 continue
+            donors = [self.code[j] for j in done if j not in viewed and _owns(self.nodes[j], node)]
+            expression = self.array_expression(node, operands, donors[0] if donors else "")
             self.spare += [self.code[j] for j in done]
             self.code[i] = self.spare.pop() if self.spare else f"v{i}"
-            self.lines.append(f"{self.code[i]} = {self.array_expression(node, operands)}")
+            self.lines.append(f"{self.code[i]} = {expression}")
+
+    def fold(self, i: int) -> bool:
+        """Compute a node now if no input reaches it, such as the 1/n that a mean sends back."""
+        node = self.nodes[i]
+        if not all(j in self.known for j in node.operands) or math.prod(node.shape) > _SMALL:
+            return False
+        with np.errstate(all="ignore"):
+            operands = [self.known[j] for j in node.operands]
+            # NumPy converts a Python float at every call, and an array of no axes never.
+            self.known[i] = np.array(compute(node, operands) if operands else node.setting)
+        self.known[i].flags.writeable = False
+        self.code[i] = self.bind(self.known[i])
+        return True
 
     def is_finished(self, i: int) -> bool:
-        return self.uses[i] == 0 and bool(self.nodes[i].operands)
+        return self.uses[i] == 0 and bool(self.nodes[i].operands) and i not in self.known
 
-    def array_expression(self, node: Node, operands: list[str]) -> str:
-        """The table's function, but for the few calls whose overhead shows in a small network."""
+    def filled(self, value: int, *shape: int) -> str:
+        name = f"full{value}_{'_'.join(map(str, shape))}"
+        if name not in self.names:
+            self.names[name] = np.full(shape, float(value))
+        return name
+
+    def array_expression(self, node: Node, operands: list[str], donor: str) -> str:
+        """The table's function, but for the calls that NumPy has a quicker way to make."""
+        first, shape = operands[0], self.nodes[node.operands[0]].shape
         if node.op == "matmul" and len(node.shape) == 2:
-            return f"{operands[0]}.dot({operands[1]})"
+            return f"{first}.dot({operands[1]})"
         if node.op == "transpose":
-            return f"{operands[0]}.mT"
+            return f"{first}.mT"
         if node.op == "part":
-            return f"{operands[0]}[{self.bind(subscript(node.setting))}]"
-        if node.op == "reshape" and self.nodes[node.operands[0]].shape:
-            return f"{operands[0]}.reshape({self.bind(node.shape)})"
+            return f"{first}[{self.bind(subscript(node.setting))}]"
+        if node.op == "reshape" and shape:
+            return f"{first}.reshape({self.bind(node.shape)})"
+        if node.op in ("sum", "peak") and (quick := self.reduction(node, first, shape)):
+            return quick
+        if node.op == "relu" and shape and math.prod(shape) <= _SMALL:
+            self.names["maximum"] = np.maximum  # vectorized only where neither side is a scalar
+            return f"maximum({first}, {self.filled(0, *shape)}, out={donor or None})"
+        if not node.shape and node.op in _SIGNS and node.operands[0] in self.known:
+            number = np.float64(self.known[node.operands[0]])  # its operators never raise
+            return f"{self.bind(number)} {_SIGNS[node.op]} {operands[1]}"
+        if donor and node.shape and _writes_in_place(node):
+            # By position is quicker, but for max and min NumPy takes it for a third operand.
+            operands = [*operands, f"out={donor}" if node.op in ("max", "min") else donor]
         return self.call(node, operands)
+
+    def reduction(self, node: Node, x: str, shape: tuple[int, ...]) -> str:
+        """A product with ones adds up several times as fast as NumPy's own sum, on short axes."""
+        axes, keep = node.setting
+        if node.op == "peak":
+            short = len(shape) == 2 and axes == (1,) and shape[1] <= 32 <= shape[0]
+            self.names["greatest"] = np.maximum.reduce
+            return f"greatest({x}.T.copy()){'[:, None]' if keep else ''}" if short else ""
+        if not node.shape and 0 < len(shape) <= 2 and math.prod(shape) <= _SMALL:
+            return f"{x}{'.ravel()' if shape[1:] else ''}.dot({self.filled(1, math.prod(shape))})"
+        if len(shape) == 2 and axes == (0,):
+            return f"{self.filled(1, *[1] * keep, shape[0])}.dot({x})"
+        if len(shape) == 2 and axes == (1,):
+            return f"{x}.dot({self.filled(1, shape[1], *[1] * keep)})"
+        return ""
 
     def write_assembly(self, whole: str, node: Node, pieces: list[str]) -> None:
         self.lines.append(f"{whole} = zeros({self.bind(node.shape)})")

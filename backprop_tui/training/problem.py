@@ -22,6 +22,8 @@ class Problem(ABC):
     """Whether each step sees its own sample of the loss: a mini-batch, or a dropout mask."""
     measure_every: int = 0
     """How many steps lie between two calls of `metrics`; 0 where there is nothing to measure."""
+    patience: int | None = None
+    """Unless told how many steps to take, stop after so many with no better held-out loss."""
     has_path: bool = False
     """Whether a run keeps the parameters of each point of its trace, to draw its path."""
 

@@ -1,0 +1,120 @@
+"""Examples as a network takes them: split into training and held-out rows, and encoded."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.errors import InputError
+from backprop_tui.networks.spec import Feature
+
+Positions: TypeAlias = NDArray[np.intp]
+
+MOST_NUMBERS = 80_000_000
+"""In all the encoded rows together."""
+_MOST_FACTORS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Examples, one a row."""
+
+    x: Array
+    y: Array
+    """One column of numbers, one of 0 and 1 for two classes, or a column for each class."""
+    places: Array
+    """The inputs in their own units, if they are few enough to plot; otherwise no columns."""
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def take(self, rows: Positions | slice) -> "Rows":
+        return Rows(self.x[rows], self.y[rows], self.places[rows])
+
+    @property
+    def labels(self) -> Positions:
+        """The number of each row's class."""
+        return classify(self.y - 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The rows of each part come in a random order, so the first few are a fair sample."""
+
+    train: Rows
+    test: Rows
+    inputs: tuple[str, ...]
+    target: str
+    classes: tuple[str, ...]
+    """Empty where the target is a number."""
+    axes: tuple[str, ...]
+    """The names of the columns of `Rows.places`."""
+    encode: Callable[[Array], Array]
+    """From places to inputs."""
+    image: tuple[int, int] | None = None
+    """Height and width, where each row is a picture."""
+    units: tuple[float, float] = (0.0, 1.0)
+    """A target in its own units is the first of these plus the second times `Rows.y`."""
+
+    @property
+    def outputs(self) -> int:
+        return int(self.train.y.shape[1])
+
+
+def classify(scores: Array) -> Positions:
+    """The class that each row of scores favors."""
+    return scores.argmax(1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.intp)
+
+
+def encode_labels(labels: Positions, classes: int) -> Array:
+    return labels[:, None].astype(float) if classes == 2 else np.eye(classes)[labels]
+
+
+def split(groups: Positions, held_out: float, seed: int) -> tuple[Positions, Positions]:
+    """Shuffled training and held-out rows. Each group is split alike, and keeps a row to train."""
+    order = np.random.default_rng([seed, 1]).permutation(len(groups))
+    sizes = np.bincount(groups)
+    # Rounding the running total, and not each group's share, makes the shares add up.
+    shares = np.diff(np.round(np.cumsum(sizes) * held_out), prepend=0)
+    shuffled = groups[order]
+    by_group = np.argsort(shuffled, kind="stable")
+    rank = np.empty(len(groups), dtype=np.intp)
+    rank[by_group] = np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[shuffled[by_group]]
+    held = rank < np.minimum(shares, sizes - 1)[shuffled]
+    return order[~held], order[held]
+
+
+def feature_names(names: Sequence[str], features: Sequence[Feature]) -> list[str]:
+    """The names of the columns that `with_features` adds."""
+    if "product" in features and len(names) > _MOST_FACTORS:
+        raise InputError(
+            f"data.features: products of {len(names):,} inputs are past the limit of "
+            f"{_MOST_FACTORS}. Leave out product."
+        )
+    squares = [f"{name}²" for name in names] if "squares" in features else []
+    products = [f"{a}·{b}" for a, b in combinations(names, 2)] if "product" in features else []
+    return squares + products + ([f"sin 3{name}" for name in names] if "sines" in features else [])
+
+
+def with_features(x: Array, features: Sequence[Feature]) -> Array:
+    columns = [x]
+    if "squares" in features:
+        columns.append(x**2)
+    if "product" in features:
+        first, second = np.triu_indices(x.shape[1], 1)
+        columns.append(x[:, first] * x[:, second])
+    if "sines" in features:
+        columns.append(np.sin(3 * x))
+    return np.hstack(columns) if features else x
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows * columns > MOST_NUMBERS:
+        raise InputError(
+            f"{rows:,} rows of {columns:,} inputs and outputs are past the limit of "
+            f"{MOST_NUMBERS:,} numbers. Leave columns out with data.ignore, or use fewer rows."
+        )
