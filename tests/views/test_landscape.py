@@ -255,3 +255,9 @@ def test_the_data_view_suits_the_formula_and_the_table():
     assert "500 of 9,000" in fit("(w*miles - km)^2", row=8999, rows=9000, w=1).line(0)
     assert (fit("(w*miles - km)^2", batch=[1, 4, 7], w=1).chars[1:] == ord("■")).sum() == 3
     assert "km" in str(fit("(sqrt(w)*miles - km)^2", row=2, w=-1))
+
+
+def test_a_plateau_that_is_the_floor_does_not_take_the_bands():
+    x, y = np.meshgrid(np.linspace(-1, 4, 60), np.linspace(-2, 2, 40))
+    losses = (1.1 * np.tanh(1.5 * x + y) - 1.134) ** 2
+    assert (levels_of(losses) < 1.1 * losses.min()).sum() <= 2

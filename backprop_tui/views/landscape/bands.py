@@ -24,8 +24,10 @@ def levels_of(losses: Array) -> Array:
     if values[-1] - values[0] <= 1e-13 * abs(values[0]):  # level, but for rounding
         return np.full(BANDS - 1, values[-1])
     marks = np.interp(np.linspace(0, len(values) - 1, _PARTS + 1), np.arange(len(values)), values)
-    # Height above the floor, where the few pixels beside a pole must not set the floor.
-    heights = np.maximum(np.abs(marks - marks[4]), np.minimum(np.abs(marks), marks - marks[0]))
+    # A rise counts against the height above the floor, which the pixels beside a pole do not set.
+    # On the floor itself it counts against the loss's own size, unless that is a large offset.
+    offset = np.minimum(np.abs(marks), 0.05 * (marks[3 * _PARTS // 4] - marks[0]))
+    heights = np.maximum(np.abs(marks - marks[4]), offset)
     rises = np.diff(marks) / np.maximum(heights[1:], 1e-300)
     below = np.append(0, np.minimum(1.5 * _PARTS * rises, 1).cumsum())
     levels = np.interp(_SHARES * below[-1], below, marks)
@@ -44,4 +46,5 @@ def well_spread(inks: Inks) -> bool:
     """Whether a picture still has detail on its floor, and uses most of the bands."""
     counts = np.bincount(inks.ravel(), minlength=band(BANDS))[band(0) :]
     total = counts.sum()
-    return bool(counts[0] <= 0.08 * total and counts[-1] <= 0.5 * total and counts[:4].any())
+    crowded = counts[0] > 0.08 * total or counts[-1] > 0.5 * total
+    return not crowded and bool(counts[:4].any() and np.count_nonzero(counts) >= 0.7 * BANDS)

@@ -46,6 +46,8 @@ class Sketch:
         self._ground = np.where(covered, self._ink, self._paper)
         if palette.depth == "16":  # with so few colors, no ink shows on every band
             self._ground[:] = Ink.PAPER
+        # Dots that belong to the picture stay lit among those of a line.
+        self._dots = np.where(self._chars >> 8 == _BRAILLE >> 8, self._chars, 0).astype(np.uint8)
         self._size = _CELL * [[width], [height]]
         self._braille = palette.braille
 
@@ -83,7 +85,7 @@ class Sketch:
             xs, ys = xs[::every], ys[::every]
         rows, columns = ys >> 2, xs >> 1
         if self._braille:
-            masks = np.zeros(self._chars.shape, dtype=np.uint8)
+            masks = self._dots.copy()
             np.bitwise_or.at(masks, (rows, columns), _BITS[ys & 3, xs & 1])
             self._set(rows, columns, masks[rows, columns] + np.uint32(_BRAILLE), ink)
         else:
