@@ -26,7 +26,7 @@ def levels_of(losses: Array) -> Array:
     marks = np.interp(np.linspace(0, len(values) - 1, _PARTS + 1), np.arange(len(values)), values)
     # A rise counts against the height above the floor, which the pixels beside a pole do not set.
     # On the floor itself it counts against the loss's own size, unless that is a large offset.
-    offset = np.minimum(np.abs(marks), 0.05 * (marks[3 * _PARTS // 4] - marks[0]))
+    offset = np.minimum(16 * np.abs(marks), 0.05 * (marks[3 * _PARTS // 4] - marks[0]))
     heights = np.maximum(np.abs(marks - marks[4]), offset)
     rises = np.diff(marks) / np.maximum(heights[1:], 1e-300)
     below = np.append(0, np.minimum(1.5 * _PARTS * rises, 1).cumsum())
