@@ -1,0 +1,92 @@
+"""From a `[sequence]` table to the problem that a run trains."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from backprop_tui.autodiff.codegen import Function, array_function
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.networks.packing import Packing
+from backprop_tui.networks.sequences.models import Model, Size, build_model, starting_weights
+from backprop_tui.networks.sequences.sentences import Sentences, generate
+from backprop_tui.networks.sequences.spec import MEASURED_AT_ONCE, Sequence
+from backprop_tui.training.problem import Batches, Gradient, Problem, Vector
+
+TRAINING = 2048
+HELD_OUT = 2 * MEASURED_AT_ONCE
+
+
+class SequenceProblem(Problem):
+    """Guess each sentence's verb. The whole training loss is judged on a fixed sample."""
+
+    stochastic = True
+    measure_every = 10
+
+    def __init__(self, spec: Sequence, seed: int) -> None:
+        self.spec, self.seed = spec, seed
+        weights = starting_weights(spec, np.random.default_rng([seed, 0, 1]))
+        self.packing = Packing(weights)
+        self.start = self.packing.pack(weights)
+        self.training, self.held_out = _sentences(spec.shortest, spec.gap, spec.decoys, seed)
+        self._sample = self.training.take(slice(MEASURED_AT_ONCE))
+        self._batches = Batches(TRAINING, spec.batch, seed)
+
+    def model(self, rows: int) -> Model:
+        return build_model(self.spec, Size(rows, self.spec.shortest, self.spec.gap))
+
+    def batch(self, step: int) -> Sentences:
+        return self.training.take(self._batches.at(step))
+
+    def _compile(self, rows: int) -> Callable[[Vector, Sentences], tuple[float, Array]]:
+        model = self.model(rows)
+        function = self.packing.gradient_function(model.graph, model.fed)
+        return lambda weights, sentences: function(weights, model.feed(sentences))
+
+    @cached_property
+    def gradient(self) -> Gradient:
+        compiled = lru_cache(maxsize=2)(self._compile)
+
+        def gradient(weights: Vector, step: int | None) -> tuple[float, Vector]:
+            sentences = self._sample if step is None else self.batch(step)
+            return compiled(len(sentences.verbs))(weights, sentences)
+
+        return gradient
+
+    @cached_property
+    def _forward(self) -> tuple[Model, Function]:
+        model = self.model(MEASURED_AT_ONCE)
+        inputs = model.graph.inputs
+        arguments = [[inputs[name] for name in names] for names in (self.packing.names, model.fed)]
+        results = [model.graph.output, model.scores.index]
+        return model, array_function(model.graph, arguments, results)
+
+    def _judge(self, weights: Vector, sentences: Sentences) -> tuple[float, float]:
+        """The loss, and the share of verbs that are guessed right."""
+        model, function = self._forward
+        arrays, found = self.packing.split(weights), []
+        for first in range(0, len(sentences.verbs), MEASURED_AT_ONCE):
+            some = sentences.take(slice(first, first + MEASURED_AT_ONCE))
+            loss, scores = function(arrays, model.feed(some))
+            found.append((loss, np.mean(scores.argmax(1) == some.verbs)))
+        loss, accuracy = np.mean(found, axis=0).tolist()
+        return loss, accuracy
+
+    def loss(self, weights: Vector) -> float:
+        return self._judge(weights, self._sample)[0]
+
+    def metrics(self, weights: Vector) -> dict[str, float]:
+        found = (*self._judge(weights, self._sample), *self._judge(weights, self.held_out))
+        names = ("train_loss", "train_accuracy", "test_loss", "test_accuracy")
+        return dict(zip(names, found, strict=True))
+
+
+@lru_cache(maxsize=2)
+def _sentences(shortest: int, longest: int, decoys: bool, seed: int) -> tuple[Sentences, Sentences]:
+    """Training and held-out sentences. They are the same for every model, so models compare."""
+    both = generate(TRAINING + HELD_OUT, shortest, longest, np.random.default_rng(seed), decoys)
+    return both.take(slice(TRAINING)), both.take(slice(TRAINING, None))
+
+
+def sequence_problem(spec: Sequence, seed: int) -> SequenceProblem:
+    return SequenceProblem(spec, seed)

@@ -1,0 +1,119 @@
+"""Sentences whose first word decides the verb: "cats near the old mill … are"."""
+
+import re
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.networks.sequences.spec import LONGEST
+from backprop_tui.text import printable
+
+Whole: TypeAlias = NDArray[np.intp]
+
+KINDS: Mapping[str, tuple[str, ...]] = MappingProxyType(
+    {
+        "singular": ("rain", "smoke", "music", "snow"),
+        "plural": ("cats", "dogs", "birds", "boats"),
+        "preposition": ("near", "by", "from", "past"),
+        "article": ("the", "that"),
+        "adjective": ("old", "quiet", "green", "small"),
+        "place": ("mill", "river", "bridge", "farm"),
+        "adverb": ("here", "today"),
+    }
+)
+"""The words, in groups that behave alike. No model is ever told the groups."""
+WORDS = tuple(word for words in KINDS.values() for word in words)
+KIND_OF = tuple(kind for kind, words in enumerate(KINDS.values()) for _ in words)
+"""For each word, the number of its kind."""
+VERBS = ("is", "are")
+"""The verb that a subject of kind 0 (singular) and of kind 1 (plural) calls for."""
+
+_PREPOSITION, _ARTICLE, _ADJECTIVE, _PLACE, _ADVERB = range(2, 7)
+_SUBJECTS = len(KINDS["singular"]) + len(KINDS["plural"])
+_SIZES = np.array([len(words) for words in KINDS.values()])
+_FIRSTS = np.cumsum(_SIZES) - _SIZES
+
+
+class Sentences(NamedTuple):
+    """Sentences of mixed lengths, a row each, without their verbs."""
+
+    words: Whole
+    """Each word's place in WORDS. What follows a sentence's end is padding: any words at all."""
+    lengths: Whole
+    verbs: Whole
+
+    def take(self, rows: Whole | slice) -> "Sentences":
+        return Sentences(self.words[rows], self.lengths[rows], self.verbs[rows])
+
+    def one(self, row: int) -> "Sentence":
+        return Sentence(tuple(self.words[row, : self.lengths[row]].tolist()), int(self.verbs[row]))
+
+
+class Sentence(NamedTuple):
+    words: tuple[int, ...]
+    verb: int
+
+    @property
+    def spelled(self) -> list[str]:
+        return [WORDS[word] for word in self.words]
+
+    @property
+    def batch(self) -> Sentences:
+        """A batch that holds this sentence alone."""
+        return Sentences(np.array([self.words]), np.array([len(self.words)]), np.array([self.verb]))
+
+
+def generate(
+    rows: int, shortest: int, longest: int, random: np.random.Generator, decoys: bool = False
+) -> Sentences:
+    """A subject, then phrases such as "near the old mill". Half of the subjects are plural."""
+    lengths = random.integers(shortest, longest, rows, endpoint=True)
+    kinds = np.zeros((longest, rows), dtype=np.intp)
+    kinds[0] = verbs = np.arange(rows) % len(VERBS)
+    for place in range(1, longest):
+        kinds[place] = _following(kinds[place - 1], lengths - place, random.random(rows))
+    words = _FIRSTS[kinds] + random.integers(_SIZES[kinds])
+    if decoys:
+        swapped = (kinds == _PLACE) & (random.random(kinds.shape) < 0.5)
+        words[swapped] = random.integers(_SUBJECTS, size=swapped.sum())
+    return Sentences(np.ascontiguousarray(words.T), lengths, verbs)
+
+
+def _following(kinds: Whole, left: Whole, luck: NDArray[np.float64]) -> Whole:
+    """The next word's kind, chosen so that the phrases end with the `left` words that remain."""
+    # Two words are too few for a phrase, and two adverbs in a row read badly.
+    after_article = np.where((left == 3) | (luck < 0.5), _ADJECTIVE, _PLACE)
+    after_article[(left == 1) | (left == 4)] = _PLACE
+    opening = np.where((left < 3) | ((luck < 0.1) & (left > 3)), _ADVERB, _PREPOSITION)
+    opening[(kinds == _ADVERB) & (left >= 3)] = _PREPOSITION
+    inside = [kinds == _PREPOSITION, kinds == _ARTICLE, kinds == _ADJECTIVE]
+    return np.select(inside, [_ARTICLE, after_article, _PLACE], opening)
+
+
+def find_word(word: str) -> int:
+    """The place of `word` in WORDS."""
+    if word.lower() not in WORDS:
+        shown = printable(word[:30])
+        raise InputError(f"the model does not know the word “{shown}”. {suggest(word, WORDS)}")
+    return WORDS.index(word.lower())
+
+
+def read_sentence(text: str) -> Sentence:
+    """A sentence as people type it. A verb at its end is left for the model to guess."""
+    typed = re.findall(r"[^\s.,;:!?…_\"“”]+", text)
+    if typed and typed[-1].lower() in VERBS:
+        typed.pop()
+    if len(typed) > LONGEST:
+        raise InputError(f"the sentence has {len(typed):,} words; the limit is {LONGEST:,}.")
+    if verb := next((word for word in typed if word.lower() in VERBS), None):
+        raise InputError(f"“{verb}” is the verb that the model guesses. End the sentence there.")
+    words = tuple(map(find_word, typed))
+    subject = next((word for word in words if word < _SUBJECTS), None)
+    if subject is None:
+        subjects = ", ".join(WORDS[:_SUBJECTS])
+        raise InputError(f"the sentence needs a subject to decide its verb: one of {subjects}.")
+    return Sentence(words, KIND_OF[subject])
