@@ -69,6 +69,15 @@ def marks_at(problem: Problem, weights: Vector, settings: Settings) -> RateMarks
     return RateMarks(stable, _best(settings, Curvature(least, greatest)), why)
 
 
+def ceiling(problem: Problem, weights: Vector, settings: Settings) -> float | None:
+    """The rate above which steps bounce across the sharpest bend. A saddle has one too."""
+    if not isinstance(problem, FormulaProblem) or settings.optimizer.adaptive:
+        return None
+    bend = estimate(problem, weights)
+    sharpest = max(bend.greatest, -bend.least) + settings.constants["weight_decay"] if bend else 0
+    return _stable(settings, sharpest) if 1e-200 < sharpest < 1e200 else None
+
+
 def _stable(settings: Settings, greatest: float) -> float:
     momentum = settings.constants.get("momentum", 0.0)
     ahead = 1 + 2 * momentum if settings.name == "nesterov" else 1
@@ -120,12 +129,7 @@ def sweep(run: Run, steps: int) -> RateSweep:
     """The loss after `steps` steps from the run's start, at rates from timid to ruinous."""
     problem, start = run.problem, run.history.first.weights
     settings = replace(run.settings, lr=None, patience=None)
-    top = 10.0
-    if isinstance(problem, FormulaProblem) and not settings.optimizer.adaptive:
-        bend = estimate(problem, start)
-        sharpest = max(bend.greatest, -bend.least) if bend else 0.0
-        if 1e-200 < (sharpest := sharpest + settings.constants["weight_decay"]) < 1e200:
-            top = 5 * _stable(settings, sharpest)
+    top = 5 * (ceiling(problem, start, settings) or 2)
     high = math.ceil(2 * math.log10(top)) / 2
     low = high - 4
     if rate := run.settings.rate:  # whole decades, so that most changes of rate need no new sweep

@@ -11,7 +11,7 @@ from backprop_tui.text import brief, count, number
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.history import State
 from backprop_tui.training.problem import Vector
-from backprop_tui.training.rates import marks_at, rate_marks
+from backprop_tui.training.rates import ceiling
 from backprop_tui.training.run import Run
 
 _ROUNDING = 1e-9
@@ -37,12 +37,16 @@ def _first_loss(run: Run) -> float:
     return measures[0].metrics.get("train_loss", first) if noisy else first
 
 
+def _ceilings(run: Run) -> list[float]:
+    """The largest stable rate here and at the start, where there is one."""
+    places = run.state.weights, run.history.first.weights
+    return [rate for place in places if (rate := ceiling(run.problem, place, run.settings))]
+
+
 def _lower(run: Run) -> str:
     """The cure for too large a rate."""
-    stable = rate_marks(run).stable
-    if not stable or stable > run.rate:
-        stable = marks_at(run.problem, run.history.first.weights, run.settings).stable
-    if stable and stable <= run.rate:
+    # The start comes first: where a run ends up after blowing up says little about a good rate.
+    if stable := next((rate for rate in reversed(_ceilings(run)) if rate <= run.rate), None):
         return f"Lower the rate from {brief(run.rate, 3)} to below {brief(stable, 3)}."
     return f"Lower the rate from {brief(run.rate, 3)} to about {brief(run.rate / 3, 1)}."
 
@@ -85,6 +89,8 @@ def instability(run: Run) -> Note | None:
         for before, after in pairwise(moves)
     ]
     bouncing = len(undone) >= (6 if run.settings.optimizer.memory else 3) and min(undone) > _BOUNCE
+    if bouncing and max(undone) < 1 + 1e-6:
+        return _zigzag(run, undone)
     return _overshoot(run, undone) or (_zigzag(run, undone) if bouncing else None)
 
 
@@ -94,6 +100,8 @@ def _overshoot(run: Run, undone: list[float]) -> Note | None:
     if held_back(run) and not turned:
         return None
     if loss > first + _ROUNDING * abs(first):
+        if run.settings.optimizer.memory and run.rate < min(_ceilings(run), default=0):
+            return None  # momentum's first swings are wide even at its best rate, and die down
         text = f"Overshoot: the steps are too long, and the loss is up from {number(first)}"
         return Note("overshoot", f"{text} to {number(loss)}. {_lower(run)}")
     if (
@@ -162,9 +170,12 @@ def _crawling(run: Run) -> Note | None:
     # On a bowl the fall shrinks by 2·turn every window, which tells how much is left to gain.
     if fall < 2 * turn * 0.01 * min(_first_loss(run) - now.loss, abs(now.loss)):
         return None
-    stable = rate_marks(run).stable
+    if 0 <= now.loss < 1e-3 * min(10.0, _first_loss(run)):  # as good as there
+        return None
+    stable = ceiling(run.problem, now.weights, run.settings)
     room = stable / run.rate if stable and run.rate else 0.0
-    if room < 50 and (turn > 0.05 or fall > 0.1 * abs(then.loss)):
+    brisk = 0.03 if run.settings.optimizer.memory else 0.1  # one with a memory may yet gather speed
+    if room < 50 and (turn > 0.05 or fall > brisk * abs(then.loss)):
         return None
     if stable and room > 5:
         cure = f"Raise the rate from {brief(run.rate, 3)} toward {brief(stable / 2, 2)}."

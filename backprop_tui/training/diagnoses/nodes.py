@@ -1,17 +1,18 @@
 """What the nodes of a formula show at this point: units that block the gradient, and faults."""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
 
 import numpy as np
 
+from backprop_tui.autodiff.codegen import Function, array_function, float_function
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Graph, Value
 from backprop_tui.autodiff.notes import Note, notes
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.spelling import labels
-from backprop_tui.autodiff.sweeps import Edge, Sweep, reverse
+from backprop_tui.autodiff.sweeps import Edge, reverse
 from backprop_tui.text import count, number
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.run import Run
@@ -35,34 +36,62 @@ def inspect(run: Run, problem: FormulaProblem) -> list[Note]:
     return found
 
 
-@lru_cache(maxsize=2)
-def _prepared(graph: Graph, names: tuple[str, ...]) -> tuple[Sweep, list[Edge], bool]:
-    """The sweep to the parameters, its edges through units, and whether there is more to say."""
-    parameters = [graph.inputs[name] for name in names]
-    sweep = reverse(graph, parameters)
-    units = [
-        edge
-        for edge in sweep.edges
-        if (op := graph.nodes[edge.node].op) == "relu" or OPERATIONS[op].saturates
-    ]
-    cornered = any(node.operands and OPERATIONS[node.op].corner for node in graph.nodes)
-    return sweep, units, cornered or not graph.sources([graph.output]).issuperset(parameters)
+class _Watch:
+    """The few nodes of a graph that are worth a look at every step."""
+
+    def __init__(self, graph: Graph, names: tuple[str, ...], rows: bool) -> None:
+        parameters = [graph.inputs[name] for name in names]
+        self.graph, self.sweep, self.rows = graph, reverse(graph, parameters), rows
+        self.units = [
+            edge
+            for edge in self.sweep.edges
+            if (op := graph.nodes[edge.node].op) == "relu" or OPERATIONS[op].saturates
+        ]
+        self.corners = [
+            (corner, node.operands)
+            for node in graph.nodes
+            if node.operands and (corner := OPERATIONS[node.op].corner)
+        ]
+        self.watched = sorted(
+            {graph.output, *(j for _, operands in self.corners for j in operands)}.union(
+                *((e.node, e.operand, e.upstream, e.contribution) for e in self.units)
+            )
+        )
+        self.pathless: list[Note] = []
+        if not graph.sources([graph.output]).issuperset(parameters):
+            self.pathless = self.notes("no-path", dict.fromkeys(graph.inputs, 1.0))
+
+    @cached_property
+    def function(self) -> Function:
+        """From the graph's inputs to the watched values: far quicker than evaluating them all."""
+        write = array_function if self.rows else float_function
+        return write(self.sweep.graph, [list(self.graph.inputs.values())], self.watched)
+
+    def notes(self, kind: str, inputs: Mapping[str, Value]) -> list[Note]:
+        found = notes(self.graph, self.sweep, evaluate(self.sweep.graph, inputs))
+        return [note for note in found if note.kind == kind]
+
+
+# Keyed by the graph, which outlasts a move of the point, where the problem does not.
+_watch = lru_cache(maxsize=2)(_Watch)
 
 
 @lru_cache(maxsize=2)
 @np.errstate(all="ignore")
 def _at(problem: FormulaProblem, weights: tuple[float, ...]) -> tuple[Note, ...]:
-    graph = problem.graph
-    sweep, units, remarkable = _prepared(graph, problem.names)
-    if not units and not remarkable:
-        return ()
-    rows = min(problem.sample.rows, max(1, _MOST_VALUES // len(sweep.graph.nodes)))
+    watch = _watch(problem.graph, problem.names, bool(problem.rows))
+    if not watch.units and not watch.corners:
+        return tuple(watch.pathless)
+    rows = min(problem.sample.rows, max(1, _MOST_VALUES // len(watch.sweep.graph.nodes)))
     columns = {name: column[:rows] for name, column in problem.sample.columns.items()}
-    values = evaluate(sweep.graph, problem.inputs(weights) | columns)
+    inputs = problem.inputs(weights) | columns
+    results = watch.function([inputs[name] for name in problem.graph.inputs])
+    values = dict(zip(watch.watched, results, strict=True))
     scope = "" if not rows else " on every row" if rows == problem.rows else " on every sampled row"
-    found = notes(graph, sweep, values) if remarkable else []
-    blocked = _blocked(graph, units, values, scope)
-    return (*blocked, *(note for note in found if note.kind != "not-finite"))
+    found = [*_blocked(problem.graph, watch.units, values, scope), *watch.pathless]
+    if any(_mean(corner(*[values[j] for j in operands])) for corner, operands in watch.corners):
+        found += watch.notes("corner", inputs)
+    return tuple(found)
 
 
 def _mean(value: Value) -> float:
@@ -70,7 +99,7 @@ def _mean(value: Value) -> float:
 
 
 def _blocked(
-    graph: Graph, units: list[Edge], values: Sequence[Value], scope: str
+    graph: Graph, units: list[Edge], values: Mapping[int, Value], scope: str
 ) -> Iterator[Note]:
     """A flat unit is a fault only while the loss wants it to move. A satisfied hinge is none."""
     loss = abs(_mean(values[graph.output]))
@@ -110,7 +139,8 @@ def _blocked(
 @lru_cache(maxsize=2)
 def _fault(problem: FormulaProblem, weights: tuple[float, ...]) -> tuple[Note, ...]:
     """The first node at fault, in the first row that has one, however far down the table."""
-    sweep = _prepared(problem.graph, problem.names)[0]
+    watch = _watch(problem.graph, problem.names, bool(problem.rows))
+    sweep = watch.sweep
     leaves = [problem.graph.inputs[name] for name in problem.names]
     results = [sweep.graph.output, *(sweep.derivatives[leaf] for leaf in leaves)]
     stride = max(1, _MOST_VALUES // len(sweep.graph.nodes))
@@ -122,6 +152,6 @@ def _fault(problem: FormulaProblem, weights: tuple[float, ...]) -> tuple[Note, .
         if not sound.all():
             row = first + int(np.argmin(sound))
             break
-    found = notes(problem.graph, sweep, evaluate(sweep.graph, problem.inputs(weights, row)))
+    found = watch.notes("not-finite", problem.inputs(weights, row))
     where = f"Row {row + 1:,}: " if problem.rows else ""
-    return tuple(Note(note.kind, where + note.text) for note in found if note.kind == "not-finite")
+    return tuple(Note(note.kind, where + note.text) for note in found)

@@ -75,17 +75,22 @@ def stall(run: Run, problem: FormulaProblem, view: View | None) -> Note | None:
     # Steepness over curvature is the distance to the point where the gradient vanishes.
     if state.steepness < 0.1 * bend.least:
         settled = state.steepness < 0.01 * bend.least
-        return _not_the_lowest(run, problem, view) if settled else None
+        return (
+            _not_the_lowest(run, problem, view, state.steepness**2 / bend.least)
+            if settled
+            else None
+        )
     if state.steepness < -0.1 * bend.least and bend.greatest > -1e-2 * bend.least:
         bends = f"curves both up ({brief(bend.greatest, 2)}) and down ({brief(bend.least, 2)})"
         return Note(
             "saddle", f"Near a saddle: {flat}, and the loss {bends}. Nudge the point, or try Adam."
         )
-    recent = run.history.losses[-5:]
-    stuck = len(recent) == 5 and max(recent) - min(recent) < 0.005 * abs(state.loss)
+    patience = 10 if run.settings.optimizer.adaptive else 5
+    recent = run.history.losses[-patience:]
+    stuck = len(recent) == patience and max(recent) - min(recent) < 0.005 * abs(state.loss)
     if stuck and state.steepness < gentle and max(bend.greatest, -bend.least) < 5 * gentle:
         cure = (
-            "Start elsewhere"
+            "Raise the rate, or start elsewhere"
             if run.settings.optimizer.adaptive
             else "Try Adam, whose steps ignore that size"
         )
@@ -95,7 +100,10 @@ def stall(run: Run, problem: FormulaProblem, view: View | None) -> Note | None:
     return None
 
 
-def _not_the_lowest(run: Run, problem: FormulaProblem, view: View | None) -> Note | None:
+def _not_the_lowest(
+    run: Run, problem: FormulaProblem, view: View | None, slack: float = 0
+) -> Note | None:
+    """`slack` is the most that the loss may yet fall within this valley."""
     weights, start = run.state.weights, tuple(run.history.first.weights)
     # Rounding lets a run that is only settling reuse one search of the view.
     found = _search(problem, start, tuple(round(float(w), 2) for w in weights), view)
@@ -103,7 +111,7 @@ def _not_the_lowest(run: Run, problem: FormulaProblem, view: View | None) -> Not
         return None
     place = tuple(found.get(i, w) for i, w in enumerate(weights))
     here, there = (problem.sample.loss(problem.vector(w)) for w in (weights, place))
-    if not there < here - 1e-3 * max(1.0, abs(here)):
+    if not there < here - slack - 1e-3 * max(1.0, abs(here)):
         return None
     spot = ", ".join(f"{problem.names[i]}={brief(w, 2)}" for i, w in found.items())
     text = f"A local minimum: the loss is {number(here)} here, but {number(there)} at {spot}."
