@@ -71,6 +71,7 @@ CASES = {
     ),
     "flat side": case("relu(-sqrt(x) - 1) + max(y, sqrt(x)) + min(1/x, y)", {"x": 0, "y": 2}),
     "zero times infinity": case("cos(sqrt(x))", {"x": 0}),
+    "infinite loser": case("max(x*1e999, x)", {"x": -1}),
     "boundary": case("x^2 if x <= 1 else 5*x", {"x": 1}),
     "constants": case("k = 0; x + 1/0 + (-8)^0.5 + 1/k + exp(1000)", {"x": 1}),
     "no gradient": case("3", {"x": 1}, 2),

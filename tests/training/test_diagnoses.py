@@ -83,7 +83,7 @@ def test_every_kind_has_a_case():
         (("x^2 + 1000", {"x": 3}), {}),
         (("(x - 3)^2", {"x": 3.0}), {"weight_decay": 0.5}),
         (("(sigmoid(x) - 1)^2 + y^2", {"x": 8, "y": 1}), {}),
-        (("(relu(w*x - 2.5) - y + 1)^2", {"w": 1}, SIGNS), {}),
+        (("(relu(w*x - 1.5) - y + 1)^2", {"w": 1}, SIGNS), {}),
         (line(), {}),
         *[(line(batch=size, seed=size), {"lr": 0.05}) for size in (1, 2, 8)],
         (line(batch=4), {"name": "adam", "lr": 0.1}),

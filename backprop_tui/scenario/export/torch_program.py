@@ -1,5 +1,7 @@
 """A formula as a PyTorch program: autograd does the backward pass, and torch.optim the steps."""
 
+import math
+
 from backprop_tui.autodiff.graph import Builder, Graph, Node
 from backprop_tui.autodiff.kernels import LEAK
 from backprop_tui.autodiff.operations import OPERATIONS
@@ -26,7 +28,7 @@ _CALLS = {name: f"torch.{name}({{}})" for name in _SAME_NAME.split()} | {
 }
 """Where PyTorch has an operation with the same corners. Any other brings its rule along."""
 
-_TAME = {"input", "constant", "add", "subtract", "multiply", "negate", "sin", "cos", "abs"}
+_TAME = {"input", "add", "subtract", "multiply", "negate", "sin", "cos", "abs"}
 
 _OWN_RULE = '''\
 def with_slopes(rule, *operands):
@@ -134,8 +136,12 @@ def _rule(node: Node, name: str) -> dict[str, str]:
 
 def _is_tame(node: Node) -> bool:
     """Whether a node's value and slopes are finite for all operands of an ordinary size."""
-    if node.op in _TAME or node.op == "power":
-        return node.op != "power" or (node.setting >= 1 and node.setting % 1 == 0)
+    if node.op == "constant":
+        return math.isfinite(node.setting)
+    if node.op == "power":
+        return bool(node.setting >= 1 and node.setting % 1 == 0)
+    if node.op in _TAME:
+        return True
     row = OPERATIONS[node.op]
     return bool(row.taken or row.truth or row.saturates)
 

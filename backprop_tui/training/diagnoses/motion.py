@@ -126,11 +126,13 @@ def _noisy_overshoot(run: Run) -> Note | None:
     if len(losses) <= _NOISY_WINDOW or held_back(run):
         return None
     level = min(losses[-_NOISY_WINDOW:])
-    earlier = max(losses[-64:-16], default=first)
+    if len(losses) > 24:  # the median, so that one lucky batch does not clear the note
+        level = max(level, sorted(losses[-24:])[12])
+    earlier = max(losses[-72:-24], default=first)
     for before in (max(first, losses[0]), earlier):
         if level > before + max(abs(before), 0.1 * abs(first)):
             text = f"Overshoot: the loss of batch after batch is up from {number(before)}"
-            return Note("overshoot", f"{text} to over {number(level)}. {_lower(run)}")
+            return Note("overshoot", f"{text} to about {number(level)}. {_lower(run)}")
     return None
 
 
