@@ -125,11 +125,10 @@ def _noisy_overshoot(run: Run) -> Note | None:
     losses, first = run.history.losses, _first_loss(run)
     if len(losses) <= _NOISY_WINDOW or held_back(run):
         return None
-    level = min(losses[-_NOISY_WINDOW:])
-    if len(losses) > 24:  # the median, so that one lucky batch does not clear the note
-        level = max(level, sorted(losses[-24:])[12])
-    earlier = max(losses[-72:-24], default=first)
-    for before in (max(first, losses[0]), earlier):
+    least = min(losses[-_NOISY_WINDOW:])
+    median = sorted(losses[-24:])[12] if len(losses) > 24 else least  # outlasts one lucky batch
+    earlier = max(losses[-64:-16]) if len(losses) > 24 else math.inf
+    for before, level in ((max(first, losses[0]), max(least, median)), (earlier, least)):
         if level > before + max(abs(before), 0.1 * abs(first)):
             text = f"Overshoot: the loss of batch after batch is up from {number(before)}"
             return Note("overshoot", f"{text} to about {number(level)}. {_lower(run)}")
