@@ -1,1 +1,22 @@
-"""A terminal playground for backpropagation and gradient descent."""
+"""A terminal playground for backpropagation and gradient descent.
+
+The Python API is `Formula`, `Descent`, `open_scenario` and `InputError`. It is loaded on first
+use, so that the command line does not wait for what it does not need.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from backprop_tui.errors import InputError
+
+if TYPE_CHECKING:
+    from backprop_tui.api import Descent, Formula, open_scenario
+
+__all__ = ["Descent", "Formula", "InputError", "open_scenario"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module("backprop_tui.api"), name)

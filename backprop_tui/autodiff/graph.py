@@ -105,14 +105,18 @@ class Builder:
         return self.add("assemble", terms, shape, (shape, parts))
 
     def include(self, graph: Graph, inputs: Mapping[str, Term]) -> list[Term]:
-        """Copy `graph` in, fed by `inputs`. Returns the new term for each of its nodes."""
+        """Copy `graph` in, fed by `inputs`. Returns the new term for each of its nodes.
+
+        A scalar graph may be fed arrays: it then works element by element.
+        """
         terms: list[Term] = []
         for node in graph.nodes:
             if node.op == "input":
                 terms.append(inputs[node.name])
             else:
                 operands = [terms[i] for i in node.operands]
-                shape = node.shape or joint_shape(operand.shape for operand in operands)
+                scalar = not node.shape and not any(graph.nodes[i].shape for i in node.operands)
+                shape = joint_shape(term.shape for term in operands) if scalar else node.shape
                 terms.append(self.add(node.op, operands, shape, node.setting))
         return terms
 

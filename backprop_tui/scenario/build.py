@@ -165,6 +165,12 @@ def safe_rate(problem: FormulaProblem) -> float:
     return max(rate for rate in rates if rate * sharpest <= 1 or rate == rates[0])
 
 
+def column_names(data: Data, names: list[str]) -> set[str]:
+    """Those of `names` that stand for a column of `data`."""
+    table = _table(Path(data.file), None) if data.file else None
+    return set(_columns(names, data, table, guessing=False)[0])
+
+
 def _columns(
     free: list[str], data: Data, table: Table | None, guessing: bool
 ) -> tuple[dict[str, Array], list[str]]:

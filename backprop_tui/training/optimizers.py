@@ -101,8 +101,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     beta2: _Share | None = None
     eps: _Positive | None = None
     weight_decay: Annotated[float, Meta(ge=0, le=1e300)] | None = None
-    clip: _Positive | None = None
-    """A gradient longer than this is shortened to it."""
+    clip: Annotated[float, Meta(ge=0, le=1e300)] | None = None
+    """A gradient longer than this is shortened to it; 0 is no limit."""
     schedule: str = "constant"
     period: Annotated[int, Meta(ge=1, le=10**15)] = 100
     """The steps that the schedule takes to halve the rate, to reach zero, or to warm up."""

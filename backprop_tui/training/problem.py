@@ -1,13 +1,13 @@
 """What a run needs to know of the thing that it minimizes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from backprop_tui.autodiff.graph import Array
+from backprop_tui.autodiff.graph import Array, Value
 
 Vector: TypeAlias = tuple[float, ...] | Array
 """A number for each parameter. A few are quickest as Python floats, and many as one array."""
@@ -35,6 +35,10 @@ class Problem(ABC):
         What is random derives from the seed and `step` alone, so that a replay is exact.
         A step of None means all the training rows, and no randomness.
         """
+
+    def point(self, weights: Vector) -> Mapping[str, Value]:
+        """The parameters by name. A gradient is named in the same way."""
+        return {"weights": weights}
 
     def loss(self, weights: Vector) -> float:
         """The loss over all the training rows."""

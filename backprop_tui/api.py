@@ -1,0 +1,165 @@
+"""The Python API: a formula in; its value, gradient, walk and descent out."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from os import PathLike, fspath
+from typing import Any
+
+import numpy as np
+
+from backprop_tui.autodiff.codegen import Function, array_function, float_function
+from backprop_tui.autodiff.formula import canonical, mentioned, parse
+from backprop_tui.autodiff.graph import Value
+from backprop_tui.autodiff.notes import Note
+from backprop_tui.autodiff.sweeps import reverse
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.playground import tuning
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walk import Step
+from backprop_tui.scenario.format import Scenario
+from backprop_tui.scenario.library import load
+from backprop_tui.scenario.overrides import changed
+from backprop_tui.training.run import Status
+
+
+class Descent:
+    """A run of descent, which steps both ways."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._playground = Playground(scenario)
+        self._run = self._playground.run
+        self.step = self._run.step
+        """Take one step, and return the loss there. A run that has diverged stays where it is."""
+
+    def run(self, steps: int) -> "Descent":
+        """Take `steps` steps: fewer only on divergence, or early stopping."""
+        self._run.advance(steps)
+        return self
+
+    def back(self, steps: int = 1) -> "Descent":
+        self._run.seek(max(0, self.steps - steps))
+        return self
+
+    @property
+    def steps(self) -> int:
+        return self._run.state.step
+
+    @property
+    def loss(self) -> float:
+        return self._run.loss
+
+    @property
+    def status(self) -> Status:
+        return self._run.status
+
+    @property
+    def parameters(self) -> Mapping[str, Value]:
+        return self._run.problem.point(np.array(self._run.state.weights))
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return dict(self._run.metrics)
+
+    @property
+    def notes(self) -> list[Note]:
+        return self._playground.notes
+
+    @property
+    def lr(self) -> float:
+        """Setting it continues the run."""
+        return self._run.settings.rate
+
+    @lr.setter
+    def lr(self, rate: float) -> None:
+        tuning.set_rate(self._playground, float(rate))
+
+    def walk(self) -> list[Step]:
+        """The five acts of the next step."""
+        return list(self._playground.walk)
+
+
+class _Compiled:
+    """A formula for one set of given names."""
+
+    def __init__(self, text: str, names: tuple[str, ...]) -> None:
+        self.graph = parse(text, names)
+        for name in names:
+            if name not in self.graph.inputs:
+                raise InputError(
+                    f"{name} is not in the formula. {suggest(name, self.graph.inputs)}"
+                )
+        self.leaves = [self.graph.inputs[name] for name in names]
+        self._functions: dict[tuple[bool, bool], Function] = {}
+
+    def function(self, slopes: bool, floats: bool) -> Function:
+        if (slopes, floats) not in self._functions:
+            graph, results = self.graph, [self.graph.output]
+            if slopes:
+                sweep = reverse(graph)
+                graph, results = sweep.graph, [sweep.derivatives[leaf] for leaf in self.leaves]
+            write = float_function if floats else array_function
+            self._functions[slopes, floats] = write(graph, [self.leaves], results)
+        return self._functions[slopes, floats]
+
+
+class Formula:
+    """A parsed formula. Bad input raises InputError, which says where it is and how to fix it."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        parse(text, mentioned(text))
+        self._compiled: dict[tuple[str, ...], _Compiled] = {}
+
+    def __repr__(self) -> str:
+        return f"Formula({self.text!r})"
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The names that need a value."""
+        return tuple(name for name in mentioned(self.text) if name not in ("e", "pi"))
+
+    def _call(self, slopes: bool, point: Mapping[str, Value]) -> tuple[Value, ...]:
+        names = tuple(point)
+        if names not in self._compiled:
+            self._compiled[names] = _Compiled(self.text, tuple(map(canonical, names)))
+        function = self._compiled[names].function
+        if all(isinstance(value, int | float) for value in point.values()):
+            return tuple(function(slopes, True)(map(float, point.values())))
+        try:
+            arrays = np.broadcast_arrays(*(np.asarray(x, dtype=float) for x in point.values()))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"values must be numbers, or arrays of one shape: {error}") from None
+        return tuple(np.zeros(arrays[0].shape) + x for x in function(slopes, False)(arrays))
+
+    def value(self, /, **point: Value) -> Value:
+        """The loss at a point. With NumPy arrays, at each of many points."""
+        return self._call(False, point)[0]
+
+    def gradient(self, /, **point: Value) -> dict[str, Value]:
+        """The derivative of the loss by each name, by backpropagation."""
+        return dict(zip(point, self._call(True, point), strict=True))
+
+    def descent(
+        self,
+        at: Mapping[str, float],
+        fix: Mapping[str, float] | None = None,
+        optimizer: str = "sgd",
+        **settings: Any,
+    ) -> Descent:
+        """A run that trains `at`. `settings` are those of a scenario's `[optimizer]`, like `lr`."""
+        start = Scenario(
+            loss=self.text,
+            parameters={name: float(x) for name, x in at.items()},
+            inputs={name: float(x) for name, x in (fix or {}).items()},
+        )
+        plain = {key: x.item() if isinstance(x, np.generic) else x for key, x in settings.items()}
+        return Descent(changed(start, {"optimizer": {"name": optimizer, **plain}}))
+
+    def walk(self, /, **point: float) -> list[Step]:
+        """The five acts at a point."""
+        return self.descent(point).walk()
+
+
+def open_scenario(source: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Descent:
+    """A built-in scenario or a file, with any dotted keys changed: `{"optimizer.lr": 0.1}`."""
+    return Descent(changed(load(fspath(source)), changes or {}))

@@ -1,0 +1,51 @@
+"""The `check` command."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from backprop_tui.cli.output import say, show, show_json
+from backprop_tui.errors import InputError
+from backprop_tui.playground.claims import broken_claims
+from backprop_tui.playground.state import Playground
+from backprop_tui.scenario.files import read
+from backprop_tui.scenario.library import FOLDER, locate
+from backprop_tui.text import count
+from backprop_tui.views.view import check_shown
+
+
+def _files(paths: Sequence[str]) -> Iterator[Path]:
+    for given in paths or [str(FOLDER)]:
+        path = Path(given) if given and Path(given).is_dir() else locate(given)
+        found = sorted(path.rglob("*.toml")) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{given}: this folder holds no .toml file.")
+        yield from found
+
+
+def _check_scenario(path: Path) -> tuple[int, list[str]]:
+    scenario = read(path)
+    try:
+        check_shown(Playground(scenario))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return len(scenario.check), [f"{path}: {fault}" for fault in broken_claims(scenario)]
+
+
+def check_all(paths: Sequence[str], as_json: bool) -> int:
+    """Returns the exit status."""
+    results, status = [], 0
+    for path in _files(paths):
+        name = str(path.relative_to(FOLDER) if path.is_relative_to(FOLDER) else path)
+        try:
+            claims, faults = _check_scenario(path)
+            status = max(status, bool(faults))
+        except InputError as error:
+            claims, faults, status = 0, [str(error)], 2
+        results.append({"path": name, "ok": not faults, "claims": claims, "faults": faults})
+        for fault in faults:
+            say(fault)
+        if not as_json:
+            show(f"FAIL  {name}" if faults else f"ok    {name}: {count(claims, 'claim')}")
+    if as_json:
+        show_json(results)
+    return int(status)

@@ -1,0 +1,226 @@
+"""The commands and their options."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from backprop_tui.errors import InputError
+from backprop_tui.text import printable
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Commands(click.Group):
+    """Anything that is not a command's name is the source for `open`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or args[0] not in (*self.commands, "--help", "-h", "--version"):
+            args = ["open", *args]
+        return super().parse_args(ctx, args)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):  # a pipe may be set to an encoding that has no ∂
+            getattr(stream, "reconfigure", dict)(encoding="utf-8", errors="replace")
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"backprop-tui: {printable(str(error))}", err=True)
+            ctx.exit(2)
+
+
+def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _examples(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  backprop-tui {line}".rstrip() for line in lines)
+
+
+_source: Callable[[Any], Any] = _together(
+    click.argument("source", required=False),
+    click.option("--loss", metavar="FORMULA", help="A formula, in place of a scenario."),
+    click.option("--at", multiple=True, metavar="x=1,y=2", help="Trained names, and their start."),
+    click.option("--fix", multiple=True, metavar="k=3", help="Names that are not trained."),
+    click.option("--data", metavar="FILE.csv", help="A table. Names in the formula match columns."),
+    click.option("--target", metavar="COLUMN", help="Fit a network that predicts this column."),
+    click.option("--batch", type=int, metavar="N", help="Rows in each step; 0 for all."),
+    click.option("--optimizer", metavar="NAME", help="sgd, momentum, adam, and four more."),
+    click.option("--lr", metavar="RATE", help="The learning rate."),
+    click.option("--seed", type=int, metavar="N", help="The seed of all that is random."),
+    click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Any scenario key."),
+)
+_look: Callable[[Any], Any] = _together(
+    click.option("--theme", type=click.Choice(["dark", "light"]), envvar="BACKPROP_TUI_THEME",
+                 show_envvar=True, help="By default dark, unless COLORFGBG says light."),
+    click.option("--braille/--no-braille", default=True, envvar="BACKPROP_TUI_BRAILLE",
+                 show_envvar=True, help="Whether to draw lines with braille dots."),
+)  # fmt: skip
+_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+_PATH = click.Path(path_type=Path)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    subcommand_metavar="[COMMAND] [SOURCE]",
+    epilog=_examples("", "learn", "--loss '(w*x - y)^2' --at w=0.5 --fix x=2,y=3", "run bowl"),
+)
+@click.version_option(package_name="backprop-tui")
+def cli() -> None:
+    """A playground for backpropagation and gradient descent. With no command, it opens.
+
+    SOURCE is a built-in scenario's name or the path of a scenario file. In its place, give
+    --loss FORMULA, or --data FILE.csv with --target COLUMN.
+    """
+
+
+@cli.command("open", epilog=_examples("two-units", "--loss 'x^2 + 3y^2' --at x=2,y=1"))
+@_source
+@_look
+def open_(theme: str | None, braille: bool, **source: Any) -> None:
+    """Open the playground (the default command)."""
+    from backprop_tui.cli.launch import open_playground
+
+    open_playground(source, theme, braille)
+
+
+@cli.command(epilog=_examples("learn", "learn momentum", "learn my-lessons/", "learn --list"))
+@click.argument("lesson", required=False)
+@click.option("--list", "listed", is_flag=True, help="Print the lessons, and which are done.")
+@click.option("--reset", is_flag=True, help="Forget the progress in LESSON, or in all lessons.")
+@_json
+@_look
+def learn(lesson: str | None, listed: bool, reset: bool, as_json: bool, **look: Any) -> None:
+    """Open the course where you left it.
+
+    LESSON is a lesson's name or number, or the path of a lesson file or of a folder of them.
+    """
+    from backprop_tui.cli import learning
+
+    if reset:
+        learning.reset(lesson)
+    elif listed or as_json:
+        learning.list_lessons(lesson, as_json)
+    else:
+        learning.learn(lesson, **look)
+
+
+@cli.command(epilog=_examples("grad --loss 'x*sin(y)' --at x=2,y=1", "grad chain --mode numeric"))
+@_source
+@click.option("--mode", type=click.Choice(["reverse", "forward", "numeric"]), default="reverse")
+@_json
+def grad(mode: str, as_json: bool, **source: Any) -> None:
+    """Print the loss and the gradient at a point."""
+    from backprop_tui.cli.results import print_gradient
+
+    print_gradient(source, mode, as_json)
+
+
+@cli.command(epilog=_examples("explain chain", "explain --loss 'x*x' --at x=3 --mode forward"))
+@_source
+@click.option("--mode", type=click.Choice(["reverse", "forward"]), default="reverse")
+@click.option("--row", type=int, metavar="N", help="The row of data to follow.")
+@_json
+def explain(mode: str, row: int | None, as_json: bool, **source: Any) -> None:
+    """Print the whole walk as plain text."""
+    from backprop_tui.cli.results import print_walk
+
+    print_walk(source, mode, row, as_json)
+
+
+@cli.command(
+    epilog=_examples(
+        "run rosenbrock --optimizer adam --lr 0.05 --steps 2000",
+        "run --loss '(w*miles - km)^2' --data trips.csv",
+        "run --data flowers.csv --target species",
+        "run bowl --race 'momentum adam:0.3'",
+    )
+)
+@_source
+@click.option(
+    "--steps", type=click.IntRange(0), help="By default the scenario's, or until it settles."
+)
+@click.option("--csv", type=_PATH, metavar="FILE", help="Write every step to this file.")
+@click.option("--race", metavar="'NAME:RATE …'", help="Race optimizers or rates against the run.")
+@click.option("--sweep", is_flag=True, help="Also plot the loss after the steps against the rate.")
+@_json
+def run(
+    steps: int | None, csv: Path | None, race: str | None, sweep: bool, as_json: bool, **source: Any
+) -> None:
+    """Descend, then print a summary and a loss chart."""
+    from backprop_tui.cli.descend import descend
+
+    descend(source, steps, csv, race, sweep, as_json)
+
+
+@cli.command(epilog=_examples("cost", "cost --inputs 2 --inputs 50"))
+@click.option("--inputs", "sizes", multiple=True, type=click.IntRange(1), help="A size to count.")
+@_json
+def cost(sizes: tuple[int, ...], as_json: bool) -> None:
+    """Count the operations of the three modes."""
+    from backprop_tui.cli.results import print_cost
+
+    print_cost(sizes, as_json)
+
+
+@cli.command(epilog=_examples("export two-units --to torch > two_units.py"))
+@_source
+@click.option("--to", required=True, type=click.Choice(["torch", "numpy", "dot", "toml"]))
+@_json
+def export(to: str, as_json: bool, **source: Any) -> None:
+    """Print a program, a Graphviz graph or a scenario file."""
+    from backprop_tui.cli.results import print_export
+
+    print_export(source, to, as_json)
+
+
+@cli.command("list", epilog=_examples("list --json"))
+@_json
+def list_(as_json: bool) -> None:
+    """Print the built-in scenarios."""
+    from backprop_tui.cli.results import print_scenarios
+
+    print_scenarios(as_json)
+
+
+@cli.command(epilog=_examples("check", "check bowl my-scenario.toml my-lessons/"))
+@click.argument("paths", nargs=-1)
+@_json
+def check(paths: tuple[str, ...], as_json: bool) -> None:
+    """Validate scenarios and lessons, and replay their claims.
+
+    It exits with 2 if a file is not valid, and with 1 if a claim does not hold.
+    """
+    from backprop_tui.cli.check import check_all
+
+    sys.exit(check_all(paths, as_json))
+
+
+@cli.command(epilog=_examples("serve --host 0.0.0.0", "serve --course my-lessons/ --headless"))
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="0.0.0.0 opens it to the room."
+)
+@click.option("--port", default=2222, show_default=True)
+@click.option("--seats", default=100, show_default=True)
+@click.option("--state", type=_PATH, metavar="DIR", help="Where the room's work is kept.")
+@click.option("--course", type=_PATH, metavar="DIR", help="Your own lessons, scenarios and data.")
+@click.option("--headless", is_flag=True, help="Log, in place of the lecturer's view.")
+def serve(**options: Any) -> None:
+    """Host a workshop over SSH.
+
+    The passcode is BACKPROP_TUI_PASSCODE, or else generated.
+    """
+    from backprop_tui.cli.hosting import host_workshop
+
+    host_workshop(**options)

@@ -1,0 +1,173 @@
+"""The `run` command."""
+
+import csv
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from backprop_tui.cli.output import columns, progress_bar, say, show, show_json
+from backprop_tui.cli.results import notes_json, show_notes, show_values
+from backprop_tui.cli.source import playground_from
+from backprop_tui.errors import InputError
+from backprop_tui.playground.commands import perform
+from backprop_tui.playground.state import Playground
+from backprop_tui.text import brief, count
+from backprop_tui.training.formula_problem import FormulaProblem
+from backprop_tui.training.rates import RateSweep, rate_marks, sweep
+from backprop_tui.training.run import Run
+
+_HEADER = ("step", "loss", "lr", "steepness")
+_MOST_TO_SETTLE = 100_000
+_WORK_TO_SETTLE = 400_000_000  # in the units of `FormulaProblem.work`: some twenty seconds
+
+
+def _enough(run: Run) -> int:
+    """How many steps a run may take to settle."""
+    if not isinstance(run.problem, FormulaProblem):
+        return _MOST_TO_SETTLE // 5
+    if run.problem.stochastic:  # noise never settles
+        return _MOST_TO_SETTLE // 10
+    return min(_MOST_TO_SETTLE, max(200, _WORK_TO_SETTLE // run.problem.work))
+
+
+def _is_others(path: Path) -> bool:
+    """Whether `path` holds something that `run --csv` did not write."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file:
+        return not file.read(100).startswith(",".join(_HEADER).encode())
+
+
+@contextmanager
+def _recorder(path: Path | None, run: Run) -> Iterator[Callable[[], None] | None]:
+    """A function that writes the run's present step, if it has not been written yet."""
+    if path is None:
+        yield None
+        return
+    names = run.problem.names if isinstance(run.problem, FormulaProblem) else ()
+    metrics, written = list(run.metrics), -1
+    try:
+        if _is_others(path):
+            raise InputError(
+                f"--csv: {path} holds something else. Remove it, or name another file."
+            )
+        with path.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file, lineterminator="\n")
+            own = [
+                f"{name} (parameter)" if name in (*_HEADER, *metrics) else name for name in names
+            ]
+            writer.writerow([*_HEADER, *own, *metrics])
+
+            def record() -> None:
+                nonlocal written
+                state, measures = run.state, run.history.measures
+                if state.step > written:
+                    measured = measures and measures[-1].step == state.step
+                    known = not run.problem.measure_every or measured
+                    writer.writerow([
+                        state.step, state.loss, run.rate, state.steepness,
+                        *map(float, state.weights[: len(names)]),
+                        *(run.metrics[name] if known else "" for name in metrics),
+                    ])  # fmt: skip
+                    written = state.step
+
+            yield record
+    except OSError as error:
+        raise InputError(f"--csv: {path}: {error.strerror}.") from None
+
+
+def _train(playground: Playground, steps: int | None, path: Path | None) -> None:
+    run, experiment = playground.run, playground.experiment
+    steps = playground.scenario.steps if steps is None else steps
+    settle = steps is None
+    total = _enough(run) if steps is None else steps
+    patience = run.problem.patience if settle and not run.settings.patience else None
+    stride = 1 if path or patience or run.problem.measure_every else 50
+    with _recorder(path, run) as record, progress_bar("Training") as progress:
+        ended = settle and run.status != "running"
+        for done in range(0, total + 1, stride):
+            if record:
+                record()
+            if ended or done == total:
+                break
+            progress(done / total)
+            ended = experiment.advance(min(stride, total - done), settle) or run.stop_early(
+                patience
+            )
+        if record:
+            record()
+    if ended and run.status == "running":
+        say(f"The held-out loss stopped improving, so this is its best, at step {run.state.step}.")
+    elif settle and not ended:
+        say(f"It has not settled in {count(total, 'step')}. Take more with --steps.")
+
+
+def _standings(playground: Playground) -> list[dict[str, Any]]:
+    runs = [rival.run for _, rival in playground.experiment.ranking()]
+    return [
+        {"optimizer": run.settings.name, "lr": run.settings.rate, "status": run.status}
+        | {"steps": run.state.step, "loss": run.loss}
+        for run in runs
+    ]
+
+
+def descend(
+    source: Mapping[str, Any],
+    steps: int | None,
+    path: Path | None,
+    race: str | None,
+    swept: bool,
+    as_json: bool,
+) -> None:
+    playground = playground_from(source)
+    if race:
+        perform(playground, f"race {race}")
+    run = playground.run
+    start = rate_marks(run)
+    _train(playground, steps, path)
+    rates = sweep(run, max(1, steps or run.state.step)) if swept else None
+    result: dict[str, Any] = {
+        "status": run.status,
+        "steps": run.state.step,
+        "loss": run.loss,
+        "parameters": dict(run.problem.point(run.state.weights)),
+        "metrics": run.metrics,
+        "optimizer": run.settings.name,
+        "lr": run.settings.rate,
+        "rates": {"stable": start.stable, "best": start.best, "why": start.why},
+    }
+    result |= {"race": _standings(playground)} if race else {}
+    result |= {"sweep": rates._asdict()} if rates else {}
+    if as_json:
+        show_json(result | {"notes": notes_json(playground, playground.notes)})
+    else:
+        _summarize(playground, result, rates)
+
+
+def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep | None) -> None:
+    from backprop_tui.views.formula.studies import sweep_chart
+    from backprop_tui.views.palette import Palette
+    from backprop_tui.views.trace import draw_losses
+
+    run, size = playground.run, (min(columns(), 78), 13, Palette("none"))
+    status = "still running" if run.status == "running" else run.status
+    settings = f"{run.settings.name}, lr {brief(run.settings.rate, 6)}"
+    show(f"{status} after {count(run.state.step, 'step')} of {settings}")
+    show(f"loss {brief(run.history.first.loss, 6)} → {brief(run.loss, 12)}")
+    show_values(dict(list(result["parameters"].items())[:50]) | run.metrics)
+    if stable := result["rates"]["stable"]:
+        best = f", and the best is {brief(rate, 5)}" if (rate := result["rates"]["best"]) else ""
+        show(f"At the start, rates below {brief(stable, 5)} are stable{best}.")
+    for place, entry in enumerate(result.get("race", ()), 1):
+        outcome = f"loss {brief(entry['loss'], 6)}, {entry['status']} at step {entry['steps']}"
+        show(f"{place}. {entry['optimizer']} {brief(entry['lr'], 6)}: {outcome}")
+    show_notes(playground.notes)
+    losses = run.history.losses
+    playground.log_scale |= min(losses) > 0 and max(losses) > 1000 * min(losses)
+    if run.state.step:
+        show(f"\nLoss by step{', log scale' * playground.log_scale}")
+        show(str(draw_losses(playground, *size, finished=True)))
+    if rates:
+        show(f"\nLoss after {count(rates.steps, 'step')}, by rate")
+        show(str(sweep_chart(rates, run.settings.rate, *size)))

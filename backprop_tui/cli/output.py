@@ -1,0 +1,71 @@
+"""Results go to standard output; messages and progress go to standard error."""
+
+import json
+import math
+import shutil
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import click
+
+from backprop_tui.text import printable
+
+_PATIENCE = 0.5  # seconds before work counts as long
+
+
+def show(text: str = "") -> None:
+    click.echo(printable(text))
+
+
+def say(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def columns() -> int:
+    return min(max(shutil.get_terminal_size().columns, 40), 100)
+
+
+def wrapped(text: str, indent: str = "") -> str:
+    return textwrap.fill(text, columns() - 1, initial_indent=indent, subsequent_indent=indent)
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no inf and no nan, so they become strings."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value + 0.0 if math.isfinite(value) else str(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def show_json(result: object) -> None:
+    click.echo(json.dumps(_plain(result)))
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """A function to tell the share that is done. Only long work, at a terminal, shows a bar."""
+    started = time.monotonic()
+    with ExitStack() as stack:
+        bars: list[Callable[[float], None]] = []
+
+        def report(share: float) -> None:
+            if not bars and time.monotonic() - started > _PATIENCE and sys.stderr.isatty():
+                from rich.console import Console
+                from rich.progress import Progress
+
+                progress = stack.enter_context(
+                    Progress(console=Console(stderr=True), transient=True)
+                )
+                task = progress.add_task(label, total=1)
+                bars.append(lambda done: progress.update(task, completed=done))
+            for bar in bars:
+                bar(share)
+
+        yield report

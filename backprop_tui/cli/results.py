@@ -1,0 +1,158 @@
+"""The commands that print one result: grad, explain, cost, export and list."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from backprop_tui.autodiff.notes import Note
+from backprop_tui.cli.output import columns, show, show_json, wrapped
+from backprop_tui.cli.source import playground_from
+from backprop_tui.errors import InputError
+from backprop_tui.playground.commands import perform
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walk import Step
+from backprop_tui.scenario.files import read, to_toml
+from backprop_tui.scenario.library import built_in
+from backprop_tui.text import brief, count
+from backprop_tui.training.cost import SIZES, cost_table, operations, opposite_table
+from backprop_tui.training.formula_problem import FormulaProblem
+from backprop_tui.training.gradients import gradient, gradient_notes
+
+
+def notes_json(playground: Playground, notes: Iterable[Note]) -> list[dict[str, str]]:
+    notices = [Note("input", text) for text in playground.experiment.notices]
+    return [asdict(note) for note in (*notes, *notices)]
+
+
+def show_notes(notes: Iterable[Note]) -> None:
+    for note in notes:
+        show(wrapped(f"{note.kind}: {note.text}"))
+
+
+def show_values(values: Mapping[str, Any], prefix: str = "") -> None:
+    """A line for each name. An array is summed up by its shape and its size."""
+    width = max(map(len, values), default=0)
+    for name, value in values.items():
+        if np.ndim(value):
+            shape = "×".join(map(str, value.shape))
+            text = f"{shape}, of length {brief(float(np.linalg.norm(value)), 6)}"
+        else:
+            text = brief(value, 12)
+        show(f"  {prefix}{name:<{width}}  {text}")
+
+
+def print_gradient(source: Mapping[str, Any], mode: str, as_json: bool) -> None:
+    playground = playground_from(source)
+    problem, weights = playground.problem, playground.run.state.weights
+    result: dict[str, Any] = {"loss": playground.run.loss}
+    if isinstance(problem, FormulaProblem):
+        result["gradient"], notes = (
+            gradient(problem, weights, mode),
+            gradient_notes(problem, weights),
+        )
+        result["operations"] = operations(problem.graph, mode, result["gradient"])
+        result["operations"] *= problem.rows or 1
+    elif mode == "reverse":
+        result["gradient"], notes = problem.point(problem.gradient(weights, None)[1]), []
+    else:
+        passes = count(len(weights) * (1 + (mode == "numeric")), "pass", "passes")
+        raise InputError(f"--mode {mode} is for formulas. This model would need {passes}.")
+    if as_json:
+        show_json(result | {"notes": notes_json(playground, notes)})
+        return
+    show(f"loss {brief(result['loss'], 12)}")
+    show_values(result["gradient"], "∂L/∂")
+    if "operations" in result:
+        show(f"{count(result['operations'], 'operation')} in {mode} mode")
+    show_notes(notes)
+
+
+def _step_json(step: Step) -> dict[str, Any]:
+    fields = ("from", "to", "upstream", "local", "contribution", "total")
+    edge = dict(zip(fields, step.carry, strict=True)) if step.carry else {}
+    return {"act": step.act, "text": step.text, **edge}
+
+
+def print_walk(source: Mapping[str, Any], mode: str, row: int | None, as_json: bool) -> None:
+    playground = playground_from(source)
+    if mode == "forward":
+        perform(playground, "mode forward")
+    if row is not None:
+        perform(playground, f"row {row}")
+    problem, notes = playground.problem, []
+    if isinstance(problem, FormulaProblem):
+        notes = gradient_notes(problem, playground.run.state.weights)
+    if as_json:
+        steps = [_step_json(step) for step in playground.walk]
+        show_json({"steps": steps, "notes": notes_json(playground, notes)})
+        return
+    from backprop_tui.views.sheet import sheet_text
+
+    show("\n".join(filter(None, [playground.scenario.title, playground.scenario.loss])).strip())
+    for act, told in groupby(playground.walk, lambda step: step.act):
+        show(
+            "\n" + ("Carry forward" if (mode, act) == ("forward", "backward") else act.capitalize())
+        )
+        said = ""
+        for step in told:
+            show(wrapped(step.headline, "  "))
+            if step.reason != said:
+                show(wrapped(said := step.reason, "      "))
+            if step.sheet and act == "update":
+                show("\n".join(f"      {line}" for line in sheet_text(step.sheet).splitlines()))
+    if notes:
+        show()
+    show_notes(notes)
+
+
+def print_cost(sizes: Sequence[int], as_json: bool) -> None:
+    sizes = sorted(set(sizes)) or SIZES
+    cases = {"inputs": cost_table(sizes), "outputs": opposite_table(sizes)}
+    if as_json:
+        rows = {k: [asdict(cost) | {"ratio": cost.ratio} for cost in v] for k, v in cases.items()}
+        show_json({"many_inputs": rows["inputs"], "many_outputs": rows["outputs"]})
+        return
+    from backprop_tui.views.formula.studies import cost_chart, cost_sheet
+    from backprop_tui.views.palette import Palette
+    from backprop_tui.views.sheet import sheet_text
+
+    titles = {
+        "inputs": "Operations for the gradient of 0 + sin(x1)*x2 + sin(x2)*x3 + …",
+        "outputs": "Operations for the derivatives of sin(x), sin(2x), …: one input, many outputs",
+    }
+    for counted, costs in cases.items():
+        show(f"{titles[counted]}\n\n{sheet_text(cost_sheet(costs, counted, ratio=True))}\n")
+        show(f"{cost_chart(costs, counted, min(columns(), 72), 12, Palette('none'))}\n")
+    show(wrapped(
+        "Central differences need two passes a parameter: 14 billion for 7 billion parameters, "
+        "against the work of about three for backpropagation."
+    ))  # fmt: skip
+
+
+def print_export(source: Mapping[str, Any], to: str, as_json: bool) -> None:
+    playground = playground_from(source)
+    scenario = playground.snapshot()
+    if to == "toml":
+        text = to_toml(scenario, Path())
+    else:
+        from backprop_tui.scenario.export import export
+
+        text = export(scenario, playground.problem, playground.run.state.weights, to)
+    if as_json:
+        show_json({"to": to, "text": text})
+    else:
+        click.echo(text, nl=not text.endswith("\n"))
+
+
+def print_scenarios(as_json: bool) -> None:
+    titles = {name: read(path).title for name, path in built_in().items()}
+    if as_json:
+        show_json([{"name": name, "title": title} for name, title in titles.items()])
+        return
+    width = max(map(len, titles))
+    show("\n".join(f"{name:<{width}}  {title}" for name, title in titles.items()))

@@ -1,0 +1,161 @@
+"""An experiment: a scenario, its run, the runs that it is compared with, and the way back."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from backprop_tui.errors import InputError
+from backprop_tui.scenario.build import Built, Progress, build
+from backprop_tui.scenario.format import Change, Past, Scenario
+from backprop_tui.text import brief
+from backprop_tui.training.optimizers import Settings
+from backprop_tui.training.problem import Problem
+from backprop_tui.training.run import Run
+
+MOST_RIVALS = 6
+MOST_REPLAYED = 10_000_000
+_LARGE = 2_000  # parameters, beyond which a run's history takes megabytes
+
+
+class Rival(NamedTuple):
+    """Another run on the same trace. A racer steps along; a pinned one stays as it ended."""
+
+    run: Run
+    pinned: bool = False
+
+    @property
+    def label(self) -> str:
+        settings = self.run.settings
+        return f"{'pinned ' if self.pinned else ''}{settings.name} {brief(settings.rate, 3)}"
+
+
+class Experiment:
+    """`scenario` describes the start. The optimizer settings in force are the run's."""
+
+    def __init__(self, scenario: Scenario, progress: Progress | None = None) -> None:
+        built = build(scenario, progress)
+        self.scenario, self.notices = replace(built.scenario, run=None), built.notices
+        self.original = self.scenario
+        self.run = replayed(built, progress)
+        self.rivals: list[Rival] = []
+        self._earlier: deque[tuple[Scenario, Run]] = deque(maxlen=50)
+
+    @property
+    def problem(self) -> Problem:
+        return self.run.problem
+
+    def snapshot(self) -> Scenario:
+        """A scenario that opens to the present numbers."""
+        step = self.run.state.step
+        changes = tuple(Change(leg.step, leg.settings) for leg in self.run.legs if leg.step < step)
+        past = Past(step, changes) if step else None
+        return replace(self.scenario, optimizer=self.run.settings, run=past, check=())
+
+    def begin(self, scenario: Scenario, run: Run, undoable: bool = True) -> None:
+        """Make `run` the present one. Racers start again beside it."""
+        if undoable:
+            self._earlier.append((self.scenario, self.run))
+            while len(self._earlier) > 3 and len(self.problem.start) > _LARGE:
+                self._earlier.popleft()
+        racers = [rival.run.settings for rival in self.rivals if not rival.pinned]
+        self.scenario, self.run = replace(scenario, run=None), run
+        self.race(racers)
+
+    def follow(self, other: "Experiment") -> None:
+        """Let undo lead back to where `other` stands."""
+        self._earlier.append((other.scenario, other.run))
+
+    def rebuild(self, scenario: Scenario) -> None:
+        """Start a new run on a changed scenario. If it is refused, nothing has changed."""
+        built = build(scenario)
+        self.begin(built.scenario, replayed(built))
+        self.notices = built.notices
+
+    def restart(self) -> None:
+        """Back to the start, with the present settings."""
+        run = Run(self.problem, self.run.settings, self.run.history.first.weights)
+        self.begin(self.scenario, run, undoable=False)
+
+    def undo(self) -> bool:
+        """Return to the run before the latest move or edit, if there is one."""
+        if not self._earlier:
+            return False
+        self.begin(*self._earlier.pop(), undoable=False)
+        return True
+
+    def race(self, entries: list[Settings]) -> None:
+        """Race these settings against the run, from its start."""
+        pinned = [rival for rival in self.rivals if rival.pinned]
+        start = self.run.history.first.weights
+        self.rivals = [Rival(Run(self.problem, entry, start)) for entry in entries] + pinned
+        del self.rivals[MOST_RIVALS:]
+        self._keep_pace()
+
+    def pin(self) -> None:
+        """Keep the run as it is, to compare with, and start again."""
+        if len(self.rivals) >= MOST_RIVALS:
+            raise InputError(f"at most {MOST_RIVALS} runs can be compared with this one.")
+        self.rivals.append(Rival(self.run, pinned=True))
+        self.restart()
+
+    def _keep_pace(self) -> bool:
+        """Bring each racer to the run's step, or to its own end. Returns whether all have ended."""
+        step, ended = self.run.state.step, True
+        for run, pinned in self.rivals:
+            if pinned:
+                continue
+            if run.state.step > step:
+                run.seek(step)
+            elif run.status == "running":
+                run.advance(step - run.state.step, settle=True)
+            ended = ended and run.status != "running"
+        return ended
+
+    def advance(
+        self, steps: int, settle: bool = False, going: Callable[[], bool] | None = None
+    ) -> bool:
+        """`Run.advance`, with the racers in step. A race settles when all its runs have."""
+        if not self.rivals:
+            return self.run.advance(steps, settle, going)
+        for _ in range(steps):
+            stopped = self.run.advance(1)
+            ended = self._keep_pace()
+            if stopped or (settle and ended and self.run.status == "converged"):
+                return True
+            if going and not going():
+                break
+        return False
+
+    def seek(self, step: int) -> None:
+        self.run.seek(step)
+        self._keep_pace()
+
+    def ranking(self) -> list[tuple[int, Rival]]:
+        """The run (number 0) and its rivals (from 1): lowest loss first, then fewest steps."""
+
+        def standing(entry: tuple[int, Rival]) -> tuple[bool, float, int]:
+            run = entry[1].run
+            return bool(run.failure), round(run.loss, 9), run.state.step
+
+        return sorted(enumerate([Rival(self.run), *self.rivals]), key=standing)
+
+
+def replayed(built: Built, progress: Progress | None = None) -> Run:
+    """The run of a scenario, brought to the step at which it was saved."""
+    settings, past = built.scenario.optimizer, built.scenario.run or Past(0)
+    if past.step > MOST_REPLAYED:
+        raise InputError(f"run.step: more than the limit of {MOST_REPLAYED:,} steps to replay.")
+    run = Run(built.problem, settings)
+    for step, optimizer in [*((c.step, c.optimizer) for c in past.changes), (past.step, settings)]:
+        if not run.state.step <= step <= past.step:
+            raise InputError("run.changes: the steps must rise, and end by run.step.")
+        while run.state.step < step and not run.failure:
+            run.seek(min(step, run.state.step + 100))
+            if progress:
+                progress(run.state.step / past.step)
+        if run.failure:
+            break
+        run.change(optimizer)
+    return run

@@ -1,0 +1,102 @@
+"""Facts: the playground's numbers by name, for scenarios' claims and lessons' goals and prose."""
+
+import math
+import operator
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from types import MappingProxyType
+
+from backprop_tui.autodiff.evaluate import evaluate
+from backprop_tui.autodiff.formula import mentioned, parse
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.tuning import marks
+from backprop_tui.playground.walk import ACTS
+from backprop_tui.text import brief
+
+
+def _act(playground: Playground) -> float:
+    position = playground.position
+    return 0 if position is None else ACTS.index(playground.walk.acts[position]) + 1
+
+
+def _rise(playground: Playground) -> float:
+    losses = playground.run.history.losses
+    return losses[-1] - losses[-2] if len(losses) > 1 else 0
+
+
+FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
+    "loss": lambda p: p.run.loss,
+    "first_loss": lambda p: p.run.history.first.loss,
+    "rise": _rise,
+    "step": lambda p: p.run.state.step,
+    "lr": lambda p: p.run.settings.rate,
+    "steepness": lambda p: p.run.state.steepness,
+    "parameters": lambda p: len(p.problem.start),
+    "converged": lambda p: p.run.status == "converged",
+    "diverged": lambda p: p.run.status == "diverged",
+    "stable_rate": lambda p: marks(p).stable or math.nan,
+    "best_rate": lambda p: marks(p).best or math.nan,
+    "act": _act,
+    "position": lambda p: 0 if p.position is None else p.position + 1,
+    "backward": lambda p: p.direction == "backward",
+    "row": lambda p: p.row + 1,
+    "rivals": lambda p: len(p.experiment.rivals),
+    "batch": lambda p: (p.scenario.data and p.scenario.data.batch) or 0,
+})  # fmt: skip
+
+_FAMILIES: Mapping[str, Callable[[Playground, str], float]] = MappingProxyType({
+    "note": lambda p, kind: any(note.kind == kind.replace("_", "-") for note in p.notes),
+    "optimizer": lambda p, name: p.run.settings.name == name,
+    "showing": lambda p, view: p.shown[-1:] == [view.replace("_", "-")],
+})  # fmt: skip
+
+_COMPARISONS: Mapping[str, Callable[[float, float], bool]] = MappingProxyType(
+    {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+)
+
+
+def fact(playground: Playground, name: str) -> float | None:
+    if name in playground.remembered:
+        return playground.remembered[name]
+    if name in FACTS:
+        return float(FACTS[name](playground))
+    if name in ("train_loss", "test_loss", "train_accuracy", "test_accuracy"):
+        return playground.run.metrics.get(name)
+    family, _, member = name.partition("_")
+    if member and family in _FAMILIES:
+        return float(_FAMILIES[family](playground, member))
+    return playground.lab.fact(playground, name)
+
+
+def measure(playground: Playground, formula: str) -> float:
+    """The value of a formula whose names are facts."""
+    values = {}
+    for name in mentioned(formula):
+        if (value := fact(playground, name)) is not None:
+            values[name] = float(value)
+        elif name not in ("e", "pi"):
+            known = [*FACTS, *playground.remembered, *playground.scenario.parameters]
+            raise InputError(f"there is no fact {name} here. {suggest(name, known)}")
+    graph = parse(formula, values)
+    return float(evaluate(graph, values)[graph.output])
+
+
+def judge(playground: Playground, claim: str) -> tuple[bool, str]:
+    """Whether a comparison such as `loss < 0.01` holds, and the numbers that decide it.
+
+    `=` holds to the decimals that a number on its right is written with, and else to rounding.
+    """
+    sides = re.split(r"(<=|>=|<|>|=)", claim)
+    if len(sides) != 3:
+        raise InputError(f"{claim!r} is not one comparison, such as loss < 0.01.")
+    left, right = measure(playground, sides[0]), measure(playground, sides[2])
+    if sides[1] != "=":
+        holds = _COMPARISONS[sides[1]](left, right)
+    else:
+        written = re.fullmatch(r"[-−]?(\d*\.\d+(e-?\d{1,3})?)", sides[2].strip())
+        places = int(Decimal(written[1]).as_tuple().exponent) if written else None
+        slack = 1e-12 if places is None else 0.5000001 * float(f"1e{places}")
+        holds = math.isclose(left, right, rel_tol=1e-9 if places is None else 0, abs_tol=slack)
+    return holds, f"{brief(left, 12)} {sides[1]} {brief(right, 12)}"

@@ -1,0 +1,1 @@
+"""The formula lab: its walk, its landscape, its commands and its facts."""

@@ -1,0 +1,217 @@
+"""Commands for a formula: move the point, edit the formula, and choose what to look at."""
+
+import math
+
+from msgspec.structs import replace
+
+from backprop_tui.autodiff.formula import canonical, mentioned, parse
+from backprop_tui.autodiff.spelling import labels
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.playground.formula.lookout import axes_named, formula, lookout, window
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.stepping import amount
+from backprop_tui.scenario.build import column_names, default_value, listing
+from backprop_tui.scenario.format import Scenario, View
+from backprop_tui.scenario.overrides import read_number, read_point
+from backprop_tui.training.landscape import fit_window
+from backprop_tui.training.run import Run
+
+_WAYS = {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}
+_NUDGES_ACROSS = 30
+
+
+def _way(text: str) -> tuple[int, int]:
+    if text not in _WAYS:
+        raise InputError(f"{text[:40]!r} is no direction. {suggest(text, _WAYS)}")
+    return _WAYS[text]
+
+
+def here(playground: Playground) -> Scenario:
+    """The scenario that would start where the run now stands."""
+    point = formula(playground).point(playground.run.state.weights)
+    return replace(playground.scenario, parameters=point, optimizer=playground.run.settings)
+
+
+def on_axes(playground: Playground) -> tuple[float, float]:
+    """The point's place in the landscape. A curve's second coordinate is its window's middle."""
+    weights, middle = playground.run.state.weights, sum(window(playground).y) / 2
+    x, y, *_ = *(float(weights[axis]) for axis in lookout(playground).axes), middle, middle
+    return x, y
+
+
+def _move(playground: Playground, values: dict[str, float], dragging: bool = False) -> None:
+    problem, state, scenario = formula(playground), lookout(playground), here(playground)
+    for name in values:
+        if name not in problem.names and name not in problem.fixed:
+            known = suggest(name, [*problem.names, *problem.fixed])
+            raise InputError(f"{name} is neither a parameter nor a fixed input. {known}")
+    point = {name: values.get(name, x) for name, x in scenario.parameters.items()}
+    fixed = {name: values.get(name, x) for name, x in scenario.inputs.items()}
+    scenario = replace(scenario, parameters=point, inputs=fixed)
+    if fixed != problem.fixed:
+        playground.experiment.rebuild(scenario)
+        state.graph = formula(playground).graph
+    else:
+        again = dragging and state.dragged is playground.run and not playground.run.state.step
+        run = Run(problem, scenario.optimizer, tuple(point.values()))
+        playground.experiment.begin(scenario, run, undoable=not again)
+    state.dragged = playground.run if dragging else None
+    if state.window:
+        state.window = state.window.including(*on_axes(playground))
+    playground.message = f"A new run starts at {listing(values)}. Press u to undo that."
+
+
+def move(playground: Playground, text: str) -> None:
+    """`move w1=0.5, x=2`: parameters and fixed inputs alike."""
+    _move(playground, read_point(text))
+
+
+def _drag(playground: Playground, place: list[float]) -> None:
+    names, axes = formula(playground).names, lookout(playground).axes
+    if not axes:
+        raise InputError("this formula has no parameter to move.")
+    _move(playground, {names[axis]: x for axis, x in zip(axes, place, strict=False)}, True)
+
+
+def _notch(span: tuple[float, float]) -> float:
+    """A round distance, of which the span holds some tens."""
+    rough = (span[1] - span[0]) / _NUDGES_ACROSS
+    power = 10.0 ** math.floor(math.log10(rough))
+    return max(digit * power for digit in (1, 2, 5) if digit * power <= rough * 1.000001)
+
+
+def _tidy(value: float, notch: float) -> float:
+    return round(value, 6 - math.floor(math.log10(notch)))
+
+
+def nudge(playground: Playground, text: str) -> None:
+    """`nudge left`: move the point a little."""
+    view, place, way = window(playground), list(on_axes(playground)), _way(text)
+    axis = int(bool(way[1]) and len(lookout(playground).axes) > 1)
+    notch = _notch((view.x, view.y)[axis])
+    place[axis] = _tidy(place[axis] + sum(way) * notch, notch)
+    _drag(playground, place)
+
+
+def place(playground: Playground, text: str) -> None:
+    """`place 1.5 -2`: move the point along the landscape's axes, as the mouse does."""
+    view, numbers = window(playground), [read_number(word) for word in text.split()]
+    spans = zip(numbers, (view.x, view.y), strict=False)
+    _drag(playground, [_tidy(x, _notch(span) * 1e5) for x, span in spans])
+
+
+def pan(playground: Playground, text: str) -> None:
+    dx, dy = _way(text)
+    lookout(playground).window = window(playground).panned(dx / 5, dy / 5)
+
+
+def magnify(playground: Playground, text: str) -> None:
+    """`magnify in`, `magnify out`."""
+    if text not in ("in", "out"):
+        raise InputError("magnify goes in or out.")
+    view, (x, y) = window(playground), on_axes(playground)
+    if not (view.x[0] <= x <= view.x[1] and view.y[0] <= y <= view.y[1]):
+        x, y = sum(view.x) / 2, sum(view.y) / 2
+    lookout(playground).window = view.zoomed(1 / 1.5 if text == "in" else 1.5, (x, y))
+
+
+def fit(playground: Playground, text: str) -> None:
+    """Fit the landscape around the point and every path."""
+    state, run = lookout(playground), playground.run
+    racers = [rival.run for rival in playground.experiment.rivals if not rival.run.failure]
+    paths = [
+        r.history.places for r in (run, *racers) if len(r.state.weights) == len(run.state.weights)
+    ]
+    places = [place for path in paths for place in path]
+    state.window = fit_window(formula(playground), run.state.weights, state.axes, places)
+
+
+def axes(playground: Playground, text: str) -> None:
+    """`axes w1 b1`, or one name for a curve."""
+    state = lookout(playground)
+    state.axes = axes_named(formula(playground), tuple(text.replace(",", " ").split()))
+    fit(playground, "")
+
+
+def edited(playground: Playground, text: str) -> Scenario:
+    """The present point under another formula. Names keep their values, and new ones get some."""
+    scenario, columns = here(playground), formula(playground).columns
+    known = {*scenario.parameters, *scenario.inputs, *columns}
+    new = [name for name in mentioned(text) if name not in known and name not in ("e", "pi")]
+    if new or not known:
+        parse(text)  # with every name given, xy beside x and y would pass unquestioned
+    inputs = parse(text, {*known, *new}).inputs
+    if scenario.data:
+        found = column_names(scenario.data, new)
+        new = [name for name in new if name not in found]
+    point = {name: x for name, x in scenario.parameters.items() if name in inputs}
+    point |= {name: default_value(k) for k, name in enumerate(new) if name in inputs}
+    fixed = {name: x for name, x in scenario.inputs.items() if name in inputs}
+    trains_on_rows = any(name not in point and name not in fixed for name in inputs)
+    return Scenario(
+        title="Your formula", loss=text, seed=scenario.seed, parameters=point, inputs=fixed,
+        optimizer=scenario.optimizer, data=scenario.data if trains_on_rows else None, view=View(),
+    )  # fmt: skip
+
+
+def edit(playground: Playground, text: str) -> None:
+    """`formula (w*x - y)^2`."""
+    before = formula(playground).names
+    playground.experiment.rebuild(edited(playground, text))
+    playground.renew()
+    new = {name: x for name, x in playground.scenario.parameters.items() if name not in before}
+    added = f" New parameters start at {listing(new)}." if new else ""
+    playground.message = f"A new run starts on this formula.{added} Press u to undo that."
+
+
+def train(playground: Playground, text: str) -> None:
+    """`train w b`: these are the parameters, and every other input is fixed."""
+    scenario = here(playground)
+    values = scenario.parameters | scenario.inputs
+    names = [canonical(name) for name in text.replace(",", " ").split()]
+    if unknown := [name for name in names if name not in values]:
+        raise InputError(f"{unknown[0]} is not an input. {suggest(unknown[0], values)}")
+    if not names:
+        raise InputError("name at least one input to train.")
+    fixed = {name: x for name, x in values.items() if name not in names}
+    point = {name: values[name] for name in names}
+    playground.experiment.rebuild(replace(scenario, parameters=point, inputs=fixed, view=View()))
+    playground.renew()
+    playground.message = f"A new run trains {', '.join(point)}. Press u to undo that."
+
+
+def select(playground: Playground, text: str) -> None:
+    """`select h1`, or a node's number as `select #7`; alone, it selects nothing."""
+    names = labels(formula(playground).graph)
+    if text.startswith("#"):
+        playground.selected = amount(text[1:], most=len(names) - 1)
+        return
+    if text and canonical(text) not in names:
+        raise InputError(f"there is no node {text[:40]}. {suggest(text, names)}")
+    playground.selected = names.index(canonical(text)) if text else None
+
+
+def row(playground: Playground, text: str) -> None:
+    """`row 3`, `row next`, `row previous`: the row of data that the graph follows."""
+    rows = formula(playground).rows
+    if not rows:
+        raise InputError("this formula has no rows of data.")
+    ahead = {"next": 1, "previous": -1}.get(text)
+    chosen = playground.row + ahead if ahead else max(1, amount(text, most=rows)) - 1
+    playground.row = chosen % rows
+    playground.message = f"The graph follows row {playground.row + 1:,} of {rows:,}."
+
+
+def mode(playground: Playground, text: str) -> None:
+    """`mode forward`, `mode reverse`; alone, the other one."""
+    if text not in ("", "forward", "reverse"):
+        raise InputError("the modes are forward and reverse.")
+    state = lookout(playground)
+    state.forward_mode = text == "forward" if text else not state.forward_mode
+    playground.position = None
+    playground.message = (
+        "Forward mode: the walk carries one parameter's derivative along with the values, "
+        "and needs a pass for each parameter. Press n."
+        if state.forward_mode
+        else "Reverse mode: the walk carries the gradient back from the loss, in one pass. Press n."
+    )

@@ -1,0 +1,62 @@
+"""The formula lab, assembled."""
+
+from backprop_tui.autodiff.notes import Note
+from backprop_tui.playground.formula import commands
+from backprop_tui.playground.formula.lookout import formula, lookout, opening, renew, saved_view
+from backprop_tui.playground.formula.walk import FormulaWalk
+from backprop_tui.playground.lab import Lab
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walk import Carry
+from backprop_tui.training.diagnoses import diagnose
+
+
+def walk(playground: Playground) -> FormulaWalk:
+    key = playground.row, lookout(playground).forward_mode
+    return playground.keep(
+        "walk", (playground.moment, key), lambda: FormulaWalk(playground.run, *key)
+    )
+
+
+def _notes(playground: Playground) -> list[Note]:
+    state = lookout(playground)
+    view = (state.axes, state.window) if state.window else None
+    return playground.keep(
+        "notes", (playground.moment, view), lambda: diagnose(playground.run, view)
+    )
+
+
+def _fact(playground: Playground, name: str) -> float | None:
+    """A node's value by its name, `value_NAME`, `grad_NAME`, `numeric_NAME`, and the counts."""
+    problem, now = formula(playground), walk(playground)
+    graph, numbers = problem.graph, now.backward
+    family, _, member = name.partition("_")
+    nodes = graph.named | graph.inputs
+    if name in nodes or (family == "value" and member in nodes):
+        return numbers.value(nodes[name if name in nodes else member])
+    if family == "grad" and member in problem.names and problem.rows:
+        return float(playground.run.state.gradient[problem.names.index(member)])
+    if family == "grad" and member in nodes:
+        return numbers.derivative(nodes[member])
+    if family == "numeric" and member in graph.inputs:
+        return now.difference(member)
+    if family == "selected" and member in nodes:
+        return playground.selected == nodes[member]
+    if family == "start" and member in problem.names:
+        return float(playground.run.history.first.weights[problem.names.index(member)])
+    if name in Carry._fields[2:]:
+        step = playground.step
+        return float(getattr(step.carry, name)) if step and step.carry else float("nan")
+    counts = {"nodes": len(graph.nodes), "edges": len(numbers.route.edges), "rows": problem.rows}
+    return (counts | {"forward_mode": lookout(playground).forward_mode}).get(name)
+
+
+LAB = Lab(
+    walk, _notes, _fact,
+    {
+        "move": commands.move, "nudge": commands.nudge, "place": commands.place,
+        "pan": commands.pan, "magnify": commands.magnify, "fit": commands.fit,
+        "axes": commands.axes, "formula": commands.edit, "train": commands.train,
+        "select": commands.select, "row": commands.row, "mode": commands.mode,
+    },
+    opening, renew, saved_view,
+)  # fmt: skip

@@ -1,0 +1,196 @@
+"""The five acts for a formula, by backpropagation or in forward mode."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from backprop_tui.autodiff.codegen import Function, float_function
+from backprop_tui.autodiff.evaluate import evaluate
+from backprop_tui.autodiff.graph import Graph
+from backprop_tui.autodiff.notes import notes
+from backprop_tui.autodiff.numeric import central_difference
+from backprop_tui.playground.formula.passes import Pass, route
+from backprop_tui.playground.formula.words import computation, edge_words
+from backprop_tui.playground.update import outcome, update_sheet
+from backprop_tui.playground.walk import Sheet, Step, Walk
+from backprop_tui.scenario.build import listing
+from backprop_tui.text import count, number
+from backprop_tui.training.formula_problem import FormulaProblem
+from backprop_tui.training.run import Run
+
+MOST_PASSES = 12
+"""Forward mode is walked for this many parameters. Every further pass would look the same."""
+_SHEET_ROWS = 8
+
+
+class Beat(NamedTuple):
+    """What one step is about: a node, an edge or a parameter, by number; −1 for none."""
+
+    act: str
+    at: int = -1
+    by: str | None = None
+
+
+@lru_cache(maxsize=4)
+def _plan(
+    graph: Graph, checked: tuple[str, ...], forward_mode: bool, rows: bool
+) -> tuple[list[Beat], list[str]]:
+    beats = [Beat("forward")]
+    beats += [Beat("forward", i) for i, node in enumerate(graph.nodes) if node.operands]
+    for by in checked[:MOST_PASSES] if forward_mode and checked else [None]:
+        beats.append(Beat("seed", by=by))
+        beats += [Beat("backward", k, by) for k in range(len(route(graph, by).edges))]
+    beats += [*(Beat("check", k) for k in range(len(checked))), Beat("check")]
+    beats += [Beat("update", 0)] * rows + [Beat("update")]
+    return beats, [beat.act for beat in beats]
+
+
+@lru_cache(maxsize=4)
+def _loss_function(graph: Graph) -> Function:
+    return float_function(graph, [list(graph.inputs.values())], graph.output)
+
+
+def nudged(graph: Graph, inputs: dict[str, float], name: str) -> float:
+    """The central difference of the loss by the input `name`."""
+    values, place = [inputs[each] for each in graph.inputs], list(graph.inputs).index(name)
+
+    def loss(x: float) -> float:
+        values[place] = x
+        return float(_loss_function(graph)(values))
+
+    return central_difference(loss, inputs[name])
+
+
+class FormulaWalk(Walk):
+    def __init__(self, run: Run, row: int = 0, forward_mode: bool = False) -> None:
+        assert isinstance(run.problem, FormulaProblem)
+        self.run, self.problem, self.row = run.fork(), run.problem, row
+        self.graph, self.forward_mode = self.problem.graph, forward_mode
+        self.inputs: dict[str, float] = self.problem.inputs(run.state.weights, row)
+        self.backward = Pass(route(self.graph), self.inputs)
+        self.checked = self.problem.names or tuple(self.graph.inputs)
+        self.beats, self._acts = _plan(
+            self.graph, self.checked, forward_mode, self.problem.rows > 0
+        )
+        self._passes: dict[str | None, Pass] = {None: self.backward}
+        self._differences: dict[str, float] = {}
+
+    @property
+    def acts(self) -> Sequence[str]:
+        return self._acts
+
+    def numbers(self, by: str | None) -> Pass:
+        """The backward pass, or the forward-mode pass for the input `by`."""
+        if by not in self._passes:
+            self._passes[by] = Pass(route(self.graph, by), self.inputs)
+        return self._passes[by]
+
+    def __getitem__(self, position: int) -> Step:
+        act, at, by = self.beats[position]
+        if act == "forward":
+            return self._inputs() if at < 0 else self._node(at)
+        if act == "seed":
+            return self._seed(by)
+        if act == "backward":
+            numbers = self.numbers(by)
+            return Step(act, *edge_words(numbers, at, self.problem.names), numbers.carry(at))
+        if act == "check":
+            return self._cost() if at < 0 else self._check(at)
+        return self._update() if at < 0 else self._average()
+
+    def _inputs(self) -> Step:
+        problem, name = self.problem, self.backward.labels[self.graph.output]
+        reason = f"The forward pass works from these to the loss {name}, a node at a time."
+        if problem.rows:
+            reason += f" It follows row {self.row + 1:,} of {problem.rows:,}."
+        return Step("forward", f"Given: {listing(self.inputs, 8) or 'only constants'}", reason)
+
+    def _node(self, node: int) -> Step:
+        numbers = self.backward
+        operands = self.graph.nodes[node].operands
+        if not math.isfinite(numbers.value(node)):
+            sound = all(math.isfinite(numbers.value(i)) for i in operands)
+            reason = "This is not a finite number" + (": it goes wrong here." if sound else ".")
+        elif node == self.graph.output:
+            reason = "That is the loss: the one number that training tries to make small."
+        else:
+            reason = "The value is kept, for the slopes that are worked out next."
+        return Step("forward", computation(numbers, node), reason)
+
+    def _seed(self, by: str | None) -> Step:
+        loss = self.backward.labels[self.graph.output]
+        if by is None:
+            reason = (
+                "The loss changes one for one with itself. From here the gradient flows back, "
+                "and no parameter changes while it does."
+            )
+            return Step("seed", f"∂{loss}/∂{loss} = 1", reason)
+        reason = (
+            f"Pass {self.checked.index(by) + 1} of {len(self.checked)}. Forward mode carries, beside "
+            f"each value, how fast it changes with {by} alone. Every other input starts at 0."
+        )
+        return Step("seed", f"d{by}/d{by} = 1", reason)
+
+    def difference(self, name: str) -> float:
+        if name not in self._differences:
+            self._differences[name] = nudged(self.graph, self.inputs, name)
+        return self._differences[name]
+
+    def _compared(self, name: str) -> tuple[str, float, float, str]:
+        exact, rough = self.backward.derivative(self.graph.inputs[name]), self.difference(name)
+        rounding = 1e-8 * (1 + abs(self.backward.value(self.graph.output)))
+        same = math.isclose(exact, rough, rel_tol=1e-4, abs_tol=rounding) and math.isfinite(exact)
+        return name, exact, rough, "✓ agree" if same else "✗ differ"
+
+    def _check_sheet(self, upto: int, active: bool) -> Sheet:
+        rows = [self._compared(name) for name in self.checked[: upto + 1][-_SHEET_ROWS:]]
+        method = "forward mode" if self.forward_mode else "backpropagation"
+        return Sheet(("", method, "nudged", ""), rows, len(rows) - 1 if active else None, (1, 2))
+
+    @cached_property
+    def _doubt(self) -> str:
+        numbers = self.backward
+        found = notes(self.graph, numbers.route.sweep, numbers.values)
+        rough = "The loss bends too sharply here for a nudge to measure, so trust the chain rule."
+        return next((note.text for note in found if note.kind != "no-path"), rough)
+
+    def _check(self, at: int) -> Step:
+        name, exact, rough, verdict = self._compared(self.checked[at])
+        headline = f"{name}: gradient {number(exact, 7)}, central difference {number(rough, 7)}"
+        reason = f"Nudge {name} a little each way, rerun the formula, and compare the two losses."
+        reason = f"{reason} They agree." if verdict[0] == "✓" else f"They differ. {self._doubt}"
+        return Step("check", headline, reason, sheet=self._check_sheet(at, active=True))
+
+    def _cost(self) -> Step:
+        size = len(self.checked)
+        headline = f"Nudging took {count(2 * size, 'pass', 'passes')}, two for each parameter"
+        reason = (
+            f"Forward mode took {size:,}, one for each, and is exact. Backpropagation takes "
+            if self.forward_mode
+            else "It is only a check. Backpropagation took "
+        ) + "one pass forward and one back, however many parameters there are."
+        return Step("check", headline, reason, sheet=self._check_sheet(size - 1, active=False))
+
+    def _average(self) -> Step:
+        problem, state = self.problem, self.run.state
+        batch = problem.batches.at(state.step).tolist() if problem.batches else range(problem.rows)
+        chosen = [self.row] if self.row in batch else []
+        picked = sorted([*chosen, *(row for row in batch[:4] if row != self.row)][:4])
+        names, sweep = problem.names[:5], self.backward.route.sweep
+        nodes = [self.graph.output, *(sweep.derivatives[self.graph.inputs[n]] for n in names)]
+        rows: list[tuple[str | float, ...]] = []
+        for row in picked:
+            values = evaluate(sweep.graph, problem.inputs(state.weights, row))
+            rows.append((f"row {row + 1:,}", *(float(values[node]) for node in nodes)))
+        if len(batch) > len(picked):
+            rows.append((f"{len(batch) - len(picked):,} more", *["…"] * len(nodes)))
+        rows.append(("mean", state.loss, *map(float, state.gradient[: len(names)])))
+        header = ("", "loss", *(f"∂{name}" for name in names))
+        sheet = Sheet(header, rows, len(rows) - 1, tuple(range(2, len(header))))
+        kind = "rows of this step's mini-batch" if problem.batches else "rows"
+        reason = "Each row has its own gradient, found as this one was. The step uses their mean."
+        return Step("update", f"Average over the {len(batch):,} {kind}", reason, sheet=sheet)
+
+    def _update(self) -> Step:
+        return Step("update", *outcome(self.run), sheet=update_sheet(self.run, self.problem.names))

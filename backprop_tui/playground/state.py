@@ -1,0 +1,122 @@
+"""The playground: an experiment, and how the user is looking at it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from msgspec.structs import replace
+
+from backprop_tui.autodiff.notes import Note
+from backprop_tui.playground.background import Background
+from backprop_tui.playground.experiment import Experiment
+from backprop_tui.playground.lab import lab_named
+from backprop_tui.playground.walk import Step, Walk
+from backprop_tui.scenario.build import Progress
+from backprop_tui.scenario.format import Pane, Scenario
+from backprop_tui.training.problem import Problem
+from backprop_tui.training.run import Run
+
+T = TypeVar("T")
+
+PANES: tuple[Pane, ...] = ("graph", "landscape", "trace")
+
+
+class Playground:
+    """State alone. `commands.perform` changes it, and views read it."""
+
+    def __init__(
+        self, scenario: Scenario, path: Path | None = None, progress: Progress | None = None
+    ) -> None:
+        self.experiment = Experiment(scenario, progress)
+        self.path = path
+        """The user's file that it was opened from."""
+        self.lab = lab_named(scenario.lab)
+        self.direction: Literal["forward", "backward"] = "forward"
+        self.position: int | None = None
+        """The step of the walk, or None outside it."""
+        self.selected: int | None = None
+        """The node, or the unit, that is selected in the graph pane."""
+        self.row = 0
+        """The row of data, or the example, that the walk follows."""
+        self.focus: Pane = "landscape"
+        self.zoomed = False
+        self.shown = list(scenario.view.show)
+        """Names of views. Each pane shows the last one here that is its own, or else its first."""
+        self.log_scale = scenario.view.scale == "log"
+        self.ghost = scenario.view.ghost
+        self.playing = False
+        self.subject: Literal["descent", "walk"] = "descent"
+        """What was stepped last, and so what play will step."""
+        self.speeds = {"descent": self.lab.speed, "walk": 1.0}
+        self.message = " ".join([scenario.about, *self.experiment.notices]).strip()
+        """What the latest command has to say."""
+        self.locked: frozenset[str] = frozenset()
+        """The groups of commands that a lesson has locked."""
+        self.predicting = False
+        """Whether the learner is working out the gradient, so that nothing may give it away."""
+        self.veiled = False
+        """Whether the walk's present edge is a question that is still open."""
+        self.remembered: dict[str, float] = {}
+        self.background = Background()
+        self._kept: dict[str, tuple[object, Any]] = {}
+        self.local: Any = self.lab.state(self)
+
+    def succeeded_by(self, scenario: Scenario, path: Path | None = None) -> "Playground":
+        """A playground on another scenario. Undo leads back here, if that is of the same lab."""
+        successor = Playground(scenario, path)
+        if scenario.lab == self.scenario.lab:
+            successor.experiment.follow(self.experiment)
+        return successor
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.experiment.scenario
+
+    @property
+    def run(self) -> Run:
+        return self.experiment.run
+
+    @property
+    def problem(self) -> Problem:
+        return self.experiment.run.problem
+
+    def keep(self, name: str, key: object, make: Callable[[], T]) -> T:
+        """The result of `make`, which is called again only once `key` has changed."""
+        if name not in self._kept or self._kept[name][0] != key:
+            self._kept[name] = key, make()
+        kept: T = self._kept[name][1]
+        return kept
+
+    @property
+    def moment(self) -> tuple[object, ...]:
+        """A key for `keep` that changes whenever the run's numbers or settings do."""
+        run = self.run
+        return run, run.state.step, tuple(run.legs), bool(run.failure)
+
+    @property
+    def walk(self) -> Walk:
+        return self.lab.walk(self)
+
+    @property
+    def step(self) -> Step | None:
+        """Where the walk stands."""
+        return None if self.position is None else self.walk[self.position]
+
+    @property
+    def notes(self) -> list[Note]:
+        return self.lab.notes(self)
+
+    def renew(self) -> None:
+        """Call it once the problem has been rebuilt."""
+        self.position, self.selected, self.row, self.playing = None, None, 0, False
+        self.lab.renew(self)
+
+    def snapshot(self) -> Scenario:
+        """A scenario that opens to the present numbers, in the present views."""
+        view = replace(
+            self.scenario.view,
+            scale="log" if self.log_scale else "linear",
+            show=tuple(self.shown),
+            ghost=self.ghost,
+        )
+        return replace(self.experiment.snapshot(), view=self.lab.view(self, view))

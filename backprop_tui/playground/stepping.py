@@ -1,0 +1,186 @@
+"""Commands that move through time: descent, the walk, and play."""
+
+import time
+
+from msgspec.structs import replace
+
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walk import ACTS
+from backprop_tui.text import brief, count, number
+
+SPEEDS = {
+    "descent": (1, 2, 4, 8, 15, 30, 60, 120, 300, 1000, 3000, 10_000, 100_000),
+    "walk": (0.25, 0.5, 1, 2, 4, 8, 15, 30, 120),
+}
+"""Steps a second."""
+MOST_AT_ONCE = 1_000_000
+
+
+def amount(text: str, default: int = 1, most: int = MOST_AT_ONCE) -> int:
+    """The count after a command, as in `step 10`."""
+    if not text:
+        return default
+    if not (text.isascii() and text.isdigit() and len(text) < 16 and int(text) <= most):
+        raise InputError(f"{text[:40]!r} is not a whole number from 0 to {most:,}.")
+    return int(text)
+
+
+def _leave_walk(playground: Playground) -> None:
+    playground.subject, playground.position = "descent", None
+
+
+def _advance(playground: Playground, steps: int, deadline: float | None = None) -> None:
+    """Descend, and say how it went. With a deadline this is play, which convergence pauses."""
+    run = playground.run
+    first, before = run.state.step, run.loss
+    going = None if deadline is None else lambda: time.perf_counter() < deadline
+    if playground.experiment.advance(steps, deadline is not None, going):
+        playground.playing = False
+        if run.status == "running":
+            best = f"step {run.state.step}, where the held-out loss was lowest"
+            playground.message = f"Stopped early, and went back to {best}."
+            return
+    if run.state.step == first + 1 and not playground.playing:
+        playground.message = f"Step {first + 1}: loss {number(before)} → {number(run.loss)}."
+
+
+def step(playground: Playground, text: str) -> None:
+    steps = amount(text)
+    _leave_walk(playground)
+    playground.playing = False
+    _advance(playground, steps)
+
+
+def back(playground: Playground, text: str) -> None:
+    steps = amount(text)
+    if not playground.run.state.step:
+        undo(playground, "")
+        return
+    _leave_walk(playground)
+    playground.playing = False
+    playground.experiment.seek(max(0, playground.run.state.step - steps))
+    playground.message = f"Back at step {playground.run.state.step}, exactly as it was."
+
+
+def undo(playground: Playground, text: str) -> None:
+    if playground.experiment.undo():
+        playground.renew()
+        playground.message = "Undone: this is the run from before the last move or edit."
+    else:
+        playground.message = "This is the start."
+
+
+def reset(playground: Playground, text: str) -> None:
+    """To the start of this run; from there, to the start that the scenario gave."""
+    experiment = playground.experiment
+    scenario, original = experiment.scenario, experiment.original
+    moved = scenario.loss == original.loss and scenario.parameters != original.parameters
+    if moved and not playground.run.state.step:
+        settings = playground.run.settings
+        start = replace(scenario, parameters=original.parameters, inputs=original.inputs)
+        experiment.rebuild(replace(start, optimizer=settings))
+        playground.renew()
+    else:
+        experiment.restart()
+    _leave_walk(playground)
+    playground.playing, playground.message = False, "Back at the start."
+
+
+def _face(playground: Playground, position: int | None) -> None:
+    playground.subject, playground.position = "walk", position
+    playground.selected = None
+    if position is not None:
+        forward = playground.walk.acts[position] == "forward"
+        playground.direction = "forward" if forward else "backward"
+
+
+def _walk_on(playground: Playground) -> None:
+    position = playground.position
+    if position is None:
+        forward = playground.direction == "forward"
+        _face(playground, 0 if forward else playground.walk.start_of("seed"))
+    elif position + 1 < len(playground.walk):
+        _face(playground, position + 1)
+    else:
+        before = playground.run.state.step
+        if playground.experiment.advance(1, settle=True):
+            playground.playing = False
+        _face(playground, 0 if playground.run.state.step > before else None)
+
+
+def next_(playground: Playground, text: str) -> None:
+    steps = amount(text, most=100_000)
+    playground.playing = False
+    for _ in range(steps):
+        _walk_on(playground)
+
+
+def previous(playground: Playground, text: str) -> None:
+    steps = amount(text, most=100_000)
+    playground.playing = False
+    for _ in range(steps):
+        if playground.position:
+            _face(playground, playground.position - 1)
+        elif playground.run.state.step:
+            playground.experiment.seek(playground.run.state.step - 1)
+            _face(playground, len(playground.walk) - 1)
+        else:
+            _face(playground, None)
+            playground.message = "This is the start."
+
+
+def act(playground: Playground, text: str) -> None:
+    if text not in ACTS:
+        raise InputError(f"there is no act {text!r}. {suggest(text, ACTS)}")
+    _face(playground, playground.walk.start_of(text))
+
+
+def forward(playground: Playground, text: str) -> None:
+    playground.direction, playground.position = "forward", None
+    playground.message = (
+        "Forward view: values flow from the inputs to the loss. "
+        "Press n to watch each being computed."
+    )
+
+
+def backward(playground: Playground, text: str) -> None:
+    playground.direction, playground.position = "backward", None
+    playground.message = (
+        "Backward view: ∂ is a gradient, how fast the loss changes as that value grows. "
+        "Press n to watch each being worked out."
+    )
+
+
+def play(playground: Playground, text: str) -> None:
+    playground.playing = not playground.playing
+    if playground.subject == "descent":
+        playground.position = None
+
+
+def _change_speed(playground: Playground, faster: bool) -> None:
+    subject = playground.subject
+    now, ladder = playground.speeds[subject], SPEEDS[subject]
+    beyond = [speed for speed in ladder if (speed > now if faster else speed < now)]
+    speed = playground.speeds[subject] = (min if faster else max)(beyond, default=now)
+    steps = count(int(speed), "step") if speed >= 1 else f"{brief(speed)} steps"
+    playground.message = f"The {subject} plays at {steps} a second."
+
+
+def faster(playground: Playground, text: str) -> None:
+    _change_speed(playground, faster=True)
+
+
+def slower(playground: Playground, text: str) -> None:
+    _change_speed(playground, faster=False)
+
+
+def tick(playground: Playground, steps: int, seconds: float) -> int:
+    """A slice of play: `steps` steps, or as many as fit into `seconds`. Returns how many."""
+    playground.message = ""
+    if playground.subject == "walk":
+        _walk_on(playground)
+        return 1
+    first = playground.run.state.step
+    _advance(playground, steps, time.perf_counter() + seconds)
+    return max(1, playground.run.state.step - first)

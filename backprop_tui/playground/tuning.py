@@ -1,0 +1,126 @@
+"""Commands that change the optimizer, the scenario, and what the run is compared with."""
+
+import math
+import shlex
+
+from msgspec.structs import replace
+
+from backprop_tui.errors import InputError
+from backprop_tui.playground.experiment import MOST_RIVALS
+from backprop_tui.playground.state import Playground
+from backprop_tui.scenario.format import Scenario
+from backprop_tui.scenario.overrides import assignments, changed, read_number
+from backprop_tui.text import brief
+from backprop_tui.training.optimizers import Settings
+from backprop_tui.training.rates import RateMarks, rate_marks
+
+_NOTCHES = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)  # round numbers, near even on a log scale
+_LEAST_RATE, _GREATEST_RATE = 1e-30, 1e30
+
+
+def marks(playground: Playground) -> RateMarks:
+    return playground.keep("marks", playground.moment, lambda: rate_marks(playground.run))
+
+
+def _settings(playground: Playground, **changes: object) -> Settings:
+    keys = {f"optimizer.{key}": value for key, value in changes.items()}
+    return changed(Scenario(optimizer=playground.run.settings), keys).optimizer
+
+
+def set_rate(playground: Playground, rate: float) -> None:
+    playground.run.change(_settings(playground, lr=rate))
+    playground.message = f"Learning rate {brief(rate, 6)}."
+
+
+def neighbors(rate: float) -> tuple[float, float]:
+    """The round rates next below and next above."""
+    rate = min(max(rate, _LEAST_RATE), _GREATEST_RATE)
+    decade = math.floor(math.log10(rate))
+    near = [float(f"{notch}e{decade + shift}") for shift in (-1, 0, 1) for notch in _NOTCHES]
+    return max(r for r in near if r < rate), min(r for r in near if r > rate)
+
+
+def lr(playground: Playground, text: str) -> None:
+    """`lr 0.1`, `lr up`, `lr down`, `lr best`, `lr stable`; `lr mark` alternates the last two."""
+    rate = playground.run.settings.rate
+    if text in ("up", "down"):
+        set_rate(playground, neighbors(rate)[text == "up"])
+    elif text in ("best", "stable", "mark"):
+        stable, best = marks(playground).stable, marks(playground).best
+        to_best = text == "best" or (text == "mark" and best is not None and rate != best)
+        target = best if to_best else stable
+        if target is None:
+            raise InputError(f"there is no such rate here: {marks(playground).why}")
+        set_rate(playground, target)
+        kind = "best constant" if to_best else "largest stable"
+        playground.message += f" That is the {kind} rate for the curvature at this point."
+    else:
+        set_rate(playground, read_number(text))
+
+
+def optimizer(playground: Playground, text: str) -> None:
+    playground.run.change(_settings(playground, name=text.lower()))
+    chosen = playground.run.settings.optimizer
+    playground.message = f"{chosen.name}: {chosen.about}."
+
+
+def change(playground: Playground, changes: dict[str, object]) -> None:
+    """Set scenario keys. The optimizer's continue the run; any other starts a new one."""
+    for key in changes:
+        # A command may come from a workshop's guest, so none of them names a file.
+        if key.partition(".")[0] in ("run", "view", "check") or key in ("data", "data.file"):
+            raise InputError(f"{key} can be set only in a scenario file.")
+    present = replace(playground.scenario, optimizer=playground.run.settings)
+    scenario = changed(present, changes)
+    if scenario.lab != present.lab:
+        raise InputError("that is another kind of experiment. Open one from the menu.")
+    if replace(scenario, optimizer=present.optimizer) == present:
+        playground.run.change(scenario.optimizer)
+        playground.message = "The run goes on with the new settings."
+    else:
+        playground.experiment.rebuild(scenario)
+        playground.renew()
+        playground.message = "A new run starts here. Press u to undo that."
+
+
+def set_(playground: Playground, text: str) -> None:
+    """`set optimizer.clip=1 data.batch=4`."""
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        raise InputError("a quotation mark is left open.") from None
+    change(playground, assignments(words or [""]))
+
+
+def race(playground: Playground, text: str) -> None:
+    """`race momentum adam:0.1 0.5`: optimizers, rates, or both. Alone, it ends the race."""
+    words = text.lower().replace(", ", " ").split()
+    if len(words) > MOST_RIVALS:
+        raise InputError(f"a race has at most {MOST_RIVALS} runs beside this one.")
+    entries = []
+    for word in words:
+        name, _, rate = word.partition(":") if word[0].isalpha() else ("", "", word)
+        settings = playground.run.settings
+        chosen = read_number(rate) if rate else settings.rate
+        entries.append(_settings(playground, name=name or settings.name, lr=chosen))
+    if entries:
+        playground.experiment.restart()
+        playground.position, playground.subject = None, "descent"
+    playground.experiment.race(entries)
+    playground.message = (
+        "All start from one point. Press space." if entries else "The race is over."
+    )
+
+
+def pin(playground: Playground, text: str) -> None:
+    """Keep this run to compare the next with. At step 0, drop the pinned runs."""
+    experiment = playground.experiment
+    if playground.run.state.step:
+        experiment.pin()
+        playground.position, playground.playing = None, False
+        playground.message = "Pinned. Change something, and run again beside it."
+    elif any(rival.pinned for rival in experiment.rivals):
+        experiment.rivals = [rival for rival in experiment.rivals if not rival.pinned]
+        playground.message = "The pinned runs are gone."
+    else:
+        raise InputError("take some steps first: there is no run to pin yet.")

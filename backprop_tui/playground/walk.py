@@ -1,0 +1,72 @@
+"""A walk: one step of training, slowed down into five acts that can be stepped both ways."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+ACTS = ("forward", "seed", "backward", "check", "update")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A small table. The first column names the row."""
+
+    header: tuple[str, ...]
+    rows: Sequence[tuple[str | float, ...]]
+    active: int | None = None
+    signed: tuple[int, ...] = ()
+    """The columns that hold gradients, and are colored by sign."""
+
+
+class Carry(NamedTuple):
+    """The numbers of one edge: upstream × local = contribution, and the total so far."""
+
+    source: str
+    target: str
+    upstream: float
+    local: float
+    contribution: float
+    total: float
+
+
+@dataclass(frozen=True)
+class Step:
+    """One moment of a walk, and its words."""
+
+    act: str
+    headline: str
+    """The arithmetic, in one short line."""
+    reason: str
+    """Why, in plain words."""
+    carry: Carry | None = None
+    sheet: Sheet | None = None
+    """Shown in place of the graph."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.headline}. {self.reason}".strip()
+
+
+class Walk(ABC):
+    """The walk at one state of a run. Steps are put into words only when they are asked for."""
+
+    @property
+    @abstractmethod
+    def acts(self) -> Sequence[str]:
+        """The act of each step."""
+
+    @abstractmethod
+    def __getitem__(self, position: int) -> Step: ...
+
+    def __len__(self) -> int:
+        return len(self.acts)
+
+    def __iter__(self) -> Iterator[Step]:
+        return (self[position] for position in range(len(self)))
+
+    def start_of(self, act: str) -> int:
+        """Where `act` begins; where the next one does, if this walk has none of it."""
+        return next(
+            self.acts.index(later) for later in ACTS[ACTS.index(act) :] if later in self.acts
+        )

@@ -1,0 +1,93 @@
+"""The actions that every lab has. Each lab's module here adds its own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from backprop_tui.playground.walk import ACTS
+from backprop_tui.tui.action import Action
+from backprop_tui.views.view import following, showing
+
+if TYPE_CHECKING:
+    from backprop_tui.tui.app import PlaygroundApp
+
+
+def later(place: str) -> Callable[[PlaygroundApp], object]:
+    """The function `module.name` of this package. Dialogs are imported when first needed."""
+    module, name = place.split(".")
+    return lambda app: getattr(import_module(f"backprop_tui.tui.{module}"), name)(app)
+
+
+def _arrow(way: str) -> Callable[[PlaygroundApp], None]:
+    def press(app: PlaygroundApp) -> None:
+        playground = app.playground
+        if command := showing(playground, playground.focus).arrow(playground, way):
+            app.send(command)
+
+    return press
+
+
+def _next_view(app: PlaygroundApp) -> None:
+    app.send(f"show {following(app.playground, app.playground.focus).name}")
+
+
+def _cancel(app: PlaygroundApp) -> None:
+    app.playground.selected, app.playground.zoomed = None, False
+
+
+def _has_files(app: PlaygroundApp) -> bool:
+    return app.host.files
+
+
+ACTIONS = (
+    Action("s", "Descent", "Take one step downhill", "step", "step"),
+    Action("u", "Descent", "Step back; at step 0, undo a move or an edit", "back", "back"),
+    Action("space", "Descent", "Play or pause whichever was stepped last", "play", "play"),
+    Action("n", "The walk", "Next step of the walk", "next", "walk", shown="n/p"),
+    Action("p", "The walk", "Previous step of the walk", "previous"),
+    Action("f", "The walk", "Forward view: values", "forward", "view", shown="f/b"),
+    Action("b", "The walk", "Backward view: gradients", "backward"),
+    *(Action(str(k), "The walk", f"Jump to the {act.capitalize()} act", f"act {act}")
+      for k, act in enumerate(ACTS, 1)),
+    Action("+ =", "Descent", "Raise the learning rate", "lr up", "rate", shown="+/-"),
+    Action("- _", "Descent", "Lower the learning rate", "lr down"),
+    Action("m", "Experiments", "Menu of scenarios and lessons", later("menus.scenarios"), "menu"),
+    Action("l", "Descent", "Type a learning rate", later("tuning.ask_rate")),
+    Action("]", "Descent", "Play faster", "faster"),
+    Action("[", "Descent", "Play slower", "slower"),
+    Action("tab", "Panes", "Next pane", "focus next", "pane"),
+    Action("shift+tab", "Panes", "Previous pane", "focus previous"),
+    Action("r", "Descent", "Back to the start", "reset", "reset"),
+    Action("o", "Descent", "Optimizer and its settings", later("tuning.optimizer"), "optimizer"),
+    Action("R", "Descent", "Race other optimizers or rates", later("tuning.ask_race")),
+    Action("P", "Descent", "Pin this run to compare with; at step 0, unpin", "pin"),
+    Action("U", "Descent", "Undo the latest move or edit", "undo"),
+    Action("z", "Panes", "Zoom this pane to the full screen, and back", "zoom", "zoom"),
+    Action("v", "Panes", "Next view in this pane", _next_view),
+    *(Action(way, "Arrows", f"Move, select or adjust {way}", _arrow(way))
+      for way in ("left", "right", "up", "down")),
+    Action("y", "Panes", "Linear or log scale for the loss", "log"),
+    Action("d", "Panes", "Read the narration and every diagnosis in full", later("menus.details")),
+    Action("escape", "Panes", "Drop the selection and the zoom", _cancel),
+    Action("S", "Experiments", "Save this experiment", later("files.save"), when=_has_files),
+    Action("O", "Experiments", "Open a scenario file", later("files.open_"), when=_has_files),
+    Action("x", "Experiments", "Export, copy, or take a screenshot", later("files.export")),
+    Action("t", "General", "Dark or light theme",
+           lambda app: app.restyle(dark=not app.palette.dark)),
+    Action("", "General", "Draw with or without braille",
+           lambda app: app.restyle(braille=not app.palette.braille)),
+    Action(": / ctrl+p", "General", "Search all commands", later("menus.palette"), "commands"),
+    Action("? f1", "General", "Help", later("menus.help_"), "help"),
+    Action("q ctrl+c", "General", "Quit", lambda app: app.exit(), "quit"),
+)  # fmt: skip
+
+
+def available(app: PlaygroundApp) -> list[Action]:
+    """The actions that apply now. Where two have one key, the earlier has it."""
+    own: tuple[Action, ...] = import_module(
+        f"backprop_tui.tui.{app.playground.scenario.lab}"
+    ).ACTIONS
+    place = next(k for k, action in enumerate(ACTIONS) if action.keys == "m")
+    return [action for action in (*ACTIONS[:place], *own, *ACTIONS[place:]) if action.when(app)]

@@ -1,0 +1,97 @@
+"""The widget that shows a canvas, and sends the terminal only the cells that have changed."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from rich.segment import Segment
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from backprop_tui.views.canvas import WIDE_TAIL, Canvas
+from backprop_tui.views.palette import Palette
+
+_TAIL = chr(WIDE_TAIL)
+
+
+def _runs(canvas: Canvas, wanted: np.ndarray) -> Iterator[tuple[int, int, str, int, int]]:
+    """(x, y, text, ink, paper) for each stretch of `wanted` cells that look alike."""
+    places = np.flatnonzero(wanted)
+    chars, ink, paper = (layer.ravel()[places] for layer in canvas.cells)
+    starts = np.ones(len(places), dtype=bool)
+    starts[1:] = (np.diff(places) > 1) | (ink[1:] != ink[:-1]) | (paper[1:] != paper[:-1])
+    first = np.flatnonzero(starts | (places % canvas.width == 0))
+    text, ends = str(chars.astype("<u4").tobytes(), "utf-32-le"), [*first[1:].tolist(), len(places)]
+    columns = (
+        first.tolist(),
+        ends,
+        places[first].tolist(),
+        ink[first].tolist(),
+        paper[first].tolist(),
+    )
+    for start, end, place, color, ground in zip(*columns, strict=False):
+        y, x = divmod(place, canvas.width)
+        yield x, y, text[start:end], color, ground
+
+
+@lru_cache(maxsize=4096)
+def _codes(palette: Palette, ink: int, paper: int) -> tuple[str, str, str]:
+    """The terminal's codes for a look: its weight, its color and its background."""
+    style = palette.style(ink, paper)
+    weight = ("1" if style.bold else "22") + (
+        "" if palette.colored else ";7" if style.reverse else ";27"
+    )
+    color = ";".join(style.color.get_ansi_codes()) if style.color else ""
+    ground = ";".join(style.bgcolor.get_ansi_codes(foreground=False)) if style.bgcolor else ""
+    return weight, color, ground
+
+
+def difference(before: Canvas, after: Canvas, palette: Palette) -> str:
+    """What a terminal that shows `before` must be sent to show `after`."""
+    changed = (before.cells != after.cells).any(axis=0)
+    if not changed.any():
+        return ""
+    # The two cells of a wide glyph go together.
+    tails = (after.chars[:, 1:] == WIDE_TAIL) | (before.chars[:, 1:] == WIDE_TAIL)
+    changed[:, :-1] |= changed[:, 1:] & tails
+    changed[:, 1:] |= changed[:, :-1] & tails
+    sent, cursor, look = [], (-1, -1), ("", "", "")
+    for x, y, text, ink, paper in _runs(after, changed):
+        if (x, y) != cursor:
+            sent.append(f"\x1b[{x - cursor[0]}C" if y == cursor[1] else f"\x1b[{y + 1};{x + 1}H")
+        codes = _codes(palette, ink, paper)
+        if codes != look:
+            new = ";".join([code for code, old in zip(codes, look, strict=True) if code != old])
+            sent.append(f"\x1b[{new}m")
+        sent.append(text.replace(_TAIL, ""))
+        cursor, look = (x + len(text), y), codes
+    return "".join(sent) + "\x1b[0m"
+
+
+class Board(Widget):
+    """Textual's own partial repaint starts each row at the widget's left edge, and spells out every
+    cell's whole style, which costs several times the bytes. So it only does the full repaints."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, palette: Palette) -> None:
+        super().__init__()
+        self.canvas, self.palette = Canvas(0, 0), palette
+
+    def show(self, canvas: Canvas, palette: Palette) -> str:
+        """Take `canvas`. Returns what to send, unless Textual has been asked to repaint it all."""
+        before, self.canvas = self.canvas, canvas
+        same_look, self.palette = palette == self.palette, palette
+        if same_look and before.cells.shape == canvas.cells.shape and self.screen.is_active:
+            return difference(before, canvas, palette)
+        self.refresh()
+        return ""
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        shown = Canvas(crop.width, crop.height)
+        shown.paste(self.canvas, -crop.x, -crop.y)
+        rows: list[list[Segment]] = [[] for _ in range(crop.height)]
+        for _, y, text, ink, paper in _runs(shown, np.ones(shown.chars.shape, dtype=bool)):
+            rows[y].append(Segment(text.replace(_TAIL, ""), self.palette.style(ink, paper)))
+        return [Strip(row, crop.width) for row in rows]

@@ -1,0 +1,230 @@
+"""The dialogs that lie over the panes. Their text is never read as markup.
+
+Every binding has priority: the app then handles keys strictly in order, however fast they come.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Input, OptionList, Static
+
+from backprop_tui.errors import InputError
+from backprop_tui.text import printable
+from backprop_tui.views.canvas import Span
+from backprop_tui.views.palette import Palette
+
+
+def in_order(bindings: Iterable[BindingType]) -> list[BindingType]:
+    return [replace(binding, priority=True) for binding in Binding.make_bindings(bindings)]
+
+
+def plain(text: str) -> Content:
+    return Content(printable(text))
+
+
+class Dialog(ModalScreen[None]):
+    """A framed box with a title, a body, and a line for advice or an error."""
+
+    DEFAULT_CSS = """
+    Dialog { align: center middle; background: transparent; }
+    Dialog > Vertical {
+        width: 100%; max-width: 96; height: auto; max-height: 100%; padding: 0 1;
+        background: $background; border: round $primary;
+        border-title-style: bold; border-subtitle-color: $text-muted;
+    }
+    Dialog.low { align: center bottom; }
+    Dialog Input, Dialog Input:focus { background: $panel; background-tint: transparent; }
+    Dialog #advice { color: $text-muted; max-height: 6; }
+    Dialog #advice.error { color: $error; }
+    Dialog * { scrollbar-size-vertical: 1; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = in_order([("escape", "close"), ("enter", "confirm")])
+    KEYS = "enter accepts · esc cancels"
+
+    def __init__(self, title: str, advice: str = "") -> None:
+        super().__init__()
+        self.heading, self.advice = title, advice
+        self.note = Static(plain(advice), id="advice")
+        self.note.display = bool(advice)
+
+    def body(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        box = Vertical(*self.body(), self.note)
+        box.border_title, box.border_subtitle = plain(self.heading), self.KEYS
+        yield box
+
+    def on_mount(self) -> None:
+        self.set_focus(next(iter(self.focus_chain), None))
+
+    def say(self, text: str, error: bool = False) -> None:
+        self.note.update(plain(f"✗ {text}" if error else text))
+        self.note.set_class(error, "error")
+        self.note.display = bool(text)
+
+    def action_close(self) -> None:
+        if self.is_active:
+            self.dismiss()
+
+    def action_confirm(self) -> None:
+        self.action_close()
+
+
+class Line(Input):
+    BINDINGS: ClassVar[list[BindingType]] = in_order(
+        binding for binding in Binding.make_bindings(Input.BINDINGS) if binding.key != "enter"
+    )
+
+    def __init__(self, value: str = "", placeholder: str = "") -> None:
+        super().__init__(printable(value), placeholder, compact=True, max_length=2000)
+        self.cursor_blink = False
+
+
+class Prompt(Dialog):
+    """One line of text. If `accept` raises InputError, it stays open and says why."""
+
+    DEFAULT_CLASSES = "low"
+
+    def __init__(
+        self, title: str, accept: Callable[[str], object], value: str = "", advice: str = ""
+    ) -> None:
+        super().__init__(title, advice)
+        self.accept, self.line = accept, Line(value)
+
+    def body(self) -> Iterable[Widget]:
+        yield self.line
+
+    def action_confirm(self) -> None:
+        try:
+            self.accept(self.line.value.strip())
+        except InputError as error:
+            self.say(str(error), error=True)
+        else:
+            self.action_close()
+
+
+class Choice(NamedTuple):
+    label: str
+    detail: str
+    pick: Callable[[], object]
+
+
+class Rows(OptionList, can_focus=False):
+    """A list whose highlighted row is marked in reverse, which needs no color."""
+
+    DEFAULT_CSS = """
+    Rows { height: auto; max-height: 70vh; background: $background; text-wrap: nowrap;
+           text-overflow: ellipsis; }
+    Rows > .option-list--option-highlighted {
+        color: $primary; background: $background; text-style: bold reverse;
+    }
+    """
+
+    def __init__(self) -> None:
+        super().__init__(compact=True, markup=False)
+
+    def fill(self, rows: Sequence[tuple[str, str]], highlighted: int = 0) -> None:
+        width = min(44, max((cell_len(label) for label, _ in rows), default=0))
+        self.set_options(
+            plain(f"{label}{' ' * (width - cell_len(label))}  {detail}") for label, detail in rows
+        )
+        self.highlighted = min(highlighted, len(rows) - 1) if rows else None
+
+    def move(self, by: int) -> None:
+        if self.option_count:
+            target = (self.highlighted or 0) + by
+            last = self.option_count - 1
+            self.highlighted = target % (last + 1) if abs(by) == 1 else min(max(target, 0), last)
+
+
+MOVES = [
+    ("up", "move(-1)"),
+    ("down,tab", "move(1)"),
+    ("pageup", "move(-10)"),
+    ("pagedown", "move(10)"),
+]
+
+
+class Picker(Dialog):
+    """A list that typing narrows. `typed` may offer one more choice, made of the text itself."""
+
+    BINDINGS: ClassVar[list[BindingType]] = in_order(MOVES)
+    KEYS = "type to search · ↑↓ choose · enter picks · esc closes"
+
+    def __init__(
+        self,
+        title: str,
+        choices: Sequence[Choice],
+        start: int = 0,
+        typed: Callable[[str], Choice | None] = lambda text: None,
+    ) -> None:
+        super().__init__(title)
+        self.choices, self.start, self.typed = choices, start, typed
+        self.line, self.rows = Line(placeholder="search"), Rows()
+        self.found, self.searched = list(choices), ""
+
+    def body(self) -> Iterable[Widget]:
+        return self.line, self.rows
+
+    def on_mount(self) -> None:
+        self.rows.fill([choice[:2] for choice in self.found], self.start)
+
+    def on_input_changed(self) -> None:
+        if (text := self.line.value.strip()) == self.searched:
+            return
+        self.searched, words = text, text.lower().split()
+        found = [
+            c for c in self.choices if all(w in f"{c.label} {c.detail}".lower() for w in words)
+        ]
+        found.sort(key=lambda choice: text.lower() not in choice.label.lower())
+        self.found = found + ([extra] if (extra := self.typed(text)) else [])
+        self.rows.fill([choice[:2] for choice in self.found])
+        self.say("" if self.found else "Nothing matches.")
+
+    def action_move(self, by: int) -> None:
+        self.on_input_changed()
+        self.rows.move(by)
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_confirm()
+
+    def action_confirm(self) -> None:
+        self.on_input_changed()
+        if self.rows.highlighted is not None and self.is_active:
+            self.action_close()
+            self.app.attempt(self.found[self.rows.highlighted].pick)  # type: ignore[attr-defined]
+
+
+class Reader(Dialog):
+    """Text to read, which scrolls."""
+
+    DEFAULT_CSS = "Reader VerticalScroll { height: auto; max-height: 90vh; }"
+    BINDINGS: ClassVar[list[BindingType]] = in_order([
+        ("up", "scroll(-1)"), ("down", "scroll(1)"), ("pageup,backspace", "scroll(-16)"),
+        ("pagedown,space", "scroll(16)"), ("q,question_mark,k,d", "close"),
+    ])  # fmt: skip
+    KEYS = "↑↓ and space scroll · enter closes"
+
+    def __init__(self, title: str, spans: Iterable[Span], palette: Palette) -> None:
+        super().__init__(title)
+        text = Text()
+        for span in spans:
+            words, ink = (span, None) if isinstance(span, str) else span
+            text.append(printable(words), None if ink is None else palette.style(ink))
+        self.page = VerticalScroll(Static(text))
+
+    def body(self) -> Iterable[Widget]:
+        yield self.page
+
+    def action_scroll(self, by: int) -> None:
+        self.page.scroll_relative(y=by, animate=False)

@@ -1,0 +1,50 @@
+"""Textual's terminal driver, made to outlast a stray byte and to notice a lost terminal."""
+
+import os
+from contextlib import suppress
+from typing import IO, Any
+
+from textual.drivers.linux_driver import LinuxDriver
+
+
+class _Forgiving:
+    """A failed write would end Textual's writer thread, whose full queue would hang the app."""
+
+    def __init__(self, file: IO[str]) -> None:
+        self._file = file
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            self._file.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._file.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+
+class SturdyDriver(LinuxDriver):
+    def start_application_mode(self) -> None:
+        self._file = _Forgiving(self._file)  # type: ignore[assignment,arg-type]
+        super().start_application_mode()  # type: ignore[no-untyped-call]
+
+    def run_input_thread(self) -> None:
+        while not self.exit_event.is_set():
+            try:
+                super().run_input_thread()
+            except UnicodeDecodeError:
+                continue
+            except OSError:  # the terminal has gone, as `hung_up` is about to find
+                return
+
+    def hung_up(self) -> bool:
+        """Whether the terminal has gone. If so, what is still written goes nowhere, quietly."""
+        if not self.input_tty or os.isatty(self.fileno):
+            return False
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        for descriptor in (1, 2):
+            os.dup2(nowhere, descriptor)
+        os.close(nowhere)
+        return True

@@ -1,0 +1,113 @@
+"""Save, open, export and screenshot. No file is replaced without a yes."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from backprop_tui.errors import InputError
+from backprop_tui.scenario.export import export as export_program
+from backprop_tui.scenario.files import read, to_toml
+from backprop_tui.storage import write_atomically
+from backprop_tui.tui.dialogs import Choice, Picker, Prompt
+
+if TYPE_CHECKING:
+    from backprop_tui.tui.app import PlaygroundApp
+
+_KINDS = {
+    "toml": ("Scenario file", "experiment.toml"),
+    "torch": ("PyTorch program", "experiment_torch.py"),
+    "numpy": ("NumPy program", "experiment_numpy.py"),
+    "dot": ("Graphviz graph", "experiment.dot"),
+}
+
+
+def _text(app: PlaygroundApp, kind: str, folder: Path | None) -> str:
+    playground = app.playground
+    if kind == "toml":
+        return to_toml(playground.snapshot(), folder)
+    return export_program(
+        playground.snapshot(), playground.problem, playground.run.state.weights, kind
+    )
+
+
+def _path(name: str) -> Path:
+    if not name or "\0" in name:
+        raise InputError("type the name of a file.")
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (never raises)
+
+
+def _ask_and_write(app: PlaygroundApp, title: str, name: str, text: Callable[[Path], str]) -> None:
+    warned: list[Path] = []
+
+    def write(typed: str) -> None:
+        path = _path(typed)
+        if not path.suffix and path.name:
+            path = path.with_suffix(Path(name).suffix)
+        try:
+            if path.exists() and not path.is_file():
+                raise InputError(f"{path} is not a file. Type another name.")
+            if path.exists() and warned != [path]:
+                warned[:] = [path]
+                raise InputError(f"{path} exists. Press enter again to replace it, or rename it.")
+            if not path.parent.is_dir():
+                raise InputError(f"there is no folder {path.parent}.")
+            write_atomically(path.resolve(), text(path.parent).encode(), 0o644)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}.") from None
+        app.noticed()
+        app.tell(f"Saved {path}.")
+
+    app.open(Prompt(title, write, name, f"In {Path.cwd()}"))
+
+
+def _save_as(app: PlaygroundApp, kind: str) -> None:
+    title, name = _KINDS[kind]
+    if kind == "toml" and app.playground.path:
+        name = str(app.playground.path)
+    _ask_and_write(app, f"{title}: save as", name, lambda folder: _text(app, kind, folder))
+
+
+def save(app: PlaygroundApp) -> None:
+    _save_as(app, "toml")
+
+
+def open_(app: PlaygroundApp) -> None:
+    def load(name: str) -> None:
+        app.load(read(_path(name)), _path(name))
+
+    app.open(Prompt("Open a scenario file", load, advice=f"In {Path.cwd()}"))
+
+
+def _copy(app: PlaygroundApp, kind: str) -> None:
+    app.copy_to_clipboard(_text(app, kind, None))
+    app.tell(
+        f"{_KINDS[kind][0]} sent to the clipboard. In tmux, that needs: set -g set-clipboard on"
+    )
+
+
+def _screenshot(app: PlaygroundApp) -> None:
+    from rich.console import Console
+    from rich.segment import Segment, Segments
+
+    region = app.board.size.region
+    console = Console(width=region.width, record=True, file=io.StringIO(), force_terminal=True)
+    for strip in app.board.render_lines(region):
+        console.print(Segments([*strip, Segment.line()]), end="")
+    picture = console.export_svg(title="backprop-tui")
+    _ask_and_write(app, "Screenshot: save as", "screenshot.svg", lambda folder: picture)
+
+
+def export(app: PlaygroundApp) -> None:
+    choices = [
+        Choice(title, "copy to the clipboard", partial(_copy, app, kind))
+        for kind, (title, _) in _KINDS.items()
+    ]
+    if app.host.files:
+        saves = [Choice(_KINDS[k][0], "save to a file", partial(_save_as, app, k)) for k in _KINDS]
+        choices = [*saves, Choice("Screenshot", "save as SVG", partial(_screenshot, app)), *choices]
+    app.open(Picker("Export", choices))

@@ -1,0 +1,86 @@
+"""A list of settings. Each change takes effect at once, in the panes behind it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar, NamedTuple
+
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from backprop_tui.errors import InputError
+from backprop_tui.tui.dialogs import MOVES, Dialog, Prompt, Rows, in_order
+
+
+class Field(NamedTuple):
+    label: str
+    value: str
+    command: str
+    """What sets it, with {} for the value: `set model.activation={}`."""
+    choices: Sequence[str]
+    """What the left and right arrows step through, in order. Enter types any other."""
+    about: str = ""
+
+    def neighbor(self, by: int) -> str:
+        """The next choice. Words go round; numbers stop at the ends."""
+        try:
+            now, numbers = float(self.value), [(float(word), word) for word in self.choices]
+        except ValueError:
+            place = self.choices.index(self.value) if self.value in self.choices else -(by > 0)
+            return self.choices[(place + by) % len(self.choices)]
+        beyond = [word for number, word in numbers if (number - now) * by > 0]
+        return beyond[0 if by > 0 else -1] if beyond else self.value
+
+
+class Form(Dialog):
+    DEFAULT_CSS = """
+    Form { align: right bottom; }
+    Form > Vertical { max-width: 42; margin-bottom: 2; }
+    Form Rows { max-height: 55vh; }
+    Form #advice { min-height: 2; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = in_order(
+        [*MOVES, ("left", "adjust(-1)"), ("right", "adjust(1)"), ("q,o,e", "close")]
+    )
+    KEYS = "←→ change · enter types · q closes"
+
+    def __init__(
+        self, title: str, fields: Callable[[], Sequence[Field]], send: Callable[[str], object]
+    ) -> None:
+        super().__init__(title)
+        self.fields, self.send, self.rows = fields, send, Rows()
+
+    def body(self) -> Iterable[Widget]:
+        yield self.rows
+
+    @property
+    def field(self) -> Field:
+        fields = self.fields()
+        return fields[min(self.rows.highlighted or 0, len(fields) - 1)]
+
+    def on_mount(self) -> None:
+        self.update()
+
+    def update(self) -> None:
+        rows = [(f.label, f"‹ {f.value} ›" if f.choices else f.value) for f in self.fields()]
+        self.rows.fill(rows, self.rows.highlighted or 0)
+        self.say(self.field.about)
+
+    def action_move(self, by: int) -> None:
+        self.rows.move(by)
+        self.say(self.field.about)
+
+    def set(self, value: str) -> None:
+        self.send(self.field.command.replace("{}", value))
+        self.update()
+
+    def action_adjust(self, by: int) -> None:
+        try:
+            if self.field.choices:
+                self.set(self.field.neighbor(by))
+        except InputError as error:
+            self.say(str(error), error=True)
+
+    def action_confirm(self) -> None:
+        field = self.field
+        advice = f"Such as: {', '.join(field.choices)}" if field.choices else field.about
+        prompt = Prompt(field.label, self.set, field.value, advice)
+        self.app.open(prompt)  # type: ignore[attr-defined]

@@ -1,0 +1,85 @@
+"""The formula lab's keys, and its editor."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from backprop_tui.playground.commands import check_unlocked
+from backprop_tui.playground.formula.commands import edited
+from backprop_tui.playground.formula.lookout import formula, lookout
+from backprop_tui.scenario.build import listing
+from backprop_tui.tui.action import Action
+
+if TYPE_CHECKING:
+    from backprop_tui.tui.app import PlaygroundApp
+
+
+def _edit(app: PlaygroundApp) -> None:
+    from backprop_tui.tui.editor import Editor
+
+    playground = app.playground
+    check_unlocked(playground, "formula")
+    loss = playground.scenario.loss or ""
+
+    def describe(text: str) -> str:
+        scenario = edited(playground, text)
+        fixed = f" Fixed: {listing(scenario.inputs)}." if scenario.inputs else ""
+        return f"✓ Trained: {listing(scenario.parameters) or 'nothing'}.{fixed}"
+
+    def accept(text: str) -> None:
+        if text.strip() != loss.strip():
+            app.send(f"formula {text}")
+        app.drafts.pop(loss, None)
+
+    draft = app.drafts.get(loss, loss).strip()
+    app.open(Editor(draft, describe, accept, lambda text: app.drafts.update({loss: text})))
+
+
+def _ask_values(app: PlaygroundApp) -> None:
+    playground = app.playground
+    problem = formula(playground)
+    values = problem.point(playground.run.state.weights) | problem.fixed
+    app.ask("Set values", "move", "", f"Such as {listing(values, 8)}")
+
+
+def _ask_axes(app: PlaygroundApp) -> None:
+    names = formula(app.playground).names
+    now = " ".join(names[axis] for axis in lookout(app.playground).axes)
+    app.ask("Axes of the landscape", "axes", now, f"One or two of: {' '.join(names[:40])}")
+
+
+def _ask_trained(app: PlaygroundApp) -> None:
+    problem = formula(app.playground)
+    advice = f"Any of: {' '.join([*problem.names, *problem.fixed][:40])}. The rest are fixed."
+    app.ask("Parameters to train", "train", " ".join(problem.names), advice)
+
+
+def _ask_batch(app: PlaygroundApp) -> None:
+    problem = formula(app.playground)
+    now = str(problem.batches.size if problem.batches else 0)
+    app.ask("Rows in a mini-batch", "set", now, f"0 means all {problem.rows:,}.", "data.batch=")
+
+
+def _has_rows(app: PlaygroundApp) -> bool:
+    return formula(app.playground).rows > 0
+
+
+ACTIONS = (
+    Action("e", "Experiments", "Edit the formula", _edit, "edit"),
+    Action("i", "The landscape", "Type a value for any parameter or input", _ask_values),
+    Action("a", "The landscape", "Choose the axes", _ask_axes),
+    Action("> .", "The landscape", "Look closer", "magnify in"),
+    Action("< ,", "The landscape", "Look wider", "magnify out"),
+    Action("H", "The landscape", "Pan left", "pan left"),
+    Action("J", "The landscape", "Pan down", "pan down"),
+    Action("K", "The landscape", "Pan up", "pan up"),
+    Action("L", "The landscape", "Pan right", "pan right"),
+    Action("0", "The landscape", "Fit the view to the point and its path", "fit"),
+    Action("g", "The landscape", "Show or hide the preview of the next steps", "ghost"),
+    Action("j", "Descent", "Jump to the best rate, then to the largest stable one", "lr mark"),
+    Action("F", "The walk", "Forward mode or reverse mode", "mode"),
+    Action("w", "The walk", "Follow the next row of data", "row next", when=_has_rows),
+    Action("W", "The walk", "Follow the previous row of data", "row previous", when=_has_rows),
+    Action("M", "Descent", "Size of the mini-batches", _ask_batch, when=_has_rows),
+    Action("T", "Experiments", "Choose which inputs are trained", _ask_trained),
+)

@@ -1,0 +1,30 @@
+"""What the mouse means: each event becomes the commands that keys would send."""
+
+from textual import events
+
+from backprop_tui.playground.state import Playground
+from backprop_tui.views.palette import Palette
+from backprop_tui.views.screen import Frame
+from backprop_tui.views.view import showing
+
+
+def mouse_commands(
+    event: events.MouseEvent, playground: Playground, frame: Frame, palette: Palette
+) -> list[str]:
+    x, y = int(event.x), int(event.y)
+    pressed = isinstance(event, events.MouseDown)
+    if pressed and (acts := [act for act, box in frame.acts.items() if box.contains(x, y)]):
+        return [f"act {acts[0]}"]
+    pane = next((pane for pane, box in frame.panes.items() if box.contains(x, y)), None)
+    if pane is None:
+        return []
+    if isinstance(event, events.MouseScrollUp | events.MouseScrollDown):
+        way = "in" if isinstance(event, events.MouseScrollUp) else "out"
+        magnifies = pane == "landscape" and "magnify" in playground.lab.commands
+        return [f"magnify {way}"] if magnifies else []
+    dragged = isinstance(event, events.MouseMove) and event.button and pane == playground.focus
+    if not pressed and not dragged:
+        return []
+    box, click = frame.panes[pane], showing(playground, pane).click
+    command = click and click(playground, x - box.x, y - box.y, box.width, box.height, palette)
+    return [f"focus {pane}"] * (pane != playground.focus) + ([command] if command else [])

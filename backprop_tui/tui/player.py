@@ -1,0 +1,36 @@
+"""Play and background work, in short slices, so that a key never waits long behind them."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.stepping import tick
+
+FRAMES_A_SECOND = 32
+_SLICE = 0.008
+
+
+async def animate(
+    present: Callable[[], Playground], frame: Callable[[], None], pace: Callable[[], float]
+) -> None:
+    """Run until there is nothing left to do, calling `frame` at most `pace()` times a second."""
+    owed, fresh = 1.0, False
+    last = due = time.monotonic()
+    while (playground := present()).playing or playground.background.busy:
+        now, speed, period = time.monotonic(), playground.speeds[playground.subject], 1 / pace()
+        # Steps that could not be taken in time are forgiven, or a pause would never catch up.
+        owed, last = min(owed + (now - last) * speed, 1 + 2 * speed * period), now
+        if playground.playing and owed >= 1:
+            owed -= tick(playground, int(owed), _SLICE)
+            fresh = True
+        if playground.background.busy:
+            playground.background.work(_SLICE)
+            fresh = True
+        idle = not playground.playing and not playground.background.busy
+        if fresh and (now >= due or idle):
+            frame()
+            fresh, due = False, max(due + period, now)
+        behind = playground.background.busy or (playground.playing and owed >= 1)
+        wait = max(due - time.monotonic(), 0 if fresh else min((1 - owed) / speed, period))
+        await asyncio.sleep(0.001 if behind or idle else max(wait, 0.001))

@@ -1,0 +1,92 @@
+"""Two studies beside the trace: the loss against the rate, and the cost of each mode."""
+
+from collections.abc import Sequence
+
+from backprop_tui.playground.formula.lookout import formula
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walk import Sheet
+from backprop_tui.training.cost import Cost, cost_table, operations, opposite_table
+from backprop_tui.training.rates import RateSweep, sweep
+from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.chart import Rule, Series, draw_chart
+from backprop_tui.views.palette import Ink, Palette, series
+from backprop_tui.views.sheet import draw_sheet
+from backprop_tui.views.trace import above_slider
+from backprop_tui.views.view import Draw, View
+
+SWEEP_STEPS = 30
+_MODES = ("reverse", "forward", "numeric")
+
+
+def _sweep(playground: Playground) -> RateSweep:
+    """Of as many steps as the scenario names."""
+    return sweep(playground.run, min(playground.scenario.steps or SWEEP_STEPS, 200))
+
+
+def sweep_chart(found: RateSweep, rate: float, width: int, height: int, palette: Palette) -> Canvas:
+    losses = [loss for loss in found.losses if loss == loss]
+    return draw_chart(
+        [Series(found.rates, found.losses, series(0))], width, height, palette,
+        log_x=True, log_y=min(losses, default=0) >= 0, x_range=(found.rates[0], found.rates[-1]),
+        rules=[Rule(rate, "now", Ink.PARAMETER)], x_label="rate",
+    )  # fmt: skip
+
+
+def cost_sheet(costs: Sequence[Cost], counted: str, ratio: bool = False) -> Sheet:
+    header = (counted, *_MODES, *["forward/reverse"] * ratio)
+    rows = [
+        (*(f"{getattr(cost, column):,}" for column in (counted, *_MODES)), *[_ratio(cost)] * ratio)
+        for cost in costs
+    ]
+    return Sheet(header, rows)
+
+
+def _ratio(cost: Cost) -> str:
+    return f"{cost.ratio:,.1f}" if cost.ratio >= 1 else f"1/{1 / cost.ratio:,.1f}"
+
+
+def cost_chart(
+    costs: Sequence[Cost], counted: str, width: int, height: int, palette: Palette
+) -> Canvas:
+    sizes = [getattr(cost, counted) for cost in costs]
+    lines = [
+        Series(sizes, [getattr(cost, mode) for cost in costs], series(k), mode)
+        for k, mode in enumerate(_MODES)
+    ]
+    return draw_chart(lines, width, height, palette, log_x=True, log_y=True, x_label=counted)
+
+
+def _cost_view(counted: str) -> Draw:
+    def draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+        costs = cost_table() if counted == "inputs" else opposite_table()
+        sheet, problem = cost_sheet(costs, counted), formula(playground)
+        if counted == "inputs":
+            own = (f"{operations(problem.graph, mode, problem.names):,}" for mode in _MODES)
+            sheet = Sheet(sheet.header, [*sheet.rows, ("yours", *own)])
+        canvas, rows = Canvas(width, height), len(sheet.rows) + 1
+        canvas.paste(draw_sheet(sheet, width, min(rows, height)), 0, 0)
+        if height - rows >= 5:
+            canvas.paste(cost_chart(costs, counted, width - 1, height - rows, palette), 0, rows)
+        return canvas
+
+    return draw
+
+
+SWEEP = above_slider(
+    "sweep",
+    lambda playground: f"Loss after {_sweep(playground).steps} steps, by rate",
+    "A run from the start at each of many rates. The curve ends where runs diverge.",
+    lambda playground, width, height, palette: sweep_chart(
+        _sweep(playground), playground.run.settings.rate, width, height, palette
+    ),
+)
+COST = View(
+    "cost", "trace", "Operations for a gradient",
+    "What a gradient of sin(x1)*x2 + sin(x2)*x3 + … costs in each mode, as its inputs grow.",
+    _cost_view("inputs"),
+)  # fmt: skip
+OUTPUTS = View(
+    "outputs", "trace", "Operations, with one input",
+    "The opposite case, sin(x), sin(2x), …: with one input and many outputs, forward mode wins.",
+    _cost_view("outputs"),
+)  # fmt: skip

@@ -1,0 +1,110 @@
+"""The words under the graph, the status line, and the row of keys."""
+
+from collections.abc import Sequence
+
+from backprop_tui.autodiff.notes import Note
+from backprop_tui.playground.state import Playground
+from backprop_tui.text import brief, number
+from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
+from backprop_tui.views.palette import BOLD, Ink, series, signed
+
+_GOOD_NEWS = ("converged",)
+_ALARMS = ("divergence", "not-finite")
+
+
+def note_spans(note: Note) -> list[Span]:
+    ink = (
+        Ink.GOOD if note.kind in _GOOD_NEWS else Ink.BAD if note.kind in _ALARMS else Ink.PARAMETER
+    )
+    return [(f"{note.kind.replace('-', ' ').capitalize()}: ", ink + BOLD), note.text]
+
+
+def _ranking(playground: Playground) -> list[Span]:
+    spans: list[Span] = [("Ranking:", Ink.STRONG)]
+    for place, (k, rival) in enumerate(playground.experiment.ranking(), 1):
+        run = rival.run
+        result = "diverged" if run.failure else number(run.loss)
+        result += f" in {run.state.step:,} steps" if run.status == "converged" else ""
+        spans += [(f"  {place}.\u00a0", Ink.DIM), (_unbroken(rival.label), series(k))]
+        spans.append(_unbroken(f": {result}"))
+    return spans
+
+
+def _unbroken(text: str) -> str:
+    return text.replace(" ", "\u00a0")
+
+
+def narration(playground: Playground) -> list[Span]:
+    """The walk's present step; outside it, the latest news and then the diagnoses."""
+    if playground.position is not None and (step := playground.step):
+        acts, place = playground.walk.acts, playground.position
+        counter = f"{place - acts.index(step.act) + 1}/{acts.count(step.act)}"
+        if playground.scenario.lab == "formula" and playground.local.forward_mode:
+            counter = f"{place + 1}/{len(acts)}"
+        headline: list[Span] = [(step.headline, Ink.STRONG)]
+        if step.carry:
+            start, equals, result = step.headline.rpartition(" = ")
+            headline = [
+                (start + equals, Ink.STRONG),
+                (result, BOLD + signed(step.carry.contribution)),
+            ]
+        return [(f"{counter}  ", Ink.DIM), *headline, "\n", step.reason]
+    lines: list[list[Span]] = [[playground.message]] if playground.message else []
+    if playground.experiment.rivals and playground.run.state.step:
+        lines = [_ranking(playground)]
+    if not playground.predicting:
+        lines += [note_spans(note) for note in playground.notes]
+    if not lines and playground.playing:
+        lines = [[("Descending. Space pauses, [ and ] set the speed, + and - the rate.", Ink.DIM)]]
+    return [span for line in lines for span in ("\n", *line)][1:]
+
+
+def draw_status(playground: Playground, width: int) -> Canvas:
+    canvas, run = Canvas(width, 1, Ink.PANEL), playground.run
+    x = 1
+    for word, value, room in (
+        ("step", str(run.state.step), 5),
+        ("loss", number(run.loss, 4), 9),
+        ("lr", brief(run.rate, 5), 6),
+    ):
+        x = canvas.write(x, 0, [(f"{word} ", Ink.DIM), (value.ljust(room), Ink.STRONG), " "])
+    schedule = "" if run.settings.schedule == "constant" else f", {run.settings.schedule}"
+    x = canvas.put(x, 0, run.settings.name + schedule, Ink.TEXT)
+    state: list[Span] = []
+    for metric, word in (("test_accuracy", "held-out"), ("train_accuracy", "accuracy")):
+        if playground.scenario.lab != "formula" and metric in run.metrics:
+            x = canvas.write(x + 2, 0, [(f"{word} ", Ink.DIM), f"{run.metrics[metric]:.0%}"])
+            break
+    if playground.playing:
+        state = [(f"▶ {brief(playground.speeds[playground.subject], 6)}/s", Ink.ACTIVE + BOLD)]
+    elif run.status == "diverged":
+        state = [("✗ diverged", Ink.BAD + BOLD)]
+    elif run.status == "converged" and not playground.predicting:
+        state = [("✓ converged", Ink.GOOD + BOLD)]
+    else:
+        state = [("paused", Ink.DIM)]
+    canvas.write(max(x + 2, width - width_of(state) - 1), 0, state)
+    return canvas
+
+
+def draw_keys(keys: Sequence[tuple[str, str]], width: int, kept: int = 2) -> Canvas:
+    """As many keys as fit, from the first. The last `kept` are always there."""
+    spans = [[(key, Ink.ACTIVE + BOLD), (f" {label}  ", Ink.DIM)] for key, label in keys]
+    canvas, tail = Canvas(width, 1), [span for pair in spans[len(spans) - kept :] for span in pair]
+    x, end = 1, max(0, width - width_of(tail) + 1)
+    for pair in spans[: len(spans) - kept]:
+        if x + width_of(pair) > end:
+            break
+        x = canvas.write(x, 0, pair)
+    canvas.write(end, 0, tail)
+    return canvas
+
+
+def draw_banner(playground: Playground, width: int) -> Canvas:
+    """The top row of a tall screen: the name, and the formula or what the scenario is about."""
+    canvas, scenario = Canvas(width, 1, Ink.PANEL), playground.scenario
+    x = canvas.put(1, 0, "backprop-tui", Ink.ACTIVE + BOLD) + 2
+    lines = (line.partition("#")[0].strip() for line in (scenario.loss or "")[:600].splitlines())
+    text = "; ".join(filter(None, lines)) or scenario.about
+    canvas.put(x, 0, shorten(text, width - x - 1), Ink.DIM)
+    return canvas

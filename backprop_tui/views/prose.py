@@ -1,0 +1,68 @@
+"""Running text, wrapped into lines of spans."""
+
+import re
+from collections.abc import Iterable
+
+from rich.cells import cell_len, chop_cells
+
+from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
+from backprop_tui.views.palette import Ink
+
+Line = list[tuple[str, int]]
+
+_WORDS = re.compile(r"\n| +|[^ \n]+")
+
+
+def wrap(spans: Iterable[Span], width: int, most: int | None = None) -> list[Line]:
+    """At most `most` lines. If there is more to say, the last ends with an ellipsis."""
+    width, lines, used = max(2, width), list[Line]([[]]), 0
+    word: Line = []  # a word may be made of several spans, as when a full stop follows a number
+    pieces = ((piece, ink) for text, ink in _inked(spans) for piece in _WORDS.findall(text))
+    for piece, ink in (*pieces, ("", Ink.TEXT)):
+        if piece.strip(" \n"):
+            word.append((piece, ink))
+            continue
+        if used and used + width_of(word) > width:
+            lines.append([])
+            used = 0
+        for text, color in word:
+            for part in chop_cells(text, width) if cell_len(text) > width else (text,):
+                if used + cell_len(part) > width:
+                    lines.append([])
+                    used = 0
+                used += _append(lines[-1], part, color)
+        word = []
+        if piece == "\n":
+            lines.append([])
+            used = 0
+        else:
+            used += _append(lines[-1], piece[: max(0, width - used)], ink)
+        if most is not None and len(lines) > most:
+            break
+    if most is not None and len(lines) > most:
+        lines = [*lines[: most - 1], _trailing_off(lines[most - 1], width)] if most > 0 else []
+    return lines
+
+
+def _inked(spans: Iterable[Span]) -> Line:
+    return [(span, Ink.TEXT) if isinstance(span, str) else span for span in spans]
+
+
+def _append(line: Line, text: str, ink: int) -> int:
+    if line and line[-1][1] == ink:
+        line[-1] = line[-1][0] + text, ink
+    else:
+        line.append((text, ink))
+    return cell_len(text)
+
+
+def _trailing_off(line: Line, width: int) -> Line:
+    *start, (text, ink) = line or [("", Ink.TEXT)]
+    return [*start, (shorten(text.rstrip() + " …", max(1, width - width_of(start))), ink)]
+
+
+def paragraph(spans: Iterable[Span], width: int, height: int, margin: int = 1) -> Canvas:
+    canvas = Canvas(width, height)
+    for y, line in enumerate(wrap(spans, width - 2 * margin, height)):
+        canvas.write(margin, y, line)
+    return canvas

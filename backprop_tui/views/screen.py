@@ -1,0 +1,139 @@
+"""The whole screen: where each pane goes at each size, and the frame around them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walk import ACTS
+from backprop_tui.scenario.format import Pane
+from backprop_tui.views.canvas import Box, Canvas, Span, shorten, width_of
+from backprop_tui.views.narration import draw_banner, draw_keys, draw_status, narration
+from backprop_tui.views.palette import BOLD, Ink, Palette
+from backprop_tui.views.prose import paragraph
+from backprop_tui.views.sheet import draw_sheet
+from backprop_tui.views.view import following, showing
+
+FULL_WIDTH, FULL_HEIGHT = 80, 23
+"""The least size at which all three panes show together."""
+_LEAST_PANE = (16, 3)
+
+
+@dataclass(frozen=True)
+class Trim:
+    """What the app adds around the playground."""
+
+    keys: Sequence[tuple[str, str]] = ()
+    strip: Canvas | None = None
+    """A lesson's page, above the panes."""
+    words: Sequence[Span] | None = None
+    """Shown in place of the narration."""
+
+
+@dataclass
+class Frame:
+    """A drawn screen, and where its parts are."""
+
+    canvas: Canvas
+    panes: dict[Pane, Box] = field(default_factory=dict)
+    """The inside of each pane that is in view. Its title is on the row above."""
+    acts: dict[str, Box] = field(default_factory=dict)
+
+
+def _arrange(playground: Playground, room: Box) -> tuple[dict[Pane, Box], Box]:
+    """The panes and the narration, within `room`."""
+    x, top, width, height = room
+    said = 3 if height >= 10 else 2 if height >= 7 else 1
+    left = width * 11 // 20
+    pair: dict[Pane, tuple[int, int]] = {
+        "landscape": (x, left),
+        "trace": (left + 1, width - left - 1),
+    }
+    if width >= FULL_WIDTH and height >= FULL_HEIGHT - 2 and not playground.zoomed:
+        rows = height - said - 2
+        most = (rows + 1) // 2
+        graph = min(most, max(showing(playground, "graph").height(playground, width, most), 5))
+        graph += min(2, most - graph) if rows - graph > 20 else 0
+        below = top + graph + said + 2
+        panes = {pane: Box(at, below, size, rows - graph) for pane, (at, size) in pair.items()}
+        return {"graph": Box(x, top + 1, width, graph), **panes}, Box(
+            x, below - said - 1, width, said
+        )
+    if playground.focus == "graph" or playground.zoomed or width < FULL_WIDTH:
+        pair = {playground.focus: (x, width)}
+    panes = {pane: Box(at, top + 1, size, height - said - 1) for pane, (at, size) in pair.items()}
+    return panes, Box(x, top + height - said, width, said)
+
+
+def draw_screen(
+    playground: Playground, width: int, height: int, palette: Palette, trim: Trim
+) -> Frame:
+    frame = Frame(Canvas(width, height))
+    canvas, top = frame.canvas, 0
+    playground.background.rest()
+    if trim.strip:
+        canvas.paste(trim.strip, 0, 0)
+        top = trim.strip.height
+    elif height >= 30:
+        canvas.paste(draw_banner(playground, width), 0, 0)
+        top = 1
+    if height - top >= 5:
+        frame.panes, said = _arrange(playground, Box(0, top, width, height - top - 2))
+        for pane, box in frame.panes.items():
+            _draw_title(frame, playground, pane, box)
+            if box.width >= _LEAST_PANE[0] and box.height >= _LEAST_PANE[1]:
+                canvas.paste(_draw_pane(playground, pane, box, palette), box.x, box.y)
+        words = (
+            trim.words or showing(playground, "graph").words(playground) or narration(playground)
+        )
+        canvas.paste(paragraph(words, min(said.width, 140), said.height), said.x, said.y)
+    canvas.paste(draw_status(playground, width), 0, max(0, height - 2))
+    if height > 1:
+        canvas.paste(draw_keys(trim.keys, width), 0, height - 1)
+    return frame
+
+
+def _draw_pane(playground: Playground, pane: Pane, box: Box, palette: Palette) -> Canvas:
+    step = playground.step if pane == "graph" and playground.selected is None else None
+    if step and step.sheet:
+        canvas = Canvas(box.width, box.height)
+        top = max(0, (box.height - 10) // 2)
+        canvas.paste(draw_sheet(step.sheet, box.width, box.height - top), 0, top)
+        return canvas
+    return showing(playground, pane).draw(playground, box.width, box.height, palette)
+
+
+def _draw_title(frame: Frame, playground: Playground, pane: Pane, box: Box) -> None:
+    """A rule, heavy where the focus is, that holds the title and what else the pane offers."""
+    canvas, y, focused = frame.canvas, box.y - 1, pane == playground.focus
+    canvas.put(
+        box.x, y, ("━" if focused else "─") * box.width, Ink.ACTIVE if focused else Ink.FAINT
+    )
+    view, end = showing(playground, pane), box.x + box.width - 1
+    title = view.title if isinstance(view.title, str) else view.title(playground)
+    if pane == "graph":
+        end = _draw_acts(frame, playground, end, y)
+    coming = following(playground, pane)
+    hint: list[Span] = [(" v ", Ink.ACTIVE + BOLD), (f"{coming.name} ", Ink.DIM)]
+    if focused and coming is not view and end - box.x - width_of(hint) > len(title) + 4:
+        end -= width_of(hint)
+        canvas.write(end, y, hint)
+    if pane == "graph" and playground.scenario.title:
+        title = f"{shorten(playground.scenario.title, max(8, end - len(title) - 7))} · {title}"
+    text = shorten(title, end - box.x - 4)
+    canvas.put(box.x + 1, y, f" {text} ", Ink.STRONG if focused else Ink.TEXT)
+
+
+def _draw_acts(frame: Frame, playground: Playground, end: int, y: int) -> int:
+    """The five acts, which end at column `end`. Returns the column at which they begin."""
+    position = playground.position
+    now = None if position is None else playground.walk.acts[position]
+    wide = end >= 100
+    names = [f" {k} {act.capitalize()} " if wide else f" {act} " for k, act in enumerate(ACTS, 1)]
+    if end < 70:
+        names = [name * (act == now) for act, name in zip(ACTS, names, strict=True)]
+    x = start = end - sum(map(len, names))
+    for act, name in zip(ACTS, names, strict=True):
+        frame.acts[act] = Box(x, y, len(name), 1)
+        look = (Ink.PAPER + BOLD, Ink.ACTIVE) if act == now else (Ink.DIM, None)
+        x = frame.canvas.put(x, y, name, *look)
+    return start

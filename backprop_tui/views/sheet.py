@@ -1,0 +1,58 @@
+"""A small table of names and numbers."""
+
+from rich.cells import cell_len
+
+from backprop_tui.playground.walk import Sheet
+from backprop_tui.text import number
+from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.palette import BOLD, Ink, signed
+
+_LONGEST_NAME = 24
+_VERDICTS = {"✓": Ink.GOOD, "✗": Ink.BAD}
+
+
+def _columns(rows: list[list[str]]) -> list[int]:
+    return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+
+def draw_sheet(sheet: Sheet, width: int, height: int) -> Canvas:
+    """Centered, with as many digits as fit, and scrolled to the active row."""
+    room = max(1, height - 1)
+    if len(sheet.rows) > room > 1:
+        room -= 1  # for the line that counts the rest
+    first = max(0, min((sheet.active or 0) - room + 1, len(sheet.rows) - room))
+    rows = sheet.rows[first : first + room]
+    for digits, gap in ((7, 4), (5, 3), (4, 2), (3, 2), (3, 1), (2, 1)):
+        texts = [list(sheet.header)] + [
+            [shorten(x, _LONGEST_NAME) if isinstance(x, str) else number(x, digits) for x in row]
+            for row in rows
+        ]
+        widths = _columns(texts)
+        needed = sum(widths) + gap * (len(widths) - 1)
+        if needed <= width - 2:
+            break
+    canvas, left = Canvas(width, height), max(1, (width - needed) // 2)
+    for y, (row, cells) in enumerate(zip([sheet.header, *rows], texts, strict=True)):
+        x, active = left, y > 0 and first + y - 1 == sheet.active
+        if active:
+            canvas.put(left - 1, y, "▸", Ink.ACTIVE)
+        for k, (value, text, size) in enumerate(zip(row, cells, widths, strict=True)):
+            if not isinstance(value, str):
+                ink = signed(value) if k in sheet.signed else Ink.TEXT
+            else:
+                ink = Ink.DIM if y == 0 else _VERDICTS.get(text[:1], Ink.TEXT)
+            flush_left = k == 0 or text[:1] in _VERDICTS
+            canvas.put(x if flush_left else x + size - cell_len(text), y, text, ink + BOLD * active)
+            x += size + gap
+    if hidden := len(sheet.rows) - len(rows):
+        canvas.put(left, len(rows) + 1, f"and {hidden:,} more", Ink.DIM)
+    return canvas
+
+
+def sheet_text(sheet: Sheet, width: int = 100, most: int = 100_000) -> str:
+    """A sheet as plain text."""
+    lines = (
+        str(draw_sheet(sheet, width, min(len(sheet.rows), most) + 1)).replace("▸", " ").splitlines()
+    )
+    indent = min(len(line) - len(line.lstrip()) for line in lines if line.strip())
+    return "\n".join(line[indent:] for line in lines)

@@ -1,0 +1,100 @@
+"""The trace: the loss by step, for the run and its rivals, above the learning-rate slider."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+from backprop_tui.playground.experiment import Rival
+from backprop_tui.playground.state import Playground
+from backprop_tui.text import brief
+from backprop_tui.training.run import Run
+from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.chart import Rule, Series, draw_chart
+from backprop_tui.views.palette import Ink, Palette, series
+from backprop_tui.views.slider import draw_slider, rate_at
+from backprop_tui.views.view import Draw, View
+
+
+def changes(run: Run) -> list[Rule]:
+    """A mark for each change of settings in mid-run."""
+    rules = []
+    for before, leg in pairwise(run.legs[-40:]):
+        if leg.step <= run.state.step:
+            old, new = before.settings, leg.settings
+            rate = f"lr {brief(new.rate, 3)}" if new.rate != old.rate else "settings"
+            rules.append(Rule(leg.step, new.name if new.name != old.name else rate, Ink.PARAMETER))
+    return rules
+
+
+def loss_series(run: Run, ink: int, label: str = "") -> Series:
+    """Each step's loss. With mini-batches that is noise, so it is the measured loss of all rows."""
+    history = run.history
+    if not run.problem.stochastic:
+        return Series(history.steps, history.losses, ink, label)
+    steps = [*(measure.step for measure in history.measures), run.state.step]
+    losses = [*(measure.metrics["train_loss"] for measure in history.measures), run.loss]
+    return Series(steps, losses, ink, label)
+
+
+def rival_series(playground: Playground) -> list[Series]:
+    rivals = enumerate(playground.experiment.rivals, 1)
+    return [loss_series(rival.run, series(k), rival.label) for k, rival in rivals]
+
+
+def draw_losses(
+    playground: Playground, width: int, height: int, palette: Palette, finished: bool = False
+) -> Canvas:
+    """A run that goes on gets room to grow, so that its axes seldom change."""
+    run, rivals = playground.run, rival_series(playground)
+    lines = [loss_series(run, series(0), Rival(run).label if rivals else ""), *rivals]
+    return draw_chart(
+        lines,
+        width,
+        height,
+        palette,
+        log_y=playground.log_scale,
+        rules=changes(run),
+        x_label="step",
+        x_range=(0, run.state.step) if finished else None,
+    )
+
+
+def _slider_rows(playground: Playground, height: int) -> int:
+    """Only a formula has marks to explain."""
+    return 0 if height < 4 else 2 if height >= 7 and playground.scenario.lab == "formula" else 1
+
+
+def above_slider(
+    name: str,
+    title: str | Callable[[Playground], str],
+    about: str,
+    chart: Draw,
+    offered: Callable[[Playground], bool] = lambda playground: True,
+) -> View:
+    """A view of the trace pane: `chart`, with the slider under it, which the arrows adjust."""
+
+    def draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+        canvas, rows = Canvas(width, height), _slider_rows(playground, height)
+        canvas.paste(chart(playground, width - 1, height - rows, palette), 0, 0)
+        canvas.paste(draw_slider(playground, width, rows), 0, height - rows)
+        return canvas
+
+    def click(playground: Playground, x: int, y: int, w: int, h: int, _: Palette) -> str | None:
+        rate = rate_at(playground, x, w) if y == h - _slider_rows(playground, h) else None
+        return f"lr {rate}" if rate else None
+
+    def arrow(playground: Playground, way: str) -> str:
+        return "lr up" if way in ("right", "up") else "lr down"
+
+    return View(name, "trace", title, about, draw, offered, arrow, click)
+
+
+def scaled(title: str) -> Callable[[Playground], str]:
+    return lambda playground: f"{title}, log scale" if playground.log_scale else title
+
+
+TRACE = above_slider(
+    "trace",
+    scaled("Loss by step"),
+    "The loss at each step. An upright line marks a change of settings. Below it is the rate.",
+    draw_losses,
+)
