@@ -32,6 +32,11 @@ class Architecture:
         """The number of layers with weights: the hidden ones and the last."""
         return len(self.widths) - 1
 
+    @property
+    def suited_start(self) -> Start:
+        """The start that keeps sizes level: He's makes up for the half that a ReLU cuts off."""
+        return "he" if self.activation in ("relu", "leaky_relu", "gelu") else "xavier"
+
     def shapes(self, layer: int) -> dict[str, Shape]:
         """The arrays of one layer."""
         inputs, units = self.widths[layer - 1 : layer + 1]

@@ -22,7 +22,8 @@ from backprop_tui.training.run import Run
 if TYPE_CHECKING:
     from backprop_tui.training.tables import Table
 
-MOST_ACTIVATIONS = 10_000_000
+MOST_UNITS = 50_000
+MOST_ACTIVATIONS = 4_000_000
 """Rows of a batch times units of the network."""
 _MOST_PRETRAINING = 100_000_000
 """Steps times parameters."""
@@ -46,7 +47,7 @@ def network_problem(
         )
     if batch == 1 and model.normalization == "batch":
         raise InputError("batch normalization needs more than one row. Make data.batch larger.")
-    start = start_of(model, architecture)
+    start = model.start or architecture.suited_start
     arrays = starting_weights(architecture, start, seed)
     if model.pretrained:
         arrays |= _pretrained(architecture, start, model.pretrained, data, seed)
@@ -59,10 +60,15 @@ def network_problem(
         settings = replace(settings, name=name)
         adaptive = settings.optimizer.adaptive and name != "adagrad"
         settings = replace(settings, lr=(0.003 if own else 0.01) if adaptive else 0.03)
+        if own and settings.weight_decay is None and name != "adamw":
+            # Without it, classes that separate cleanly would lower the held-out loss for ever.
+            settings = replace(settings, weight_decay=1e-4)
     if own:
+        decay = settings.weight_decay
         notices.append(
             f"The network is {outline(architecture)}, trained by {settings.name} at rate "
-            f"{brief(settings.rate)} on {count(batch, 'row')} a step."
+            f"{brief(settings.rate)} on {count(batch, 'row')} a step"
+            + (f", with weight decay {brief(decay)}." if decay else ".")
         )
     if len(problem.train) + len(problem.test) < rows + len(dataset.test):
         notices.append(
@@ -70,12 +76,6 @@ def network_problem(
             f"and {len(problem.test):,} held-out rows."
         )
     return problem, settings, notices
-
-
-def start_of(model: Model, architecture: Architecture) -> Start:
-    """The model's own start, or else the one that keeps sizes level under its activation."""
-    halves = architecture.activation in ("relu", "leaky_relu", "gelu")
-    return model.start or ("he" if halves else "xavier")
 
 
 def outline(architecture: Architecture) -> str:
@@ -116,6 +116,11 @@ def _architecture(model: Model, dataset: Dataset, own: bool) -> Architecture:
         raise InputError(
             f"model: {architecture.size:,} parameters are past the limit of {MOST_PARAMETERS:,}. "
             "Use fewer or narrower layers."
+        )
+    if sum(architecture.widths) > MOST_UNITS:
+        raise InputError(
+            f"model: {sum(architecture.widths):,} inputs and units are past the limit of "
+            f"{MOST_UNITS:,}. Use narrower layers."
         )
     if model.frozen >= architecture.depth:
         raise InputError(

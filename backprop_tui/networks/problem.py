@@ -8,7 +8,7 @@ import numpy as np
 from backprop_tui.autodiff.codegen import Function, array_function
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.networks.architecture import Architecture, wire
-from backprop_tui.networks.dataset import Dataset, Rows, classify
+from backprop_tui.networks.dataset import Dataset, Positions, Rows, classify
 from backprop_tui.networks.packing import Packing
 from backprop_tui.training.problem import Batches, Gradient, Problem, Vector
 
@@ -125,16 +125,12 @@ class NetworkProblem(Problem):
         error, scores = _judge(self.architecture, len(rows))(rows.x, rows.y, settled)
         return float(error), scores
 
-    def activations(self, weights: Vector, x: Array, layer: int | None = None) -> Array:
-        """What `layer` (the last, if None; 0 for the inputs) makes of the rows `x`."""
-        if layer == 0:
-            return x
-        function = _activations(self.architecture, len(x), layer or self.architecture.depth)
-        result: Array = function(x, self.settled(weights))
-        return result
+    def activations(self, settled: list[Array], x: Array) -> list[Array]:
+        """What each layer makes of the rows `x`, from layer 0, which is `x` itself."""
+        return [x, *_activations(self.architecture, len(x))(x, settled)]
 
     @cached_property
-    def _parts(self) -> list[tuple[str, Rows, Array | None]]:
+    def _parts(self) -> list[tuple[str, Rows, Positions | None]]:
         parts = [("train", self.train), ("test", self.test)]
         classes = self.data.classes
         return [(name, rows, rows.labels if classes else None) for name, rows in parts if len(rows)]
@@ -161,27 +157,32 @@ def size_of(array: Array) -> float:
     return largest * float(np.sqrt(np.mean(np.square(array / largest))))  # squares could overflow
 
 
-def _settled_inputs(architecture: Architecture, inputs: Mapping[str, int]) -> list[int]:
+def settled_names(architecture: Architecture, inputs: Mapping[str, int]) -> list[str]:
+    """Which of a graph's `inputs` each array of `NetworkProblem.settled` is."""
     statistics = [name for name in inputs if name.startswith(("mean", "variance"))]
-    return [inputs[name] for name in (*architecture.names(1, architecture.depth), *statistics)]
+    return [*architecture.names(1, architecture.depth), *statistics]
+
+
+def _settled_inputs(architecture: Architecture, inputs: Mapping[str, int]) -> list[int]:
+    return [inputs[name] for name in settled_names(architecture, inputs)]
 
 
 @lru_cache(maxsize=8)
 def _statistics(architecture: Architecture, rows: int) -> Function:
     graph, stages, _ = wire(architecture, rows, False, False)
-    arguments = [graph.inputs["x"], _settled_inputs(architecture, graph.inputs)]
+    arguments = graph.inputs["x"], _settled_inputs(architecture, graph.inputs)
     return array_function(graph, arguments, [node for stage in stages for node in stage.moments])
 
 
 @lru_cache(maxsize=32)
 def _judge(architecture: Architecture, rows: int) -> Function:
     graph, stages, error = wire(architecture, rows, False, True)
-    arguments = [graph.inputs["x"], graph.inputs["y"], _settled_inputs(architecture, graph.inputs)]
+    arguments = graph.inputs["x"], graph.inputs["y"], _settled_inputs(architecture, graph.inputs)
     return array_function(graph, arguments, [error, stages[-1].output])
 
 
 @lru_cache(maxsize=32)
-def _activations(architecture: Architecture, rows: int, layer: int) -> Function:
+def _activations(architecture: Architecture, rows: int) -> Function:
     graph, stages, _ = wire(architecture, rows, False, True)
-    arguments = [graph.inputs["x"], _settled_inputs(architecture, graph.inputs)]
-    return array_function(graph, arguments, stages[layer - 1].output)
+    arguments = graph.inputs["x"], _settled_inputs(architecture, graph.inputs)
+    return array_function(graph, arguments, [stage.output for stage in stages])

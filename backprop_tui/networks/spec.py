@@ -50,7 +50,7 @@ class Pretraining(Struct, frozen=True, omit_defaults=True):
     kind: Kind
     size: Annotated[int, Meta(ge=4, le=10_000)] = 2000
     noise: Annotated[float, Meta(ge=0, le=10)] = 0.3
-    steps: Annotated[int, Meta(ge=0, le=5_000)] = 600
+    steps: Annotated[int, Meta(ge=0, le=5_000)] = 1500
 
 
 class Model(Struct, frozen=True, omit_defaults=True):

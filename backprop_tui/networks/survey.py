@@ -1,0 +1,124 @@
+"""What a network is like inside, at one set of weights: sizes, dead units, twins, separation."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.networks.inspection import inspect_rows
+from backprop_tui.networks.problem import NetworkProblem, size_of
+from backprop_tui.training.problem import Vector
+
+_FLAT = 0.98
+"""Beyond this share of its range, a tanh or a sigmoid has under a twenty-fifth of its slope."""
+
+
+class Survey:
+    """Each part is worked out when it is first asked for. Lists have an entry for each layer."""
+
+    def __init__(self, problem: NetworkProblem, weights: Vector) -> None:
+        self.problem, self.weights = problem, weights
+        self.architecture = problem.architecture
+        self.arrays = problem.arrays(weights)
+        self.hidden = range(1, self.architecture.depth)
+
+    @cached_property
+    def settled(self) -> list[Array]:
+        return self.problem.settled(self.weights)
+
+    @cached_property
+    def activations(self) -> list[Array]:
+        """On the training rows, from layer 0."""
+        return self.problem.activations(self.settled, self.problem.train.x)
+
+    @cached_property
+    def held_out(self) -> list[Array]:
+        """The same on the held-out rows, or on the training rows if none is held out."""
+        test = self.problem.test
+        return self.problem.activations(self.settled, test.x) if len(test) else self.activations
+
+    @cached_property
+    def sizes(self) -> tuple[list[float], list[float]]:
+        """From layer 0: the typical value that it hands on, and the gradient that comes back to it.
+
+        Both are for one example, whatever the size of a batch.
+        """
+        rows = self.problem.train.take(slice(min(128, max(16, len(self.problem.train) // 8))))
+        seen = inspect_rows(self.problem, self.weights, rows)
+        nodes = [seen.output(layer) for layer in range(self.architecture.depth + 1)]
+        return (
+            [size_of(seen.value(node)) for node in nodes],
+            [size_of(seen.gradient(node)) * len(rows) for node in nodes],
+        )
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def ratios(self) -> tuple[float, float]:
+        """How much values grow across the hidden layers, and gradients on the way back."""
+        if len(self.hidden) < 2:
+            return 1.0, 1.0
+        values, gradients = map(np.array, self.sizes)
+        return float(values[-2] / values[1]), float(gradients[1] / gradients[-2])
+
+    def dead(self, layer: int) -> NDArray[np.bool_]:
+        """Which units of `layer` are ReLUs that no training row activates."""
+        if self.architecture.activation != "relu" or layer not in self.hidden:
+            return np.zeros(self.architecture.widths[layer], dtype=bool)
+        return np.asarray(~self.activations[layer].any(axis=0))
+
+    @cached_property
+    def dead_counts(self) -> list[int]:
+        """From layer 0."""
+        return [int(self.dead(layer).sum()) for layer in range(self.architecture.depth + 1)]
+
+    @cached_property
+    def saturated(self) -> float:
+        """The share of hidden activations that lie on a flat end of tanh or sigmoid."""
+        middle = {"tanh": 0.0, "sigmoid": 0.5}.get(self.architecture.activation)
+        if middle is None or not self.hidden:
+            return 0.0
+        layers = [self.activations[layer][:128] for layer in self.hidden]
+        flat = sum(int(np.count_nonzero(abs(a - middle) > _FLAT * (1 - middle))) for a in layers)
+        return flat / sum(a.size for a in layers)
+
+    @np.errstate(all="ignore")
+    def distinct(self, layer: int) -> int:
+        """How many different units `layer` has. Twins may differ by rounding."""
+        weights = self.arrays[f"W{layer}"]
+        mix = np.cos(np.arange(len(weights)))
+        prints = np.sort(mix @ weights + self.arrays[f"b{layer}"])
+        return 1 + int(np.count_nonzero(~(np.diff(prints) <= 1e-9 * np.abs(prints).max())))
+
+    @property
+    def linear(self) -> bool:
+        architecture = self.architecture
+        plain = architecture.activation == "none" and architecture.normalization == "none"
+        return plain or not self.hidden
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def collapsed(self) -> tuple[Array, Array, float]:
+        """The one matrix and bias that the layers multiply out to, were there no activation.
+
+        Then, the largest difference between its outputs and the network's, over the largest output.
+        """
+        last = self.architecture.depth
+        matrix, bias = self.arrays[f"W{last}"], self.arrays[f"b{last}"]
+        for layer in reversed(self.hidden):  # from the narrow end
+            bias = self.arrays[f"b{layer}"] @ matrix + bias
+            matrix = self.arrays[f"W{layer}"] @ matrix
+        x, scores = self.activations[0], self.activations[-1]
+        gap = np.abs(x @ matrix + bias - scores).max()
+        return matrix, bias, float(gap and gap / np.abs(scores).max())
+
+    @np.errstate(all="ignore")
+    def separation(self, layer: int) -> float:
+        """The share of held-out rows that `layer` puts nearest to the mean of their own class."""
+        train, test = self.problem.train, self.problem.test
+        members = np.eye(len(self.problem.data.classes))[train.labels]
+        counts = members.sum(0)
+        means = members.T @ self.activations[layer] / np.maximum(counts, 1)[:, None]
+        nearness = self.held_out[layer] @ means.T - np.square(means).sum(1) / 2
+        guesses = np.where(counts > 0, nearness, -np.inf).argmax(1)
+        return float(np.mean(guesses == (test if len(test) else train).labels))

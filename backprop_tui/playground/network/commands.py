@@ -1,0 +1,131 @@
+"""The network lab's own commands: what to look at, and how to break it."""
+
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.networks.spec import Model
+from backprop_tui.playground.commands import switch
+from backprop_tui.playground.network.bench import Damage, bench, network, opened
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.stepping import amount
+from backprop_tui.playground.tuning import change
+from backprop_tui.scenario.format import Scenario
+from backprop_tui.text import brief
+
+FAULTS = ("rate", "activation", "equal", "scale")
+_MOVES = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
+
+
+def _choose(playground: Playground, layer: int, unit: int | None) -> None:
+    state, widths = bench(playground), network(playground).architecture.widths
+    state.opened = opened(playground)
+    state.layer = min(max(layer, int(state.opened)), len(widths) - 1)
+    playground.selected = None if unit is None else min(max(unit, 0), widths[state.layer] - 1)
+
+
+def select(playground: Playground, text: str) -> None:
+    """`select 2 5` is unit 5 of layer 2; `left`, `right`, `up` and `down` move. Alone, none."""
+    layer, unit = bench(playground).layer, playground.selected
+    widths = network(playground).architecture.widths
+    if text in _MOVES:
+        across, down = (0, 0) if unit is None else _MOVES[text]
+        _choose(playground, layer + across, (unit or 0) + down)
+    elif text:
+        first, _, second = text.partition(" ")
+        layer = amount(first, most=len(widths) - 1)
+        _choose(playground, layer, amount(second.strip(), 1, widths[layer]) - 1)
+    else:
+        playground.selected = None
+
+
+def layer(playground: Playground, text: str) -> None:
+    """`layer 2`, `layer next`, `layer previous`: the layer that views of one layer show."""
+    now, depth = bench(playground).layer, network(playground).architecture.depth
+    ahead = {"next": 1, "previous": -1}.get(text)
+    chosen = max(1, now + ahead) if ahead else amount(text, now, depth)
+    _choose(playground, chosen, playground.selected)
+
+
+def open_(playground: Playground, text: str) -> None:
+    """Show the selected unit as a scalar circuit, or the layers again."""
+    state = bench(playground)
+    opening = switch(text, opened(playground))
+    if opening:
+        _choose(playground, max(1, state.layer), playground.selected or 0)
+        playground.position, playground.focus = None, "graph"
+    state.opened = opening
+
+
+def example(playground: Playground, text: str) -> None:
+    """`example 3`, `example next`, `example previous`; `example off` shows the batch."""
+    state, rows = bench(playground), len(network(playground).data.train)
+    following, single = state.single or opened(playground), True
+    if text in ("next", "previous"):
+        playground.row = (playground.row + following * (1 if text == "next" else -1)) % rows
+    elif text in ("", "on", "off"):
+        single = switch(text, following)
+    else:
+        playground.row = max(1, amount(text, most=rows)) - 1
+    state.single, state.opened = single, state.opened and single
+    if single != following and network(playground).dropping:
+        playground.position = None  # dropout may add steps to the batch's walk
+    playground.message = (
+        f"The graph follows example {playground.row + 1:,} of {rows:,}, with its own loss."
+        if single
+        else "The graph shows the whole batch: in each unit's strip, a cell is one example."
+    )
+
+
+def _present(playground: Playground) -> Scenario:
+    scenario = playground.scenario
+    return replace(scenario, optimizer=playground.run.settings, model=scenario.model or Model())
+
+
+def damage(playground: Playground) -> Damage | None:
+    """What is broken now. An edit or an undo may have mended it since."""
+    done = bench(playground).damage
+    return done if done and attrgetter(done.key)(_present(playground)) == done.broken else None
+
+
+def _restart_with(playground: Playground, changes: dict[str, object]) -> None:
+    before = playground.run
+    change(playground, changes)
+    if playground.run is before:
+        playground.experiment.restart()
+        playground.renew()
+
+
+def break_(playground: Playground, text: str) -> None:
+    """`break equal`. Alone, it repairs what is broken, or else tries the next fault."""
+    state, done, settings = bench(playground), damage(playground), playground.run.settings
+    if not text and done:
+        repair(playground, "")
+        return
+    turn = FAULTS.index(state.damage.fault) + 1 if state.damage else 0
+    fault = text or FAULTS[turn % len(FAULTS)]
+    rate = float(f"{max(settings.rate * 300, 10):.1g}")
+    faults: dict[str, tuple[str, object, str]] = {
+        "rate": ("optimizer.lr", rate, f"the rate is far too high, at {brief(rate)}"),
+        "activation": ("model.activation", "none", "the units have no activation"),
+        "equal": ("model.start", "equal", "all the weights of a layer start equal"),
+        "scale": ("model.start", "large", "the weights start ten times too large"),
+    }
+    if fault not in faults:
+        raise InputError(f"there is no fault {fault[:40]!r}. {suggest(fault, FAULTS)}")
+    key, broken, words = faults[fault]
+    sound = done.sound if done and done.key == key else attrgetter(key)(_present(playground))
+    _restart_with(playground, ({done.key: done.sound} if done else {}) | {key: broken})
+    state.damage = Damage(fault, key, sound, broken)
+    playground.message = f"Broken: {words}. Press space to see what that does, and B to repair it."
+
+
+def repair(playground: Playground, text: str) -> None:
+    done = damage(playground)
+    if done is None:
+        raise InputError("nothing was broken on purpose. Press B to break something.")
+    _restart_with(playground, {done.key: done.sound})
+    # A scenario may have had this fault to begin with, and must not count as broken still.
+    bench(playground).damage = done._replace(broken=object())
+    playground.message = "Repaired, and back at the start. Press space, or B for the next fault."

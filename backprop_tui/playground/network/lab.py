@@ -1,0 +1,37 @@
+"""The network lab, assembled."""
+
+from backprop_tui.autodiff.notes import Note
+from backprop_tui.playground.lab import Lab
+from backprop_tui.playground.network import commands
+from backprop_tui.playground.network.bench import Bench, example, inspection, renew, survey
+from backprop_tui.playground.network.diagnoses import network_notes
+from backprop_tui.playground.network.dials import adjust
+from backprop_tui.playground.network.facts import fact
+from backprop_tui.playground.network.walk import NetworkWalk
+from backprop_tui.playground.state import Playground
+
+
+def walk(playground: Playground) -> NetworkWalk:
+    row = example(playground)
+    return playground.keep(
+        "walk",
+        (playground.moment, row),
+        lambda: NetworkWalk(playground.run, inspection(playground), row),
+    )
+
+
+def _notes(playground: Playground) -> list[Note]:
+    return playground.keep(
+        "notes", playground.moment, lambda: network_notes(playground.run, survey(playground))
+    )
+
+
+LAB = Lab(
+    walk, _notes, fact,
+    {
+        "select": commands.select, "open": commands.open_, "example": commands.example,
+        "layer": commands.layer, "adjust": adjust, "break": commands.break_,
+        "repair": commands.repair,
+    },
+    lambda playground: Bench(), renew, speed=120,
+)  # fmt: skip

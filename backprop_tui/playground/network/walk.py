@@ -1,0 +1,277 @@
+"""The five acts on a network: a layer at a time, with the shape of every array."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.networks.architecture import Architecture
+from backprop_tui.networks.inspection import Inspection
+from backprop_tui.networks.problem import NetworkProblem, size_of
+from backprop_tui.playground.update import outcome, update_sheet
+from backprop_tui.playground.walk import Sheet, Step, Walk
+from backprop_tui.text import count, number
+from backprop_tui.training.run import Run
+
+_SAMPLES = 4
+_LOSSES = {
+    "cross_entropy": (
+        "is −log of the chance given to the right class",
+        "the predicted chance minus the label",
+    ),
+    "squared_error": ("is the square of the miss", "in proportion to the miss"),
+    "absolute_error": ("is the size of the miss", "set by the sign of the miss"),
+}
+
+
+class Beat(NamedTuple):
+    """One step of the walk. `sum` is a layer's weighted sum, and `bend` all that follows it."""
+
+    act: str
+    part: Literal["inputs", "sum", "bend", "weights", "loss", "sample", "cost", "all"]
+    layer: int = 0
+    """For a sample, its number."""
+
+
+class Sample(NamedTuple):
+    """One weight that Check and Update look at."""
+
+    array: str
+    position: tuple[int, ...]
+
+    @property
+    def label(self) -> str:
+        return f"{self.array}[{','.join(str(i + 1) for i in self.position)}]"
+
+
+def _sampled_arrays(architecture: Architecture) -> list[str]:
+    """The weights of some trained layers, from the first to the last, and one bias."""
+    first, last = architecture.frozen + 1, architecture.depth
+    layers = sorted({round(k) for k in np.linspace(first, last, _SAMPLES - 1).tolist()})
+    return [*(f"W{layer}" for layer in layers), f"b{last}"]
+
+
+@lru_cache(maxsize=4)
+def _plan(architecture: Architecture, dropping: bool) -> tuple[list[Beat], list[str]]:
+    depth, first = architecture.depth, architecture.frozen + 1
+    bends = dropping or architecture.activation != "none" or architecture.normalization != "none"
+    beats = [Beat("forward", "inputs")]
+    for layer in range(1, depth + 1):
+        beats.append(Beat("forward", "sum", layer))
+        beats += [Beat("forward", "bend", layer)] * (bends and layer < depth)
+    beats += [Beat(act, "loss", depth + 1) for act in ("forward", "seed", "backward")]
+    for layer in range(depth, first - 1, -1):
+        beats += [Beat("backward", "bend", layer)] * (bends and layer < depth)
+        beats.append(Beat("backward", "weights", layer))
+        beats += [Beat("backward", "sum", layer)] * (layer > first)
+    beats += [Beat("check", "sample", k) for k in range(len(_sampled_arrays(architecture)))]
+    beats += [Beat("check", "cost"), Beat("update", "all")]
+    return beats, [beat.act for beat in beats]
+
+
+def shape(array: Array) -> str:
+    return f"[{'×'.join(map(str, array.shape))}]"
+
+
+def _size(array: Array) -> str:
+    return f"typical size {number(size_of(array))}"
+
+
+class NetworkWalk(Walk):
+    """`row` is the example that `seen` holds, or None if it holds the step's batch."""
+
+    def __init__(self, run: Run, seen: Inspection, row: int | None) -> None:
+        assert isinstance(run.problem, NetworkProblem)
+        self.run, self.problem, self.seen, self.row = run.fork(), run.problem, seen, row
+        self.architecture = self.problem.architecture
+        self.dropping = self.problem.dropping and row is None
+        self.beats, self._acts = _plan(self.architecture, self.dropping)
+        self._compared: dict[Sample, tuple[str, float, float, str]] = {}
+
+    @property
+    def acts(self) -> Sequence[str]:
+        return self._acts
+
+    def __getitem__(self, position: int) -> Step:
+        act, part, layer = self.beats[position]
+        if act == "seed":
+            reason = "The loss changes one for one with itself. From here the gradient flows back, "
+            return Step(act, "∂L/∂L = 1", f"{reason}and no weight changes while it does.")
+        if act == "check":
+            return self._cost() if part == "cost" else self._check(layer)
+        if act == "update":
+            return self._update()
+        words = {
+            ("forward", "inputs"): self._inputs,
+            ("forward", "sum"): self._sum,
+            ("forward", "bend"): self._bend,
+            ("forward", "loss"): self._loss,
+            ("backward", "loss"): self._from_loss,
+            ("backward", "bend"): self._through_bend,
+            ("backward", "weights"): self._to_weights,
+            ("backward", "sum"): self._to_inputs,
+        }
+        return Step(act, *words[act, part](layer))
+
+    def _name(self, layer: int) -> str:
+        """Of what `layer` hands on."""
+        if not layer:
+            return "x"
+        stage = self.seen.stages[layer - 1]
+        return f"{'z' if stage.output == stage.total else 'h'}{layer}"
+
+    def _inputs(self, layer: int) -> tuple[str, str]:
+        x, rows = self.seen.rows.x, len(self.problem.data.train)
+        inputs = count(x.shape[1], "input")
+        if self.row is not None:
+            reason = f"Example {self.row + 1:,} of {rows:,}: one row, with {inputs}."
+        else:
+            which = "of this step's batch" if self.problem.batches else "that train"
+            reason = f"A row for each of the {len(x):,} examples {which}, with {inputs} in each."
+        return f"Given: x {shape(x)}", f"{reason} The forward pass takes a layer at a time."
+
+    def _sum(self, layer: int) -> tuple[str, str]:
+        seen = self.seen
+        before, total = seen.value(seen.output(layer - 1)), seen.value(seen.stages[layer - 1].total)
+        headline = (
+            f"z{layer} {shape(total)} = {self._name(layer - 1)} {shape(before)} @ "
+            f"W{layer} {shape(seen.inputs[f'W{layer}'])} + b{layer}"
+        )
+        reason = (
+            f"Each unit weighs its {count(before.shape[1], 'input')} and adds its bias: "
+            f"{_size(total)}. The inputs are kept, for the backward pass."
+        )
+        return headline, reason
+
+    def _bend(self, layer: int) -> tuple[str, str]:
+        architecture, formula, reasons = self.architecture, f"z{layer}", []
+        if architecture.normalization != "none":
+            formula = f"{architecture.normalization}_norm({formula})"
+            each = "unit" if architecture.normalization == "batch" else "example"
+            reasons.append(f"Each {each} is brought to mean 0 and spread 1, then rescaled")
+        if architecture.activation != "none":
+            formula = f"{architecture.activation}({formula})"
+            reasons.append(f"{architecture.activation} bends each number by itself")
+        if self.dropping:
+            mask = self.seen.inputs[f"mask{layer}"]
+            formula += " × mask"
+            reasons.append(f"dropout silences {np.mean(mask == 0):.0%} of them this step")
+        result = self.seen.value(self.seen.output(layer))
+        return f"h{layer} {shape(result)} = {formula}", f"{'; '.join(reasons)}: {_size(result)}."
+
+    def _loss(self, layer: int) -> tuple[str, str]:
+        architecture, seen = self.architecture, self.seen
+        formula = f"{architecture.loss}(z{layer - 1}, y {shape(seen.rows.y)})"
+        reason = f"An example's loss {_LOSSES[architecture.loss][0]}."
+        if len(seen.rows) > 1:
+            reason += f" L is the mean of all {len(seen.rows):,}."
+        if architecture.l1:
+            formula += " + L1"
+            reason += f" The L1 penalty adds {number(seen.penalty)}."
+        return f"L = {formula} = {number(seen.loss)}", reason
+
+    def _from_loss(self, layer: int) -> tuple[str, str]:
+        gradient = self.seen.gradient(self.seen.output(layer - 1))
+        reason = f"Each output's gradient is {_LOSSES[self.architecture.loss][1]}"
+        if len(gradient) > 1:
+            reason += f", over the {len(gradient):,} rows that share the mean"
+        return f"∂z{layer - 1} {shape(gradient)}: {_size(gradient)}", f"{reason}."
+
+    def _through_bend(self, layer: int) -> tuple[str, str]:
+        architecture, stage = self.architecture, self.seen.stages[layer - 1]
+        upstream, gradient = self.seen.gradient(stage.output), self.seen.gradient(stage.total)
+        steps = ["the mask"] * self.dropping
+        steps += [architecture.activation] * (architecture.activation != "none")
+        steps += ["the norm"] * (architecture.normalization != "none")
+        headline = f"∂z{layer} {shape(gradient)} = ∂h{layer} × the slope of {', '.join(steps)}"
+        reason = f"Typical size {number(size_of(upstream))} becomes {number(size_of(gradient))}"
+        if architecture.activation != "none":
+            reason += f": {OPERATIONS[architecture.activation].why}"
+        return headline, f"{reason}."
+
+    def _to_weights(self, layer: int) -> tuple[str, str]:
+        seen = self.seen
+        before, slopes = seen.value(seen.output(layer - 1)), seen.slopes(f"W{layer}")
+        upstream = seen.gradient(seen.stages[layer - 1].total)
+        headline = (
+            f"∂W{layer} {shape(slopes)} = {self._name(layer - 1)}ᵀ {shape(before.T)} @ "
+            f"∂z{layer} {shape(upstream)}{' + L1' if self.architecture.l1 else ''}"
+        )
+        added = ", added over the rows" if len(before) > 1 else ""
+        reason = f"Each weight gets the value that entered it × its unit's gradient{added}: "
+        reason += f"{_size(slopes)}. A bias gets the unit's gradient as it is."
+        if layer - 1 == self.architecture.frozen > 0:
+            reason += " Earlier layers are frozen."
+        return headline, reason
+
+    def _to_inputs(self, layer: int) -> tuple[str, str]:
+        seen = self.seen
+        gradient, weights = seen.gradient(seen.output(layer - 1)), seen.inputs[f"W{layer}"]
+        headline = (
+            f"∂{self._name(layer - 1)} {shape(gradient)} = "
+            f"∂z{layer} {shape(seen.gradient(seen.stages[layer - 1].total))} @ "
+            f"W{layer}ᵀ {shape(weights.T)}"
+        )
+        reason = (
+            f"The gradient goes back through the same weights. Each unit adds up "
+            f"{count(weights.shape[1], 'contribution')}, one from each use: {_size(gradient)}."
+        )
+        return headline, reason
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """In each sampled array, the number with the largest gradient."""
+        samples = []
+        for name in _sampled_arrays(self.architecture):
+            slopes = self.seen.slopes(name)
+            position = np.unravel_index(np.abs(slopes).argmax(), slopes.shape)
+            samples.append(Sample(name, tuple(map(int, position))))
+        return samples
+
+    def compared(self, sample: Sample) -> tuple[str, float, float, str]:
+        """Its label, its gradient by backpropagation and by nudging, and the verdict."""
+        if sample not in self._compared:
+            exact = float(self.seen.slopes(sample.array)[sample.position])
+            rough = self.seen.nudged(*sample)
+            rounding = 1e-8 * (1 + abs(self.seen.loss))
+            same = math.isclose(exact, rough, rel_tol=1e-4, abs_tol=rounding)
+            verdict = "✓ agree" if same and math.isfinite(exact) else "✗ differ"
+            self._compared[sample] = sample.label, exact, rough, verdict
+        return self._compared[sample]
+
+    def _sheet(self, upto: int, active: int | None) -> Sheet:
+        rows = [self.compared(sample) for sample in self.samples[:upto]]
+        return Sheet(("", "backpropagation", "nudged", ""), rows, active, (1, 2))
+
+    def _check(self, at: int) -> Step:
+        label, exact, rough, verdict = self.compared(self.samples[at])
+        headline = f"{label}: gradient {number(exact, 6)}, central difference {number(rough, 6)}"
+        reason = (
+            "Nudge this one weight a little each way, rerun the network, and compare. They agree."
+        )
+        if verdict[0] != "✓":
+            reason = (
+                "They differ: the nudge crosses a corner, or the loss bends too sharply for it."
+            )
+        return Step("check", headline, reason, sheet=self._sheet(at + 1, at))
+
+    def _cost(self) -> Step:
+        size = len(self.problem.start)
+        headline = f"Nudging all {count(size, 'parameter')} would take {2 * size:,} passes"
+        reason = (
+            "It is only a check. Backpropagation took one pass forward and one back for them all."
+        )
+        return Step("check", headline, reason, sheet=self._sheet(_SAMPLES, None))
+
+    def _update(self) -> Step:
+        places = self.problem.packing.unpack(np.arange(len(self.problem.start), dtype=float))
+        picked = [int(places[sample.array][sample.position]) for sample in self.samples]
+        headline, reason = outcome(self.run)
+        if self.row is not None:
+            reason = f"The step uses the batch's gradient, not this example's alone. {reason}"
+        labels = [sample.label for sample in self.samples]
+        return Step("update", headline, reason, sheet=update_sheet(self.run, labels, picked))

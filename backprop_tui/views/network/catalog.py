@@ -1,0 +1,133 @@
+"""The views of the network lab. The first that a pane offers is the one that it opens with."""
+
+from backprop_tui.playground.network import cures
+from backprop_tui.playground.network.bench import network, survey
+from backprop_tui.playground.state import Playground
+from backprop_tui.views.network import answers, insides, traces
+from backprop_tui.views.network.cures import draw_cures
+from backprop_tui.views.network.graph import LAYERS
+from backprop_tui.views.network.inks import MOST_CLASSES
+from backprop_tui.views.network.plane import draw_plane
+from backprop_tui.views.trace import above_slider, scaled
+from backprop_tui.views.view import View
+
+
+def _classifies(playground: Playground) -> bool:
+    return bool(network(playground).data.classes)
+
+
+def _has_boundary(playground: Playground) -> bool:
+    data = network(playground).data
+    return bool(data.axes) and 2 <= len(data.classes) <= MOST_CLASSES
+
+
+def _has_hidden(playground: Playground) -> bool:
+    return network(playground).architecture.depth > 1
+
+
+def _by_example(playground: Playground, way: str) -> str:
+    return f"example {'next' if way in ('right', 'down') else 'previous'}"
+
+
+def _by_unit(playground: Playground, way: str) -> str:
+    moves = {"left": "select up", "right": "select down", "up": "layer previous"}
+    return moves.get(way, "layer next")
+
+
+def _by_first_unit(playground: Playground, way: str) -> str:
+    ahead = -1 if playground.selected is None else playground.selected
+    ahead += 1 if way in ("right", "down") else -1
+    return f"select 1 {ahead % network(playground).architecture.widths[1] + 1}"
+
+
+def _units_title(playground: Playground) -> str:
+    layer = insides.layer_in_view(playground)
+    dead, depth = survey(playground).dead_counts[layer], network(playground).architecture.depth
+    name = f"Units of layer {layer}" if layer < depth else "Output units"
+    return f"{name}, {dead:,} dead" if dead else name
+
+
+def _confusion_title(playground: Playground) -> str:
+    return f"Confusion, {'held-out' if len(network(playground).test) else 'training'} rows"
+
+
+# fmt: off
+VIEWS = (
+    LAYERS,
+    View(
+        "boundary", "landscape", "Decision boundary",
+        "The class that the network answers at each place, deeper where it is surer, under as many "
+        "training points as fit. Arrows, or a click, choose the example that the graph follows.",
+        answers.draw_boundary, _has_boundary, _by_example, answers.example_at,
+    ),
+    View(
+        "fit", "landscape", "Fit",
+        "With one input, the network's curve over the training and held-out points. With more, "
+        "its prediction against the true value. Arrows choose the example that the graph follows.",
+        answers.draw_fit, lambda playground: not _classifies(playground), _by_example,
+    ),
+    View(
+        "confusion", "landscape", _confusion_title,
+        "A row for each true class, and a column for each answer. Right answers lie on the "
+        "diagonal. The commonest mistakes are listed as true→answer.",
+        answers.draw_confusion, _classifies, _by_example,
+    ),
+    View(
+        "units", "landscape", _units_title,
+        "What each unit responds to, across the inputs: blue where it is positive. For pictures, "
+        "the pixels that go with its response. ← → choose a unit, and ↑ ↓ a layer.",
+        insides.draw_units,
+        lambda playground: bool(network(playground).data.axes or network(playground).data.image),
+        _by_unit,
+    ),
+    View(
+        "weights", "landscape", "First-layer weights",
+        "Each unit's weights as a picture, if the inputs are pixels. Otherwise a row for each of "
+        "the weightiest inputs, and a column for each unit. Blue is positive.",
+        insides.draw_weights, arrow=_by_first_unit,
+    ),
+    View(
+        "features", "landscape", "The data, by layer",
+        "The held-out examples as each layer describes them, along their two main directions. The "
+        "share is how many lie nearest to the mean of their own class. Arrows go through layers.",
+        insides.draw_features,
+        lambda playground: _classifies(playground) and _has_hidden(playground),
+        lambda playground, way: f"layer {'next' if way in ('right', 'down') else 'previous'}",
+    ),
+    View(
+        "plane", "landscape", "Loss along the path",
+        "A slice of the loss, on the first training rows, through the present weights and along "
+        "the two directions in which the run has moved most. The path is its shadow on that plane.",
+        draw_plane,
+    ),
+    View(
+        "cures", "landscape", lambda playground: f"Cures, at step {cures.length(playground):,}",
+        "This experiment, trained again from its start: as it is, and with each cure for "
+        "overfitting. Shorter bars are better. Press e to apply one.",
+        draw_cures, lambda playground: len(network(playground).test) > 0,
+    ),
+    above_slider(
+        "trace", scaled("Loss by step"),
+        "The loss on the training rows, and on held-out rows that training never sees. When only "
+        "the first goes on falling, the network is learning the noise. Below it is the rate.",
+        traces.draw_trace,
+    ),
+    above_slider(
+        "accuracy", "Accuracy, %", "The share of the examples that get the right class.",
+        traces.draw_accuracy, _classifies,
+    ),
+    above_slider(
+        "sizes", "Size by layer",
+        "The typical size of each layer's values, and of the gradient that comes back to them, "
+        "for one example, on a log scale. Level lines are healthy.",
+        traces.draw_sizes,
+    ),
+    above_slider(
+        "collapse", "As one matrix",
+        "With no activation, the layers' weights multiply out to this one matrix. Under it are "
+        "the first output for the first example, from the network and from that matrix.",
+        traces.draw_collapse,
+        lambda playground: _has_hidden(playground) and survey(playground).linear,
+    ),
+)
+# fmt: on

@@ -1,0 +1,98 @@
+"""The trace pane of a network: losses, accuracy, sizes by layer, and what its layers add up to."""
+
+import numpy as np
+
+from backprop_tui.playground.network.bench import network, survey
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walk import Sheet
+from backprop_tui.text import number
+from backprop_tui.training.run import Run
+from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.chart import Rule, Series, draw_chart
+from backprop_tui.views.palette import Ink, Palette, series
+from backprop_tui.views.sheet import draw_sheet
+from backprop_tui.views.trace import changes, draw_losses, loss_series
+
+_HELD_OUT = series(1)
+
+
+def _measured(run: Run, key: str, ink: int, label: str, scale: float = 1) -> list[Series]:
+    if key not in run.metrics:
+        return []
+    points = [(m.step, m.metrics[key]) for m in run.history.measures]
+    steps, values = zip(*points, (run.state.step, run.metrics[key]), strict=True)
+    return [Series(steps, np.multiply(values, scale), ink, label)]
+
+
+def draw_trace(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    if playground.experiment.rivals:
+        return draw_losses(playground, width, height, palette)
+    run = playground.run
+    lines = [
+        *_measured(run, "test_loss", _HELD_OUT, "held-out"),
+        loss_series(run, series(0), "training"),
+    ]
+    rules, best = changes(run), run.history.best
+    if best and any(note.kind == "overfitting" for note in playground.notes):
+        rules.append(Rule(best.step, "best", Ink.GOOD))
+    return draw_chart(
+        lines, width, height, palette, log_y=playground.log_scale, rules=rules, x_label="step"
+    )
+
+
+def draw_accuracy(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    run = playground.run
+    lines = _measured(run, "test_accuracy", _HELD_OUT, "held-out", 100)
+    lines += _measured(run, "train_accuracy", series(0), "training", 100)
+    return draw_chart(
+        lines, width, height, palette, y_range=(0, 100), rules=changes(run), x_label="step"
+    )
+
+
+def draw_sizes(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    """The hidden layers; with fewer than three, the inputs and the outputs too."""
+    values, gradients = survey(playground).sizes
+    shown = slice(1, -1) if len(values) > 4 else slice(None)
+    layers = range(len(values))[shown]
+    lines = [
+        Series(layers, values[shown], series(0), "value →"),
+        Series(layers, gradients[shown], series(1), "← gradient"),
+    ]
+    # At least four powers of ten, so that level sizes look level.
+    sizes = [size for size in (*values[shown], *gradients[shown]) if 1e-300 < size < 1e300]
+    span = (
+        10.0 ** np.floor(np.log10(min([*sizes, 1e-3]))),
+        10.0 ** np.ceil(np.log10(max([*sizes, 10]))),
+    )
+    return draw_chart(
+        lines, width, height, palette, log_y=True, x_range=(layers[0], layers[-1]), y_range=span,
+        x_label="layer",
+    )  # fmt: skip
+
+
+def draw_collapse(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    problem, seen, canvas = network(playground), survey(playground), Canvas(width, height)
+    matrix, bias, gap = seen.collapsed
+    depth, outputs = problem.architecture.depth, min(len(bias), max(1, width // 14 - 1))
+    rows = [
+        (name, *row[:outputs].tolist())
+        for name, row in zip(problem.data.inputs, matrix, strict=True)
+    ]
+    rows.append(("bias", *bias[:outputs].tolist()))
+    product = "W1@W2" if depth == 2 else f"W1@…@W{depth}"
+    sheet = Sheet(("", product, *[""] * (outputs - 1)), rows, signed=tuple(range(1, outputs + 1)))
+    tall = min(len(rows) + 1, max(2, height - 3))
+    canvas.paste(draw_sheet(sheet, width, tall), 0, 0)
+    x = problem.train.x[0]
+    with np.errstate(all="ignore"):
+        both = (
+            (f"{depth:,} layers", seen.activations[-1][0, 0]),
+            ("one matrix", (x @ matrix + bias)[0]),
+        )
+    top = tall + (height > tall + 3)
+    for y, (label, value) in enumerate(both, top):
+        canvas.write(1, y, [(f"{label:<11}give ", Ink.DIM), (number(value, 9), Ink.STRONG)])
+    canvas.put(
+        1, top + 2, shorten(f"on all rows they differ by {number(gap, 1)}", width - 1), Ink.DIM
+    )
+    return canvas
