@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Pass:
     def guess(self) -> int:
         return int(self.chances.argmax())
 
-    @property
+    @cached_property
     def reach(self) -> Array:
         """The length of the gradient that arrives at each word's vector."""
         return lengths(self.slopes["vector"])
@@ -57,9 +57,24 @@ class Pass:
         return float(reach[0] / reach[-1])
 
     @property
+    @np.errstate(all="ignore")
+    def arrival(self) -> float:
+        """The gradient at the first word, for each unit of it that leaves the verb's scores.
+
+        Unlike the gradient itself, this does not shrink merely because the guess is right.
+        """
+        return float(self.reach[0] / lengths(self.score_slopes))
+
+    @property
     def factor(self) -> float:
-        """What a gradient is typically multiplied by, for each word that it goes back."""
-        return float(self.kept ** (1 / max(1, len(self.sentence.words) - 1)))
+        """What a gradient is typically multiplied by, for each word that it goes back.
+
+        It is the slope of the line that best fits the log of `reach`.
+        """
+        (places,) = np.nonzero(np.isfinite(self.reach) & (self.reach > 0))
+        if len(places) < 2:
+            return self.kept
+        return float(np.exp(-np.polyfit(places, np.log(self.reach[places]), 1)[0]))
 
 
 class _Probe:

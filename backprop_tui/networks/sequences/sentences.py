@@ -70,8 +70,12 @@ class Sentence(NamedTuple):
 def generate(
     rows: int, shortest: int, longest: int, random: np.random.Generator, decoys: bool = False
 ) -> Sentences:
-    """A subject, then phrases such as "near the old mill". Half of the subjects are plural."""
+    """A subject, then phrases such as "near the old mill". Half of the subjects are plural.
+
+    The last sentence is always of the full length.
+    """
     lengths = random.integers(shortest, longest, rows, endpoint=True)
+    lengths[-1] = longest
     kinds = np.zeros((longest, rows), dtype=np.intp)
     kinds[0] = verbs = np.arange(rows) % len(VERBS)
     for place in range(1, longest):

@@ -1,0 +1,1 @@
+"""The sequence lab: sentences, and the gradient's way back through them."""

@@ -1,0 +1,106 @@
+"""The three models on one task, each trained as far as the run, and with its settings."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from backprop_tui.networks.sequences.build import SequenceProblem
+from backprop_tui.networks.sequences.distance import Distance, distance
+from backprop_tui.networks.sequences.probe import sentence_model
+from backprop_tui.networks.sequences.sentences import Sentence
+from backprop_tui.networks.sequences.spec import Reader
+from backprop_tui.playground.sequence.desk import reading, sentence, task
+from backprop_tui.playground.state import Playground
+from backprop_tui.training.history import Measure
+from backprop_tui.training.run import Leg, Run
+
+COMPARED: tuple[Reader, ...] = ("rnn", "lstm", "attention")
+
+
+class Standing(NamedTuple):
+    """One model's row of the comparison, at the latest step that was measured."""
+
+    step: int
+    accuracy: float
+    first_arrival: float
+    """`Pass.arrival` before any training."""
+    arrival: float
+    distance: Distance
+
+
+def _legs_before(run: Run, step: int) -> list[Leg]:
+    return [leg for leg in run.legs if leg.step < step]
+
+
+def _follow(follower: Run, leader: Run) -> Iterator[None]:
+    """Bring `follower` to the leader's step, a step at a time, by the same changes of settings."""
+    step = min(follower.state.step, leader.state.step)
+    if _legs_before(follower, step) != _legs_before(leader, step):
+        step = 0
+    if step < follower.state.step:
+        follower.seek(step)
+    while (step := follower.state.step) < leader.state.step:
+        follower.change(_legs_before(leader, step + 1)[-1].settings)
+        follower.step()
+        if follower.failure:
+            return
+        yield
+
+
+class Comparison:
+    """It is filled in a slice at a time, so a slow model lags behind and never holds up a key."""
+
+    def __init__(self, problem: SequenceProblem) -> None:
+        self.problem = problem
+        self.runs: dict[Reader, Run] = {}
+        self.standings: dict[Reader, Standing] = {}
+        self._judged: dict[Reader, tuple[Measure, Sentence]] = {}
+
+    def catch_up(self, leader: Run, words: Sentence) -> Iterator[None]:
+        for model in COMPARED:
+            if model == self.problem.spec.model:
+                self.runs[model] = leader
+            elif model not in self.runs:
+                rival = SequenceProblem(replace(self.problem.spec, model=model), self.problem.seed)
+                self.runs[model] = Run(rival, leader.settings)
+                yield
+        followers = {model: _follow(run, leader) for model, run in self.runs.items()}
+        while followers:
+            for model, steps in list(followers.items()):
+                stepped = next(steps, False) is None
+                self._judge(model, words)
+                if not stepped:
+                    del followers[model]
+                else:
+                    yield
+
+    def _judge(self, model: Reader, words: Sentence) -> None:
+        run = self.runs[model]
+        measure, problem = run.history.measures[-1], run.problem
+        judged, about = self._judged.get(model, (None, None))
+        if judged is measure and about == words:
+            return
+        assert isinstance(problem, SequenceProblem)
+        if about == words:
+            first, counted = self.standings[model].first_arrival, self.standings[model].distance
+        else:
+            first = reading(problem, problem.start, words).arrival
+            counted = distance(sentence_model(problem.spec, len(words.words)))
+        arrival = reading(problem, measure.weights, words).arrival
+        accuracy = measure.metrics["test_accuracy"]
+        self.standings[model] = Standing(measure.step, accuracy, first, arrival, counted)
+        self._judged[model] = measure, words
+
+
+def comparison(playground: Playground, wait: bool = False) -> Comparison:
+    """As far as it has come, while it carries on in the background; or, with `wait`, complete."""
+    problem, run, words = task(playground), playground.run, sentence(playground)
+    found = playground.keep("comparison", problem, lambda: Comparison(problem))
+    if wait:
+        for _ in found.catch_up(run, words):
+            pass
+    else:
+        key = playground.moment, words
+        playground.background.want("comparison", key, lambda: found.catch_up(run, words))
+    return found

@@ -1,0 +1,70 @@
+"""The three models on one task: a table of how they stand, and their accuracy by step."""
+
+from backprop_tui.playground.sequence.comparison import COMPARED, comparison
+from backprop_tui.playground.sequence.desk import sentence, task
+from backprop_tui.playground.state import Playground
+from backprop_tui.text import count, number
+from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.chart import Series, draw_chart
+from backprop_tui.views.palette import BOLD, Ink, Palette, series
+from backprop_tui.views.trace import above_slider
+from backprop_tui.views.view import View
+
+_COLUMN = 11
+_LABELS = (
+    "held-out accuracy",
+    "gradient that reaches word 1, at step 0",
+    "gradient that reaches word 1, now",
+    "its path, in stages (and operations)",
+    "stages that must wait for each other",
+    "trained for steps",
+)
+
+
+def _draw_table(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    canvas, standings = Canvas(width, height), comparison(playground).standings
+    room = max(0, min(max(map(len, _LABELS)) + 2, width - 2 - len(COMPARED) * (_COLUMN + 1)))
+    left = max(1, (width - room - len(COMPARED) * (_COLUMN + 1)) // 2)
+    canvas.put(left, 0, f"A sentence of {count(len(sentence(playground).words), 'word')}"[:room])
+    for y, label in enumerate(_LABELS, 1):
+        canvas.put(left, y, label[:room], Ink.DIM)
+    for k, model in enumerate(COMPARED):
+        texts = ["…"] * len(_LABELS)
+        if standing := standings.get(model):
+            step, accuracy, first, arrival, (path, operations, waits) = standing
+            texts = [f"{accuracy:.0%}", number(first, 2), number(arrival, 2)]
+            texts += [f"{path} ({operations})", str(waits), f"{step:,}"]
+        x = left + room + k * (_COLUMN + 1) + 1
+        canvas.put(x, 0, model.rjust(_COLUMN), series(k) + BOLD)
+        for y, text in enumerate(texts, 1):
+            canvas.put(x, y, text.rjust(_COLUMN), Ink.STRONG if y == 1 else Ink.TEXT)
+    return canvas
+
+
+def _draw_race(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    lines = []
+    for model, run in comparison(playground).runs.items():
+        measures = run.history.measures
+        accuracies = [100 * measure.metrics["test_accuracy"] for measure in measures]
+        steps = [measure.step for measure in measures]
+        lines.append(Series(steps, accuracies, series(COMPARED.index(model)), model))
+    return draw_chart(lines, width, height, palette, y_range=(0, 100), x_label="step")
+
+
+def _comparable(playground: Playground) -> bool:
+    return task(playground).spec.model in COMPARED
+
+
+TABLE = View(
+    "compare", "graph", "Side by side",
+    "The three models, trained alike on the same sentences. The gradient is given for each unit "
+    "that leaves the verb. A stage is a cell or an attention head, counted on the model's graph.",
+    _draw_table, _comparable, height=lambda playground, width, most: len(_LABELS) + 1,
+)  # fmt: skip
+RACE = above_slider(
+    "models",
+    "Held-out accuracy, %",
+    "The three models, trained alike on the same sentences. Guessing gets 50%.",
+    _draw_race,
+    _comparable,
+)

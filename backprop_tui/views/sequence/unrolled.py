@@ -1,0 +1,175 @@
+"""The graph pane: the model laid out along the sentence, with a column for each word."""
+
+from typing import NamedTuple
+
+from backprop_tui.networks.sequences.probe import Pass
+from backprop_tui.networks.sequences.sentences import VERBS
+from backprop_tui.playground.sequence.desk import now, task
+from backprop_tui.playground.sequence.lab import walk
+from backprop_tui.playground.state import Playground
+from backprop_tui.text import number
+from backprop_tui.views.canvas import Canvas, Span
+from backprop_tui.views.palette import BOLD, Ink, Palette, signed
+from backprop_tui.views.sequence.lanes import Lane, Wire, fitted, rows
+from backprop_tui.views.sequence.reach import along
+from backprop_tui.views.view import View
+
+_GUTTER, _COLUMN, _BREAK, _VERB = 11, 10, 3, 6
+_HEAD = 2
+
+
+class _Progress(NamedTuple):
+    """How far the walk has come. Outside it, everything has been reached."""
+
+    valued: int
+    """The words before this one have their values; one past the last word is the verb."""
+    sloped: int
+    """The words from this one on have their gradients."""
+    active: int | None
+
+
+def _progress(playground: Playground, length: int) -> _Progress:
+    if playground.position is None:
+        return _Progress(length + 1, 0, playground.selected)
+    act, part, place = walk(playground).beats[playground.position]
+    place = {"cell": place, "verb": length}.get(part, -1)
+    active = place if place >= 0 else None
+    if act != "forward":
+        return _Progress(length + 1, max(place, 0), active)
+    return _Progress(length if part == "all" else place + 1, length, active)
+
+
+def _columns(length: int, width: int, center: int) -> dict[int, int]:
+    """The left edge of each word in view: the first, which decides, and a page around `center`.
+
+    Pages count from the end, so that the verb always follows a full one.
+    """
+    room = width - _GUTTER - _VERB
+    if length <= max(2, room // _COLUMN):
+        return {k: _GUTTER + k * _COLUMN for k in range(length)}
+    page = max(1, (room - _BREAK) // _COLUMN - 1)
+    end = length - (length - 1 - min(max(center, 1), length - 1)) // page * page
+    start = max(1, end - page)
+    shift = _GUTTER + _COLUMN + _BREAK * (start > 1)
+    return {0: _GUTTER} | {start + k: shift + k * _COLUMN for k in range(page)}
+
+
+def _layout(playground: Playground, width: int) -> tuple[_Progress, dict[int, int]]:
+    length = len(now(playground).sentence.words)
+    progress = _progress(playground, length)
+    center = progress.active
+    if center is None:
+        walking = playground.position is not None and task(playground).spec.recurrent
+        center = 0 if walking else length
+    return progress, _columns(length, width, center)
+
+
+def _cell_text(lane: Lane, place: int) -> tuple[str, int]:
+    value = float(lane.numbers[place])
+    if lane.kind == "share":
+        return f"{value:.1%}" if value == value else "nan", Ink.TEXT
+    text = number(value)
+    text = text if len(text) < _COLUMN else number(value, 1)
+    if lane.kind in ("gradient", "total"):
+        return text, signed(value) + BOLD * (lane.kind == "total")
+    return text, Ink.TEXT
+
+
+def _draw_lane(canvas: Canvas, y: int, lane: Lane, at: dict[int, int], now: _Progress) -> None:
+    for place, x in at.items():
+        reached = place >= now.sloped if lane.backward else place < now.valued or lane.given
+        text, ink = _cell_text(lane, place) if reached else ("·", Ink.FAINT)
+        paper = Ink.PANEL if place == now.active else None
+        canvas.put(x, y, f"{text:>{_COLUMN - 1}} ", ink, paper)
+
+
+def _draw_wire(
+    canvas: Canvas, y: int, wire: Wire, at: dict[int, int], now: _Progress, length: int
+) -> None:
+    for place, x in at.items():
+        active = place == now.active
+        line = ("━" if active and wire.stroke == "─" else wire.stroke) * _COLUMN
+        canvas.put(x, y, line, Ink.ACTIVE if active else Ink.FAINT)
+        ink = Ink.ACTIVE + BOLD if active else Ink.TEXT if len(wire.gate) > 1 else Ink.FAINT
+        canvas.put(x + _COLUMN - 1 - len(wire.gate), y, wire.gate, ink)
+        if place + 1 not in at and place + 1 < length:
+            canvas.put(x + _COLUMN, y, "┄" * _BREAK, Ink.FAINT)
+
+
+def _draw_verb(canvas: Canvas, x: int, wire: int, numbers: Pass, now: _Progress) -> None:
+    """The guess ends the sentence. At the end of the wire is how sure of it the model is."""
+    length, guess = len(numbers.sentence.words), numbers.guess
+    active, text = now.active == length, VERBS[guess] if now.valued > length else "?"
+    canvas.put(x, 0, "guess", Ink.DIM)
+    canvas.put(x, 1, ("▸" * active + text).rjust(_VERB - 2), Ink.STRONG)
+    canvas.put(x, wire, "▸", Ink.ACTIVE if active else Ink.FAINT)
+    if now.valued > length:
+        right = guess == numbers.sentence.verb
+        ink = Ink.GOOD if right else Ink.BAD
+        canvas.put(x + 1, wire, f"{numbers.chances[guess]:>4.0%}", ink + BOLD)
+        canvas.put(x + _VERB - 1, 1, "✓" if right else "✗", ink)
+
+
+def _draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    numbers, canvas = now(playground), Canvas(width, height)
+    words, backward = numbers.sentence.spelled, playground.direction == "backward"
+    progress, at = _layout(playground, width)
+    for place, x in at.items():
+        active = place == progress.active
+        paper = Ink.PANEL if active else None
+        ink = Ink.ACTIVE + BOLD if active else Ink.TEXT if place else Ink.STRONG
+        canvas.put(x, 0, f"{place + 1:>{_COLUMN - 1}} ", Ink.DIM, paper)
+        canvas.put(x, 1, f"{'▸' * active + words[place]:>{_COLUMN - 1}} ", ink, paper)
+        if place + 1 not in at and place + 1 < len(words):
+            canvas.put(x + _COLUMN + 1, 1, "…", Ink.DIM)
+    wire = _HEAD
+    shown = fitted(rows(task(playground).spec.model, numbers), height - _HEAD, backward)
+    for y, row in enumerate(shown, _HEAD):
+        canvas.put(1, y, row.label, Ink.TEXT if isinstance(row, Wire) else Ink.DIM)
+        if isinstance(row, Wire):
+            wire = y
+            _draw_wire(canvas, y, row, at, progress, len(words))
+        else:
+            _draw_lane(canvas, y, row, at, progress)
+    if len(words) - 1 in at:
+        _draw_verb(canvas, at[len(words) - 1] + _COLUMN, wire, numbers, progress)
+    return canvas
+
+
+def _height(playground: Playground, width: int, most: int) -> int:
+    return _HEAD + len(rows(task(playground).spec.model, now(playground)))
+
+
+def _click(playground: Playground, x: int, y: int, w: int, h: int, _: Palette) -> str | None:
+    columns = _layout(playground, w)[1].items()
+    return next((f"select {k + 1}" for k, left in columns if 0 <= x - left < _COLUMN), None)
+
+
+def _words(playground: Playground) -> list[Span]:
+    place = playground.selected
+    if place is None:
+        return []
+    numbers = now(playground)
+    words, reach = numbers.sentence.spelled, numbers.reach
+    return [
+        (f"Word {place + 1} of {len(words)}, “{words[place]}”", Ink.STRONG),
+        f"\nThe gradient that reaches its vector has size {number(reach[place])}. The first word "
+        f"gets {number(reach[0])}, and the last {number(reach[-1])}.",
+    ]
+
+
+_TITLES = {"embeddings": "Vectors", "rnn": "RNN", "lstm": "LSTM", "attention": "Attention"}
+
+UNROLLED = View(
+    "unrolled",
+    "graph",
+    lambda playground: _TITLES[task(playground).spec.model],
+    "The model along one sentence, and the verb that it guesses. Gates show their "
+    "mean, and ∂ the size of a gradient. The rows from upstream to total follow one recurrent "
+    "weight, whose gradient adds up from right to left. ← → pick a word; ↑ ↓ another sentence.",
+    _draw,
+    arrow=along,
+    click=_click,
+    height=_height,
+    words=_words,
+)

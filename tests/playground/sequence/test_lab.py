@@ -1,0 +1,145 @@
+import math
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from backprop_tui.errors import InputError
+from backprop_tui.networks.sequences.build import sequence_problem
+from backprop_tui.playground.commands import perform
+from backprop_tui.playground.facts import measure
+from backprop_tui.playground.sequence.comparison import COMPARED, comparison
+from backprop_tui.playground.sequence.desk import now, sentence
+from backprop_tui.playground.sequence.sharing import shared_weight
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walk import ACTS
+from backprop_tui.scenario.library import load
+from backprop_tui.training.run import Run
+
+MODELS = ["embeddings", *COMPARED]
+
+
+def after(name, *commands):
+    playground = Playground(load(name))
+    for command in commands:
+        perform(playground, command)
+    return playground
+
+
+def kinds(playground):
+    return [note.kind for note in playground.notes]
+
+
+@pytest.mark.parametrize("gap", [1, 7])
+@pytest.mark.parametrize("name", MODELS)
+def test_the_walk_has_five_acts_that_fit_and_its_check_agrees(name, gap):
+    steps = list(after(name, f"set sequence.gap={gap}", "step 3").walk)
+    assert tuple(dict.fromkeys(step.act for step in steps)) == ACTS
+    checked = [step for step in steps if step.act == "check"][-1].sheet.rows
+    assert [row[-1] for row in checked] == ["✓ agree"] * 4
+    for step in steps:
+        assert len(step.headline) <= 72
+        assert len(step.reason) <= 150 or step.act == "update"
+
+
+@pytest.mark.parametrize("name", ["rnn", "lstm"])
+def test_the_words_contributions_add_up_to_the_engines_gradient(name):
+    playground = after(name, "set sequence.gap=12", "step 5")
+    carries = [step.carry for step in playground.walk if step.carry]
+    assert [carry.source for carry in carries] == [f"word {k}" for k in range(12, 0, -1)]
+    totals = np.cumsum([carry.upstream * carry.local for carry in carries])
+    np.testing.assert_allclose([carry.total for carry in carries], totals)
+    gradient = now(playground).gradient["recurrent"]
+    row, column = map(int, shared_weight(now(playground)).name[10:-1].split(","))
+    assert totals[-1] == pytest.approx(gradient[row - 1, column - 1], rel=1e-12)
+    assert abs(totals[-1]) == pytest.approx(np.abs(gradient).max())
+
+
+def test_the_first_sentence_is_of_the_full_length_and_the_others_are_mixed():
+    playground, lengths = after("attention"), []
+    for _ in range(6):
+        lengths.append(len(sentence(playground).words))
+        perform(playground, "row next")
+    assert lengths[0] == 300
+    assert len(set(lengths)) > 3
+
+
+def test_a_typed_sentence_is_guessed_and_an_unknown_word_loses_nothing():
+    playground = after("rnn", "set sequence.gap=4", "step 100", "select 4", "sentence Snow here")
+    assert "“snow here” → “is”" in playground.message
+    assert playground.selected is None
+    with pytest.raises(InputError, match="“zebras”"):
+        perform(playground, "sentence zebras here")
+    assert sentence(playground).spelled == ["snow", "here"]
+    perform(playground, "sentence")
+    assert measure(playground, "typed") == 0
+
+
+@pytest.mark.parametrize("command", ["select 41", "select x", "row 129", "word zebra", "word"])
+def test_what_is_not_there_is_refused(command):
+    with pytest.raises(InputError):
+        after("rnn", command)
+
+
+def test_the_selection_enters_at_either_end_and_goes_round():
+    assert measure(after("rnn", "select next"), "selected") == 1
+    assert measure(after("rnn", "select previous"), "selected") == 40
+    assert measure(after("rnn", "select 40", "select next"), "selected") == 1
+
+
+def test_each_compared_model_is_the_run_that_it_would_be_alone():
+    playground = after("rnn", "set sequence.gap=5")
+    for commands in (["step 12", "lr 0.05", "step 13"], ["back 18", "optimizer sgd", "step 23"]):
+        for command in commands:
+            perform(playground, command)
+        found = comparison(playground, wait=True)
+    for model in COMPARED:
+        spec, settings = playground.scenario.sequence, playground.scenario.optimizer
+        alone = Run(sequence_problem(replace(spec, model=model), 0), settings)
+        alone.seek(7)
+        alone.change(replace(settings, name="sgd"))
+        alone.seek(30)
+        assert found.runs[model].state.weights.tolist() == alone.state.weights.tolist()
+        assert found.standings[model].accuracy == alone.metrics["test_accuracy"]
+
+
+def test_the_comparison_is_left_to_the_background():
+    playground = after("rnn", "set sequence.gap=5", "step 20")
+    assert comparison(playground).standings == {}
+    while playground.background.busy:
+        playground.background.work(1)
+    assert [standing.step for standing in comparison(playground).standings.values()] == [20] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "commands", "kind"),
+    [
+        ("rnn", [], "vanishing"),
+        ("rnn", ["set sequence.scale=5"], "exploding"),
+        ("lstm", ["set sequence.forget_bias=-1"], "vanishing"),
+        ("embeddings", ["set sequence.decoys=true"], "order-blind"),
+        ("attention", ["set sequence.gap=20", "lr 0.0003", "step 300"], "guessing"),
+        ("lstm", ["set optimizer.name=sgd optimizer.clip=0", "lr 1e12", "step 5"], "divergence"),
+    ],
+)
+def test_each_fault_is_named(name, commands, kind):
+    assert kind in kinds(after(name, *commands))[:1]
+
+
+@pytest.mark.parametrize("name", ["embeddings", "lstm", "attention"])
+def test_a_healthy_run_stays_quiet(name):
+    playground = after(name)
+    for _ in range(15):
+        assert set(kinds(playground)) <= {"converged"}
+        perform(playground, "step 20")
+
+
+def test_facts_follow_the_commands():
+    playground = after("lstm", "set sequence.forget_bias=2", "sentence rain here", "word cats")
+    facts = ("forget_bias", "model_lstm", "model_rnn", "length", "waits", "word_cats", "clip")
+    assert [measure(playground, name) for name in facts] == [2, 1, 0, 2, 2, 1, 1]
+    assert measure(playground, "chance - chance_is") == 0
+    assert measure(playground, "onehot_cats_rain") == pytest.approx(math.sqrt(2))
+    assert math.isnan(measure(playground, "share_first"))
+    with pytest.raises(InputError, match="no fact distance_cats_zebra"):
+        measure(playground, "distance_cats_zebra")

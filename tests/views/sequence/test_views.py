@@ -1,0 +1,117 @@
+import re
+
+import pytest
+
+from backprop_tui.networks.sequences.sentences import WORDS
+from backprop_tui.playground.commands import perform
+from backprop_tui.playground.sequence.desk import now, sentence
+from backprop_tui.playground.state import Playground
+from backprop_tui.scenario.library import load
+from backprop_tui.text import number
+from backprop_tui.views.palette import Palette
+from backprop_tui.views.sequence.catalog import VIEWS
+
+BY_NAME = {view.name: view for view in VIEWS}
+
+
+def after(name, *commands):
+    playground = Playground(load(name))
+    for command in commands:
+        perform(playground, command)
+    return playground
+
+
+def drawn(playground, view, width=80, height=8):
+    return str(BY_NAME[view].draw(playground, width, height, Palette("none"))).splitlines()
+
+
+def lane(lines, label):
+    return next(line for line in lines if line.startswith(f" {label} "))[11:].split()
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["set sequence.gap=1"],
+        ["set sequence.gap=9", "step 25", "backward", "select 9"],
+        ["set sequence.gap=70 sequence.scale=0 sequence.embedding=3", "backward", "next 5"],
+        [
+            "set sequence.gap=5 optimizer.name=sgd optimizer.clip=0",
+            "lr 1e150",
+            "step 3",
+            "backward",
+        ],
+        ["set sequence.gap=5 optimizer.name=sgd optimizer.clip=0", "lr 1e4", "step 30", "backward"],
+    ],
+)
+@pytest.mark.parametrize("name", ["embeddings", "rnn", "lstm", "attention"])
+def test_every_view_fills_its_pane_in_every_state(name, commands):
+    playground = after(name, *commands)
+    assert playground.notes is not None
+    for view in (view for view in VIEWS if view.offered(playground)):
+        for size in ((16, 3), (35, 8), (120, 30)):
+            canvas = view.draw(playground, *size, Palette())
+            playground.background.work(5)
+            assert (canvas.width, canvas.height) == size
+        assert str(canvas).strip()
+
+
+def test_the_walk_reveals_the_gradient_a_word_at_a_time_and_keeps_it_in_view():
+    playground = after("rnn", "act backward")
+    words = sentence(playground).spelled
+    for place in reversed(range(40)):
+        perform(playground, "next")
+        lines = drawn(playground, "unrolled")
+        assert f"▸{words[place]} " in lines[1] + " "
+        assert lines[1].replace("▸", "").split()[0] == words[0]
+        places = [int(text) - 1 for text in lines[0].split() if text.isdigit()]
+        totals = dict(zip(places, lane(lines, "total"), strict=True))
+        assert totals[place] == number(playground.step.carry.total)
+        assert [k for k, text in totals.items() if text == "·"] == [k for k in places if k < place]
+
+
+def test_a_click_selects_the_word_under_it():
+    playground = after("rnn")
+    x = drawn(playground, "unrolled")[0].index("38")
+    assert BY_NAME["unrolled"].click(playground, x, 1, 80, 8, Palette()) == "select 38"
+
+
+def test_the_lstm_shows_its_gates_and_memory_line_at_the_least_size():
+    playground = after("lstm", "sentence cats near the mill")
+    lines, values = drawn(playground, "unrolled"), now(playground).values
+    for gate in ("forget", "write", "output"):
+        assert lane(lines, gate) == [f"{share:.1%}" for share in values[gate].mean(1)]
+    assert lane(lines, "memory")[0].count("(×+)") == 4
+
+
+@pytest.mark.parametrize("steps", [0, 400])
+@pytest.mark.parametrize("size", [(44, 8), (66, 16)])
+def test_the_map_labels_every_word(steps, size):
+    text = "\n".join(drawn(after("embeddings", f"step {steps}"), "map", *size))
+    assert sorted(re.findall("[a-z]+", text)) == sorted(WORDS)
+
+
+def test_neighbors_are_alike_and_one_hot_codes_are_not():
+    rows = drawn(after("embeddings", "step 400", "word cats"), "neighbors", 35, 8)[1:]
+    assert {row.split()[0] for row in rows[:3]} == {"dogs", "birds", "boats"}
+    assert all(" 1.41" in row[18:] for row in rows)
+
+
+def test_the_attention_map_shows_it_settling_on_the_first_word():
+    *steps, axis, _ = drawn(after("attention", "step 400"), "attention", 44, 8)
+    assert steps[0].split() == ["step", "0", "·" * 34]
+    assert steps[-1].split()[2][0] == "█"
+    assert axis.endswith("300")
+
+
+def test_no_word_attends_to_a_later_one():
+    rows = drawn(after("attention", "sentence cats near the mill"), "pairs", 44, 8)[:4]
+    assert [len(row.split()[1]) for row in rows] == [7, 14, 21, 28]
+
+
+def test_the_comparison_counts_paths_and_waits():
+    playground = after("attention", "set sequence.gap=20")
+    assert "…" in drawn(playground, "compare")[1]
+    playground.background.work(10)
+    waits = next(line for line in drawn(playground, "compare") if "must wait" in line)
+    assert waits.split()[-3:] == ["20", "20", "1"]
