@@ -70,7 +70,7 @@ def scenario_from(
         "optimizer.lr": rate, "seed": options["seed"],
     }  # fmt: skip
     changes: dict[str, object] = {key: x for key, x in given.items() if x is not None}
-    changes |= {"data.columns": None, "data.generate": None} if data else {}
+    changes |= {"data.columns": None, "data.kind": None} if data else {}
     if changes := changes | assignments(options["sets"]):
         scenario = anchored(changed(scenario, changes), Path())
     own = path and FOLDER not in path.parents and scenario == original
