@@ -1,5 +1,6 @@
-"""Writing a file so that a crash, a full disk or a power cut never leaves half of it."""
+"""Users' files: where they are kept, and writing so that no crash leaves half of one."""
 
+import itertools
 import os
 import tempfile
 from pathlib import Path
@@ -31,3 +32,15 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def set_aside(path: Path, reason: str) -> Path:
+    """Rename `path` without replacing anything."""
+    names = (path.with_stem(f"{path.stem}.{reason}-{n}") for n in itertools.count(1))
+    return path.rename(next(name for name in names if not name.exists()))
+
+
+def data_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return Path(os.environ.get("BACKPROP_TUI_HOME") or user_data_path("backprop-tui", False))

@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from backprop_tui.cli.output import say, show, show_json
+from backprop_tui.course.lesson import Lesson, read_if_lesson
+from backprop_tui.course.proof import page_faults, tutors
 from backprop_tui.errors import InputError
 from backprop_tui.playground.claims import broken_claims
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.files import read
 from backprop_tui.scenario.library import FOLDER, locate
 from backprop_tui.text import count
+from backprop_tui.views.course import overflows
 from backprop_tui.views.view import check_shown
 
 
@@ -31,13 +34,29 @@ def _check_scenario(path: Path) -> tuple[int, list[str]]:
     return len(scenario.check), [f"{path}: {fault}" for fault in broken_claims(scenario)]
 
 
+def _check_lesson(lesson: Lesson) -> tuple[int, list[str]]:
+    faults: list[str] = []
+    for tutor in tutors(lesson):
+        where = f"{lesson.path}: page[{tutor.index + 1}]"
+        try:
+            check_shown(tutor.playground)
+        except InputError as error:
+            raise InputError(f"{where}.setup: {error}") from None
+        long = overflows(tutor)
+        faults += page_faults(tutor)
+        if long or overflows(tutor):
+            say(f"{where}: at 80x23, part of this page shows only on pressing d. Split it.")
+    return sum(page.task is not None for page in lesson.pages), faults
+
+
 def check_all(paths: Sequence[str], as_json: bool) -> int:
     """Returns the exit status."""
     results, status = [], 0
     for path in _files(paths):
         name = str(path.relative_to(FOLDER) if path.is_relative_to(FOLDER) else path)
         try:
-            claims, faults = _check_scenario(path)
+            lesson = read_if_lesson(path)
+            claims, faults = _check_lesson(lesson) if lesson else _check_scenario(path)
             status = max(status, bool(faults))
         except InputError as error:
             claims, faults, status = 0, [str(error)], 2

@@ -5,7 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from backprop_tui.cli.source import playground_from
+from backprop_tui.course.study import Study, is_first_visit
 from backprop_tui.errors import InputError
+from backprop_tui.storage import data_folder
+from backprop_tui.views.view import check_shown
+
+WELCOME = "New here? Press n to walk through it, s to step downhill, or c for the course."
 
 
 def need_terminal() -> None:
@@ -16,11 +21,18 @@ def need_terminal() -> None:
         )
 
 
-def open_playground(source: Mapping[str, Any], theme: str | None, braille: bool) -> None:
-    playground = playground_from(source, default="chain", quiet=True)
-    need_terminal()
+def run_app(study: Study, theme: str | None, braille: bool) -> None:
     from backprop_tui.tui.app import PlaygroundApp
 
-    app = PlaygroundApp(playground, theme=theme, braille=braille)
+    app = PlaygroundApp(study, theme=theme, braille=braille)
     app.run()
     sys.exit(app.return_code)
+
+
+def open_playground(source: Mapping[str, Any], theme: str | None, braille: bool) -> None:
+    playground = playground_from(source, default="chain", quiet=True)
+    check_shown(playground)
+    need_terminal()
+    if is_first_visit(data_folder()):
+        playground.message = f"{WELCOME}\n{playground.message}"
+    run_app(Study(playground, data_folder()), theme, braille)

@@ -64,8 +64,8 @@ COMMANDS: Mapping[str, Command] = MappingProxyType({
 })  # fmt: skip
 
 LOCKS: Mapping[str, tuple[str, ...]] = MappingProxyType({
-    "descent": ("step", "play"),
-    "walk": ("next", "previous", "act", "backward"),
+    "descent": ("step", "back", "undo", "reset", "pin", "play"),
+    "walk": ("next", "previous", "act", "forward", "backward", "mode", "row"),
     "rate": ("lr",),
     "optimizer": ("optimizer", "race"),
     "point": ("move", "nudge", "place"),
@@ -75,9 +75,12 @@ LOCKS: Mapping[str, tuple[str, ...]] = MappingProxyType({
 
 
 def check_unlocked(playground: Playground, name: str) -> None:
+    if name == "play" and playground.subject == "walk":
+        name = "next"
     for lock in playground.locked:
         if name in LOCKS[lock]:
-            raise InputError(f"this page of the lesson keeps the {lock} locked.")
+            why = "until the question is answered" if playground.predicting else "on this page"
+            raise InputError(f"the {lock} is locked {why}.")
 
 
 def perform(playground: Playground, line: str) -> None:

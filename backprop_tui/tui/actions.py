@@ -84,10 +84,9 @@ ACTIONS = (
 )  # fmt: skip
 
 
-def available(app: PlaygroundApp) -> list[Action]:
-    """The actions that apply now. Where two have one key, the earlier has it."""
-    own: tuple[Action, ...] = import_module(
-        f"backprop_tui.tui.{app.playground.scenario.lab}"
-    ).ACTIONS
-    place = next(k for k, action in enumerate(ACTIONS) if action.keys == "m")
-    return [action for action in (*ACTIONS[:place], *own, *ACTIONS[place:]) if action.when(app)]
+def available(app: PlaygroundApp, more: tuple[Action, ...]) -> list[Action]:
+    """The actions that apply now, in the footer's order. The lab's and `more` follow the menu."""
+    lab = import_module(f"backprop_tui.tui.{app.playground.scenario.lab}")
+    place = next(k for k, action in enumerate(ACTIONS) if action.keys == "m") + 1
+    merged = (*ACTIONS[:place], *lab.ACTIONS, *more, *ACTIONS[place:])
+    return [action for action in merged if action.when(app)]

@@ -18,13 +18,15 @@ from textual.screen import Screen
 from textual.widget import AwaitMount
 from textual.worker import Worker
 
+from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
-from backprop_tui.playground.commands import check_unlocked, perform
+from backprop_tui.playground.commands import LOCKS, check_unlocked, perform
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.tui.action import Action
 from backprop_tui.tui.actions import available
 from backprop_tui.tui.board import Board
+from backprop_tui.tui.course import EVERYWHERE, course_actions
 from backprop_tui.tui.host import Host
 from backprop_tui.tui.look import terminal_palette, theme_for
 from backprop_tui.tui.mouse import mouse_commands
@@ -32,6 +34,7 @@ from backprop_tui.tui.player import animate
 from backprop_tui.tui.watch import Watch
 from backprop_tui.views.canvas import Canvas, Span
 from backprop_tui.views.chart import warm_up
+from backprop_tui.views.course import draw_page, question_words
 from backprop_tui.views.palette import BOLD, Ink, Palette
 from backprop_tui.views.screen import Frame, Trim, draw_screen
 
@@ -43,22 +46,27 @@ class PlaygroundApp(App[None], inherit_bindings=False):
 
     def __init__(
         self,
-        playground: Playground,
+        study: Study,
         host: Host | None = None,
         theme: str | None = None,
         braille: bool = True,
     ) -> None:
         super().__init__(ansi_color=True)
-        self.playground, self.host = playground, host or Host()
+        self.study: Study = study
+        self.host = host or Host()
         self.palette: Palette = terminal_palette(self.console.color_system, theme, braille)
         self.board, self.frame = Board(self.palette), Frame(Canvas(0, 0))
         self.drafts: dict[str, str] = {}
         """Edits that were left unfinished, by the formula that they began from."""
         self._notice: list[Span] = []
-        self._watch = Watch(playground)
+        self._watch = Watch(study.own)
         self._opening: AwaitMount | None = None
         self._player: Worker[None] | None = None
         self._paint_is_due = False
+
+    @property
+    def playground(self) -> Playground:
+        return self.study.playground
 
     def get_driver_class(self) -> type[Driver]:
         if sys.platform == "win32":
@@ -134,7 +142,11 @@ class PlaygroundApp(App[None], inherit_bindings=False):
             self.attempt(lambda: self.do(action))
 
     def actions(self) -> list[Action]:
-        return available(self)
+        """Those that apply now, one for each key."""
+        by_key: dict[str, Action] = {}
+        for action in (*course_actions(self), *available(self, EVERYWHERE)):
+            by_key.setdefault(action.keys.partition(" ")[0] or action.about, action)
+        return list(by_key.values())
 
     def do(self, action: Action) -> None:
         if isinstance(action.do, str):
@@ -160,7 +172,8 @@ class PlaygroundApp(App[None], inherit_bindings=False):
         self.repaint()
 
     def load(self, scenario: Scenario, path: Path | None = None) -> None:
-        self.playground = self.playground.succeeded_by(scenario, path)
+        self.study.own = self.study.own.succeeded_by(scenario, path)
+        self.study.leave()
         self._watch = Watch(self.playground)
         self.repaint()
 
@@ -194,11 +207,24 @@ class PlaygroundApp(App[None], inherit_bindings=False):
             self._paint_is_due = self.call_later(self.paint)
 
     def trim(self) -> Trim:
-        keys = [(a.shown or a.keys.partition(" ")[0], a.label) for a in self.actions() if a.label]
-        return Trim(keys, None, self._notice or None)
+        study, locked = (
+            self.study,
+            {name for lock in self.playground.locked for name in LOCKS[lock]},
+        )
+        keys = [
+            (action.shown or action.keys.partition(" ")[0], action.label)
+            for action in self.actions()
+            if action.label and str(action.do).partition(" ")[0] not in locked
+        ]
+        page = draw_page(study, study.tutor, *self.size) if study.tutor else None
+        words = self._notice or (question_words(study.predictor) if study.predictor else None)
+        return Trim(keys, page, words)
 
     def paint(self) -> None:
         self._paint_is_due = False
+        self.study.observe()
+        if trouble := self.study.trouble():
+            self._notice = [("✗ ", Ink.BAD + BOLD), trouble]
         playground = self.playground
         self.frame = draw_screen(playground, *self.size, self.palette, self.trim())
         if not self.board.is_attached:

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
@@ -29,6 +29,11 @@ def in_order(bindings: Iterable[BindingType]) -> list[BindingType]:
 
 def plain(text: str) -> Content:
     return Content(printable(text))
+
+
+def page_width(app: App[None]) -> int:
+    """The cells that a line of a dialog has, inside its frame and beside its scroll bar."""
+    return min(app.size.width, 96) - 5
 
 
 class Dialog(ModalScreen[None]):

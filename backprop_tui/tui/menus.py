@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from backprop_tui.playground.commands import COMMANDS
 from backprop_tui.playground.state import PANES
-from backprop_tui.scenario.files import read
-from backprop_tui.scenario.library import built_in
-from backprop_tui.tui.dialogs import Choice, Picker, Reader
+from backprop_tui.tui.course_menus import lesson_choices
+from backprop_tui.tui.dialogs import Choice, Picker, Reader, page_width
 from backprop_tui.views.canvas import Span
+from backprop_tui.views.course import page_parts
 from backprop_tui.views.narration import narration, note_spans
-from backprop_tui.views.palette import BOLD, Ink
+from backprop_tui.views.palette import Ink
+from backprop_tui.views.prose import listed
 from backprop_tui.views.sheet import sheet_text
 from backprop_tui.views.view import offered, showing
 
@@ -21,11 +22,12 @@ if TYPE_CHECKING:
 
 
 def scenarios(app: PlaygroundApp) -> None:
-    found = {name: read(path) for name, path in built_in().items()}
+    found = app.study.scenarios
     choices = [Choice(name, s.title, partial(app.load, s)) for name, s in found.items()]
     titles = [choice.detail for choice in choices]
     title = app.playground.scenario.title
-    app.open(Picker("Scenarios", choices, titles.index(title) if title in titles else 0))
+    place = titles.index(title) if title in titles else 0
+    app.open(Picker("Scenarios and lessons", choices + lesson_choices(app.study), place))
 
 
 def _show(app: PlaygroundApp, pane: str, name: str) -> None:
@@ -51,27 +53,16 @@ def palette(app: PlaygroundApp) -> None:
     app.open(Picker("Commands", choices, typed=typed))
 
 
-def _heading(text: str) -> list[Span]:
-    return ["\n", (text, Ink.STRONG), "\n"]
-
-
 def help_(app: PlaygroundApp) -> None:
-    playground = app.playground
-    spans: list[Span] = [f"{app.host.greeting}\n"] if app.host.greeting else []
     groups: dict[str, list[tuple[str, str]]] = {}
     for action in app.actions():
         if action.keys and action.group != "Arrows":
-            groups.setdefault(action.group, []).append(
-                (action.keys.partition(" ")[0], action.about)
-            )
+            key = action.keys.partition(" ")[0]
+            groups.setdefault(action.group, []).append((key, action.about))
     groups["Panes"].insert(0, ("arrows", "Move the point, select a node, or adjust the rate"))
-    for group, rows in groups.items():
-        spans += _heading(group)
-        for key, about in rows:
-            spans += [(f"  {key:<11}", Ink.ACTIVE + BOLD), about, "\n"]
-    for pane in PANES:
-        spans += [*_heading(f"The {pane} pane"), showing(playground, pane).about, "\n"]
-    app.open(Reader("Help", spans[spans[0] == "\n" : -1], app.palette))
+    groups["What the panes show"] = [(pane, showing(app.playground, pane).about) for pane in PANES]
+    greeting: list[Span] = [app.host.greeting, "\n\n"] if app.host.greeting else []
+    app.open(Reader("Help", [*greeting, *listed(groups, page_width(app))], app.palette))
 
 
 def details(app: PlaygroundApp) -> None:
@@ -80,11 +71,13 @@ def details(app: PlaygroundApp) -> None:
     told = (
         app.trim().words or showing(playground, "graph").words(playground) or narration(playground)
     )
-    spans: list[Span] = [*told] or ["Nothing is amiss here."]
+    parts = page_parts(app.study.tutor) if app.study.tutor else []
+    spans: list[Span] = [span for part in parts if part for span in (*part, "\n\n")]
+    spans += told or ["Nothing is amiss here."]
     if not playground.predicting:
         selected, step = showing(playground, "graph").sheet(playground), playground.step
         if sheet := selected or (step.sheet if step else None):
-            spans += ["\n\n", sheet_text(sheet, min(app.size.width, 96) - 4, most=500)]
+            spans += ["\n\n", sheet_text(sheet, page_width(app), most=500)]
         for note in playground.notes:
             spans += [] if note.text in told else ["\n\n", *note_spans(note)]
     about = " ".join([playground.scenario.about, *playground.experiment.notices]).strip()

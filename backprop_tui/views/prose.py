@@ -1,12 +1,12 @@
 """Running text, wrapped into lines of spans."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.cells import cell_len, chop_cells
 
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
-from backprop_tui.views.palette import Ink
+from backprop_tui.views.palette import BOLD, Ink
 
 Line = list[tuple[str, int]]
 
@@ -59,6 +59,18 @@ def _append(line: Line, text: str, ink: int) -> int:
 def _trailing_off(line: Line, width: int) -> Line:
     *start, (text, ink) = line or [("", Ink.TEXT)]
     return [*start, (shorten(text.rstrip() + " …", max(1, width - width_of(start))), ink)]
+
+
+def listed(sections: Mapping[str, Sequence[tuple[str, str]]], width: int) -> list[Span]:
+    """Headings, each over its terms and what they mean, in two columns."""
+    indent = 4 + max(len(term) for rows in sections.values() for term, _ in rows)
+    spans: list[Span] = []
+    for heading, rows in sections.items():
+        spans += ["\n\n", (heading, Ink.STRONG)]
+        for term, meaning in rows:
+            for k, line in enumerate(wrap([meaning], max(10, width - indent))):
+                spans += ["\n", (f"  {'' if k else term}".ljust(indent), Ink.ACTIVE + BOLD), *line]
+    return spans[1:]
 
 
 def paragraph(spans: Iterable[Span], width: int, height: int, margin: int = 1) -> Canvas:

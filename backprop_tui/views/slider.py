@@ -51,7 +51,10 @@ def draw_slider(playground: Playground, width: int, height: int) -> Canvas:
         canvas.put(min(column(best), column(stable or best) - 1), 0, "▾", Ink.GOOD)
         legend += [("▾", Ink.GOOD), (f" best {brief(best, 5 if width > 50 else 3)}  ", Ink.DIM)]
     if stable:
-        legend += [("┤", Ink.BAD), (f" stable below {brief(stable, 3)}  ", Ink.DIM)]
+        legend += [
+            ("┤", Ink.BAD),
+            (f" stable {'below' if width > 44 else '<'} {brief(stable, 3)}  ", Ink.DIM),
+        ]
     canvas.put(column(rate), 0, "●", BOLD + (Ink.BAD if stable and rate > stable else Ink.ACTIVE))
     end = canvas.write(1, 1, legend)
     if width - end > 12:

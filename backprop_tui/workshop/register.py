@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import itertools
 from pathlib import Path
 from typing import IO
 
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Struct, field
 
 from backprop_tui.errors import InputError
+from backprop_tui.storage import set_aside
 from backprop_tui.workshop.credentials import fold, new_passcode
 from backprop_tui.workshop.messages import Answer, Report
 
@@ -110,9 +110,3 @@ class StateFolder:
             f"{self.register} has format {version}, and this version reads up to {FORMAT}."
             " Upgrade backprop-tui, or choose another folder with --state."
         )
-
-
-def set_aside(path: Path, reason: str) -> Path:
-    """Rename `path` without replacing anything."""
-    names = (path.with_stem(f"{path.stem}.{reason}-{n}") for n in itertools.count(1))
-    return path.rename(next(name for name in names if not name.exists()))

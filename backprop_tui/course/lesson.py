@@ -1,0 +1,165 @@
+"""A lesson as it is written in a TOML file, and a course as a folder of them."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.playground.commands import LOCKS
+from backprop_tui.scenario.files import anchored, read
+from backprop_tui.scenario.format import Pane, Scenario
+from backprop_tui.scenario.library import FOLDER, locate
+from backprop_tui.scenario.typed_toml import convert, parse_toml, read_text
+
+FORMAT = 1
+BUILT_IN = FOLDER / "lessons"
+
+Task: TypeAlias = Literal["goal", "options", "answer", "model", "predict"]
+_TASKS: tuple[Task, ...] = ("goal", "options", "answer", "model", "predict")
+
+
+class Option(Struct, frozen=True):
+    text: str
+    why: str
+    correct: bool = False
+
+
+class Page(Struct, frozen=True):
+    """One idea. It always opens on a fresh run of its scenario, after the commands `setup`."""
+
+    title: Annotated[str, Meta(min_length=1)]
+    """Progress is kept under it."""
+    text: str = ""
+    scenario: str | Scenario | None = None
+    """A name, a path or a table. Without it, that of the page before."""
+    setup: tuple[str, ...] = ()
+    focus: Pane | None = None
+    lock: tuple[str, ...] | None = None
+    hide: bool = False
+    """Whether the gradient is hidden until the question has been answered."""
+    ask: str = ""
+    goal: tuple[str, ...] = ()
+    solution: tuple[str, ...] = ()
+    options: Annotated[tuple[Option, ...], Meta(max_length=5)] = ()
+    answer: str | float | None = None
+    tolerance: Annotated[float, Meta(ge=0, le=1e300)] | None = None
+    model: str = ""
+    predict: bool = False
+    hints: tuple[str, ...] = ()
+    explain: str = ""
+
+    @property
+    def tasks(self) -> list[Task]:
+        given = {task: getattr(self, task) for task in _TASKS} | {"answer": self.answer is not None}
+        return [task for task in _TASKS if given[task]]
+
+    @property
+    def task(self) -> Task | None:
+        """What the page has the learner do, named by the key that sets it."""
+        return next(iter(self.tasks), None)
+
+
+class _Written(Struct, frozen=True):
+    title: str
+    page: Annotated[tuple[Page, ...], Meta(min_length=1)]
+    part: str = ""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    path: Path
+    title: str
+    part: str
+    pages: tuple[Page, ...]
+
+    @property
+    def name(self) -> str:
+        """The file's name. A number before it only sets the order."""
+        return re.sub(r"^\d+-(?=.)", "", self.path.stem)
+
+    @property
+    def key(self) -> str:
+        """What progress is kept under. A lecturer's `loss` is not the built-in one."""
+        folder = self.path.resolve().parent
+        return self.name if folder == BUILT_IN else f"{folder.name}/{self.name}"
+
+    def scenario(self, index: int) -> Scenario:
+        source = next(page.scenario for page in self.pages[index::-1] if page.scenario)
+        if isinstance(source, str):
+            return read(locate(source, self.path.parent))
+        return anchored(source, self.path.parent)
+
+
+def _fault(page: Page) -> str | None:
+    """The key at fault and what is wrong with it, beyond its type."""
+    if len(page.tasks) > 1:
+        return f"{page.tasks[1]}: a page has one task, and this one also has {page.task}."
+    if page.task and not page.ask:
+        return "ask: missing. Say what the learner is to do."
+    if page.ask and not page.task:
+        return f"ask: nothing checks it. Add one of: {', '.join(_TASKS)}."
+    if bool(page.goal) != bool(page.solution):
+        return "solution: a goal needs the commands that meet it, and only a goal has them."
+    if page.options and (len(page.options) < 2 or sum(o.correct for o in page.options) != 1):
+        return "options: give two or more, and mark exactly one with correct = true."
+    if not page.text and not page.ask:
+        return "text: missing."
+    unknown = next((lock for lock in page.lock or () if lock not in LOCKS), None)
+    return (
+        None
+        if unknown is None
+        else f"lock: there is no lock {unknown!r}. {suggest(unknown, LOCKS)}"
+    )
+
+
+def _lesson(path: Path, tables: dict[str, object]) -> Lesson:
+    written = convert(tables, _Written, str(path))
+    if not written.page[0].scenario:
+        raise InputError(f'{path}: page[1].scenario: missing. Name one, such as "bowl".')
+    titles: set[str] = set()
+    for place, page in enumerate(written.page, 1):
+        again = "title: an earlier page has the same one." if page.title in titles else None
+        if fault := again or _fault(page):
+            raise InputError(f"{path}: page[{place}].{fault}")
+        titles.add(page.title)
+    return Lesson(path, written.title, written.part, written.page)
+
+
+def read_if_lesson(path: Path) -> Lesson | None:
+    """A folder of lessons also holds their scenarios. A lesson is what has pages."""
+    tables = parse_toml(read_text(path), str(path), FORMAT)
+    return _lesson(path, tables) if {"page", "pages"} & tables.keys() else None
+
+
+def toml_files(folder: Path) -> list[Path]:
+    """In the order that people number them: 2 before 10."""
+    found = [path for path in folder.iterdir() if path.suffix.lower() == ".toml"]
+    visible = [path for path in found if not path.name.startswith(".")]
+    return sorted(visible, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(9), path.name))
+
+
+def read_course(path: Path = BUILT_IN) -> list[Lesson]:
+    """The lessons of a folder, or the one lesson of a file."""
+    try:
+        files = toml_files(path) if path.is_dir() else [path]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    lessons: dict[str, Lesson] = {}
+    for lesson in filter(None, map(read_if_lesson, files)):
+        if lessons.setdefault(lesson.name, lesson) is not lesson:
+            raise InputError(f"{lesson.path}: another lesson here is also called {lesson.name}.")
+    if not lessons:
+        raise InputError(f"{path}: there is no lesson here. A lesson has [[page]] tables.")
+    return list(lessons.values())
+
+
+def find(lessons: list[Lesson], word: str) -> Lesson:
+    """By name, or by number from 1."""
+    named = {lesson.name.lower(): lesson for lesson in lessons}
+    numbered = {str(place): lesson for place, lesson in enumerate(lessons, 1)}
+    if lesson := named.get(word.lower()) or numbered.get(word.lstrip("0")):
+        return lesson
+    raise InputError(f"there is no lesson {word[:60]!r}. {suggest(word, named)}")

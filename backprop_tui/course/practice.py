@@ -1,0 +1,58 @@
+"""Endless practice: random graphs with easy numbers, that lean toward the learner's weak rules."""
+
+import math
+import random
+from collections.abc import Mapping
+
+from backprop_tui.autodiff.evaluate import evaluate
+from backprop_tui.autodiff.formula import parse
+from backprop_tui.course.predict import BRANCHES
+from backprop_tui.scenario.format import Scenario
+
+HARDEST = 8
+_PATTERNS = {
+    "multiply": (1, "{a}*{b}"), "add": (1, "{a} + {b}"), "subtract": (2, "{a} - {b}"),
+    "power": (2, "{a}^2"), "tanh": (4, "{a}*tanh({b})"), "relu": (5, "relu({a})"),
+    "max": (6, "max({a}, {b})"), "divide": (7, "{a}/{b}"),
+}  # fmt: skip
+"""For each rule, the level that brings it in, and how it is written."""
+_LARGEST = 60
+
+
+def _attempt(chance: random.Random, level: int, shaky: Mapping[str, int]) -> Scenario | None:
+    rules = [rule for rule, (least, _) in _PATTERNS.items() if least <= level]
+    weights = [(2 if rule == "multiply" else 1) + 2 * shaky.get(rule, 0) for rule in rules]
+    reuse = min(0.8, 0.35 * (level >= 3) + 0.15 * shaky.get(BRANCHES, 0))
+    leaves, size = iter("xyzwuvst"), 2 + level // 2
+    point = {next(leaves): float(chance.choice((-3, -2, 2, 3, 4)))}
+    usable, lines = list(point), list[str]()
+    for name, rule in zip(
+        "abcdef"[: size - 1] + "L", chance.choices(rules, weights, k=size), strict=True
+    ):
+        pattern, first = _PATTERNS[rule][1], usable[-1]
+        second = chance.choice(usable[:-1] or usable)
+        if "{b}" in pattern and (
+            rule in ("tanh", "divide") or not lines or chance.random() > reuse
+        ):
+            second = next(leaves)
+            # At this input tanh is exactly ½, so its slope is ¾.
+            easy = {"tanh": (math.atanh(0.5),), "divide": (2, -2)}.get(rule, (-3, -2, -1, 2, 3, 4))
+            point[second] = float(chance.choice(easy))
+            usable += [] if rule == "tanh" else [second]
+        lines.append(f"{name} = {pattern.format(a=first, b=second)}")
+        usable.append(name)
+    graph = parse("\n".join(lines))
+    values = evaluate(graph, point)
+    tied = any(
+        n.op == "max" and values[n.operands[0]] == values[n.operands[1]] for n in graph.nodes
+    )
+    if tied or not all(0 < abs(value) <= _LARGEST for value in values):
+        return None
+    return Scenario(title=f"Practice, level {level}", loss="\n".join(lines), parameters=point)
+
+
+def exercise(seed: int, level: int, shaky: Mapping[str, int]) -> Scenario:
+    chance = random.Random(seed)
+    while not (scenario := _attempt(chance, min(max(level, 1), HARDEST), shaky)):
+        pass
+    return scenario

@@ -1,0 +1,191 @@
+"""Predict mode: the learner works out each backward edge before it is shown."""
+
+import math
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.errors import InputError
+from backprop_tui.playground import stepping
+from backprop_tui.playground.commands import LOCKS
+from backprop_tui.playground.formula.lab import walk
+from backprop_tui.playground.formula.lookout import lookout
+from backprop_tui.playground.formula.words import computation, local_rule
+from backprop_tui.playground.state import Playground
+from backprop_tui.text import count, number
+
+BRANCHES = "branches"
+"""The rule that a second use adds. Every other rule is named after its operation."""
+_CLOSE = 0.02  # the numbers on screen have three digits
+
+
+class Mistake(NamedTuple):
+    kind: str
+    value: float
+    reply: str
+
+
+def _near(guess: float, truth: float, slack: float = 0) -> bool:
+    return math.isclose(guess, truth, rel_tol=_CLOSE, abs_tol=slack)
+
+
+class Predictor:
+    """Asks for each edge's contribution; where one joins an earlier one, also for the total."""
+
+    def __init__(
+        self, playground: Playground, score: Callable[[str, bool], object] = lambda *_: None
+    ) -> None:
+        """`score` is told the rule of each question, and whether the first try was right."""
+        if playground.scenario.lab != "formula":
+            raise InputError("predict mode is for formulas. Pick one from the menu: m.")
+        self.playground, self.score = playground, score
+        self.numbers = walk(playground).backward
+        self.edges = len(self.numbers.route.edges)
+        if not self.edges:
+            raise InputError("this formula has no backward edge to predict.")
+        self.edge, self.adding, self.slipped, self.mistakes = -1, False, False, 0
+        self.reply = ""
+        """To the latest answer."""
+        self.finished = False
+        self._locked = playground.locked
+        lookout(playground).forward_mode = False
+        playground.locked, playground.predicting = frozenset(LOCKS), True
+        playground.playing, playground.focus, playground.message = False, "graph", ""
+        stepping.act(playground, "seed")
+        self.go_on()
+
+    @property
+    def open(self) -> bool:
+        """Whether a question is waiting for its answer."""
+        return self.playground.veiled
+
+    def leave(self) -> None:
+        playground = self.playground
+        playground.locked, playground.predicting, playground.veiled = self._locked, False, False
+
+    def go_on(self) -> None:
+        if self.edge + 1 == self.edges:
+            self.finished = True
+            self.leave()
+            stepping.backward(self.playground, "")
+            slips = count(self.mistakes, "slip") if self.mistakes else "no slip"
+            self.playground.message = f"That is the whole backward pass, by hand, with {slips}."
+            return
+        stepping.next_(self.playground, "")
+        self.edge, self.adding, self.slipped, self.reply = self.edge + 1, False, False, ""
+        self.playground.veiled = math.isfinite(self.numbers.carry(self.edge).total)
+
+    @property
+    def _earlier(self) -> float | None:
+        """What the target holds already, from other uses."""
+        route = self.numbers.route
+        known = self.numbers.so_far(route.edges[self.edge].operand, self.edge)
+        return known[0] if known else None
+
+    @property
+    def _op(self) -> str:
+        return self.numbers.graph.nodes[self.numbers.route.edges[self.edge].node].op
+
+    @property
+    def truth(self) -> float:
+        carry = self.numbers.carry(self.edge)
+        return carry.total if self.adding else carry.contribution
+
+    @property
+    def question(self) -> tuple[str, str]:
+        """What is known, and what is asked."""
+        carry = self.numbers.carry(self.edge)
+        if self.adding:
+            held = f"{carry.target} holds {number(self._earlier or 0)} from another use"
+            return f"{held}, and {number(carry.contribution)} arrives.", "What is its gradient now?"
+        known = computation(self.numbers, self.numbers.route.edges[self.edge].node)
+        port = self.numbers.route.edges[self.edge]
+        twice = self.numbers.graph.nodes[port.node].operands.count(port.operand) > 1
+        along = f" along its {('first', 'second', 'third')[port.port]} wire" if twice else ""
+        return (
+            f"{known}, with upstream {number(carry.upstream)}.",
+            f"What reaches {carry.target}{along}?",
+        )
+
+    def _mistakes(self) -> list[Mistake]:
+        carry, earlier = self.numbers.carry(self.edge), self._earlier or 0.0
+        upstream, local, part = carry.upstream, carry.local, carry.contribution
+        sign = Mistake("sign", -self.truth, "The size is right, but the sign is wrong.")
+        if self.adding:
+            return [
+                Mistake("overwrote", part, "That overwrites the first use. Branches add."),
+                Mistake("ignored", earlier, "That leaves out what just arrived. Branches add."),
+                Mistake(
+                    "multiplied", earlier * part, "Multiply along a path, but add across paths."
+                ),
+                sign,
+            ]
+        return [
+            Mistake("forgot-local", upstream, "That is the upstream: you forgot the local slope."),
+            Mistake("forgot-upstream", local, "That is the local slope: you forgot the upstream."),
+            sign,
+            Mistake("added", upstream + local, "You added upstream and local. Multiply them."),
+        ]  # fmt: skip
+
+    @property
+    def choices(self) -> list[float]:
+        """The truth among three likely mistakes, in an order that is fixed for each question."""
+        found = [self.truth]
+        spare = (2 * self.truth, self.truth + 1, self.truth - 1, self.truth / 2, 0.0, 2.0)
+        shuffler = random.Random(repr((self.edge, self.adding, self.truth)))
+        likely = [mistake.value for mistake in self._mistakes()]
+        for value in (*shuffler.sample(likely, len(likely)), *spare):
+            if math.isfinite(value) and not self._is_right(value) and value not in found:
+                found.append(value + 0.0)
+        return shuffler.sample(found[:4], len(found[:4]))
+
+    def _is_right(self, guess: float) -> bool:
+        carry = self.numbers.carry(self.edge)
+        if self.adding:  # two rounded numbers may nearly cancel
+            return _near(
+                guess, self.truth, 0.005 * (abs(carry.contribution) + abs(self._earlier or 0))
+            )
+        rounding = 0.001 * abs(carry.upstream) if OPERATIONS[self._op].saturates else 0
+        return _near(guess, self.truth, rounding)
+
+    def answer(self, guess: float) -> str:
+        """Returns `right`, the kind of mistake, or `other`."""
+        if self._is_right(guess):
+            self._settle("✓ Right.")
+            return "right"
+        other = Mistake("other", guess, f"Not quite. {self.hint}")
+        kind, _, reply = next((m for m in self._mistakes() if _near(guess, m.value)), other)
+        self._slip()
+        self.reply = f"✗ {reply}"
+        return kind
+
+    @property
+    def hint(self) -> str:
+        if self.adding:
+            return "A value that is used twice gets both contributions."
+        rule = local_rule(self.numbers, self.edge)
+        plain = OPERATIONS[self._op].taken or len(rule) > 28
+        return (
+            f"Here {OPERATIONS[self._op].why}."
+            if plain
+            else f"Take upstream × local, where local is {rule}."
+        )
+
+    def reveal(self) -> None:
+        self._slip()
+        self._settle(f"It is {number(self.truth)}.")
+
+    def _slip(self) -> None:
+        if not self.slipped:
+            self.score(BRANCHES if self.adding else self._op, False)
+            self.slipped, self.mistakes = True, self.mistakes + 1
+
+    def _settle(self, reply: str) -> None:
+        if not self.slipped:
+            self.score(BRANCHES if self.adding else self._op, True)
+        self.reply, self.slipped = reply, False
+        if self._earlier is not None and not self.adding:
+            self.adding = True
+        else:
+            self.playground.veiled = False

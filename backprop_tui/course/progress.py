@@ -1,0 +1,99 @@
+"""A learner's progress, saved as it happens.
+
+Each change is applied, under a lock, to the file as it is then, and the file is replaced in one
+step. So neither a kill nor a second open copy loses what was saved.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from backprop_tui.storage import set_aside, write_atomically
+
+FORMAT = 1
+
+
+class Standing(Struct):
+    """In one lesson."""
+
+    page: str = ""
+    """The title of the page that was open last."""
+    done: bool = False
+    solved: dict[str, str] = {}
+    """For the title of each page whose task is done, the learner's answer."""
+
+
+class Record(Struct):
+    format: int
+    current: str = ""
+    """The lesson that was open last."""
+    lessons: dict[str, Standing] = {}
+    shaky: dict[str, int] = {}
+    """For each rule, how many more times it must be got right to make up for the mistakes."""
+    practiced: int = 0
+    level: int = 1
+
+    def standing(self, key: str) -> Standing:
+        return self.lessons.setdefault(key, Standing())
+
+
+class _Version(Struct):
+    format: int
+
+
+Change: TypeAlias = Callable[[Record], object]
+
+
+class Progress:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "progress.json"
+        self.trouble = ""
+        """What the learner should be told about the file. Whoever tells them clears it."""
+        self.record = Record(FORMAT)
+        self._unsaved: list[Change] = []
+        self._warned = False
+        try:
+            self.record = self._read()
+        except OSError as error:
+            self._warn(error)
+
+    def _read(self) -> Record:
+        try:
+            data = self.path.read_bytes()
+            if msgspec.json.decode(data, type=_Version).format > FORMAT:
+                raise OSError(0, "it was written by a newer backprop-tui")
+            return msgspec.json.decode(data, type=Record)
+        except FileNotFoundError:
+            return Record(FORMAT)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            kept = set_aside(self.path, "damaged")
+            self.trouble = f"Your progress file was damaged. It is kept as {kept}."
+            return self.record
+
+    def _warn(self, error: OSError) -> None:
+        if not self._warned:
+            reason = error.strerror or "another copy is holding it"
+            self.trouble = f"New progress cannot be saved in {self.path}: {reason}."
+        self._warned = True
+
+    def change(self, change: Change) -> None:
+        """A change that cannot be saved holds in memory, and is tried again with the next."""
+        from filelock import FileLock
+
+        self._unsaved.append(change)
+        before = msgspec.json.encode(self.record)
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.path.with_suffix(".lock"), timeout=2):
+                record = self._read()
+                for pending in [change] if record is self.record else self._unsaved:
+                    pending(record)
+                write_atomically(self.path, msgspec.json.format(msgspec.json.encode(record)))
+            self.record, self._unsaved, self._warned = record, [], False
+        except OSError as error:
+            self.record = msgspec.json.decode(before, type=Record)
+            change(self.record)
+            self._warn(error)

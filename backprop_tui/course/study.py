@@ -1,0 +1,231 @@
+"""Where a learner is: in their own playground, on a lesson's page, or practicing."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+from backprop_tui.course.lesson import BUILT_IN, Lesson, read_course, toml_files
+from backprop_tui.course.practice import HARDEST, exercise
+from backprop_tui.course.predict import Predictor
+from backprop_tui.course.progress import Progress, Record
+from backprop_tui.course.tutor import Tutor
+from backprop_tui.errors import InputError
+from backprop_tui.playground.commands import check_unlocked
+from backprop_tui.playground.state import Playground
+from backprop_tui.scenario.files import read
+from backprop_tui.scenario.format import Scenario
+from backprop_tui.scenario.library import built_in
+
+Listener: TypeAlias = Callable[[Tutor, str, bool | None], object]
+"""Is told each answer: the page, the answer, and whether it is right (None if it is not graded)."""
+
+
+class Study:
+    """The learner's own playground waits, untouched, while a lesson or practice is open."""
+
+    def __init__(self, own: Playground, folder: Path, course: Path = BUILT_IN) -> None:
+        self.own, self.folder, self.course = own, folder, course
+        self.tutor: Tutor | None = None
+        self.practicing = False
+        self.listener: Listener = lambda tutor, answer, right: None
+        self._predictor: Predictor | None = None
+        self._saved = False
+
+    @cached_property
+    def lessons(self) -> list[Lesson]:
+        return read_course(self.course)
+
+    @cached_property
+    def scenarios(self) -> dict[str, Scenario]:
+        """The built-in ones, after those that lie beside a lecturer's lessons."""
+        own = self.course != BUILT_IN and self.course.is_dir()
+        files = set(toml_files(self.course)) - {each.path for each in self.lessons} if own else ()
+        paths = {path.stem: path for path in sorted(files)}
+        paths |= {name: path for name, path in built_in().items() if name not in paths}
+        return {name: read(path) for name, path in paths.items()}
+
+    @cached_property
+    def progress(self) -> Progress:
+        return Progress(self.folder)
+
+    def trouble(self) -> str:
+        """What has gone wrong with the progress file since this was last asked."""
+        if "progress" not in vars(self):
+            return ""
+        trouble, self.progress.trouble = self.progress.trouble, ""
+        return trouble
+
+    @property
+    def playground(self) -> Playground:
+        if self.practicing and self._predictor:
+            return self._predictor.playground
+        return self.tutor.playground if self.tutor else self.own
+
+    @property
+    def predictor(self) -> Predictor | None:
+        """The one that is asking questions now."""
+        predictor = self._predictor or (self.tutor.predictor if self.tutor else None)
+        return predictor if predictor and not predictor.finished else None
+
+    def leave(self) -> None:
+        """Back to the learner's own playground."""
+        if self._predictor and not self._predictor.finished:
+            self._predictor.leave()
+        self.own.playing = False
+        self.tutor, self._predictor, self.practicing = None, None, False
+
+    def is_done(self, lesson: Lesson) -> bool:
+        return self.progress.record.standing(lesson.key).done
+
+    def unsolved(self, lesson: Lesson) -> list[int]:
+        solved = self.progress.record.standing(lesson.key).solved
+        return [k for k, page in enumerate(lesson.pages) if page.task and page.title not in solved]
+
+    def upcoming(self) -> Lesson:
+        """The lesson that was left unfinished, or else the next that is not done."""
+        keys = [lesson.key for lesson in self.lessons]
+        current = self.progress.record.current
+        start = keys.index(current) if current in keys else 0
+        onward = self.lessons[start:] + self.lessons[:start]
+        return next((lesson for lesson in onward if not self.is_done(lesson)), onward[0])
+
+    def open(self, lesson: Lesson, index: int | None = None) -> None:
+        """At the page `index`; by default where the learner left it, or anew if it is done."""
+        standing = self.progress.record.standing(lesson.key)
+        if index is None:
+            titles = [page.title for page in lesson.pages]
+            index = titles.index(standing.page) if standing.page in titles else 0
+        tutor = Tutor(lesson, index)
+        tutor.restore(standing.solved.get(tutor.page.title, ""))
+        if tutor.predictor:
+            tutor.predictor.score = self._score
+        self.leave()
+        self.tutor, self._saved = tutor, tutor.solved
+
+        def visit(record: Record) -> None:
+            record.current, record.standing(lesson.key).page = lesson.key, tutor.page.title
+
+        self.progress.change(visit)
+
+    def may_go_on(self) -> bool:
+        """Whether this page's task is done, now or on an earlier visit."""
+        return (
+            not self.tutor
+            or self.tutor.solved
+            or self.tutor.index not in self.unsolved(self.tutor.lesson)
+        )
+
+    def turn(self, by: int) -> bool:
+        """To the next page or the one before. Returns whether that was the end of the lesson."""
+        assert self.tutor
+        lesson, index = self.tutor.lesson, self.tutor.index + by
+        if 0 <= index < len(lesson.pages):
+            self.open(lesson, index)
+        elif index > 0:
+            skipped = self.unsolved(lesson)
+
+            def finish(record: Record) -> None:
+                standing = record.standing(lesson.key)
+                standing.done = standing.done or not skipped
+                standing.page = lesson.pages[skipped[0]].title if skipped else ""
+
+            self.progress.change(finish)
+        return index >= len(lesson.pages)
+
+    def observe(self) -> None:
+        """Call it after anything has happened. A task that has been done is saved."""
+        if not (tutor := self.tutor):
+            return
+        tutor.observe()
+        if tutor.solved and not self._saved:
+            self._saved = True
+            self._save(tutor)
+            if tutor.page.task in ("goal", "predict"):
+                shown = not tutor.reply.startswith("✓")
+                self.listener(tutor, "saw the solution" if shown else "done", not shown)
+
+    def _save(self, tutor: Tutor) -> None:
+        key, title, given = tutor.lesson.key, tutor.page.title, tutor.given
+
+        def solve(record: Record) -> None:
+            solved = record.standing(key).solved
+            solved[title] = given or solved.get(title, "")
+
+        self.progress.change(solve)
+
+    def choose(self, place: int) -> None:
+        assert self.tutor
+        asked = not self.tutor.solved
+        right = self.tutor.choose(place)
+        if asked:
+            self.listener(self.tutor, self.tutor.given, right)
+
+    def answer(self, guess: float) -> None:
+        assert self.tutor
+        right = self.tutor.answer(guess)
+        self.listener(self.tutor, self.tutor.given, right)
+
+    def explain(self, words: str) -> None:
+        assert self.tutor
+        self.tutor.explain(words)
+        self._saved = False
+        self.listener(self.tutor, self.tutor.given, None)
+
+    def forget(self, lesson: Lesson | None = None) -> None:
+        """The progress in one lesson, or in all of this course."""
+        keys = [each.key for each in ([lesson] if lesson else self.lessons)]
+
+        def clear(record: Record) -> None:
+            record.lessons = {key: each for key, each in record.lessons.items() if key not in keys}
+            if not lesson:
+                record.current, record.level, record.shaky = "", 1, {}
+
+        self.progress.change(clear)
+
+    def _score(self, rule: str, right: bool) -> None:
+        def note(record: Record) -> None:
+            record.shaky[rule] = min(6, max(0, record.shaky.get(rule, 0) + (-1 if right else 2)))
+
+        if not right or self.progress.record.shaky.get(rule):
+            self.progress.change(note)
+
+    def predict(self) -> None:
+        """Enter predict mode on the formula in view, or leave it."""
+        if self.practicing:
+            self.leave()
+        elif self._predictor and not self._predictor.finished:
+            self._predictor.leave()
+            self._predictor = None
+        elif self.predictor:
+            raise InputError("this page is in predict mode. Press N to skip it.")
+        else:
+            check_unlocked(self.playground, "next")
+            self._predictor = Predictor(self.playground, self._score)
+
+    def practice(self) -> None:
+        """The next exercise. A clean pass raises the level, and three slips lower it."""
+        last = self._predictor if self.practicing else None
+        rise = (not last.mistakes) - (last.mistakes >= 3) if last and last.finished else 0
+
+        def advance(record: Record) -> None:
+            record.practiced += 1
+            record.level = min(max(record.level + rise, 1), HARDEST)
+
+        self.progress.change(advance)
+        record = self.progress.record
+        self.leave()
+        playground = Playground(exercise(record.practiced, record.level, record.shaky))
+        self._predictor, self.practicing = Predictor(playground, self._score), True
+
+
+def is_first_visit(folder: Path) -> bool:
+    """True once. If the folder cannot be written, every time."""
+    mark = folder / "welcomed"
+    with suppress(OSError):
+        if mark.exists():
+            return False
+        folder.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    return True

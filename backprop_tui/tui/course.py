@@ -1,0 +1,121 @@
+"""The keys of lessons, predict mode and practice. They come before the playground's own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from backprop_tui.errors import InputError
+from backprop_tui.scenario.overrides import read_number
+from backprop_tui.tui.action import Action
+from backprop_tui.tui.actions import later
+
+if TYPE_CHECKING:
+    from backprop_tui.course.predict import Predictor
+    from backprop_tui.course.tutor import Tutor
+    from backprop_tui.tui.app import PlaygroundApp
+
+_LESSON, _PREDICT = "Lessons", "Predict mode"
+
+
+def _prompt(app: PlaygroundApp, title: str, accept: Callable[[str], object], *rest: str) -> None:
+    from backprop_tui.tui.dialogs import Prompt
+
+    app.open(Prompt(title, accept, *rest))
+
+
+def _turn(app: PlaygroundApp, by: int) -> None:
+    if app.study.turn(by):
+        later("course_menus.course_map")(app)
+
+
+def _refuse(app: PlaygroundApp) -> None:
+    raise InputError("the task is not done yet. Press h for a hint, or N to skip it.")
+
+
+def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
+    study, task = app.study, tutor.page.task
+    last = tutor.index + 1 == len(tutor.lesson.pages)
+    number = "A number, or a sum such as 2*0.3."
+
+    def answer(app: PlaygroundApp) -> None:
+        _prompt(app, "Your answer", lambda text: study.answer(read_number(text)), "", number)
+
+    def explain(app: PlaygroundApp) -> None:
+        _prompt(app, "In your own words", study.explain, tutor.given, "They are kept, not graded.")
+
+    actions = [
+        Action(str(k + 1), _LESSON, f"Pick option {k + 1}", lambda app, k=k: study.choose(k),  # type: ignore[misc]
+               "pick" * (k == 0), shown=f"1-{len(tutor.options)}")
+        for k in range(len(tutor.options))
+    ]  # fmt: skip
+    if task in ("answer", "model") and not tutor.solved:
+        about = "Type your answer"
+        actions.append(
+            Action("enter", _LESSON, about, explain if tutor.model else answer, "answer")
+        )
+    elif study.may_go_on():
+        label = "finish" if last else "next"
+        actions.append(Action("enter", _LESSON, "Next page", lambda app: _turn(app, 1), label))
+    else:
+        actions.append(Action("enter", _LESSON, "Next page, once the task is done", _refuse))
+    if not tutor.solved:
+        label = "solution" if tutor.hints_shown >= max(1, len(tutor.hints)) else "hint"
+        about = "A hint; after the last, the solution"
+        actions.append(Action("h", _LESSON, about, lambda app: tutor.hint(), label))
+        actions.append(Action("", _LESSON, "Show the solution", lambda app: tutor.solve()))
+    elif tutor.model:
+        actions.append(Action("", _LESSON, "Rewrite your answer", explain))
+    return [
+        *actions,
+        Action("N pagedown", _LESSON, "Skip to the next page", lambda app: _turn(app, 1),
+               "skip" * (not tutor.solved)),
+        Action("backspace pageup", _LESSON, "Previous page", lambda app: _turn(app, -1),
+               "back" * (tutor.solved and tutor.index > 0), shown="bksp"),
+        Action("A", _LESSON, "Start this page again", lambda app: _turn(app, 0)),
+    ]  # fmt: skip
+
+
+def _predict_actions(app: PlaygroundApp, predictor: Predictor) -> list[Action]:
+    if not predictor.open:
+        return [Action("enter n", _PREDICT, "Next edge", lambda app: predictor.go_on(), "go on")]
+
+    def answer(app: PlaygroundApp) -> None:
+        title, advice = predictor.question[1], predictor.question[0]
+        _prompt(app, title, lambda text: predictor.answer(read_number(text)), "", advice)
+
+    def hint(app: PlaygroundApp) -> None:
+        predictor.reply = predictor.hint
+
+    choices = predictor.choices
+    return [
+        *(Action(str(k), _PREDICT, f"Pick answer {k}", lambda app, x=x: predictor.answer(x),  # type: ignore[misc]
+                 "pick" * (k == 1), shown=f"1-{len(choices)}")
+          for k, x in enumerate(choices, 1)),
+        Action("enter", _PREDICT, "Type your answer", answer, "type"),
+        Action("h", _PREDICT, "The rule for this edge", hint, "hint"),
+        Action("n", _PREDICT, "Show the answer", lambda app: predictor.reveal(), "show"),
+    ]  # fmt: skip
+
+
+def course_actions(app: PlaygroundApp) -> list[Action]:
+    study, actions = app.study, []
+    if study.predictor:
+        actions += _predict_actions(app, study.predictor)
+    elif study.practicing:
+        actions.append(
+            Action("enter", _PREDICT, "Next exercise", lambda app: study.practice(), "next")
+        )
+    if study.practicing or (study.predictor and not (study.tutor and study.tutor.predictor)):
+        actions.append(Action("G", _PREDICT, "Leave", lambda app: study.predict(), "leave"))
+    return actions + (_lesson_actions(app, study.tutor) if study.tutor else [])
+
+
+EVERYWHERE = (
+    Action("c", "The course", "Map of the course", later("course_menus.course_map"), "course"),
+    Action("k", "The course", "The five rules, and a glossary",
+           later("course_menus.rules"), "rules"),
+    Action("G", "The course", "Predict mode: work out each backward edge yourself",
+           lambda app: app.study.predict()),
+    Action("", "The course", "Practice on random graphs", lambda app: app.study.practice()),
+)  # fmt: skip

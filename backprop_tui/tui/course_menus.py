@@ -1,0 +1,67 @@
+"""The map of the course, and the page of rules and words."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from backprop_tui.course.lesson import Lesson
+from backprop_tui.course.reference import GLOSSARY, RULES
+from backprop_tui.course.study import Study
+from backprop_tui.errors import InputError
+from backprop_tui.tui.dialogs import Choice, Picker, Prompt, Reader, page_width
+from backprop_tui.views.prose import listed
+
+if TYPE_CHECKING:
+    from backprop_tui.tui.app import PlaygroundApp
+
+
+def lesson_choices(study: Study) -> list[Choice]:
+    choices = []
+    for place, lesson in enumerate(study.lessons, 1):
+        tasks = sum(page.task is not None for page in lesson.pages)
+        solved = tasks - len(study.unsolved(lesson))
+        sign, state = (
+            ("✓", "done") if study.is_done(lesson) else ("◐", f"{solved} of {tasks} tasks")
+        )
+        sign, state = (sign, state) if solved or sign == "✓" else ("○", "")
+        detail = f"{lesson.part or 'Lesson':<16} {state}"
+        choices.append(
+            Choice(f"{sign} {place:>2} {lesson.title}", detail, partial(study.open, lesson))
+        )
+    return choices
+
+
+def _forget(app: PlaygroundApp, lesson: Lesson | None) -> None:
+    def confirm(text: str) -> None:
+        if text.lower() != "yes":
+            raise InputError("type yes to forget it, or press esc to keep it.")
+        app.study.forget(lesson)
+        app.study.open(lesson or app.study.lessons[0])
+
+    title = f"Forget your progress in {lesson.title if lesson else 'the whole course'}?"
+    app.open(Prompt(title, confirm, advice="Your written answers go too. Type yes."))
+
+
+def course_map(app: PlaygroundApp) -> None:
+    study = app.study
+    choices = [
+        *lesson_choices(study),
+        Choice("     Practice", "endless backward passes, by hand", study.practice),
+        Choice("     Playground", "leave the course, for your own experiment", study.leave),
+    ]
+    if study.tutor:
+        lesson = study.tutor.lesson
+        choices.append(
+            Choice("     Redo this lesson", "from page 1", partial(study.open, lesson, 0))
+        )
+        choices.append(Choice("     Reset this lesson", "", partial(_forget, app, lesson)))
+    choices.append(Choice("     Reset the course", "", partial(_forget, app, None)))
+    done = sum(map(study.is_done, study.lessons))
+    title = f"The course: {done} of {len(study.lessons)} lessons done"
+    app.open(Picker(title, choices, study.lessons.index(study.upcoming())))
+
+
+def rules(app: PlaygroundApp) -> None:
+    sections = {"The five rules": RULES, "Glossary": GLOSSARY}
+    app.open(Reader("Rules and words", listed(sections, page_width(app)), app.palette))
