@@ -89,5 +89,6 @@ class SampledWalk(Walk):
         headline, reason = outcome(self.run)
         if example:
             reason = f"The step uses the batch's gradient, not this {example}'s alone. {reason}"
-        labels = [sample.label for sample in self.samples]
+        # Adam's rule has many columns, which leave no room for a long label's position.
+        labels = [one.label if len(one.label) < 10 else one.array for one in self.samples]
         return Step("update", headline, reason, sheet=update_sheet(self.run, labels, picked))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array
+from backprop_tui.networks import projection
 from backprop_tui.networks.sequences.probe import lengths
 from backprop_tui.networks.sequences.sentences import KIND_OF, WORDS
 
@@ -47,8 +48,7 @@ def flattened(vectors: Array, start: Array) -> Array:
     """
     if vectors.shape[1] == 2:
         return vectors
-    centered = vectors - vectors.mean(0)
-    plane = centered @ np.linalg.svd(centered, full_matrices=False).Vh[:2].T
+    plane, _ = projection.flattened(vectors)
     left, _, right = np.linalg.svd(plane.T @ start[:, :2])
     turned: Array = plane @ left @ right
     return turned

@@ -13,13 +13,14 @@ from backprop_tui.networks.sequences.spec import Reader
 from backprop_tui.playground.sequence.desk import reading, sentence, task
 from backprop_tui.playground.state import Playground
 from backprop_tui.training.history import Measure
+from backprop_tui.training.problem import Vector
 from backprop_tui.training.run import Leg, Run
 
 COMPARED: tuple[Reader, ...] = ("rnn", "lstm", "attention")
 
 
 class Standing(NamedTuple):
-    """One model's row of the comparison, at the latest step that was measured."""
+    """One model's row of the comparison."""
 
     step: int
     accuracy: float
@@ -55,9 +56,10 @@ class Comparison:
         self.problem = problem
         self.runs: dict[Reader, Run] = {}
         self.standings: dict[Reader, Standing] = {}
-        self._judged: dict[Reader, tuple[Measure, Sentence]] = {}
+        self._judged: dict[Reader, tuple[Vector, Sentence]] = {}
 
-    def catch_up(self, leader: Run, words: Sentence) -> Iterator[None]:
+    def catch_up(self, leader: Run, words: Sentence, resting: bool) -> Iterator[None]:
+        """A model is judged at its regular measures, and exactly where it comes to rest."""
         for model in COMPARED:
             if model == self.problem.spec.model:
                 self.runs[model] = leader
@@ -69,17 +71,19 @@ class Comparison:
         while followers:
             for model, steps in list(followers.items()):
                 stepped = next(steps, False) is None
-                self._judge(model, words)
                 if not stepped:
                     del followers[model]
-                else:
-                    yield
+                run = self.runs[model]
+                measure = run.history.measures[-1]
+                if resting and not stepped:
+                    measure = Measure(run.state.step, run.metrics, run.state.weights)
+                self._judge(model, measure, words)
+                yield
 
-    def _judge(self, model: Reader, words: Sentence) -> None:
-        run = self.runs[model]
-        measure, problem = run.history.measures[-1], run.problem
+    def _judge(self, model: Reader, measure: Measure, words: Sentence) -> None:
+        problem = self.runs[model].problem
         judged, about = self._judged.get(model, (None, None))
-        if judged is measure and about == words:
+        if judged is measure.weights and about == words:
             return
         assert isinstance(problem, SequenceProblem)
         if about == words:
@@ -90,7 +94,7 @@ class Comparison:
         arrival = reading(problem, measure.weights, words).arrival
         accuracy = measure.metrics["test_accuracy"]
         self.standings[model] = Standing(measure.step, accuracy, first, arrival, counted)
-        self._judged[model] = measure, words
+        self._judged[model] = measure.weights, words
 
 
 def comparison(playground: Playground, wait: bool = False) -> Comparison:
@@ -98,9 +102,10 @@ def comparison(playground: Playground, wait: bool = False) -> Comparison:
     problem, run, words = task(playground), playground.run, sentence(playground)
     found = playground.keep("comparison", problem, lambda: Comparison(problem))
     if wait:
-        for _ in found.catch_up(run, words):
+        for _ in found.catch_up(run, words, resting=True):
             pass
     else:
-        key = playground.moment, words
-        playground.background.want("comparison", key, lambda: found.catch_up(run, words))
+        resting = not playground.playing
+        key = playground.moment, words, resting
+        playground.background.want("comparison", key, lambda: found.catch_up(run, words, resting))
     return found

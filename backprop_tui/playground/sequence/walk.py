@@ -101,8 +101,9 @@ class SequenceWalk(SampledWalk):
             headline = (
                 f"state {place + 1} = tanh(state {place} @ recurrent + “{word}” @ entry + bias)"
             )
+            size = float(lengths(at["state"]))
             reason = (
-                f"Its size is {number(float(lengths(at['state'])))}. Every word uses the same weights, "
+                f"Its size is {number(size)}. Every word uses the same weights, "
                 "and all that is known of the earlier words must pass through this state."
             )
         else:

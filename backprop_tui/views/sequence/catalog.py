@@ -1,10 +1,25 @@
 """The views of the sequence lab. The first that a pane offers is the one that it opens with."""
 
+from backprop_tui.views.network.traces import draw_accuracy, draw_trace
 from backprop_tui.views.sequence.grids import GATES, LEARNING, PAIRS
 from backprop_tui.views.sequence.reach import REACH
 from backprop_tui.views.sequence.side_by_side import RACE, TABLE
 from backprop_tui.views.sequence.unrolled import UNROLLED
 from backprop_tui.views.sequence.word_map import MAP, NEIGHBORS
-from backprop_tui.views.trace import TRACE
+from backprop_tui.views.trace import above_slider, scaled
 
-VIEWS = (UNROLLED, TABLE, LEARNING, PAIRS, REACH, GATES, MAP, TRACE, RACE, NEIGHBORS)
+TRACE = above_slider(
+    "trace",
+    scaled("Loss by step"),
+    "The loss on a sample of the training sentences, and on held-out ones. Guessing the verb "
+    "costs log 2, or 0.69. Below it is the rate.",
+    draw_trace,
+)
+ACCURACY = above_slider(
+    "accuracy",
+    "Accuracy, %",
+    "The share of verbs that are right. Guessing gets 50%.",
+    draw_accuracy,
+)
+
+VIEWS = (UNROLLED, TABLE, LEARNING, PAIRS, REACH, GATES, MAP, TRACE, ACCURACY, NEIGHBORS, RACE)

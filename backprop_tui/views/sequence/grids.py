@@ -49,12 +49,12 @@ class _Along:
                 x if x + len(text) < canvas.width else x - len(text) - 1, y, text, Ink.ACTIVE
             )
             return
-        labels = [(self.column(k), word) for k, word in enumerate(self.words)]
-        if self.wide < _WIDEST:
+        labels = [(self.column(k), word[: self.wide - 1]) for k, word in enumerate(self.words)]
+        if self.wide < 4:
             end, step = _GUTTER + self.width - len(str(last + 1)), 10 if last < 100 else 100
             ticks = [(self.column(k - 1), str(k)) for k in range(step, last, step)]
             ticks = [(x, text) for x, text in ticks if x + len(text) < end]
-            labels = [labels[0], *ticks, (end, str(last + 1))]
+            labels = [(_GUTTER, self.words[0]), *ticks, (end, str(last + 1))]
         for x, text in labels:
             if x >= free:
                 free = canvas.put(x, y, text, Ink.TEXT if text.isalpha() else Ink.DIM) + 1
@@ -100,7 +100,7 @@ def _draw_pairs(playground: Playground, width: int, height: int, palette: Palett
     shares = attention(problem.spec, problem.packing.unpack(playground.run.state.weights), words)
     axis, picked = _Along(playground, width), _spaced(len(shares), height - 2)
     whole = len(picked) == len(shares)
-    labels = [axis.words[k] if whole else f"word {k + 1}"[-8:] for k in picked]
+    labels = [axis.words[k] if whole else f"{axis.words[k][:5]} {k + 1}"[-9:] for k in picked]
     return _draw_shares(Canvas(width, height), axis, labels, shares[picked])
 
 

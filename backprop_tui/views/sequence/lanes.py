@@ -83,7 +83,7 @@ def rows(model: Reader, numbers: Pass) -> Sequence[Lane | Wire]:
         for lane in _units(numbers.slopes["vector"], 3)
     ]
     if model == "embeddings":
-        return [*own, *slopes, Wire("sum", "┴")]
+        return [*own, slopes[0], Wire("sum", "┴")]
     shares = values["shares"][:, 0]
     return [*own, *slopes, Lane("share", shares, "share", rank=-1), Wire("attention", "┴")]
 

@@ -42,12 +42,14 @@ def _draw_table(playground: Playground, width: int, height: int, palette: Palett
 
 
 def _draw_race(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
-    lines = []
-    for model, run in comparison(playground).runs.items():
-        measures = run.history.measures
-        accuracies = [100 * measure.metrics["test_accuracy"] for measure in measures]
-        steps = [measure.step for measure in measures]
-        lines.append(Series(steps, accuracies, series(COMPARED.index(model)), model))
+    found, lines = comparison(playground), []
+    for model, standing in found.standings.items():
+        points = {m.step: m.metrics["test_accuracy"] for m in found.runs[model].history.measures}
+        steps, shares = zip(
+            *sorted((points | {standing.step: standing.accuracy}).items()), strict=True
+        )
+        percents = [100 * share for share in shares]
+        lines.append(Series(steps, percents, series(COMPARED.index(model)), model))
     return draw_chart(lines, width, height, palette, y_range=(0, 100), x_label="step")
 
 

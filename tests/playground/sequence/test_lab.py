@@ -89,7 +89,7 @@ def test_the_selection_enters_at_either_end_and_goes_round():
 
 def test_each_compared_model_is_the_run_that_it_would_be_alone():
     playground = after("rnn", "set sequence.gap=5")
-    for commands in (["step 12", "lr 0.05", "step 13"], ["back 18", "optimizer sgd", "step 23"]):
+    for commands in (["step 12", "lr 0.05", "step 13"], ["back 18", "optimizer sgd", "step 26"]):
         for command in commands:
             perform(playground, command)
         found = comparison(playground, wait=True)
@@ -98,9 +98,9 @@ def test_each_compared_model_is_the_run_that_it_would_be_alone():
         alone = Run(sequence_problem(replace(spec, model=model), 0), settings)
         alone.seek(7)
         alone.change(replace(settings, name="sgd"))
-        alone.seek(30)
+        alone.seek(33)
         assert found.runs[model].state.weights.tolist() == alone.state.weights.tolist()
-        assert found.standings[model].accuracy == alone.metrics["test_accuracy"]
+        assert found.standings[model][:2] == (33, alone.metrics["test_accuracy"])
 
 
 def test_the_comparison_is_left_to_the_background():
