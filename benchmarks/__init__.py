@@ -1,0 +1,1 @@
+"""Measurements beside other programs, in the same run. `python -m benchmarks` prints them."""
