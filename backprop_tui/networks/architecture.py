@@ -63,7 +63,7 @@ def starting_weights(architecture: Architecture, start: Start, seed: int) -> dic
             arrays[name] = np.ones(shape) if name.startswith("gain") else np.zeros(shape)
         xavier = math.sqrt(2 / (inputs + units))
         he = math.sqrt(2 / inputs)
-        sizes = {"xavier": xavier, "he": he, "small": xavier / 10, "large": xavier * 10}
+        sizes = {"xavier": xavier, "he": he, "small": xavier / 10, "large": xavier * 50}
         if start in sizes:
             random = np.random.default_rng([seed, 2, layer])
             arrays[f"W{layer}"] = random.normal(0, sizes[start], (units, inputs)).T.copy()

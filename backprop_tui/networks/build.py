@@ -57,6 +57,10 @@ def network_problem(
     if settings.lr is None:
         # A scenario that names no optimizer cannot be told from one that names the first.
         name = "adam" if settings.name == "sgd" else settings.name
+        if name != settings.name:
+            notices.append(
+                "Adam is the default. For plain descent, give a rate with it: sgd at 0.1."
+            )
         settings = replace(settings, name=name)
         adaptive = settings.optimizer.adaptive and name != "adagrad"
         settings = replace(settings, lr=(0.003 if own else 0.01) if adaptive else 0.03)
@@ -92,13 +96,13 @@ def outline(architecture: Architecture) -> str:
 
 def _dataset(data: Data, table: Table | None, seed: int) -> tuple[Dataset, list[str]]:
     if sum(map(bool, (data.kind, table, data.columns))) != 1:
-        raise InputError('data: give one of file, columns and kind, such as kind = "moons".')
+        raise InputError('data: give one of file, columns and kind, such as kind = "xor".')
     if data.kind is None:
         from backprop_tui.networks.tabular import from_table
 
         return from_table(table, data, seed)
     if data.target or data.task or data.ignore:
-        raise InputError("data: target, task and ignore are for tables. Leave them out with kind.")
+        raise InputError("data: target, task and ignore are for tables, not for a generated set.")
     return generate(data.kind, data.size, data.noise, data.held_out, data.features, seed), []
 
 
@@ -135,10 +139,10 @@ def _pretrained(
 ) -> dict[str, Array]:
     """The hidden layers, as they stand after learning the earlier task."""
     # Another seed, so that no example of the earlier task can be one of the later.
-    dataset = generate(earlier.kind, earlier.size, earlier.noise, 0.0, data.features, seed + 1)
+    dataset = generate(earlier.on, earlier.size, earlier.noise, 0.0, data.features, seed + 1)
     if len(dataset.inputs) != architecture.widths[0]:
         raise InputError(
-            f"model.pretrained: {earlier.kind} has {count(len(dataset.inputs), 'input')}, and this "
+            f"model.pretrained: {earlier.on} has {count(len(dataset.inputs), 'input')}, and this "
             f"data has {architecture.widths[0]:,}. Choose data of the same form."
         )
     if earlier.steps * (architecture.size + 2000 * architecture.depth) > _MOST_PRETRAINING:

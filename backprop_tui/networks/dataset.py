@@ -60,6 +60,9 @@ class Dataset:
     units: tuple[float, float] = (0.0, 1.0)
     """A target in its own units is the first of these plus the second times `Rows.y`."""
 
+    scaling: tuple[Array, Array] | None = None
+    """For a table, the mean and the spread by which its columns of numbers were scaled."""
+
     @property
     def outputs(self) -> int:
         return int(self.train.y.shape[1])

@@ -45,15 +45,18 @@ class NetworkProblem(Problem):
         most = min(10_000, max(200, _MEASURED_WORK // self.row_work))
         self.train, self.test = data.train.take(slice(most)), data.test.take(slice(most))
         """The rows that are measured: all of them, unless there are very many."""
-        # Calling NumPy costs a layer as much as 100,000 multiplications.
-        calls = 100_000 * architecture.depth
+        # Calling NumPy costs a layer as much as 250,000 multiplications.
+        calls = 250_000 * architecture.depth
         measure = calls + (len(self.train) + len(self.test)) * self.row_work
-        step = calls + 3 * self.batch * self.row_work
-        self.measure_every = 10 * max(1, int(2 * measure / step))  # about a twentieth of the time
+        step = calls + 3 * self.batch * self.row_work + 30 * len(self.start)
+        self.measure_every = 10 * max(1, int(1.5 * measure / step))  # under a tenth of the time
 
     def arrays(self, weights: Vector) -> dict[str, Array]:
         """Every array of the network by name, in the order of the layers."""
         return self.fixed | self.packing.unpack(weights)
+
+    def point(self, weights: Vector) -> dict[str, Array]:
+        return self.packing.unpack(weights)
 
     def rows_at(self, step: int) -> Rows:
         """The examples that `step` trains on."""

@@ -47,7 +47,7 @@ class Data(Struct, frozen=True, omit_defaults=True):
 class Pretraining(Struct, frozen=True, omit_defaults=True):
     """The hidden layers first learn another generated set. Only the last layer is then new."""
 
-    kind: Kind
+    on: Kind
     size: Annotated[int, Meta(ge=4, le=10_000)] = 2000
     noise: Annotated[float, Meta(ge=0, le=10)] = 0.3
     steps: Annotated[int, Meta(ge=0, le=5_000)] = 1500

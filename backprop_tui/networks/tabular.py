@@ -82,7 +82,7 @@ def from_table(table: Table | None, data: Data, seed: int) -> tuple[Dataset, lis
     )
     dataset = Dataset(
         rows.take(train), rows.take(test), tuple(names), target, classes, axes, encode,
-        _image(names), units,
+        _image(names), units, (center, scale),
     )  # fmt: skip
     return dataset, [printable(notice) for notice in notices]
 

@@ -24,7 +24,7 @@ def _edit(app: PlaygroundApp, with_model: bool) -> None:
             for d in dials
         ]
 
-    check_unlocked(app.playground, "adjust")
+    check_unlocked(app.playground, "set")
     app.open(Form("Model and data" if with_model else "Data", fields, app.send))
 
 
@@ -38,7 +38,7 @@ ACTIONS = (
     Action("e", _GROUP, "Edit the model and the data", lambda app: _edit(app, True), "edit"),
     Action("B", _GROUP, "Break it in the next of four ways, or repair it", "break", "break"),
     Action("D", _GROUP, "Edit the data", lambda app: _edit(app, False)),
-    Action("enter", _GROUP, "Open the selected unit as a circuit, or close it", "open"),
+    Action("i enter", _GROUP, "Look inside the selected unit, or close it", "open"),
     Action("w", _GROUP, "Follow one example, and then the next", "example next"),
     Action("W", _GROUP, "Follow the previous example", "example previous"),
     Action("a", _GROUP, "Show all of the batch again", "example off"),

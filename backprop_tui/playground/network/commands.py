@@ -110,7 +110,7 @@ def break_(playground: Playground, text: str) -> None:
         "rate": ("optimizer.lr", rate, f"the rate is far too high, at {brief(rate)}"),
         "activation": ("model.activation", "none", "the units have no activation"),
         "equal": ("model.start", "equal", "all the weights of a layer start equal"),
-        "scale": ("model.start", "large", "the weights start ten times too large"),
+        "scale": ("model.start", "large", "the weights start fifty times too large"),
     }
     if fault not in faults:
         raise InputError(f"there is no fault {fault[:40]!r}. {suggest(fault, FAULTS)}")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from backprop_tui.autodiff.notes import Note
+from backprop_tui.networks.problem import size_of
 from backprop_tui.networks.survey import Survey
 from backprop_tui.text import count, number
 from backprop_tui.training.diagnoses import diagnose
@@ -17,7 +18,12 @@ _SYMPTOMS = ("plateau", "crawling", "saddle", "maximum", "converged")
 
 def network_notes(run: Run, survey: Survey) -> list[Note]:
     """The most urgent first."""
-    causes = [*_symmetry(survey), *_sizes(survey), *_idle_units(run, survey), *_linear(run, survey)]
+    causes = [
+        *_symmetry(survey),
+        *_sizes(run, survey),
+        *_idle_units(run, survey),
+        *_linear(run, survey),
+    ]
     general = [note for note in diagnose(run) if not (causes and note.kind in _SYMPTOMS)]
     # Exploding sizes at the start explain a divergence; after some steps, they come of it.
     ordered = [*general, *causes] if run.failure and run.state.step > 5 else [*causes, *general]
@@ -37,8 +43,13 @@ def _symmetry(survey: Survey) -> Iterator[Note]:
             return
 
 
-def _sizes(survey: Survey) -> Iterator[Note]:
+def _sizes(run: Run, survey: Survey) -> Iterator[Note]:
     architecture = survey.architecture
+    cure = f"Try start = {architecture.suited_start}, or normalization."
+    if run.history.first.loss > 10 and run.loss > 3 and survey.ratios[1] <= _STEEP:
+        outputs = number(size_of(survey.activations[-1]), 2)
+        text = f"The weights started too large: the outputs' size is {outputs}, not about 1. {cure}"
+        yield Note("bad-scale", text)
     if len(survey.hidden) < 2:
         return
     gradients, growth = survey.sizes[1], survey.ratios[1]
@@ -46,7 +57,6 @@ def _sizes(survey: Survey) -> Iterator[Note]:
         f"from {number(gradients[-2], 2)} at layer {len(survey.hidden)} "
         f"to {number(gradients[1], 2)} at layer 1"
     )
-    cure = f"Try the {architecture.suited_start} start, normalization or fewer layers."
     if growth < 1 / _STEEP and gradients[1]:
         cure = "Try tanh or relu." if architecture.activation == "sigmoid" else cure
         yield Note("vanishing", f"Going back, the gradient shrinks {change}. {cure}")
@@ -105,6 +115,6 @@ def _overfitting(run: Run) -> Iterator[Note]:
         yield Note(
             "overfitting",
             f"Since step {best.step:,} the held-out loss rose from "
-            f"{number(lowest, 2)} to {test}, while training's fell to {train}. "
-            "Try weight decay, dropout, early stopping or more data.",
+            f"{number(lowest, 2)} to {test}, and training's fell to {train}. "
+            "Try weight decay, dropout, stopping or more data.",
         )

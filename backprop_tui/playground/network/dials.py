@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.networks import spec
 from backprop_tui.networks.build import outline
-from backprop_tui.playground.commands import switch
+from backprop_tui.playground.commands import check_unlocked, switch
 from backprop_tui.playground.network.bench import bench, network
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.stepping import amount
@@ -82,7 +82,7 @@ def model_dials(playground: Playground) -> list[Dial]:
 
     def borrow(text: str) -> dict[str, object]:
         on = switch(text, model.pretrained is not None)
-        earlier = {"kind": "shapes"} if on else None
+        earlier = {"on": "shapes"} if on else None
         return {"model.pretrained": earlier, "model.frozen": on * (now.depth - 1)}
 
     # fmt: off
@@ -156,6 +156,7 @@ def data_dials(playground: Playground) -> list[Dial]:
 
 def adjust(playground: Playground, text: str) -> None:
     """`adjust layers 3`, `adjust activation relu`."""
+    check_unlocked(playground, "set")
     name, _, value = text.partition(" ")
     dials = {dial.name: dial for dial in (*model_dials(playground), *data_dials(playground))}
     if name not in dials:

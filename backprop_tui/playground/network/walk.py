@@ -1,8 +1,7 @@
 """The five acts on a network: a layer at a time, with the shape of every array."""
 
-import math
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,8 +11,8 @@ from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.networks.architecture import Architecture
 from backprop_tui.networks.inspection import Inspection
 from backprop_tui.networks.problem import NetworkProblem, size_of
-from backprop_tui.playground.update import outcome, update_sheet
-from backprop_tui.playground.walk import Sheet, Step, Walk
+from backprop_tui.playground.sampled import SampledWalk
+from backprop_tui.playground.walk import Step
 from backprop_tui.text import count, number
 from backprop_tui.training.run import Run
 
@@ -32,20 +31,9 @@ class Beat(NamedTuple):
     """One step of the walk. `sum` is a layer's weighted sum, and `bend` all that follows it."""
 
     act: str
-    part: Literal["inputs", "sum", "bend", "weights", "loss", "sample", "cost", "all"]
+    part: Literal["inputs", "sum", "bend", "weights", "loss", "sample", "all"]
     layer: int = 0
     """For a sample, its number."""
-
-
-class Sample(NamedTuple):
-    """One weight that Check and Update look at."""
-
-    array: str
-    position: tuple[int, ...]
-
-    @property
-    def label(self) -> str:
-        return f"{self.array}[{','.join(str(i + 1) for i in self.position)}]"
 
 
 def _sampled_arrays(architecture: Architecture) -> list[str]:
@@ -68,8 +56,8 @@ def _plan(architecture: Architecture, dropping: bool) -> tuple[list[Beat], list[
         beats += [Beat("backward", "bend", layer)] * (bends and layer < depth)
         beats.append(Beat("backward", "weights", layer))
         beats += [Beat("backward", "sum", layer)] * (layer > first)
-    beats += [Beat("check", "sample", k) for k in range(len(_sampled_arrays(architecture)))]
-    beats += [Beat("check", "cost"), Beat("update", "all")]
+    beats += [Beat("check", "sample", k) for k in range(len(_sampled_arrays(architecture)) + 1)]
+    beats.append(Beat("update", "all"))
     return beats, [beat.act for beat in beats]
 
 
@@ -81,30 +69,35 @@ def _size(array: Array) -> str:
     return f"typical size {number(size_of(array))}"
 
 
-class NetworkWalk(Walk):
+class NetworkWalk(SampledWalk):
     """`row` is the example that `seen` holds, or None if it holds the step's batch."""
 
     def __init__(self, run: Run, seen: Inspection, row: int | None) -> None:
         assert isinstance(run.problem, NetworkProblem)
-        self.run, self.problem, self.seen, self.row = run.fork(), run.problem, seen, row
+        self.problem, self.seen, self.row = run.problem, seen, row
         self.architecture = self.problem.architecture
         self.dropping = self.problem.dropping and row is None
         self.beats, self._acts = _plan(self.architecture, self.dropping)
-        self._compared: dict[Sample, tuple[str, float, float, str]] = {}
+        super().__init__(run, self.problem.packing, _sampled_arrays(self.architecture), seen.loss)
 
     @property
     def acts(self) -> Sequence[str]:
         return self._acts
 
+    def slopes(self, array: str) -> Array:
+        return self.seen.slopes(array)
+
+    def nudged(self, array: str, position: tuple[int, ...]) -> float:
+        return self.seen.nudged(array, position)
+
     def __getitem__(self, position: int) -> Step:
         act, part, layer = self.beats[position]
         if act == "seed":
-            reason = "The loss changes one for one with itself. From here the gradient flows back, "
-            return Step(act, "∂L/∂L = 1", f"{reason}and no weight changes while it does.")
+            return self.seed()
         if act == "check":
-            return self._cost() if part == "cost" else self._check(layer)
+            return self.check(layer)
         if act == "update":
-            return self._update()
+            return self.update("" if self.row is None else "example")
         words = {
             ("forward", "inputs"): self._inputs,
             ("forward", "sum"): self._sum,
@@ -202,10 +195,10 @@ class NetworkWalk(Walk):
             f"∂z{layer} {shape(upstream)}{' + L1' if self.architecture.l1 else ''}"
         )
         added = ", added over the rows" if len(before) > 1 else ""
-        reason = f"Each weight gets the value that entered it × its unit's gradient{added}: "
-        reason += f"{_size(slopes)}. A bias gets the unit's gradient as it is."
+        reason = f"A weight gets the value that entered it × its unit's gradient{added}: "
+        reason += f"{_size(slopes)}. A bias has 1 entering it."
         if layer - 1 == self.architecture.frozen > 0:
-            reason += " Earlier layers are frozen."
+            reason += " The rest is frozen."
         return headline, reason
 
     def _to_inputs(self, layer: int) -> tuple[str, str]:
@@ -217,61 +210,7 @@ class NetworkWalk(Walk):
             f"W{layer}ᵀ {shape(weights.T)}"
         )
         reason = (
-            f"The gradient goes back through the same weights. Each unit adds up "
-            f"{count(weights.shape[1], 'contribution')}, one from each use: {_size(gradient)}."
+            "The gradient goes back through the same weights. Each unit adds up a contribution "
+            f"from every use, {weights.shape[1]:,} here: {_size(gradient)}."
         )
         return headline, reason
-
-    @cached_property
-    def samples(self) -> list[Sample]:
-        """In each sampled array, the number with the largest gradient."""
-        samples = []
-        for name in _sampled_arrays(self.architecture):
-            slopes = self.seen.slopes(name)
-            position = np.unravel_index(np.abs(slopes).argmax(), slopes.shape)
-            samples.append(Sample(name, tuple(map(int, position))))
-        return samples
-
-    def compared(self, sample: Sample) -> tuple[str, float, float, str]:
-        """Its label, its gradient by backpropagation and by nudging, and the verdict."""
-        if sample not in self._compared:
-            exact = float(self.seen.slopes(sample.array)[sample.position])
-            rough = self.seen.nudged(*sample)
-            rounding = 1e-8 * (1 + abs(self.seen.loss))
-            same = math.isclose(exact, rough, rel_tol=1e-4, abs_tol=rounding)
-            verdict = "✓ agree" if same and math.isfinite(exact) else "✗ differ"
-            self._compared[sample] = sample.label, exact, rough, verdict
-        return self._compared[sample]
-
-    def _sheet(self, upto: int, active: int | None) -> Sheet:
-        rows = [self.compared(sample) for sample in self.samples[:upto]]
-        return Sheet(("", "backpropagation", "nudged", ""), rows, active, (1, 2))
-
-    def _check(self, at: int) -> Step:
-        label, exact, rough, verdict = self.compared(self.samples[at])
-        headline = f"{label}: gradient {number(exact, 6)}, central difference {number(rough, 6)}"
-        reason = (
-            "Nudge this one weight a little each way, rerun the network, and compare. They agree."
-        )
-        if verdict[0] != "✓":
-            reason = (
-                "They differ: the nudge crosses a corner, or the loss bends too sharply for it."
-            )
-        return Step("check", headline, reason, sheet=self._sheet(at + 1, at))
-
-    def _cost(self) -> Step:
-        size = len(self.problem.start)
-        headline = f"Nudging all {count(size, 'parameter')} would take {2 * size:,} passes"
-        reason = (
-            "It is only a check. Backpropagation took one pass forward and one back for them all."
-        )
-        return Step("check", headline, reason, sheet=self._sheet(_SAMPLES, None))
-
-    def _update(self) -> Step:
-        places = self.problem.packing.unpack(np.arange(len(self.problem.start), dtype=float))
-        picked = [int(places[sample.array][sample.position]) for sample in self.samples]
-        headline, reason = outcome(self.run)
-        if self.row is not None:
-            reason = f"The step uses the batch's gradient, not this example's alone. {reason}"
-        labels = [sample.label for sample in self.samples]
-        return Step("update", headline, reason, sheet=update_sheet(self.run, labels, picked))

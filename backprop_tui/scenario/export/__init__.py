@@ -1,7 +1,9 @@
 """An experiment to take away: a standalone PyTorch or NumPy program, or a Graphviz graph."""
 
 from backprop_tui.errors import InputError, suggest
+from backprop_tui.networks.problem import NetworkProblem
 from backprop_tui.scenario.export.dot import formula_dot
+from backprop_tui.scenario.export.network import export_network
 from backprop_tui.scenario.export.numpy_program import formula_numpy
 from backprop_tui.scenario.export.torch_program import formula_torch
 from backprop_tui.scenario.format import Scenario
@@ -18,4 +20,6 @@ def export(scenario: Scenario, problem: Problem, weights: Vector, to: str) -> st
     if isinstance(problem, FormulaProblem):
         write = {"torch": formula_torch, "numpy": formula_numpy, "dot": formula_dot}[to]
         return write(scenario, problem, weights)
-    raise InputError(f"only a formula can be exported to {to}. A model can be exported to toml.")
+    if isinstance(problem, NetworkProblem):
+        return export_network(scenario, problem, weights, to)
+    raise InputError(f"only a formula or a dense network can be exported to {to}. Try toml.")

@@ -84,7 +84,7 @@ def draw_boundary(playground: Playground, width: int, height: int, palette: Pale
         # Twice the chance, less one. The faintest shades begin at once, to show the boundary.
         lean = np.tanh(scores[..., 0] / 2)
         inks = shaded(np.sign(lean) * (0.13 + 0.6 * np.abs(lean)), 1.0)
-        if palette.depth in ("16", "none"):
+        if palette.depth != "true":  # the others have too few shades for a ramp
             inks = shaded(np.sign(lean), 2.0)
     else:
         inks = np.where(np.isfinite(scores).all(-1), _GROUNDS[scores.argmax(-1)], UNDEFINED)
@@ -153,7 +153,7 @@ def draw_fit(playground: Playground, width: int, height: int, palette: Palette) 
         lines.append(Series(*cloud(chosen), Ink.MARK + BOLD, f"{row + 1:,}", dots=True))
     labels = (data.axes[0], data.target) if curve else (data.target, "predicted")
     return draw_chart(
-        lines, width - 1, height, palette, x_range=x_range, y_range=y_range,
+        lines, width, height, palette, x_range=x_range, y_range=y_range,
         x_label=labels[0], y_label=labels[1],
     )  # fmt: skip
 
@@ -191,11 +191,12 @@ def draw_confusion(playground: Playground, width: int, height: int, palette: Pal
         canvas.paste(half_blocks(pixels[: len(pixels) // 2 * 2], palette), 1, 1)
         canvas.put(1, 0, shorten("true ↓  answer →", max(0, width - side)), Ink.DIM)
         end = max(17, 1 + pixels.shape[1])
+    side = max(side, min(28, width - end - 1))
     notes = [*_scores(playground), ([], "")]
     mistakes = np.where(np.eye(size, dtype=bool), 0, counts)
     for place in np.argsort(-mistakes, axis=None, kind="stable")[: height - 3].tolist():
         if mistakes.flat[place]:
-            true, answer = (shorten(classes[k], (side - 8) // 2 + 1) for k in divmod(place, size))
+            true, answer = (shorten(classes[k], (side - 6) // 2) for k in divmod(place, size))
             notes.append(([f"{true}→{answer}"], str(mistakes.flat[place])))
     canvas.paste(draw_list(notes, side - 2, height), end + 2, 0)
     return canvas

@@ -51,7 +51,7 @@ def _height(playground: Playground, width: int, most: int) -> int:
 
 def _title(playground: Playground) -> str:
     row = example(playground)
-    return f"{playground.direction}, {'batch' if row is None else f'example {row + 1:,}'}"
+    return playground.direction + ("" if row is None else f", example {row + 1:,}")
 
 
 def _words(playground: Playground) -> list[Span]:
@@ -66,22 +66,20 @@ def _words(playground: Playground) -> list[Span]:
     else:
         numbers = f"value {number(values[0])}, gradient {number(gradients[0])}"
     if opened(playground):
-        more = "Its gradients start from the one that later layers send back. "
+        more = "The gradient of its output comes from the later layers. "
         if layer < problem.architecture.depth and problem.architecture.normalization != "none":
             more = "It is shown up to its sum z, which is normalized next. "
         if playground.direction == "forward":
             more = "A unit is a small formula. b shows its gradients. "
-        more += "w: next example. Enter closes it."
+        more += "i closes it."
     elif not layer:
         more = "Its gradient says how the loss would change with the data. Nothing trains it."
     elif survey(playground).dead(layer)[unit]:
-        more = (
-            "It is dead: no training example activates it, so no gradient passes. Enter opens it."
-        )
+        more = "No example activates it: it is dead, and no gradient passes. i opens it."
     else:
         inputs = count(problem.architecture.widths[layer - 1], "input")
         bias = number(seen.inputs[f"b{layer}"][unit])
-        more = f"It weighs {inputs}, and adds a bias of {bias}. Enter opens it as a circuit."
+        more = f"It weighs {inputs}, and adds a bias of {bias}. i opens it as a circuit."
     return [(f"{name}: {numbers}", Ink.STRONG), "\n", more]
 
 
@@ -95,7 +93,7 @@ LAYERS = View(
     "batch's first examples, blue if positive and orange if negative, and its number is its "
     "typical size (root mean square). w follows one example instead. The backward view shows "
     "gradients ∂. Only the strongest weights are drawn as wires, dotted if negative. Arrows "
-    "select a unit, and enter opens it.",
+    "select a unit, and i opens it.",
     _draw, arrow=lambda playground, way: f"select {way}", click=_click, height=_height,
     words=_words,
 )  # fmt: skip

@@ -48,6 +48,7 @@ def _signals(playground: Playground, layer: int, beat: Beat | None) -> Shown:
         node = total if beat and layer >= max(1, at) else node
         newest = at - 1 if part in ("sum", "loss") else at
         known = not beat or (beat.act == "backward" and layer >= newest)
+        known = known and not 0 < network(playground).architecture.frozen >= layer
         active = known and bool(beat) and layer == newest and part != "weights"
     name = f"{'z' if node == total else 'h'}{layer}" if layer else "x"
     if playground.direction == "forward":
@@ -93,7 +94,8 @@ def draw_layers(playground: Playground, width: int, height: int, palette: Palett
     if layout.gap >= 4:
         _draw_wires(canvas, playground, layout, beat, palette)
     for column, shown in zip(layout.columns, signals, strict=True):
-        scale = 1.8 * (shared if 0 < column.layer < depth else sizes[column.layer])
+        own = column.layer == depth or (not column.layer and playground.direction == "forward")
+        scale = 1.8 * ((not own and shared) or sizes[column.layer])
         _draw_heading(canvas, playground, layout, column, shown)
         _draw_units(canvas, playground, layout, column, shown.array, scale, palette)
     _draw_ends(canvas, playground, layout, beat)
@@ -147,7 +149,9 @@ def _draw_units(
         if (column.layer, unit) == (bench(playground).layer, playground.selected):
             canvas.put(x - 1, y, "[", Ink.ACTIVE + BOLD)
             canvas.put(x + layout.cell, y, "]", Ink.ACTIVE + BOLD)
-    if column.more:
+    if column.more and array is not None and not layout.digits and layout.cell >= 4:
+        canvas.put(column.x, canvas.height - 1, fitted(size_of(array), layout.cell), Ink.TEXT)
+    elif column.more:
         texts = (f"+{column.more:,} more", f"+{column.more}", "⋮")
         text = next(text for text in texts if len(text) <= layout.cell)
         canvas.put(column.x, canvas.height - 1, text.center(layout.cell), Ink.DIM)
@@ -178,7 +182,7 @@ def _draw_wires(
         shape = "×".join(map(str, problem.architecture.widths[left.layer : right.layer + 1]))
         frozen = right.layer <= problem.architecture.frozen
         texts = [f" {shown.name} {shape} ", shown.name]
-        texts = [f"W{right.layer} frozen", "frozen", "fixed"] if frozen else texts
+        texts = [f" W{right.layer} frozen ", "frozen", "fixed"] if frozen else texts
         ink: int = Ink.DIM if frozen else Ink.PARAMETER
         _heading(canvas, start, layout.gap, texts, ink, shown.active)
         if shown.array is None:

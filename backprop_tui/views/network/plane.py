@@ -113,8 +113,9 @@ def draw_plane(playground: Playground, width: int, height: int, palette: Palette
     sketch.mark(way[:, -1], POINT, POINT_INK)
     sketch.beyond(way[:, -1], POINT_INK)
     rows: list[tuple[Sequence[Span], str]] = [
-        ([f"2 of {len(found.plane.origin):,} ways"], ""),
-        (["of path"], f"{found.plane.share:.0%}"),
+        ([f"{len(found.plane.origin):,} weights"], ""),
+        ([f"slice has {found.plane.share:.0%}"], ""),
+        (["of the path"], ""),
         ([("○", POINT_INK), (" start  ", Ink.DIM), (POINT, POINT_INK), " now"], ""),
         (["" if fresh or playground.playing else "measuring…"], ""),
     ]

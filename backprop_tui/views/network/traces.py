@@ -32,6 +32,8 @@ def draw_trace(playground: Playground, width: int, height: int, palette: Palette
         *_measured(run, "test_loss", _HELD_OUT, "held-out"),
         loss_series(run, series(0), "training"),
     ]
+    if run.problem.stochastic and run.problem.measure_every > 30:  # too few measures for a shape
+        lines.insert(0, Series(run.history.steps, run.history.losses, Ink.FAINT))
     rules, best = changes(run), run.history.best
     if best and any(note.kind == "overfitting" for note in playground.notes):
         rules.append(Rule(best.step, "best", Ink.GOOD))

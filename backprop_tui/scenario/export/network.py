@@ -1,0 +1,323 @@
+"""A network to take away, with its weights: in PyTorch, in NumPy, or drawn for Graphviz."""
+
+from collections.abc import Mapping
+
+from backprop_tui.autodiff.graph import Array, Node
+from backprop_tui.autodiff.kernels import LEAK
+from backprop_tui.autodiff.simplify import simplify
+from backprop_tui.autodiff.sweeps import reverse
+from backprop_tui.networks.architecture import Architecture, wire
+from backprop_tui.networks.inspection import inspect_batch
+from backprop_tui.networks.problem import NetworkProblem, size_of
+from backprop_tui.scenario.export import program
+from backprop_tui.scenario.export.dot import quoted
+from backprop_tui.scenario.export.numpy_program import update
+from backprop_tui.scenario.export.source import Writer, literal
+from backprop_tui.scenario.export.torch_program import optimizer
+from backprop_tui.scenario.format import Scenario
+from backprop_tui.text import number
+from backprop_tui.training.problem import Vector
+
+_STEPS = 500
+_MODULES = {
+    "tanh": "nn.Tanh()", "sigmoid": "nn.Sigmoid()", "relu": "nn.ReLU()",
+    "leaky_relu": f"nn.LeakyReLU({LEAK})", "gelu": 'nn.GELU(approximate="tanh")',
+    "layer": "nn.LayerNorm({})", "batch": "nn.BatchNorm1d({}, momentum=1.0)",
+}  # fmt: skip
+_ARRAY_CALLS = {
+    "matmul": "({} @ {})", "transpose": "{}.T", "reshape": "np.reshape({}, {})",
+    "broadcast": "np.broadcast_to({}, {})",
+}  # fmt: skip
+
+_SETTLE = '''\
+def settle(model, x):
+    """Make the model ready to answer. Batch normalization takes its statistics from `x`."""
+    model.eval()
+    norms = [module for module in model if isinstance(module, nn.BatchNorm1d)]
+    for norm in norms:
+        norm.train()
+    with torch.no_grad():
+        model(x)
+    for norm in norms:
+        norm.running_var *= (len(x) - 1) / len(x)  # PyTorch keeps the unbiased variance
+        norm.eval()\
+'''
+
+_TORCH_MAIN = """\
+def main():
+    torch.set_default_dtype(torch.float64)
+    torch.manual_seed({seed})
+    model, arrays = make_model()
+    trained = {{name: array for name, array in arrays.items() if array.requires_grad}}
+    x, y = torch.tensor(array("x")), torch.tensor(array("y"))
+
+    def backward(rows):
+        model.zero_grad()
+        loss = loss_of(model(x[rows]), y[rows]){penalty}
+        loss.backward()
+        return loss.item()
+
+    for module in model:
+        module.train(not isinstance(module, nn.Dropout))
+    loss = backward(slice(None))
+    report(loss=loss, gradient={{name: w.grad.t().tolist() for name, w in trained.items()}})
+
+    model.train()
+    optimizer = {optimizer}
+    steps = 0
+    for step in range(STEPS):
+        if not math.isfinite(backward({rows})):
+            break
+{step}
+        steps += 1
+
+    {settle}
+    metrics = {{}}
+    for part, suffix in {parts}:
+        scores = model(torch.tensor(array("x" + suffix)))
+        answers = torch.tensor(array("y" + suffix))
+        metrics[part + "_loss"] = loss_of(scores, answers).item()
+{accuracy}    parameters = {{name: w.t().tolist() for name, w in trained.items()}}
+    report(steps=steps, loss=metrics["train_loss"], metrics=metrics, parameters=parameters)
+
+
+if __name__ == "__main__":
+    main()\
+"""
+
+_NUMPY_MAIN = '''\
+def main():
+    np.seterr(all="ignore")  # overflow is an outcome: inf or nan
+    w = np.concatenate([array(name) for name in TRAINED], axis=None)
+    ends = np.cumsum([array(name).size for name in TRAINED])[:-1]
+
+    def named(flat):
+        return {{name: x.reshape(SHAPES[name]) for name, x in zip(TRAINED, np.split(flat, ends))}}
+
+    def at(w, step):
+        """The loss and the gradient on the rows that `step` trains on."""
+        rows = {rows}
+        inputs = {{name: array(name) for name in FROZEN}} | named(w)
+        inputs |= {{"x": array("x")[rows], "y": array("y")[rows]}}
+{masks}        return loss_and_gradient(inputs)
+
+    loss, gradient = at(w, 0)
+    report(loss=loss, gradient={{name: g.tolist() for name, g in gradient.items()}})
+
+    memory = [{memories}]
+    steps = 0
+    for step in range(STEPS):
+        loss, gradient = at(w, step)
+        g = np.concatenate([gradient[name] for name in TRAINED], axis=None)
+        if not np.isfinite([loss, *g]).all():
+            break
+        w, *memory = update(w, g, *memory, lr={rate}, t=step + 1)
+        steps += 1
+    parameters = {{name: x.tolist() for name, x in named(w).items()}}
+    report(steps=steps, loss=at(w, steps)[0], parameters=parameters)
+
+
+if __name__ == "__main__":
+    main()\
+'''
+
+
+def export_network(scenario: Scenario, problem: NetworkProblem, weights: Vector, to: str) -> str:
+    return {"torch": _torch, "numpy": _numpy, "dot": _dot}[to](scenario, problem, weights)
+
+
+def _settings(scenario: Scenario, problem: NetworkProblem) -> str:
+    data = problem.data
+    lines = [f"STEPS = {_STEPS if scenario.steps is None else scenario.steps}"]
+    lines += [f"LR = {literal(scenario.optimizer.rate)}", f"INPUTS = {list(data.inputs)!a}"]
+    if data.scaling is not None:
+        lines.append("# The first inputs are the table's numbers, as (value - MEAN) / SPREAD.")
+        lines += [
+            f"{k} = {x.tolist()}" for k, x in zip(("MEAN", "SPREAD"), data.scaling, strict=True)
+        ]
+    if len(data.classes) == 2:
+        lines.append("# There is one score, and a positive one means the second class.")
+    if data.classes:
+        return "\n".join([*lines, f"CLASSES = {list(data.classes)!a}"])
+    lines.append("# In its own units, the answer is UNITS[0] + UNITS[1] * output.")
+    return "\n".join([*lines, f"UNITS = {data.units}"])
+
+
+def _numbers(problem: NetworkProblem, arrays: Mapping[str, Array]) -> list[str]:
+    """The definitions of `array(name)`, for `arrays` and the training rows, and of BATCHES."""
+    arrays = {**arrays, "x": problem.data.train.x, "y": problem.data.train.y}
+    shapes = program.indented(f"{name!r}: {array.shape}," for name, array in arrays.items())
+    parts = program.data({name: array.ravel() for name, array in arrays.items()}, problem.batches)
+    return [
+        *(part for part in parts if not part.startswith("def rows")),
+        f"SHAPES = {{\n{shapes}\n}}",
+        "def array(name):\n    return DATA[name].reshape(SHAPES[name])",
+    ]
+
+
+def _model(architecture: Architecture) -> str:
+    modules: list[str] = []
+    arrays: dict[str, str] = {}
+    for layer in range(1, architecture.depth + 1):
+        inputs, units = architecture.widths[layer - 1 : layer + 1]
+        for k, name in enumerate(architecture.shapes(layer)):
+            arrays[name] = f"model[{len(modules) + k // 2}].{'bias' if k % 2 else 'weight'}"
+        modules.append(f"nn.Linear({inputs}, {units})")
+        if layer < architecture.depth:
+            kinds = architecture.normalization, architecture.activation
+            modules += [_MODULES[kind].format(units) for kind in kinds if kind != "none"]
+            modules += [f"nn.Dropout({architecture.dropout})"] if architecture.dropout else []
+    lines = [
+        '"""The model with the weights of the playground, and its arrays by name."""',
+        "model = nn.Sequential(", *(f"    {module}," for module in modules), ").double()",
+        "arrays = {", *(f"    {name!r}: {place}," for name, place in arrays.items()), "}",
+        "for name, parameter in arrays.items():",
+        "    parameter.data.copy_(torch.tensor(array(name)).t())  # here, a row is a unit",
+        f"    parameter.requires_grad = name not in {architecture.names(1, architecture.frozen)}",
+        "return model, arrays",
+    ]  # fmt: skip
+    return f"def make_model():\n{program.indented(lines)}"
+
+
+def _loss(architecture: Architecture) -> str:
+    many = architecture.widths[-1] > 1
+    guesses = "scores"
+    if architecture.classifies:
+        guesses = "scores.softmax(1)" if many else "scores.sigmoid()"
+    entropy = "cross_entropy" if many else "binary_cross_entropy_with_logits"
+    call = {
+        "cross_entropy": f"{entropy}(scores, y)",
+        "squared_error": f"mse_loss({guesses}, y)",
+        "absolute_error": f"l1_loss({guesses}, y)",
+    }[architecture.loss]
+    return f"def loss_of(scores, y):\n    return nn.functional.{call}"
+
+
+def _torch(scenario: Scenario, problem: NetworkProblem, weights: Vector) -> str:
+    architecture, settings, test = problem.architecture, scenario.optimizer, problem.data.test
+    schedule, rate = program.schedule(scenario)
+    step = (
+        [f"nn.utils.clip_grad_norm_(trained.values(), {settings.clip!r})"] if settings.clip else []
+    )
+    step += [f'optimizer.param_groups[0]["lr"] = {rate}'] if schedule else []
+    sizes = 'sum(w.abs().sum() for name, w in trained.items() if name[0] == "W")'
+    many = problem.data.outputs > 1
+    right = "scores.argmax(1) == answers.argmax(1)" if many else "(scores > 0) == (answers > 0)"
+    accuracy = f'        metrics[part + "_accuracy"] = ({right}).double().mean().item()\n'
+    settles = architecture.normalization == "batch"
+    main = _TORCH_MAIN.format(
+        seed=problem.seed % 2**63,
+        penalty=f"\n        loss = loss + {architecture.l1!r} * {sizes}" if architecture.l1 else "",
+        optimizer=optimizer(settings, "trained.values()"),
+        rows="BATCHES.at(step)" if problem.batches else "slice(None)",
+        step=program.indented([*step, "optimizer.step()"], 2),
+        settle="settle(model, x)" if settles else "model.eval()",
+        parts=[("train", ""), ("test", "_test")][: 1 + bool(len(test))],
+        accuracy=accuracy if architecture.classifies else "",
+    )
+    held_out = {"x_test": test.x, "y_test": test.y} if len(test) else {}
+    parts = [
+        _settings(scenario, problem), _model(architecture), _loss(architecture),
+        _SETTLE if settles else "", schedule, program.REPORT,
+        *_numbers(problem, problem.arrays(weights) | held_out), main,
+    ]  # fmt: skip
+    summary = "A network in PyTorch, with its weights and its data, exported from backprop-tui."
+    imports = "import numpy as np\nimport torch\nfrom torch import nn"
+    return program.assemble(scenario, summary, imports, parts)
+
+
+class _ArrayWriter(Writer):
+    def call(self, node: Node, operands: list[str]) -> str:
+        if node.op in ("sum", "peak"):
+            axes, keep = node.setting
+            function = "np.sum" if node.op == "sum" else "np.max"
+            return f"{function}({operands[0]}, axis={axes}{', keepdims=True' * keep})"
+        if node.op in ("matmul", "transpose"):  # these bind more tightly than their operands may
+            operands = [x if x.replace(".", "").isidentifier() else f"({x})" for x in operands]
+        if node.op in _ARRAY_CALLS:
+            return _ARRAY_CALLS[node.op].format(*operands)
+        return super().call(node, operands)
+
+
+def _loss_and_gradient(problem: NetworkProblem) -> list[str]:
+    graph, stages, _ = wire(problem.architecture, problem.batch, problem.dropping, False)
+    sweep = reverse(graph, [graph.inputs[name] for name in problem.packing.names])
+    names = {i: name for name, i in graph.inputs.items()} | {graph.output: "L"}
+    for layer, stage in enumerate(stages, 1):
+        names |= {stage.output: f"h{layer}"} | {stage.total: f"z{layer}"}
+    slopes = {
+        total: f"d_{names[i]}"
+        for i, total in sweep.derivatives.items()
+        if i in names and i != graph.output
+    }
+    short, moved = simplify(sweep.graph, [*names, *slopes])
+    writer, turn = _ArrayWriter(short), moved[graph.output] + 1
+    variables = {moved[i]: name for i, name in (*slopes.items(), *names.items())}
+    order = sorted(short.sources(variables))
+    uses = writer.uses(order)
+    gradients = {k: moved[sweep.derivatives[graph.inputs[k]]] for k in problem.packing.names}
+    lines = [
+        f"# Forward, for {problem.batch} rows: the value of each layer.",
+        *writer.write([i for i in order if i < turn], variables, uses),
+        "",
+        "# Backward: contribution = upstream * local, a whole array at a time.",
+        *writer.write([i for i in order if i >= turn], variables, uses, "u"),
+        "",
+        "return float(L), {",
+        *(f"    {name!r}: {variables[node]}," for name, node in gradients.items()),
+        "}",
+    ]
+    function = f"def loss_and_gradient(inputs):\n{program.indented(lines)}"
+    return [*writer.definitions.values(), function]
+
+
+def _numpy(scenario: Scenario, problem: NetworkProblem, weights: Vector) -> str:
+    schedule, rate = program.schedule(scenario)
+    kept = 1 - problem.architecture.dropout
+    masks = [
+        f"random = np.random.default_rng([{problem.seed}, 3, step])",
+        f"for layer, units in enumerate({list(problem.architecture.widths[1:-1])}, 1):",
+        f"    kept = random.random(({problem.batch}, units)) < {kept}",
+        f'    inputs[f"mask{{layer}}"] = kept / {kept}\n',
+    ]
+    main = _NUMPY_MAIN.format(
+        rows="BATCHES.at(step)" if problem.batches else "slice(None)",
+        masks=program.indented(masks, 2) if problem.dropping else "",
+        memories=", ".join("np.zeros_like(w)" for _ in scenario.optimizer.optimizer.memory),
+        rate=rate,
+    )
+    names = f"\nTRAINED = {list(problem.packing.names)}\nFROZEN = {list(problem.fixed)}"
+    parts = [
+        _settings(scenario, problem) + names, *_loss_and_gradient(problem),
+        *update(scenario.optimizer), schedule, program.REPORT,
+        *_numbers(problem, problem.arrays(weights)), main,
+    ]  # fmt: skip
+    summary = "A network with backpropagation written out in NumPy, exported from backprop-tui."
+    return program.assemble(scenario, summary, "import numpy as np", parts)
+
+
+def _dot(scenario: Scenario, problem: NetworkProblem, weights: Vector) -> str:
+    """A node for each array on the first batch, with the typical size of it and of its gradient."""
+    seen, architecture = inspect_batch(problem, weights, 0), problem.architecture
+
+    def box(name: str, node: int, rule: str = "", style: str = "") -> str:
+        value, gradient = seen.value(node), seen.gradient(node)
+        text = f"{name}{rule}\n{'×'.join(map(str, value.shape))}"
+        text += f"\nsize {number(size_of(value))}\n∂ {number(size_of(gradient))}"
+        return f"{name} [label={quoted(text)}{style}];"
+
+    lines = [f"graph [rankdir=LR, labelloc=t, label={quoted(scenario.title)}];"]
+    lines += ["node [shape=box, style=rounded];", box("x", seen.output(0))]
+    for layer in range(1, architecture.depth + 1):
+        before = f"h{layer - 1}" if layer > 1 else "x"
+        rule = f"{before} @ W{layer} + b{layer}"
+        steps = (f"{architecture.normalization}_norm", architecture.activation)
+        for step in steps if layer < architecture.depth else ():
+            rule = rule if step.startswith("none") else f"{step}({rule})"
+        lines += [box(f"h{layer}", seen.output(layer), f" = {rule}"), f"{before} -> h{layer};"]
+        for name in architecture.shapes(layer):
+            style = "" if name in problem.fixed else ', style="rounded,filled", fillcolor="#ffe3a3"'
+            lines += [box(name, seen.graph.inputs[name], style=style), f"{name} -> h{layer};"]
+    loss = quoted(f"L = {architecture.loss}\n{number(seen.loss, 4)}")
+    lines += [f"L [label={loss}];", f"h{architecture.depth} -> L;"]
+    return "digraph {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"

@@ -1,0 +1,121 @@
+"""The network lab through its commands: claims, the walk, dials, faults and diagnoses."""
+
+import numpy as np
+import pytest
+
+from backprop_tui.errors import InputError
+from backprop_tui.playground.claims import broken_claims
+from backprop_tui.playground.commands import perform
+from backprop_tui.playground.facts import measure
+from backprop_tui.playground.network.dials import data_dials, model_dials
+from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walk import ACTS
+from backprop_tui.scenario.library import built_in, load
+
+NETWORKS = [name for name in built_in() if load(name).lab == "network"]
+
+
+def after(name, *commands):
+    playground = Playground(load(name))
+    for command in commands:
+        perform(playground, command)
+    return playground
+
+
+def kinds(playground):
+    return {note.kind for note in playground.notes}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_each_scenario_shows_what_it_claims(name):
+    assert load(name).check
+    assert list(broken_claims(load(name))) == []
+
+
+@pytest.mark.parametrize("name", ["xor", "circle", "moons", "blobs", "spiral", "wave", "shapes"])
+def test_a_healthy_run_stays_quiet(name):
+    playground = after(name)
+    for _ in range(10):
+        assert not kinds(playground)
+        perform(playground, f"step {playground.scenario.steps // 10}")
+
+
+@pytest.mark.parametrize("following", ["example off", "example 3"])
+@pytest.mark.parametrize(
+    "changes",
+    ["seed=1", "model.hidden=[]", "model.activation=none model.frozen=1", "data.kind=wave",
+     "model.normalization=batch model.dropout=0.2 model.l1=0.01", "data.kind=blobs"],
+)  # fmt: skip
+def test_the_walk_has_five_acts_and_its_check_agrees(changes, following):
+    steps = list(after("moons", f"set {changes}", "step 3", following).walk)
+    assert tuple(dict.fromkeys(step.act for step in steps)) == ACTS
+    assert {row[-1] for row in steps[-2].sheet.rows} == {"✓ agree"}
+    assert all(len(step.headline) <= 72 for step in steps)
+
+
+def test_the_walk_names_shapes_and_ends_in_the_step_that_it_announced():
+    playground = after("xor", "act update")
+    headlines = [step.headline for step in playground.walk]
+    assert "z2 [32×4] = h1 [32×6] @ W2 [6×4] + b2" in headlines
+    assert "∂W2 [6×4] = h1ᵀ [6×32] @ ∂z2 [32×4]" in headlines
+    samples, rows = playground.walk.samples, playground.step.sheet.rows
+    perform(playground, "next")
+    arrays = playground.problem.arrays(playground.run.state.weights)
+    assert [arrays[s.array][s.position] for s in samples] == pytest.approx([r[-1] for r in rows])
+
+
+def test_every_dial_takes_its_neighboring_values():
+    playground = after("moons")
+    for dials in (model_dials, data_dials):
+        for name in [dial.name for dial in dials(playground)]:
+            dial = next(dial for dial in dials(playground) if dial.name == name)
+            for choice in dial.choices[:9]:
+                perform(playground, f"adjust {name} {choice}")
+                assert next(d.value for d in dials(playground) if d.name == name) == choice
+            perform(playground, f"adjust {name} {dial.value}")
+
+
+def test_an_edit_can_be_undone_and_a_refused_one_changes_nothing():
+    playground = after("moons", "step 5", "select 2 6", "adjust width 8,4,2")
+    assert playground.problem.architecture.widths == (2, 8, 4, 2, 1)
+    for command in ("adjust width 5000", "adjust layers x", "adjust depth 3", "select 9", "repair"):
+        with pytest.raises(InputError):
+            perform(playground, command)
+    perform(playground, "undo")
+    assert (playground.run.state.step, measure(playground, "units")) == (5, 12)
+
+
+def test_one_key_goes_through_each_fault_and_repairs_it_exactly():
+    playground, sound = after("circle"), after("circle", "step 20").run.state.weights
+    for expected in ("overshoot", "linear", "symmetry", "saturation"):
+        perform(playground, "break")
+        seen = kinds(playground)
+        for _ in range(5):
+            perform(playground, "step 20")
+            seen |= kinds(playground)
+        assert measure(playground, "broken")
+        assert expected in seen
+        perform(playground, "break")
+        perform(playground, "step 20")
+        assert np.array_equal(playground.run.state.weights, sound)
+
+
+def test_a_lesson_can_lock_the_model():
+    playground = after("xor")
+    playground.locked = frozenset({"model"})
+    for command in ("adjust layers 1", "break"):
+        with pytest.raises(InputError, match="locked"):
+            perform(playground, command)
+
+
+def test_a_cure_that_is_applied_gives_what_the_comparison_promised():
+    playground = after("overfit", "set steps=100")
+    promised = {name: measure(playground, f"cure_{name}") for name in ("none", "decay", "dropout")}
+    for name, change in (("none", "seed=0"), ("decay", "optimizer.weight_decay=0.01"),
+                         ("dropout", "model.dropout=0.5")):  # fmt: skip
+        assert measure(after("overfit", f"set {change}", "step 100"), "test_loss") == promised[name]
+
+
+def test_a_saved_network_reopens_to_the_same_numbers():
+    playground = after("moons", "adjust dropout 0.2", "step 15", "lr 0.05", "step 5")
+    assert Playground(playground.snapshot()).run.state.loss == playground.run.state.loss

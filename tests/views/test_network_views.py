@@ -1,0 +1,119 @@
+"""Every view of a network draws at any size and in any state, and shows the engine's numbers."""
+
+import numpy as np
+import pytest
+
+from backprop_tui.networks.spec import Data, Model
+from backprop_tui.playground.commands import perform
+from backprop_tui.playground.network.bench import inspection
+from backprop_tui.playground.state import Playground
+from backprop_tui.scenario.format import Scenario
+from backprop_tui.scenario.library import load
+from backprop_tui.views.network.catalog import VIEWS
+from backprop_tui.views.network.inks import fitted
+from backprop_tui.views.palette import SHADES, Palette, shade
+from backprop_tui.views.screen import Trim, draw_screen
+
+BY_NAME = {view.name: view for view in VIEWS}
+RANDOM = np.random.default_rng(0)
+
+
+def table(inputs, target):
+    columns = {f"名前 {k}": RANDOM.normal(size=len(target)).tolist() for k in range(inputs)}
+    return Scenario(data=Data(columns=columns | {"y": target}, target="y"), model=Model((5,)))
+
+
+def after(scenario, *commands):
+    playground = Playground(load(scenario) if isinstance(scenario, str) else scenario)
+    for command in commands:
+        perform(playground, command)
+    return playground
+
+
+def drawn(playground, name, width=80, height=14, palette=None):
+    view, palette = BY_NAME[name], palette or Palette()
+    view.draw(playground, width, height, palette)
+    playground.background.work(60)
+    return view.draw(playground, width, height, palette)
+
+
+STATES = {
+    "trained": ("moons", "step 30", "select 2 6", "backward"),
+    "opened": ("blobs", "select 2 3", "open", "backward"),
+    "diverged": ("exploding", "step 9", "backward"),
+    "overflowing": ("exploding", "set model.repeat=400 model.hidden=8 data.size=20", "backward"),
+    "zero": ("xor", "set model.start=zero model.activation=none data.held_out=0"),
+    "no hidden layer": ("wave", "set model.hidden=[]", "example 2", "select 0 1"),
+    "pictures": ("shapes", "set data.size=40", "select 1 32"),
+    "twenty classes": (table(3, [float(k % 20) for k in range(100)]), "step 3"),
+    "one input": (table(1, [0.0, 1.0] * 10), "example 1"),
+    "numbers": (table(4, RANDOM.normal(size=30).tolist()), "example 1"),
+}
+
+
+@pytest.mark.parametrize("state", STATES)
+def test_every_view_draws_at_every_size(state):
+    playground = after(*STATES[state])
+    playground.experiment.scenario = type(playground.scenario)(
+        steps=2, data=playground.scenario.data, model=playground.scenario.model
+    )
+    assert playground.notes is not None
+    sizes = [(16, 3, "true"), (35, 7, "none"), (44, 8, "16"), (200, 50, "256")]
+    for view in (view for view in VIEWS if view.offered(playground)):
+        for width, height, depth in sizes:
+            canvas = drawn(playground, view.name, width, height, Palette(depth, braille=width > 40))
+            assert (canvas.width, canvas.height) == (width, height)
+        assert str(canvas).strip()
+        for way in ("left", "right", "up", "down"):
+            if command := view.arrow(playground, way):
+                perform(playground, command)
+
+
+def test_the_walk_reveals_a_layer_at_a_time():
+    playground = after("xor", "example 2", "next")
+    seen = inspection(playground)
+    first, second = (fitted(seen.value(seen.output(k))[0, 0], 6) for k in (1, 2))
+    assert first not in str(drawn(playground, "layers"))
+    perform(playground, "next 2")
+    assert first in str(drawn(playground, "layers"))
+    assert second not in str(drawn(playground, "layers"))
+    perform(playground, "act backward")
+    gradient = fitted(seen.gradient(seen.output(2))[0, 0], 6)
+    assert gradient not in str(drawn(playground, "layers"))
+    perform(playground, "next 2")
+    assert gradient in str(drawn(playground, "layers"))
+    for _ in playground.walk:
+        perform(playground, "next")
+        assert "step" in str(draw_screen(playground, 80, 23, Palette(), Trim()).canvas)
+
+
+def test_a_click_selects_the_unit_whose_number_is_under_it():
+    playground = after("moons", "example 1")
+    seen = inspection(playground)
+    text, canvas = fitted(seen.value(seen.output(2))[0, 3], 6), drawn(playground, "layers")
+    y = next(y for y in range(canvas.height) if text in canvas.line(y))
+    x = canvas.line(y).index(text)
+    assert BY_NAME["layers"].click(playground, x, y, 80, 14, Palette()) == "select 2 4"
+
+
+def test_points_lie_on_the_color_of_their_class_once_it_is_learned():
+    canvas = drawn(after("xor", "step 300"), "boundary", 66, 20)
+    middle = shade(SHADES // 2)
+    for glyph, side in (("○", -1), ("●", 1)):
+        papers = canvas.paper[:, :48][canvas.chars[:, :48] == ord(glyph)].astype(int)
+        assert len(papers) > 30
+        assert np.mean(np.sign(papers - middle) == side) > 0.9
+
+
+def test_the_confusion_matrix_counts_every_held_out_row():
+    playground = after("blobs", "step 3")
+    lines = str(drawn(playground, "confusion", 44, 6)).splitlines()[1:4]
+    counts = np.array([line.replace("·", "0").split()[1:4] for line in lines], dtype=int)
+    assert counts.sum(1).tolist() == np.bincount(playground.problem.test.labels).tolist()
+    assert np.trace(counts) / counts.sum() == playground.run.metrics["test_accuracy"]
+
+
+def test_dead_units_are_marked_as_often_as_they_are_counted():
+    playground = after("dead-relu", "step 200")
+    dead = playground.lab.fact(playground, "dead")
+    assert str(drawn(playground, "layers")).count("✗") == dead > 0
