@@ -1,0 +1,13 @@
+import os
+
+import pytest
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def own_data_folder(tmp_path, monkeypatch):
+    """No test reads or writes the progress of whoever runs it."""
+    monkeypatch.setenv("BACKPROP_TUI_HOME", str(tmp_path / "home"))
+    for name in ("NO_COLOR", "COLORFGBG", "BACKPROP_TUI_THEME", "BACKPROP_TUI_BRAILLE"):
+        monkeypatch.delenv(name, raising=False)

@@ -1,0 +1,72 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from backprop_tui.cli.commands import cli
+from backprop_tui.course.lesson import read_course
+from backprop_tui.course.proof import page_faults, tutors
+from backprop_tui.views.course import overflows
+
+LESSONS = read_course()
+MANUAL = Path(__file__).parents[2].joinpath("docs/lessons.md").read_text("utf-8")
+EXAMPLE = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
+
+
+def test_the_course_is_whole():
+    assert [lesson.path.name[:2] for lesson in LESSONS] == [f"{k:02}" for k in range(1, 23)]
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
+def test_each_goal_starts_unmet_its_solution_meets_it_and_all_fits_80x23(lesson):
+    tasks = {page.task for page in lesson.pages}
+    assert tasks & {"goal", "predict"} and tasks & {"options", "answer"}
+    for tutor in tutors(lesson):
+        assert not overflows(tutor), tutor.page.title
+        if tutor.page.task in ("goal", "answer"):
+            assert tutor.hints and tutor.page.explain, tutor.page.title
+        for _ in tutor.hints:
+            tutor.hint()
+            assert not overflows(tutor), tutor.page.title
+        for place in range(len(tutor.options)):
+            tutor.choose(place)
+            assert not overflows(tutor), tutor.page.title
+        assert not list(page_faults(tutor))
+        assert not overflows(tutor), tutor.page.title
+
+
+def check(tmp_path, text):
+    path = tmp_path / "mine.toml"
+    path.write_text(text, "utf-8")
+    return CliRunner().invoke(cli, ["check", str(path)])
+
+
+def test_the_manuals_example_passes_and_is_listed(tmp_path):
+    assert check(tmp_path, EXAMPLE).exit_code == 0
+    (tmp_path / "data.toml").write_text('loss = "x^2"')
+    listed = CliRunner().invoke(cli, ["learn", str(tmp_path), "--list", "--json"])
+    assert json.loads(listed.stdout) == [{"name": "mine", "title": "Too fast", "done": False}]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "message"),
+    [
+        ('["rise > 0"]', '["loss > 0"]', 1, "page[1].goal: it is met before"),
+        ('"lr 2.5"', '"lr 1"', 1, "page[1].solution: after it, rise > 0 is not so"),
+        ("hints =", "hint =", 2, "page[1].hint: unknown key. Did you mean hints?"),
+        ("{loss}", "{los}", 2, "page[1].text: there is no fact los here. Did you mean loss?"),
+        ('"lr 0.5"', '"stepp"', 2, "page[1].setup: there is no command 'stepp'"),
+        ('"lr 0.5"', '"show swep"', 2, "Did you mean sweep?"),
+        ('"lr 2.5"', '"formula w1"', 2, "page[1].solution: the model is locked"),
+        ('"bowl"', '"bowel"', 2, "page[1].scenario: there is no scenario 'bowel'"),
+        (", correct = true", "", 2, "page[2].options: give two or more, and mark exactly one"),
+        ('title = "Why"', 'title = "The limit"', 2, "page[2].title: an earlier page"),
+        ("format = 1", "format = 2", 2, "needs a newer"),
+    ],
+)
+def test_check_names_the_file_and_the_key(tmp_path, old, new, status, message):
+    result = check(tmp_path, EXAMPLE.replace(old, new))
+    assert result.exit_code == status
+    assert "mine.toml" in result.stderr and message in result.stderr

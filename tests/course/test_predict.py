@@ -1,0 +1,79 @@
+from collections import Counter
+
+import pytest
+
+from backprop_tui.autodiff.formula import parse
+from backprop_tui.course.practice import HARDEST, exercise
+from backprop_tui.course.predict import Predictor
+from backprop_tui.playground.state import Playground
+from backprop_tui.scenario.format import Scenario
+from backprop_tui.views.course import question_words
+from backprop_tui.views.palette import Palette
+from backprop_tui.views.screen import Trim, draw_screen
+
+
+def at_the_inner_product():
+    """L = 3·(x·y) + x at x = 2, y = 7: upstream 3 and local 7, while x holds 1 already."""
+    scenario = Scenario(loss="a = x*y; L = 3*a + x", parameters={"x": 2, "y": 7})
+    predictor = Predictor(Playground(scenario))
+    for truth in (1, 1, 3):
+        assert predictor.answer(truth) == "right"
+        predictor.go_on()
+    return predictor
+
+
+@pytest.mark.parametrize(
+    ("guess", "kind"),
+    [(3, "forgot-local"), (7, "forgot-upstream"), (-21, "sign"), (10, "added"), (5, "other")],
+)
+def test_a_wrong_contribution_is_known_by_its_kind(guess, kind):
+    predictor = at_the_inner_product()
+    assert predictor.answer(guess) == kind and predictor.open
+
+
+def test_a_second_use_must_be_added():
+    predictor = at_the_inner_product()
+    assert [predictor.answer(x) for x in (21, 21, 1, 22)] == [
+        "right",
+        "overwrote",
+        "ignored",
+        "right",
+    ]
+    assert not predictor.open and predictor.mistakes == 1
+
+
+def test_nothing_on_screen_gives_the_answer_away():
+    scenario = Scenario(loss="L = sin(a*b)", parameters={"a": 1.37, "b": 0.59})
+    predictor = Predictor(Playground(scenario))
+    while not predictor.finished:
+        prompt = question_words(predictor)[:4]  # all but the choices
+        frame = draw_screen(predictor.playground, 200, 50, Palette(), Trim(words=prompt))
+        hidden = [predictor.numbers.carry(k) for k in range(predictor.edge, predictor.edges)]
+        assert not [c for c in hidden if f"{c.contribution:.3f}" in str(frame.canvas)]
+        predictor.answer(predictor.truth)
+        predictor.go_on()
+    assert "0.408" in str(draw_screen(predictor.playground, 200, 50, Palette(), Trim()).canvas)
+
+
+@pytest.mark.parametrize("level", range(1, HARDEST + 1))
+def test_practice_has_easy_numbers_and_one_right_choice(level):
+    for seed in range(12):
+        scenario = exercise(seed, level, {})
+        assert scenario == exercise(seed, level, {})
+        predictor = Predictor(Playground(scenario))
+        while not predictor.finished:
+            truth, choices = predictor.truth, predictor.choices
+            assert truth * 256 == pytest.approx(round(truth * 256)) and abs(truth) <= 200
+            assert len(set(choices)) == 4 and choices.count(truth) == 1
+            assert predictor.answer(truth) == "right"
+            if not predictor.open:
+                predictor.go_on()
+
+
+def test_practice_grows_and_leans_toward_the_shaky_rule():
+    def rules(level, shaky):
+        graphs = [parse(exercise(seed, level, shaky).loss) for seed in range(40)]
+        return Counter(node.op for graph in graphs for node in graph.nodes)
+
+    assert rules(HARDEST, {}).total() > 1.5 * rules(1, {}).total()
+    assert rules(5, {"tanh": 4})["tanh"] > 2 * rules(5, {})["tanh"]

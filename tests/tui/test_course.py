@@ -1,0 +1,82 @@
+import json
+
+from click.testing import CliRunner
+
+from backprop_tui.cli.commands import cli
+from backprop_tui.storage import data_folder
+from tests.tui.driving import opened, synchronous
+
+
+async def do_the_page(user):
+    """By keys alone, as a learner who reads the first hint and then gets it right."""
+    tutor = user.app.study.tutor
+    page, index = tutor.page, tutor.index
+    if page.task:
+        await user.press("escape" if page.answer or page.model else "enter")
+        assert user.app.study.tutor.index == index and not tutor.solved
+    if page.options:
+        right = next(k for k, option in enumerate(page.options, 1) if option.correct)
+        await user.press(str(right % len(page.options) + 1))
+        assert tutor.reply.startswith("✗") and not tutor.solved
+        await user.press(str(right))
+    elif page.task == "answer":
+        await user.press("h enter", f"{tutor.truth:.6g}", "enter")
+    elif page.model:
+        await user.press("enter", "In my words.", "enter")
+        assert "In my words." in user.screen and "To compare" in user.screen
+    elif page.goal:
+        for line in page.solution:
+            await user.press(":", line if " " in line else f"{line} 1", "up enter")
+    assert tutor.solved, page.title
+    await user.press("enter")
+
+
+@synchronous
+async def test_a_lesson_is_done_by_keys_across_a_quit():
+    async with opened("chain", data_folder()) as user:
+        await user.press("c enter")
+        lesson = user.app.study.tutor.lesson
+        for _ in range(4):
+            await do_the_page(user)
+        await user.press("q")
+    async with opened("chain", data_folder()) as user:
+        await user.press("c enter")
+        assert f"5/{len(lesson.pages)}" in user.screen
+        for _ in lesson.pages[4:]:
+            await do_the_page(user)
+        assert user.dialog.heading.startswith("The course: 1 of")
+        await user.press("enter")
+        assert user.app.study.tutor.lesson.name == "loss"
+    listed = json.loads(CliRunner().invoke(cli, ["learn", "--list", "--json"]).stdout)
+    assert [row["name"] for row in listed if row["done"]] == [lesson.name]
+
+
+@synchronous
+async def test_skipping_leaves_a_lesson_undone_and_the_playground_waits(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        await user.press("s s c enter")
+        study = user.app.study
+        lesson = study.tutor.lesson
+        await user.press(" ".join("N" * len(lesson.pages)))
+        assert not study.is_done(lesson)
+        await user.press("", "Playground", "enter")
+        assert study.tutor is None and user.run.state.step == 2
+
+
+@synchronous
+async def test_predict_mode_and_practice_by_keys(tmp_path):
+    async with opened("chain", tmp_path) as user:
+        await user.press("G enter", "1", "enter")
+        assert "you forgot the local slope" in user.words
+        await user.press("b")
+        assert "locked" in user.words and user.app.playground.veiled
+        await user.press("enter", "1*0.5", "enter")
+        assert "✓ Right." in user.words
+        await user.press("G c", "Practice", "enter")
+        while predictor := user.app.study.predictor:
+            place = predictor.choices.index(predictor.truth) + 1
+            await user.press(str(place) if predictor.open else "enter")
+        await user.press("enter")
+        assert "level 2" in user.screen
+        await user.press("k")
+        assert "branches add" in str(user.dialog.page.children[0].content)
