@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.formula import parse
+from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.course.predict import BRANCHES
 from backprop_tui.scenario.format import Scenario
 
@@ -42,11 +43,15 @@ def _attempt(chance: random.Random, level: int, shaky: Mapping[str, int]) -> Sce
         lines.append(f"{name} = {pattern.format(a=first, b=second)}")
         usable.append(name)
     graph = parse("\n".join(lines))
-    values = evaluate(graph, point)
+    sweep = reverse(graph)
+    values = evaluate(sweep.graph, point)
+    carried = [values[node] for edge in sweep.edges for node in (edge.contribution, edge.total)]
     tied = any(
         n.op == "max" and values[n.operands[0]] == values[n.operands[1]] for n in graph.nodes
     )
-    if tied or not all(0 < abs(value) <= _LARGEST for value in values):
+    if tied or not all(0 < abs(x) <= _LARGEST for x in values[: len(graph.nodes)]):
+        return None
+    if max(map(abs, carried)) > _LARGEST or any(abs(8 * x - round(8 * x)) > 1e-9 for x in carried):
         return None
     return Scenario(title=f"Practice, level {level}", loss="\n".join(lines), parameters=point)
 

@@ -38,6 +38,8 @@ from backprop_tui.views.course import draw_page, question_words
 from backprop_tui.views.palette import BOLD, Ink, Palette
 from backprop_tui.views.screen import Frame, Trim, draw_screen
 
+_TAB = ("tab", "pane")
+
 
 class PlaygroundApp(App[None], inherit_bindings=False):
     # Textual's own palette can write files, and its screenshot would miss what the board sends.
@@ -216,6 +218,9 @@ class PlaygroundApp(App[None], inherit_bindings=False):
             for action in self.actions()
             if action.label and str(action.do).partition(" ")[0] not in locked
         ]
+        if len(self.frame.panes) < 3 and (_TAB in keys):  # some panes are out of view
+            keys.remove(_TAB)
+            keys.insert(min(4, len(keys) - 2), _TAB)
         page = draw_page(study, study.tutor, *self.size) if study.tutor else None
         words = self._notice or (question_words(study.predictor) if study.predictor else None)
         return Trim(keys, page, words)

@@ -1,6 +1,6 @@
 """The widget that shows a canvas, and sends the terminal only the cells that have changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -47,8 +47,10 @@ def _codes(palette: Palette, ink: int, paper: int) -> tuple[str, str, str]:
     return weight, color, ground
 
 
-def difference(before: Canvas, after: Canvas, palette: Palette) -> str:
-    """What a terminal that shows `before` must be sent to show `after`."""
+def difference(
+    before: Canvas, after: Canvas, palette: Palette, covered: Iterable[Region] = ()
+) -> str:
+    """What a terminal that shows `before` must be sent to show `after`, outside `covered`."""
     changed = (before.cells != after.cells).any(axis=0)
     if not changed.any():
         return ""
@@ -56,6 +58,8 @@ def difference(before: Canvas, after: Canvas, palette: Palette) -> str:
     tails = (after.chars[:, 1:] == WIDE_TAIL) | (before.chars[:, 1:] == WIDE_TAIL)
     changed[:, :-1] |= changed[:, 1:] & tails
     changed[:, 1:] |= changed[:, :-1] & tails
+    for x, y, width, height in covered:
+        changed[y : y + height, x : x + width] = False
     sent, cursor, look = [], (-1, -1), ("", "", "")
     for x, y, text, ink, paper in _runs(after, changed):
         if (x, y) != cursor:
@@ -83,8 +87,9 @@ class Board(Widget):
         """Take `canvas`. Returns what to send, unless Textual has been asked to repaint it all."""
         before, self.canvas = self.canvas, canvas
         same_look, self.palette = palette == self.palette, palette
-        if same_look and before.cells.shape == canvas.cells.shape and self.screen.is_active:
-            return difference(before, canvas, palette)
+        if same_look and before.cells.shape == canvas.cells.shape:
+            boxes = [box for dialog in self.app.screen_stack[1:] for box in dialog.children]
+            return difference(before, canvas, palette, [box.region for box in boxes])
         self.refresh()
         return ""
 

@@ -33,7 +33,7 @@ def plain(text: str) -> Content:
 
 def page_width(app: App[None]) -> int:
     """The cells that a line of a dialog has, inside its frame and beside its scroll bar."""
-    return min(app.size.width, 96) - 5
+    return max(10, min(app.size.width, 96) - 5)
 
 
 class Dialog(ModalScreen[None]):
@@ -125,14 +125,15 @@ class Choice(NamedTuple):
 
 
 class Rows(OptionList, can_focus=False):
-    """A list whose highlighted row is marked in reverse, which needs no color."""
+    """A list of labels and details. The dialog, which keeps the focus, moves its highlight."""
 
     DEFAULT_CSS = """
     Rows { height: auto; max-height: 70vh; background: $background; text-wrap: nowrap;
            text-overflow: ellipsis; }
     Rows > .option-list--option-highlighted {
-        color: $primary; background: $background; text-style: bold reverse;
+        color: $background; background: $primary; text-style: bold;
     }
+    Rows:nocolor > .option-list--option-highlighted { text-style: bold underline; }
     """
 
     def __init__(self) -> None:

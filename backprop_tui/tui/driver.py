@@ -34,10 +34,10 @@ class SturdyDriver(LinuxDriver):
         while not self.exit_event.is_set():
             try:
                 super().run_input_thread()
-            except UnicodeDecodeError:
-                continue
             except OSError:  # the terminal has gone, as `hung_up` is about to find
                 return
+            except Exception:  # a byte that is not UTF-8, or a sequence that trips the parser
+                continue
 
     def hung_up(self) -> bool:
         """Whether the terminal has gone. If so, what is still written goes nowhere, quietly."""

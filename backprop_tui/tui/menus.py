@@ -79,7 +79,7 @@ def details(app: PlaygroundApp) -> None:
         if sheet := selected or (step.sheet if step else None):
             spans += ["\n\n", sheet_text(sheet, page_width(app), most=500)]
         for note in playground.notes:
-            spans += [] if note.text in told else ["\n\n", *note_spans(note)]
+            spans += [] if note_spans(note)[1] in told else ["\n\n", *note_spans(note)]
     about = " ".join([playground.scenario.about, *playground.experiment.notices]).strip()
     if about and about not in told:
         spans += ["\n\n", (about, Ink.DIM)]

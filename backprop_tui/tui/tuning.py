@@ -14,6 +14,8 @@ from backprop_tui.tui.form import Field, Form
 if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
+# An adaptive optimizer's rate is the length of its step, so the run's own rate would not suit it.
+_RACERS = ("momentum", "rmsprop:0.01", "adam:0.05", "sgd")
 _SHARES = "0 0.5 0.8 0.9 0.95 0.99 0.999"
 _SETTINGS = {
     "momentum": (_SHARES, "The share of its velocity that a step keeps."),
@@ -36,7 +38,7 @@ def ask_race(app: PlaygroundApp) -> None:
     experiment = app.playground.experiment
     racing = [rival.run.settings for rival in experiment.rivals if not rival.pinned]
     entries = [f"{settings.name}:{brief(settings.rate, 6)}" for settings in racing]
-    usual = [n for n in ("momentum", "rmsprop", "adam", "sgd") if n != experiment.run.settings.name]
+    usual = [entry for entry in _RACERS if entry.partition(":")[0] != experiment.run.settings.name]
     advice = "Optimizers, rates, or both, such as: momentum adam:0.1 0.5. Nothing ends the race."
     app.ask("Race this run against", "race", " ".join(entries or usual[:3]), advice)
 

@@ -14,6 +14,7 @@ from backprop_tui.views.palette import Ink
 Span: TypeAlias = str | tuple[str, int]
 """Text, alone or with its ink."""
 
+_FIRST_CJK = 0x2E80
 WIDE_TAIL = 0
 """The character in the second cell of a glyph that is two cells wide."""
 
@@ -79,6 +80,17 @@ class Canvas:
             shown = other.cells[:, top - y : bottom - y, left - x : right - x]
             self.cells[:, top:bottom, left:right] = shown
 
+    def mend(self) -> None:
+        """Blank each half of a wide glyph whose other half was clipped or drawn over."""
+        tails = self.chars == WIDE_TAIL
+        if tails.any() or self.chars.max(initial=0) >= _FIRST_CJK:
+            wide = [code for code in set(self.chars.flat) if cell_len(chr(code)) == 2]
+            heads = np.isin(self.chars, wide)
+            whole = heads[:, :-1] & tails[:, 1:]
+            heads[:, :-1] &= ~whole
+            tails[:, 1:] &= ~whole
+            self.chars[heads | tails] = ord(" ")
+
     def line(self, y: int) -> str:
         """One row, a character for each cell."""
         return str(self.chars[y].astype("<u4").tobytes(), "utf-32-le")
@@ -104,6 +116,6 @@ def shorten(text: str, width: int) -> str:
 
 def _one_character_a_cell(text: str) -> str:
     text = printable(text).replace("\n", " ")
-    if cell_len(text) == len(text) and max(text, default="") < "\u2e80":
+    if cell_len(text) == len(text) and max(text, default="") < chr(_FIRST_CJK):
         return text
     return "".join((c + chr(WIDE_TAIL))[: cell_len(c)] for c in text)

@@ -1,5 +1,6 @@
 """The words under the graph, the status line, and the row of keys."""
 
+import re
 from collections.abc import Sequence
 
 from backprop_tui.autodiff.notes import Note
@@ -8,6 +9,9 @@ from backprop_tui.text import brief, number
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.palette import BOLD, Ink, series, signed
 
+_NAME = re.compile(
+    r"[A-Z][A-Za-z -]{1,24}|Diverged at step [\d,]+"
+)  # most notes begin with their own
 _GOOD_NEWS = ("converged",)
 _ALARMS = ("divergence", "not-finite")
 
@@ -16,7 +20,10 @@ def note_spans(note: Note) -> list[Span]:
     ink = (
         Ink.GOOD if note.kind in _GOOD_NEWS else Ink.BAD if note.kind in _ALARMS else Ink.PARAMETER
     )
-    return [(f"{note.kind.replace('-', ' ').capitalize()}: ", ink + BOLD), note.text]
+    name, colon, rest = note.text.partition(": ")
+    if not colon or not _NAME.fullmatch(name):
+        name, rest = note.kind.replace("-", " ").capitalize(), note.text
+    return [(f"{name}: ", ink + BOLD), rest]
 
 
 def _ranking(playground: Playground) -> list[Span]:

@@ -89,6 +89,7 @@ def draw_screen(
     canvas.paste(draw_status(playground, width), 0, max(0, height - 2))
     if height > 1:
         canvas.paste(draw_keys(trim.keys, width), 0, height - 1)
+    canvas.mend()
     return frame
 
 

@@ -54,5 +54,5 @@ def sheet_text(sheet: Sheet, width: int = 100, most: int = 100_000) -> str:
     lines = (
         str(draw_sheet(sheet, width, min(len(sheet.rows), most) + 1)).replace("▸", " ").splitlines()
     )
-    indent = min(len(line) - len(line.lstrip()) for line in lines if line.strip())
+    indent = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
     return "\n".join(line[indent:] for line in lines)
