@@ -42,7 +42,9 @@ def installed(site, folder, *arguments):
 
 
 def files(folder):
-    found = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    found = (
+        path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts
+    )
     return {path.relative_to(folder) for path in found if not path.name.startswith(".")}
 
 

@@ -1,11 +1,19 @@
 """The forward pass: one loop over the nodes, which keeps every value."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from backprop_tui.autodiff.graph import Graph, Node, Value
 from backprop_tui.autodiff.operations import OPERATIONS
+
+# On NumPy's scalars these give what the table's functions give, ten times as fast.
+_OPERATORS: Mapping[str, Callable[[Value, Value], Value]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+}
 
 
 def compute(node: Node, operands: Sequence[Value]) -> Value:
@@ -19,7 +27,10 @@ def evaluate(graph: Graph, inputs: Mapping[str, Value]) -> list[Value]:
     values: list[Value] = []
     with np.errstate(all="ignore"):
         for node in graph.nodes:
-            if node.op == "input":
+            if quick := _OPERATORS.get(node.op):
+                a, b = values[node.operands[0]], values[node.operands[1]]
+                values.append(quick(np.float64(a) if type(a) is float else a, b))
+            elif node.op == "input":
                 value = inputs[node.name]
                 # Whole numbers would wrap around, and refuse negative powers.
                 values.append(float(value) if isinstance(value, int) else value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import pairwise
 from typing import Any
 
@@ -39,8 +39,18 @@ def parse(text: str, given: Collection[str] | None = None) -> Graph:
     if len(text) > MOST_CHARACTERS:
         message = f"This formula passes the limit of {MOST_CHARACTERS:,} characters. Shorten it."
         raise FormulaError(message, text, MOST_CHARACTERS, len(text))
-    given = None if given is None else set(map(canonical, given))
-    lines = statements(tokens(text), given or ())
+    return _graph(text, None if given is None else frozenset(map(canonical, given)))
+
+
+@lru_cache(maxsize=2)
+def _tokens(text: str) -> tuple[Token, ...]:
+    return tuple(tokens(text))
+
+
+@lru_cache(maxsize=4)
+def _graph(text: str, given: frozenset[str] | None) -> Graph:
+    """Remembered, since a formula is checked before it is used, and much is cached on a graph."""
+    lines = statements(_tokens(text), given or ())
     if not lines:
         raise FormulaError("The formula is empty. Write one, such as (w*x - y)^2.", text)
     _check_layout(text, lines)
@@ -53,7 +63,7 @@ def parse(text: str, given: Collection[str] | None = None) -> Graph:
 def mentioned(text: str) -> list[str]:
     """The names of values that a formula reads before it assigns them, `e` and `pi` included."""
     text = text[:MOST_CHARACTERS]
-    return list(dict.fromkeys(Names(text, statements(tokens(text)), None).free()))
+    return list(dict.fromkeys(Names(text, statements(_tokens(text)), None).free()))
 
 
 def _check_layout(text: str, lines: Sequence[Statement]) -> None:

@@ -89,15 +89,23 @@ class Builder:
         return self.add("input", (), shape).named(name)
 
     def constant(self, value: float) -> Term:
-        return self.add("constant", setting=float(value))
+        self.nodes.append(Node("constant", (), (), float(value), "", self._group))
+        return Term(self, len(self.nodes) - 1)
 
     def term(self, value: Term | float) -> Term:
         return value if isinstance(value, Term) else self.constant(value)
 
     def apply(self, op: str, *operands: Term | float, setting: Any = None) -> Term:
         """An operation that works element by element, broadcasting as NumPy does."""
-        terms = [self.term(operand) for operand in operands]
-        return self.add(op, terms, joint_shape(term.shape for term in terms), setting)
+        nodes, numbers = self.nodes, []
+        shape: Shape = ()
+        for operand in operands:
+            index = (operand if isinstance(operand, Term) else self.constant(operand)).index
+            numbers.append(index)
+            if nodes[index].shape:
+                shape = joint_shape((shape, nodes[index].shape))
+        nodes.append(Node(op, tuple(numbers), shape, setting, "", self._group))
+        return Term(self, len(nodes) - 1)
 
     def assemble(self, shape: Shape, pieces: Sequence[tuple[Part, Term]]) -> Term:
         """An array of zeros with each piece added into its part: stacking and concatenation."""
@@ -113,11 +121,12 @@ class Builder:
         for node in graph.nodes:
             if node.op == "input":
                 terms.append(inputs[node.name])
+                continue
+            operands = [terms[i] for i in node.operands]
+            if node.shape or any(graph.nodes[i].shape for i in node.operands):
+                terms.append(self.add(node.op, operands, node.shape, node.setting))
             else:
-                operands = [terms[i] for i in node.operands]
-                scalar = not node.shape and not any(graph.nodes[i].shape for i in node.operands)
-                shape = joint_shape(term.shape for term in operands) if scalar else node.shape
-                terms.append(self.add(node.op, operands, shape, node.setting))
+                terms.append(self.apply(node.op, *operands, setting=node.setting))
         return terms
 
     @contextmanager
@@ -163,25 +172,25 @@ class Term:
         return self.builder.apply(op, self, *others)
 
     def __add__(self, other: Term | float) -> Term:
-        return self.apply("add", other)
+        return self.builder.apply("add", self, other)
 
     def __radd__(self, other: float) -> Term:
         return self.builder.apply("add", other, self)
 
     def __sub__(self, other: Term | float) -> Term:
-        return self.apply("subtract", other)
+        return self.builder.apply("subtract", self, other)
 
     def __rsub__(self, other: float) -> Term:
         return self.builder.apply("subtract", other, self)
 
     def __mul__(self, other: Term | float) -> Term:
-        return self.apply("multiply", other)
+        return self.builder.apply("multiply", self, other)
 
     def __rmul__(self, other: float) -> Term:
         return self.builder.apply("multiply", other, self)
 
     def __truediv__(self, other: Term | float) -> Term:
-        return self.apply("divide", other)
+        return self.builder.apply("divide", self, other)
 
     def __rtruediv__(self, other: float) -> Term:
         return self.builder.apply("divide", other, self)

@@ -26,16 +26,16 @@ class _Simplifier:
             if rewritten is not None:
                 return self.add(rewritten)
         # 0.0 equals -0.0, and nan equals nothing, so constants are told apart by their spelling.
-        leaf = node.name if node.op == "input" else repr(node.setting)
-        key = (node.op, node.operands, node.setting) if node.operands else (node.op, leaf)
-        if key not in self.known:
-            self.known[key] = len(self.nodes)
+        op, operands, _, setting, name, _ = node
+        key = (op, operands, setting if operands else name if op == "input" else repr(setting))
+        index = self.known.setdefault(key, len(self.nodes))
+        if index == len(self.nodes):
             self.nodes.append(node)
-        return self.known[key]
+        return index
 
     def rewrite(self, node: Node) -> Node | int | None:
         operands = [self.nodes[i] for i in node.operands]
-        if all(operand.op == "constant" for operand in operands):
+        if operands[-1].op == "constant" and all(each.op == "constant" for each in operands):
             value = compute(node, [operand.setting for operand in operands])
             return Node("constant", setting=float(value))
         if node.op == "power" and node.setting == 2:
@@ -45,7 +45,9 @@ class _Simplifier:
         if len(operands) != 2:
             return None
         for port in (1, 0):
-            this, other, kept = operands[port], operands[1 - port], node.operands[1 - port]
+            if (this := operands[port]).op not in {"broadcast", "negate", "constant"}:
+                continue
+            other, kept = operands[1 - port], node.operands[1 - port]
             if this.op == "broadcast":
                 narrow = this.operands[0]
                 if joint_shape([self.nodes[narrow].shape, other.shape]) == node.shape:

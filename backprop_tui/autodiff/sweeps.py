@@ -12,6 +12,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from backprop_tui.autodiff.graph import Builder, Graph, Part, Term
@@ -112,7 +113,12 @@ def reverse(graph: Graph, wanted: Iterable[int] | None = None) -> Sweep:
     Edges that none of those nodes reaches are skipped. Otherwise a constant exponent would
     bring in the log of a negative base.
     """
-    wanted = list(graph.inputs.values() if wanted is None else wanted)
+    return _reverse(graph, tuple(graph.inputs.values() if wanted is None else wanted))
+
+
+@lru_cache(maxsize=4)
+def _reverse(graph: Graph, wanted: tuple[int, ...]) -> Sweep:
+    """Remembered, since the walk, the notes, training and the curvature ask for the same ones."""
     varies = graph.dependents(wanted)
     ledger = _Ledger(graph)
     ledger.add(graph.output, ledger.filled(1, graph.output))

@@ -119,7 +119,7 @@ def test_the_checker_finds_a_planted_slope(monkeypatch):
     assert check_gradient(graph, point) == []
     wrong = replace(OPERATIONS["tanh"], local=(lambda out, x: 1.0001 - out**2,))
     monkeypatch.setattr(sweeps, "OPERATIONS", {**OPERATIONS, "tanh": wrong})
-    found = check_gradient(graph, point)
+    found = check_gradient(replace(graph), point)  # a copy, since sweeps are remembered
     assert [(one.name, one.mode) for one in found] == [("x", "reverse"), ("x", "forward")]
     assert found[0].measured == pytest.approx(1 / math.cosh(0.5) ** 2)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backprop_tui.autodiff.language.advice import misplaced
@@ -37,7 +38,10 @@ _GRAMMAR = """
 def _parser() -> Lark:
     from lark import Lark
 
-    return Lark(_GRAMMAR, parser="lalr", lexer="basic")
+    # Making the tables takes longer than drawing the first screen, so they are kept with the
+    # bytecode. Lark makes them anew if that file is stale, damaged or cannot be written.
+    kept = Path(__file__).with_name("__pycache__") / "grammar.tables"
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic", cache=str(kept))
 
 
 def postfix(text: str, body: Sequence[Token]) -> Iterator[Token | tuple[str, int]]:

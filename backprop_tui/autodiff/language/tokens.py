@@ -69,9 +69,10 @@ def _plain(character: str) -> str:
 
 def canonical(name: str) -> str:
     """The one spelling of a name: `w₁` and `𝑤1` are both `w1`, and `π` is `pi`."""
-    if not name.isascii():
-        visible = "".join(c for c in name if unicodedata.category(c) != "Cf")
-        name = unicodedata.normalize("NFKC", visible)
+    if name.isascii():
+        return name.strip()
+    visible = "".join(c for c in name if unicodedata.category(c) != "Cf")
+    name = unicodedata.normalize("NFKC", visible)
     return ".".join("pi" if part == "π" else part for part in name.strip().split("."))
 
 
@@ -97,7 +98,7 @@ def tokens(text: str, offset: int = 0) -> Iterator[Token]:
 
 
 def _is_name(word: str) -> bool:
-    return all(part.isidentifier() for part in word.split("."))
+    return word.isidentifier() or all(part.isidentifier() for part in word.split("."))
 
 
 def _exponent(raised: str, start: int) -> Iterator[Token]:

@@ -6,15 +6,18 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from random import Random
 
 from backprop_tui.autodiff.graph import Graph, Node
 from backprop_tui.autodiff.operations import OPERATIONS
-from backprop_tui.views.circuit.search import Stop, Task, search
+from backprop_tui.views.circuit.search import WIDEST, Stop, Task, search
 
 _COMMUTATIVE = frozenset({"add", "multiply", "min", "max", "and", "or", "equal"})
 _SMALL, _TRIES = 20, 48
 """Nodes up to which a graph has a chance of fitting the smallest pane, and the tries it gets."""
+_TRY_WIDTH = 4
+"""Partial plans that each of those tries keeps. More take longer, and fit hardly more graphs."""
 _LARGE = 1000
 """Nodes from which only one plan is made. Such a graph scrolls, whichever is taken."""
 
@@ -68,8 +71,8 @@ def choose_plan(graph: Graph, loss: Callable[[Plan], float], acceptable: float) 
     ]  # fmt: skip
     side_by_side = sorted(in_a_row, key=lambda task: (task.distance, bool(task.operands)))
 
-    def attempt(tasks: list[Task]) -> Iterator[Plan]:
-        for cost, lanes, stops in search(tasks):
+    def attempt(tasks: list[Task], widest: int = WIDEST) -> Iterator[Plan]:
+        for cost, lanes, stops in search(tasks, widest):
             numbered = {s.lane for s, task in zip(stops, tasks, strict=True) if task.numbered}
             yield Plan(graph, stops, lanes, frozenset(numbered), inlined, distance, cost)
 
@@ -79,13 +82,17 @@ def choose_plan(graph: Graph, loss: Callable[[Plan], float], acceptable: float) 
     if len(in_a_row) > _SMALL or max(distance) > _SMALL // 2 or loss(best) <= acceptable:
         return best
     random, lengths, least = Random(0), [1.0] * len(wired), math.inf
+    losses: dict[tuple[int, ...], float] = {}  # many trials give an order that has been tried
     for _ in range(_TRIES):
         trial = [3 * random.random() ** 2 if random.random() < 0.3 else old for old in lengths]
-        plan = min(attempt(_staggered(in_a_row, trial)), key=loss)
-        if (lost := loss(plan)) <= acceptable:
-            return plan
-        if lost <= least:
-            lengths, least = trial, lost
+        tasks = _staggered(in_a_row, trial)
+        if (order := tuple(task.node for task in tasks)) not in losses:
+            judged = [(loss(plan), plan) for plan in attempt(tasks, _TRY_WIDTH)]
+            losses[order], plan = min(judged, key=itemgetter(0))
+            if losses[order] <= acceptable:
+                return plan
+        if losses[order] <= least:
+            lengths, least = trial, losses[order]
     return best
 
 

@@ -96,9 +96,9 @@ class Packing:
         number = min(left, 1) if density.tight and bottom == lane else 1
         number_end = number + density.slot + 2 if rows else name_end
         gap = 1 if density.tight or density.local else 2
-        x = min(limit, int(edge[wire]) - name_end - gap * bool(edge[wire]))
+        x = min(limit, edge.item(wire) - name_end - gap * bool(edge.item(wire)))
         if rows:
-            x = min(x, int(edge[wire + 1]) - number_end)
+            x = min(x, edge.item(wire + 1) - number_end)
         if top < bottom:
             x = self._upright(top, bottom, x)
         edge[wire] = x + left - 1
@@ -122,7 +122,7 @@ class Packing:
     def _upright(self, top: int, bottom: int, limit: int) -> int:
         """Take a column, at most `limit`, for a wire between two lanes."""
         strips = self.edge[3 * top : 3 * bottom + 1]
-        x = min(limit, int(strips.min()) - 1)
+        x = min(limit, strips.item(strips.argmin()) - 1)
         strips[:] = x
         strips[::3] = x - 1  # a piece of wire shows between any two junctions or crossings
         return x

@@ -8,9 +8,10 @@ wrong lane for its port is brought over by a fork. For a small graph this is a b
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations, permutations
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 ABOVE, LEFT, BELOW = -1, 0, 1
 SMALLEST_PANE = (80, 8)
@@ -18,7 +19,9 @@ SMALLEST_PANE = (80, 8)
 
 _BUDGET = 400
 """Partial plans kept, times nodes: it bounds the time that the search takes."""
-_WIDEST, _FINALISTS = 12, 4
+WIDEST, _FINALISTS = 12, 4
+_HEADROOM = 32
+"""Lanes kept free above the first, at first. Each is a bit of every mask, so few are quick."""
 _LANE_COST, _NUMBERS_COST, _OVERFLOW_COST = 5, 8, 25
 _CROSSING_COST, _FORK_COST, _CROWDING_COST, _BEND_COST = 5, 2, 4, 3
 
@@ -58,6 +61,12 @@ class Stop(NamedTuple):
     feeds: tuple[Feed, ...]
 
 
+_Trail: TypeAlias = "tuple[Stop, _Trail] | None"
+"""The latest stop, and those before it."""
+_Way: TypeAlias = tuple[tuple[int, ...], float]
+"""A side for each operand, and what that costs in looks."""
+
+
 class _Draft(NamedTuple):
     """A partial plan. Sets of lanes are bit masks, so thousands of lanes stay cheap."""
 
@@ -70,15 +79,23 @@ class _Draft(NamedTuple):
     bottom: int
     held: dict[int, int]
     """The lane of each value that has been used, and not yet placed."""
-    stop: Stop | None
-    earlier: _Draft | None
+    trail: _Trail
 
 
-def search(tasks: Sequence[Task]) -> Iterator[tuple[float, int, tuple[Stop, ...]]]:
+def search(
+    tasks: Sequence[Task], widest: int = WIDEST
+) -> Iterator[tuple[float, int, tuple[Stop, ...]]]:
     """The best few ways to place `tasks` in their order: cost, number of lanes, stops."""
-    keep = max(1, min(_WIDEST, _BUDGET // len(tasks)))
-    middle = 2 * len(tasks) + 2  # far enough from lane 0 for any number of lanes above it
-    drafts = [_Draft(0, 0, 0, 0, middle, middle, {}, None, None)]
+    keep, headroom = max(1, min(widest, _BUDGET // len(tasks))), _HEADROOM
+    while not (drafts := _finished(tasks, keep, headroom)):
+        headroom *= 8
+    for draft in drafts[:_FINALISTS]:
+        yield draft.cost, draft.bottom - draft.top + 1, _stops(draft)
+
+
+def _finished(tasks: Sequence[Task], keep: int, headroom: int) -> list[_Draft]:
+    """The best plans that start in lane `headroom`; none, if one needs more lanes above that."""
+    drafts = [_Draft(0, 0, 0, 0, headroom, headroom, {}, None)]
     distance = 0
     for task in tasks:
         ways = _ways(task)
@@ -90,8 +107,9 @@ def search(tasks: Sequence[Task]) -> Iterator[tuple[float, int, tuple[Stop, ...]
             for move in ((False, True) if keep > 1 and _can_move(task, way, draft) else (False,))
         ]
         drafts, distance = _cheapest(choices, task, keep), task.distance
-    for draft in drafts[:_FINALISTS]:
-        yield draft.cost, draft.bottom - draft.top + 1, _stops(draft)
+        if any(draft.top == 0 for draft in drafts):
+            return []
+    return drafts
 
 
 def _cheapest(choices: list[_Draft], task: Task, keep: int) -> list[_Draft]:
@@ -102,8 +120,8 @@ def _cheapest(choices: list[_Draft], task: Task, keep: int) -> list[_Draft]:
         # With one plan there is nobody to share with, and a copy for each node is quadratic.
         held = choice.held.copy() if keep > 1 else choice.held
         held.pop(task.node, None)
-        assert choice.stop
-        for (_, operand), feed in zip(task.operands, choice.stop.feeds, strict=True):
+        assert choice.trail
+        for (_, operand), feed in zip(task.operands, choice.trail[0].feeds, strict=True):
             held[operand] = feed.source
         if keep == 1:
             return [choice]
@@ -111,7 +129,7 @@ def _cheapest(choices: list[_Draft], task: Task, keep: int) -> list[_Draft]:
         state = (bottom - top, choice.numbered >> top, *[lane - top for lane in held.values()])
         if state not in seen:
             seen.add(state)
-            drafts.append(choice._replace(held=held))
+            drafts.append(_Draft(*choice[:-2], held, choice.trail))
             if len(drafts) == keep:
                 break
     return drafts
@@ -121,27 +139,32 @@ def _lanes_for(node: int, draft: _Draft) -> list[int]:
     """A node that is used has its lane already. Any other starts one."""
     if node in draft.held:
         return [draft.held[node]]
-    if draft.stop is None:
+    if draft.trail is None:
         return [draft.top]
     return [_free_lane(draft.busy | avoid, draft.top, BELOW) for avoid in (0, draft.crowded)]
 
 
-def _ways(task: Task) -> list[tuple[tuple[int, ...], float]]:
-    """Each choice of a side for every operand, and what it costs in looks."""
+def _ways(task: Task) -> Sequence[_Way]:
+    """Each choice of a side for every operand."""
     if len(task.operands) < 2:
         return [((LEFT,) * len(task.operands), 0)]
+    longest = max(task.sizes)
+    return _sides(task.commutative, tuple([2 * size <= longest for size in task.sizes]))
+
+
+@lru_cache(maxsize=32)
+def _sides(commutative: bool, short: tuple[bool, ...]) -> Sequence[_Way]:
     ways = []
-    choose = permutations if task.commutative else combinations
-    for sides in choose((ABOVE, LEFT, BELOW), len(task.operands)):
+    choose = permutations if commutative else combinations
+    for sides in choose((ABOVE, LEFT, BELOW), len(short)):
         # Other things being equal, the longest branch runs straight on, and others join from below.
-        straight = task.sizes[sides.index(LEFT)] if LEFT in sides else 0
-        bends = (2 * straight <= max(task.sizes)) + (straight == 0)
+        bends = short[sides.index(LEFT)] if LEFT in sides else 2
         disorder = sides[0] > sides[1]
         ways.append((sides, _BEND_COST * bends + 0.1 * disorder + 0.2 * (ABOVE in sides)))
     return ways
 
 
-def _can_move(task: Task, way: tuple[tuple[int, ...], float], draft: _Draft) -> bool:
+def _can_move(task: Task, way: _Way, draft: _Draft) -> bool:
     """Whether the left operand could take the gate's own lane, and fork to its later uses."""
     if LEFT not in way[0]:
         return False
@@ -170,15 +193,14 @@ def _height_cost(top: int, bottom: int, numbered: int) -> int:
 
 
 def _extend(
-    draft: _Draft, task: Task, lane: int, way: tuple[tuple[int, ...], float],
-    move: bool, same_distance: bool,
-) -> _Draft:  # fmt: skip
+    draft: _Draft, task: Task, lane: int, way: _Way, move: bool, same_distance: bool
+) -> _Draft:
     """`draft` with one more node, in `lane`. `held` is left to the caller."""
-    cost, busy, numbered, crowded, top, bottom, held, _, _ = draft
+    cost, busy, numbered, crowded, top, bottom, held, trail = draft
     covered = 1 << lane
     busy &= ~covered
     numbered |= covered * task.numbered
-    top, bottom = min(top, lane), max(bottom, lane)
+    bottom = lane if lane > bottom else bottom
     feeds: list[Feed] = []
     started: dict[int, int] = {}
     released = 0
@@ -191,6 +213,7 @@ def _extend(
             passed = _between(lane, arrival)
             cost += abs(arrival - lane) + _CROSSING_COST * (busy & passed).bit_count()
             covered |= passed | 1 << arrival
+            top, bottom = min(top, arrival), max(bottom, arrival)
         if onward is None:
             onward = started[operand] = arrival
         source = arrival if move and side == LEFT else onward
@@ -199,7 +222,6 @@ def _extend(
             cost += _FORK_COST + abs(onward - arrival) + _CROSSING_COST * crossings
             released |= 1 << (onward + arrival - source)
         busy |= 1 << arrival
-        top, bottom = min(top, arrival), max(bottom, arrival)
         feeds.append(Feed(port, side, arrival, onward, source))
     cost += way[1]
     if (top, bottom, numbered) != (draft.top, draft.bottom, draft.numbered):
@@ -210,15 +232,14 @@ def _extend(
         cost += _CROWDING_COST * bool(crowded & covered)
         crowded |= covered
     stop = Stop(task.node, lane, tuple(feeds))
-    return _Draft(cost, busy & ~released, numbered, crowded, top, bottom, held, stop, draft)
+    return _Draft(cost, busy & ~released, numbered, crowded, top, bottom, held, (stop, trail))
 
 
 def _stops(draft: _Draft) -> tuple[Stop, ...]:
     """The stops that led to `draft`, with its top lane as lane 0."""
-    stops, top = [], draft.top
-    while draft.stop and draft.earlier:
-        node, lane, feeds = draft.stop
+    stops, top, trail = [], draft.top, draft.trail
+    while trail:
+        (node, lane, feeds), trail = trail
         moved = [Feed(f.port, f.side, f.lane - top, f.onward - top, f.source - top) for f in feeds]
         stops.append(Stop(node, lane - top, tuple(moved)))
-        draft = draft.earlier
     return tuple(reversed(stops))
