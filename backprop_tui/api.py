@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from numbers import Integral, Real
 from os import PathLike, fspath
+from sys import float_info
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,27 @@ from backprop_tui.scenario.overrides import changed
 from backprop_tui.training.run import Status
 
 
+def _numbers(values: Mapping[str, Any]) -> dict[str, float]:
+    for name, value in values.items():
+        if not isinstance(value, Real) or (isinstance(value, int) and abs(value) > float_info.max):
+            raise InputError(f"{name}: expected a number, got {value!r:.40}.")
+    return {name: float(value) for name, value in values.items()}
+
+
+def _steps(steps: int) -> int:
+    if not isinstance(steps, Integral) or steps < 0:
+        raise InputError(f"steps: expected a whole number from 0 up, got {steps!r:.40}.")
+    return int(steps)
+
+
+def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    """NumPy's numbers and arrays, and paths, as a scenario file would hold them."""
+    return {
+        key: fspath(x) if isinstance(x, PathLike) else x.tolist() if hasattr(x, "tolist") else x
+        for key, x in values.items()
+    }
+
+
 class Descent:
     """A run of descent, which steps both ways."""
 
@@ -31,13 +54,16 @@ class Descent:
         self.step = self._run.step
         """Take one step, and return the loss there. A run that has diverged stays where it is."""
 
+    def __repr__(self) -> str:
+        return f"<Descent: {self.status} at step {self.steps}, loss {self.loss:.6g}>"
+
     def run(self, steps: int) -> "Descent":
         """Take `steps` steps: fewer only on divergence, or early stopping."""
-        self._run.advance(steps)
+        self._run.advance(_steps(steps))
         return self
 
     def back(self, steps: int = 1) -> "Descent":
-        self._run.seek(max(0, self.steps - steps))
+        self._run.seek(max(0, self.steps - _steps(steps)))
         return self
 
     @property
@@ -62,7 +88,9 @@ class Descent:
 
     @property
     def notes(self) -> list[Note]:
-        return self._playground.notes
+        """The diagnoses of the run, then what was chosen or left out in setting it up."""
+        notices = self._playground.experiment.notices
+        return [*self._playground.notes, *(Note("input", text) for text in notices)]
 
     @property
     def lr(self) -> float:
@@ -71,7 +99,7 @@ class Descent:
 
     @lr.setter
     def lr(self, rate: float) -> None:
-        tuning.set_rate(self._playground, float(rate))
+        tuning.set_rate(self._playground, _numbers({"lr": rate})["lr"])
 
     def walk(self) -> list[Step]:
         """The five acts of the next step."""
@@ -123,10 +151,13 @@ class Formula:
         if names not in self._compiled:
             self._compiled[names] = _Compiled(self.text, tuple(map(canonical, names)))
         function = self._compiled[names].function
-        if all(isinstance(value, int | float) for value in point.values()):
+        if all(isinstance(value, float) for value in point.values()):
             return tuple(function(slopes, True)(map(float, point.values())))
+        if all(isinstance(value, Real) for value in point.values()):
+            return tuple(function(slopes, True)(_numbers(point).values()))
         try:
-            arrays = np.broadcast_arrays(*(np.asarray(x, dtype=float) for x in point.values()))
+            reals = [np.asarray(x).astype(float, casting="same_kind") for x in point.values()]
+            arrays = np.broadcast_arrays(*reals)
         except (TypeError, ValueError) as error:
             raise InputError(f"values must be numbers, or arrays of one shape: {error}") from None
         return tuple(np.zeros(arrays[0].shape) + x for x in function(slopes, False)(arrays))
@@ -147,13 +178,8 @@ class Formula:
         **settings: Any,
     ) -> Descent:
         """A run that trains `at`. `settings` are those of a scenario's `[optimizer]`, like `lr`."""
-        start = Scenario(
-            loss=self.text,
-            parameters={name: float(x) for name, x in at.items()},
-            inputs={name: float(x) for name, x in (fix or {}).items()},
-        )
-        plain = {key: x.item() if isinstance(x, np.generic) else x for key, x in settings.items()}
-        return Descent(changed(start, {"optimizer": {"name": optimizer, **plain}}))
+        start = Scenario(loss=self.text, parameters=_numbers(at), inputs=_numbers(fix or {}))
+        return Descent(changed(start, {"optimizer": {"name": optimizer, **_plain(settings)}}))
 
     def walk(self, /, **point: float) -> list[Step]:
         """The five acts at a point."""
@@ -162,4 +188,4 @@ class Formula:
 
 def open_scenario(source: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Descent:
     """A built-in scenario or a file, with any dotted keys changed: `{"optimizer.lr": 0.1}`."""
-    return Descent(changed(load(fspath(source)), changes or {}))
+    return Descent(changed(load(fspath(source)), _plain(changes or {})))

@@ -17,7 +17,10 @@ class _Commands(click.Group):
     """Anything that is not a command's name is the source for `open`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["help"]:
+            args = [*args[1:2], "--help"]
         if not args or args[0] not in (*self.commands, "--help", "-h", "--version"):
+            ctx.meta["first word"] = args[0] if args else ""
             args = ["open", *args]
         return super().parse_args(ctx, args)
 
@@ -30,8 +33,43 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            click.echo(f"backprop-tui: {printable(str(error))}", err=True)
-            ctx.exit(2)
+            message, status = self._misspelt(ctx) or str(error), 2
+        except click.UsageError as error:
+            message, status = self._misspelt(ctx) or _usage(error), 2
+        except KeyboardInterrupt:
+            message, status = "interrupted.", 130
+        except BrokenPipeError:
+            raise  # click leaves quietly, as `| head` expects
+        except OSError as error:
+            message, status = f"{error.filename or 'output'}: {error.strerror or error}.", 1
+        click.echo(f"backprop-tui: {printable(message)}", err=True)
+        raise click.exceptions.Exit(status)
+
+    def _misspelt(self, ctx: click.Context) -> str:
+        """What to say if a source that failed to open was meant as a command."""
+        from difflib import get_close_matches
+
+        word = ctx.meta.get("first word", "")
+        if not word.isalpha() or not (
+            near := get_close_matches(word.lower(), self.commands, 1, 0.75)
+        ):
+            return ""
+        from backprop_tui.scenario.library import built_in
+
+        return (
+            ""
+            if word.lower() in built_in()
+            else f"there is no command {word}. Did you mean {near[0]}?"
+        )
+
+
+def _usage(error: click.UsageError) -> str:
+    """One line, like every other message, in place of click's four."""
+    message = " ".join(error.format_message().split())[:300]
+    message += "" if message.endswith((".", "?", "?)")) else "."
+    if "extra argument" in message:
+        message += " A formula or a path with spaces in it needs quotes."
+    return f"{message} See {error.ctx.command_path if error.ctx else 'backprop-tui'} --help."
 
 
 def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -118,7 +156,12 @@ def learn(lesson: str | None, listed: bool, reset: bool, as_json: bool, **look: 
 
 @cli.command(epilog=_examples("grad --loss 'x*sin(y)' --at x=2,y=1", "grad chain --mode numeric"))
 @_source
-@click.option("--mode", type=click.Choice(["reverse", "forward", "numeric"]), default="reverse")
+@click.option(
+    "--mode",
+    type=click.Choice(["reverse", "forward", "numeric"]),
+    default="reverse",
+    help="Backpropagation (the default), a pass for each input, or nudging.",
+)
 @_json
 def grad(mode: str, as_json: bool, **source: Any) -> None:
     """Print the loss and the gradient at a point."""
@@ -129,7 +172,12 @@ def grad(mode: str, as_json: bool, **source: Any) -> None:
 
 @cli.command(epilog=_examples("explain chain", "explain --loss 'x*x' --at x=3 --mode forward"))
 @_source
-@click.option("--mode", type=click.Choice(["reverse", "forward"]), default="reverse")
+@click.option(
+    "--mode",
+    type=click.Choice(["reverse", "forward"]),
+    default="reverse",
+    help="Which way derivatives are carried. By default, reverse.",
+)
 @click.option("--row", type=int, metavar="N", help="The row of data to follow.")
 @_json
 def explain(mode: str, row: int | None, as_json: bool, **source: Any) -> None:
@@ -149,7 +197,10 @@ def explain(mode: str, row: int | None, as_json: bool, **source: Any) -> None:
 )
 @_source
 @click.option(
-    "--steps", type=click.IntRange(0), help="By default the scenario's, or until it settles."
+    "--steps",
+    type=click.IntRange(0, 10**15),
+    metavar="N",
+    help="By default the scenario's, or until it settles.",
 )
 @click.option("--csv", type=_PATH, metavar="FILE", help="Write every step to this file.")
 @click.option("--race", metavar="'NAME:RATE …'", help="Race optimizers or rates against the run.")
@@ -176,7 +227,9 @@ def cost(sizes: tuple[int, ...], as_json: bool) -> None:
 
 @cli.command(epilog=_examples("export two-units --to torch > two_units.py"))
 @_source
-@click.option("--to", required=True, type=click.Choice(["torch", "numpy", "dot", "toml"]))
+@click.option(
+    "--to", required=True, type=click.Choice(["torch", "numpy", "dot", "toml"]), help="The format."
+)
 @_json
 def export(to: str, as_json: bool, **source: Any) -> None:
     """Print a program, a Graphviz graph or a scenario file."""

@@ -6,18 +6,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from backprop_tui.cli.output import columns, progress_bar, say, show, show_json
 from backprop_tui.cli.results import notes_json, show_notes, show_values
 from backprop_tui.cli.source import playground_from
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.tuning import set_rate
 from backprop_tui.text import brief, count
 from backprop_tui.training.formula_problem import FormulaProblem
-from backprop_tui.training.rates import RateSweep, rate_marks, sweep
+from backprop_tui.training.rates import RateSweep, rate_marks, settling_rate, sweep
 from backprop_tui.training.run import Run
 
 _HEADER = ("step", "loss", "lr", "steepness")
+_STRIDE = 50
+_MOST_SHOWN = 50
 _MOST_TO_SETTLE = 100_000
 _WORK_TO_SETTLE = 400_000_000  # in the units of `FormulaProblem.work`: some twenty seconds
 
@@ -77,28 +82,44 @@ def _recorder(path: Path | None, run: Run) -> Iterator[Callable[[], None] | None
         raise InputError(f"--csv: {path}: {error.strerror}.") from None
 
 
+def _choose_rate(playground: Playground) -> None:
+    """A run that is to settle, at a rate that nobody named, deserves one that gets it there."""
+    run, experiment = playground.run, playground.experiment
+    plain = isinstance(run.problem, FormulaProblem) and not run.problem.stochastic
+    open_rate = not experiment.rate_given and not run.settings.optimizer.adaptive
+    if plain and open_rate and run.status == "running":
+        set_rate(playground, settling_rate(run))
+        notice = f"No rate was given, so it is {brief(run.settings.rate)}, found by trial."
+        experiment.notices.append(notice)
+        say(notice)
+
+
 def _train(playground: Playground, steps: int | None, path: Path | None) -> None:
     run, experiment = playground.run, playground.experiment
-    steps = playground.scenario.steps if steps is None else steps
     settle = steps is None
     total = _enough(run) if steps is None else steps
     patience = run.problem.patience if settle and not run.settings.patience else None
-    stride = 1 if path or patience or run.problem.measure_every else 50
+    stride = 1 if path or patience or run.problem.measure_every else _STRIDE
+    watched = settle and not run.problem.stochastic and not experiment.rivals
+    earlier, stuck = run.state.weights, False
     with _recorder(path, run) as record, progress_bar("Training") as progress:
         ended = settle and run.status != "running"
         for done in range(0, total + 1, stride):
             if record:
                 record()
-            if ended or done == total:
+            if watched and done and not done % _STRIDE and not ended:
+                earlier, stuck = run.state.weights, np.array_equal(earlier, run.state.weights)
+            if ended or stuck or done == total:
                 break
             progress(done / total)
-            ended = experiment.advance(min(stride, total - done), settle) or run.stop_early(
-                patience
-            )
+            ended = experiment.advance(min(stride, total - done), settle)
+            ended = ended or run.stop_early(patience)
         if record:
             record()
     if ended and run.status == "running":
         say(f"The held-out loss stopped improving, so this is its best, at step {run.state.step}.")
+    elif stuck:
+        say(f"It goes nowhere: every parameter is exactly where it was {_STRIDE} steps ago.")
     elif settle and not ended:
         say(f"It has not settled in {count(total, 'step')}. Take more with --steps.")
 
@@ -121,6 +142,9 @@ def descend(
     as_json: bool,
 ) -> None:
     playground = playground_from(source)
+    steps = playground.scenario.steps if steps is None else steps
+    if steps is None:
+        _choose_rate(playground)
     if race:
         perform(playground, f"race {race}")
     run = playground.run
@@ -154,8 +178,12 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
     status = "still running" if run.status == "running" else run.status
     settings = f"{run.settings.name}, lr {brief(run.settings.rate, 6)}"
     show(f"{status} after {count(run.state.step, 'step')} of {settings}")
-    show(f"loss {brief(run.history.first.loss, 6)} → {brief(run.loss, 12)}")
-    show_values(dict(list(result["parameters"].items())[:50]) | run.metrics)
+    show(f"loss {brief(run.first_loss, 6)} → {brief(run.loss, 12)}")
+    show_values(dict(list(result["parameters"].items())[:_MOST_SHOWN]))
+    if (more := len(result["parameters"]) - _MOST_SHOWN) > 0:
+        show(f"  and {more:,} more, which --json prints")
+    if not isinstance(run.problem, FormulaProblem):  # a formula's one metric is its loss
+        show_values(run.metrics)
     if stable := result["rates"]["stable"]:
         best = f", and the best is {brief(rate, 5)}" if (rate := result["rates"]["best"]) else ""
         show(f"At the start, rates below {brief(stable, 5)} are stable{best}.")
@@ -169,5 +197,6 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
         show(f"\nLoss by step{', log scale' * playground.log_scale}")
         show(str(draw_losses(playground, *size, finished=True)))
     if rates:
-        show(f"\nLoss after {count(rates.steps, 'step')}, by rate")
+        rows = ", on a sample of the rows" if rates.sampled else ""
+        show(f"\nLoss after {count(rates.steps, 'step')}, by rate{rows}")
         show(str(sweep_chart(rates, run.settings.rate, *size)))

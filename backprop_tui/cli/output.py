@@ -14,6 +14,7 @@ import click
 
 from backprop_tui.text import printable
 
+_NARROWEST = 40
 _PATIENCE = 0.5  # seconds before work counts as long
 
 
@@ -26,11 +27,15 @@ def say(text: str) -> None:
 
 
 def columns() -> int:
-    return min(max(shutil.get_terminal_size().columns, 40), 100)
+    return min(max(shutil.get_terminal_size().columns, _NARROWEST), 100)
 
 
 def wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, columns() - 1, initial_indent=indent, subsequent_indent=indent)
+    if len(indent + text) < _NARROWEST:
+        return indent + text
+    return textwrap.fill(
+        text, columns() - 1, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
 
 
 def _plain(value: Any) -> Any:

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
 from backprop_tui.autodiff.notes import Note
-from backprop_tui.cli.output import columns, show, show_json, wrapped
+from backprop_tui.cli.output import columns, progress_bar, show, show_json, wrapped
 from backprop_tui.cli.source import playground_from
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
@@ -31,12 +30,14 @@ def notes_json(playground: Playground, notes: Iterable[Note]) -> list[dict[str, 
 
 def show_notes(notes: Iterable[Note]) -> None:
     for note in notes:
-        show(wrapped(f"{note.kind}: {note.text}"))
+        name = note.kind.replace("-", " ")
+        named = name[:6] in note.text[:20].lower()
+        show(wrapped(note.text if named else f"{name.capitalize()}: {note.text}"))
 
 
 def show_values(values: Mapping[str, Any], prefix: str = "") -> None:
     """A line for each name. An array is summed up by its shape and its size."""
-    width = max(map(len, values), default=0)
+    width = min(24, max(map(len, values), default=0))
     for name, value in values.items():
         if np.ndim(value):
             shape = "×".join(map(str, value.shape))
@@ -51,10 +52,9 @@ def print_gradient(source: Mapping[str, Any], mode: str, as_json: bool) -> None:
     problem, weights = playground.problem, playground.run.state.weights
     result: dict[str, Any] = {"loss": playground.run.loss}
     if isinstance(problem, FormulaProblem):
-        result["gradient"], notes = (
-            gradient(problem, weights, mode),
-            gradient_notes(problem, weights),
-        )
+        with progress_bar("Differentiating") as progress:
+            result["gradient"] = gradient(problem, weights, mode, progress)
+        notes = gradient_notes(problem, weights)
         result["operations"] = operations(problem.graph, mode, result["gradient"])
         result["operations"] *= problem.rows or 1
     elif mode == "reverse":
@@ -81,6 +81,8 @@ def _step_json(step: Step) -> dict[str, Any]:
 def print_walk(source: Mapping[str, Any], mode: str, row: int | None, as_json: bool) -> None:
     playground = playground_from(source)
     if mode == "forward":
+        if playground.scenario.lab != "formula":
+            raise InputError("--mode forward is for formulas. Leave it out for a model.")
         perform(playground, "mode forward")
     if row is not None:
         perform(playground, f"row {row}")
@@ -138,7 +140,7 @@ def print_export(source: Mapping[str, Any], to: str, as_json: bool) -> None:
     playground = playground_from(source)
     scenario = playground.snapshot()
     if to == "toml":
-        text = to_toml(scenario, Path())
+        text = to_toml(scenario)  # where it will be saved is unknown, so its path stays absolute
     else:
         from backprop_tui.scenario.export import export
 

@@ -14,6 +14,7 @@ from backprop_tui.scenario.files import anchored, read
 from backprop_tui.scenario.format import Scenario, View
 from backprop_tui.scenario.library import FOLDER, locate
 from backprop_tui.scenario.overrides import assignments, changed, read_number, read_point
+from backprop_tui.training.optimizers import OPTIMIZERS, Settings
 
 
 def _point(option: str, texts: tuple[str, ...]) -> dict[str, float]:
@@ -46,6 +47,10 @@ def scenario_from(
 ) -> tuple[Scenario, Path | None]:
     """The scenario, and the user's file if it is exactly that file's."""
     source, loss, data, target = (options[key] for key in ("source", "loss", "data", "target"))
+    if data == "":
+        raise InputError("--data: the name is empty. Give the path of a table.")
+    if loss is not None and target:
+        raise InputError("--target fits a network. With --loss, name the column in the formula.")
     if source and loss is not None:
         raise InputError("give a scenario or --loss, not both. A formula needs quotes around it.")
     if not source and data and loss is None and not target:
@@ -77,6 +82,16 @@ def scenario_from(
     return scenario, path if own else None
 
 
+def _unused(settings: Settings) -> list[str]:
+    """In PyTorch, sgd takes a momentum. Here that is an optimizer of its own."""
+    owners = {key: row.name for row in reversed(list(OPTIMIZERS.values())) for key in row.defaults}
+    return [
+        f"{settings.name} makes no use of optimizer.{key}. For that, choose --optimizer {owner}."
+        for key, owner in owners.items()
+        if getattr(settings, key) is not None and key not in settings.constants
+    ]
+
+
 def playground_from(
     options: Mapping[str, Any], default: str | None = None, quiet: bool = False
 ) -> Playground:
@@ -87,6 +102,7 @@ def playground_from(
             playground = Playground(scenario, path, progress)
     except InputError as error:
         raise InputError(f"{options['source']}: {error}") if options["source"] else error from None
+    playground.experiment.notices += _unused(playground.run.settings)
     for notice in () if quiet else playground.experiment.notices:
         say(notice)
     return playground

@@ -10,6 +10,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.scenario.build import Built, Progress, build
 from backprop_tui.scenario.format import Change, Past, Scenario
 from backprop_tui.text import brief
+from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
@@ -38,6 +39,7 @@ class Experiment:
         built = build(scenario, progress)
         self.scenario, self.notices = replace(built.scenario, run=None), built.notices
         self.original = self.scenario
+        self.rate_given = scenario.optimizer.lr is not None
         self.run = replayed(built, progress)
         self.rivals: list[Rival] = []
         self._earlier: deque[tuple[Scenario, Run]] = deque(maxlen=50)
@@ -48,10 +50,15 @@ class Experiment:
 
     def snapshot(self) -> Scenario:
         """A scenario that opens to the present numbers."""
-        step = self.run.state.step
-        changes = tuple(Change(leg.step, leg.settings) for leg in self.run.legs if leg.step < step)
-        past = Past(step, changes) if step else None
-        return replace(self.scenario, optimizer=self.run.settings, run=past, check=())
+        run, problem = self.run, self.problem
+        step = (run.failure or run.state).step  # the step into inf or nan is replayed too
+        scenario = replace(self.scenario, optimizer=_spelt_out(run.settings), check=())
+        if step > MOST_REPLAYED and isinstance(problem, FormulaProblem):
+            return replace(scenario, parameters=problem.point(run.state.weights))
+        changes = [
+            Change(leg.step, _spelt_out(leg.settings)) for leg in run.legs if leg.step < step
+        ]
+        return replace(scenario, run=Past(step, tuple(changes)) if step else None)
 
     def begin(self, scenario: Scenario, run: Run, undoable: bool = True) -> None:
         """Make `run` the present one. Racers start again beside it."""
@@ -90,7 +97,6 @@ class Experiment:
         pinned = [rival for rival in self.rivals if rival.pinned]
         start = self.run.history.first.weights
         self.rivals = [Rival(Run(self.problem, entry, start)) for entry in entries] + pinned
-        del self.rivals[MOST_RIVALS:]
         self._keep_pace()
 
     def pin(self) -> None:
@@ -137,9 +143,16 @@ class Experiment:
 
         def standing(entry: tuple[int, Rival]) -> tuple[bool, float, int]:
             run = entry[1].run
-            return bool(run.failure), round(run.loss, 9), run.state.step
+            if run.failure:  # the longer it lasted, the better; its loss may be nan
+                return True, 0, -run.state.step
+            return False, round(run.loss, 9), run.state.step
 
         return sorted(enumerate([Rival(self.run), *self.rivals]), key=standing)
+
+
+def _spelt_out(settings: Settings) -> Settings:
+    """A rate that was left out would be chosen anew on opening."""
+    return replace(settings, lr=settings.rate)
 
 
 def replayed(built: Built, progress: Progress | None = None) -> Run:
@@ -155,7 +168,7 @@ def replayed(built: Built, progress: Progress | None = None) -> Run:
             run.seek(min(step, run.state.step + 100))
             if progress:
                 progress(run.state.step / past.step)
-        if run.failure:
+        if run.state.step < step:
             break
         run.change(optimizer)
     return run

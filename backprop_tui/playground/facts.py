@@ -14,6 +14,8 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks
 from backprop_tui.playground.walk import ACTS
 from backprop_tui.text import brief
+from backprop_tui.training.diagnoses import KINDS
+from backprop_tui.training.optimizers import Settings
 
 
 def _act(playground: Playground) -> float:
@@ -26,9 +28,20 @@ def _rise(playground: Playground) -> float:
     return losses[-1] - losses[-2] if len(losses) > 1 else 0
 
 
+def _noted(playground: Playground, name: str) -> bool:
+    kind = name.replace("_", "-")
+    if playground.scenario.lab == "formula" and kind not in KINDS:
+        raise InputError(f"there is no note {kind}. {suggest(kind, KINDS)}")
+    return any(note.kind == kind for note in playground.notes)
+
+
+def _uses(playground: Playground, name: str) -> bool:
+    return playground.run.settings.name == Settings(name).name  # which refuses an unknown one
+
+
 FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
     "loss": lambda p: p.run.loss,
-    "first_loss": lambda p: p.run.history.first.loss,
+    "first_loss": lambda p: p.run.first_loss,
     "rise": _rise,
     "step": lambda p: p.run.state.step,
     "lr": lambda p: p.run.settings.rate,
@@ -47,8 +60,8 @@ FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
 })  # fmt: skip
 
 _FAMILIES: Mapping[str, Callable[[Playground, str], float]] = MappingProxyType({
-    "note": lambda p, kind: any(note.kind == kind.replace("_", "-") for note in p.notes),
-    "optimizer": lambda p, name: p.run.settings.name == name,
+    "note": _noted,
+    "optimizer": _uses,
     "showing": lambda p, view: p.shown[-1:] == [view.replace("_", "-")],
 })  # fmt: skip
 
@@ -90,7 +103,7 @@ def judge(playground: Playground, claim: str) -> tuple[bool, str]:
     """
     sides = re.split(r"(<=|>=|<|>|=)", claim)
     if len(sides) != 3:
-        raise InputError(f"{claim!r} is not one comparison, such as loss < 0.01.")
+        raise InputError(f"{claim!r:.60} is not one comparison, such as loss < 0.01.")
     left, right = measure(playground, sides[0]), measure(playground, sides[2])
     if sides[1] != "=":
         holds = _COMPARISONS[sides[1]](left, right)

@@ -50,7 +50,7 @@ def lr(playground: Playground, text: str) -> None:
         to_best = text == "best" or (text == "mark" and best is not None and rate != best)
         target = best if to_best else stable
         if target is None:
-            raise InputError(f"there is no such rate here: {marks(playground).why}")
+            raise InputError(f"there is no such rate here ({marks(playground).why}).")
         set_rate(playground, target)
         kind = "best constant" if to_best else "largest stable"
         playground.message += f" That is the {kind} rate for the curvature at this point."
@@ -95,8 +95,8 @@ def set_(playground: Playground, text: str) -> None:
 def race(playground: Playground, text: str) -> None:
     """`race momentum adam:0.1 0.5`: optimizers, rates, or both. Alone, it ends the race."""
     words = text.lower().replace(", ", " ").split()
-    if len(words) > MOST_RIVALS:
-        raise InputError(f"a race has at most {MOST_RIVALS} runs beside this one.")
+    if len(words) + sum(rival.pinned for rival in playground.experiment.rivals) > MOST_RIVALS:
+        raise InputError(f"a race has at most {MOST_RIVALS} runs beside this one, pinned or not.")
     entries = []
     for word in words:
         name, _, rate = word.partition(":") if word[0].isalpha() else ("", "", word)

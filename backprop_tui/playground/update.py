@@ -1,11 +1,12 @@
 """The Update act, for any problem: the optimizer's own arithmetic, and what it does to the loss."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from backprop_tui.autodiff.evaluate import evaluate
-from backprop_tui.playground.walk import Sheet
+from backprop_tui.playground.walk import Sheet, two_lines
 from backprop_tui.text import brief, number
 from backprop_tui.training.optimizers import rule_graph
 from backprop_tui.training.run import Run
@@ -17,15 +18,24 @@ def outcome(run: Run) -> tuple[str, str]:
     after.step()
     loss = after.failure.loss if after.failure else after.loss
     headline = f"All parameters move at once: loss {number(run.loss)} → {number(loss)}"
-    rule = settings.rule.replace("*", "×").replace("^2", "²").replace(" - ", " − ")
-    values = {"lr": run.rate} | {k: v for k, v in settings.constants.items() if k in rule}
-    given = ", ".join(f"{name} {brief(value)}" for name, value in values.items())
-    reason = f"{settings.name}: {rule}, with {given}."
+    verdict = ""
     if after.failure:
-        reason = f"That step diverges. {reason}"
+        verdict = "That step diverges. "
     elif loss > run.loss and not run.problem.stochastic:
-        reason = f"It overshoots: the loss goes up. {reason}"
-    return headline, reason
+        verdict = "It overshoots. "
+    return headline, two_lines(*(f"{verdict}{settings.name}: {rule}." for rule in _rules(run)))
+
+
+def _rules(run: Run) -> list[str]:
+    """The optimizer's rule, in ever fewer words: in names, in numbers, and only its end."""
+    rule = run.settings.rule.replace("*", "×").replace("^2", "²").replace(" - ", " − ")
+    values = {"lr": run.rate} | {k: v for k, v in run.settings.constants.items() if k in rule}
+    given = ", ".join(f"{name} {brief(value)}" for name, value in values.items())
+    filled = re.sub(r"\(1 − (\w+)\)", lambda rest: brief(1 - values[rest[1]], 6), rule)
+    filled = re.sub(r"\w+", lambda w: brief(values[w[0]], 6) if w[0] in values else w[0], filled)
+    lines = re.sub(r"sqrt\((\w+)\)", r"√\1", filled).split("; ")
+    endings = ["; ".join(["…"] * bool(k) + lines[k:]) for k in range(len(lines))]
+    return [f"{rule}, with {given}", *endings]
 
 
 def update_sheet(run: Run, names: Sequence[str], places: Sequence[int] | None = None) -> Sheet:

@@ -1,11 +1,25 @@
 """A walk: one step of training, slowed down into five acts that can be stepped both ways."""
 
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 ACTS = ("forward", "seed", "backward", "check", "update")
+HEADLINE_WIDTH = 70
+"""The room beside the counter, at 80 columns."""
+
+
+def one_line(*choices: str) -> str:
+    """The first of these headlines that fits, or else the last."""
+    return next((text for text in choices if len(text) <= HEADLINE_WIDTH), choices[-1])
+
+
+def two_lines(*choices: str) -> str:
+    """The first of these reasons that fits, or else the last."""
+    fitting = (text for text in choices if len(text) < 120 or len(textwrap.wrap(text, 77)) <= 2)
+    return next(fitting, choices[-1])
 
 
 @dataclass(frozen=True)

@@ -53,9 +53,9 @@ def build(scenario: Scenario, progress: Progress | None = None) -> Built:
         return Built(scenario, sequence_problem(scenario.sequence, scenario.seed), [])
     if scenario.loss is None and not scenario.model and not scenario.data:
         raise InputError('loss is missing. Give a formula, such as loss = "x^2".')
-    table = _table(Path(data.file), progress) if data.file else None
     if scenario.loss is not None:
-        return _formula(scenario, scenario.loss, data, table)
+        return _formula(scenario, scenario.loss, data, progress)
+    table = _table(Path(data.file), progress) if data.file else None
     from backprop_tui.networks.build import network_problem
 
     problem, settings, notices = network_problem(
@@ -105,7 +105,25 @@ def _checked(values: Mapping[str, float], table: str) -> dict[str, float]:
     return checked
 
 
-def _formula(scenario: Scenario, loss: str, data: Data, table: Table | None) -> Built:
+def _check_data(data: Data) -> None:
+    """Refuse what a formula would silently ignore."""
+    for key in data.__struct_fields__:
+        if key not in ("file", "columns", "batch") and getattr(data, key) != getattr(Data(), key):
+            raise InputError(f"data.{key}: is for networks. A formula takes a file or columns.")
+    if data.file == "":
+        raise InputError("data.file: the name is empty. Give the path of a table.")
+    if data.batch and not data.file and not data.columns:
+        raise InputError("data.batch: there are no rows to draw batches from. Give a table.")
+
+
+def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | None) -> Built:
+    _check_data(data)
+    table = None
+    if data.file:
+        from backprop_tui.training.tables.table import portion
+
+        table = _table(Path(data.file), portion(progress, 0, 2))
+        progress = portion(progress, 1, 2)
     parameters = _checked(scenario.parameters, "parameters")
     fixed = _checked(scenario.inputs, "inputs")
     if both := parameters.keys() & fixed.keys():
@@ -116,9 +134,18 @@ def _formula(scenario: Scenario, loss: str, data: Data, table: Table | None) -> 
         if scenario.data or not parameters
         else []
     )
-    columns, notices = _columns(free, data, table, guessing=not parameters)
+    columns, notices = _columns(free, data, table, not parameters, progress)
+    headers = table.names if table else tuple(data.columns)
+    known = f"The columns are: {', '.join(headers[:20])}{', …' if len(headers) > 20 else '.'}"
+    if hidden := [name for name in headers if name in given]:
+        notices.append(f"{hidden[0]} was given a value, so the column of that name is not used.")
     if parameters:
-        graph = _parsed(loss, frozenset({*given, *columns}))
+        try:
+            graph = _parsed(loss, frozenset({*given, *columns}))
+        except InputError as error:
+            if headers and set(free) - {*columns, *_CONSTANTS}:
+                raise InputError(f"{error}\n{known}") from None
+            raise
     else:
         names = [name for name in free if name not in columns and name not in _CONSTANTS]
         if not set(_CONSTANTS) & {*given, *columns}:
@@ -131,9 +158,8 @@ def _formula(scenario: Scenario, loss: str, data: Data, table: Table | None) -> 
     if unused := [name for name in given if name not in graph.inputs]:
         graph = Graph((*graph.nodes, *(Node("input", name=name) for name in unused)), graph.output)
     columns = {name: column for name, column in columns.items() if name in graph.inputs}
-    if (table or data.columns) and not columns:
-        known = ", ".join(table.names[:20] if table else data.columns)
-        raise InputError(f"no name in the formula is a column. The columns are: {known}.")
+    if headers and not columns:
+        raise InputError(f"no name in the formula is a column. {known}")
     problem = FormulaProblem(graph, parameters, fixed, columns, data.batch, scenario.seed)
     settings = scenario.optimizer
     if settings.lr is None:
@@ -172,7 +198,11 @@ def column_names(data: Data, names: list[str]) -> set[str]:
 
 
 def _columns(
-    free: list[str], data: Data, table: Table | None, guessing: bool
+    free: list[str],
+    data: Data,
+    table: Table | None,
+    guessing: bool,
+    progress: Progress | None = None,
 ) -> tuple[dict[str, Array], list[str]]:
     """The column for each of the `free` names that has one."""
     if data.columns:
@@ -204,7 +234,7 @@ def _columns(
             )
     if not found:
         return {}, []
-    numbers, notices = numeric_columns(table, list(dict.fromkeys(found.values())))
+    numbers, notices = numeric_columns(table, dict.fromkeys(found.values()), progress)
     rows = count(len(next(iter(numbers.values()))), "row")
     notices = [f"The loss is the mean over {rows} of {', '.join(numbers)}.", *notices]
     return {name: numbers[column] for name, column in found.items()}, notices

@@ -1,6 +1,7 @@
 """Scenarios to and from text and files."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -48,4 +49,6 @@ def to_toml(scenario: Scenario, folder: Path | None = None) -> str:
         file, folder = Path(scenario.data.file).resolve(), folder.resolve()
         if file.anchor == folder.anchor:
             tables["data"]["file"] = Path(os.path.relpath(file, folder)).as_posix()
-    return tomli_w.dumps(tables, multiline_strings=True)
+    text = tomli_w.dumps(tables, multiline_strings=True)
+    # TOML allows the upper control characters in a string, but a terminal would obey them.
+    return re.sub("[\x80-\x9f]", lambda control: f"\\u{ord(control[0]):04x}", text)

@@ -44,7 +44,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
     """What the scenario exists to show: after the commands `do`, every one of `expect` holds."""
 
     says: str
-    expect: tuple[str, ...]
+    expect: Annotated[tuple[str, ...], Meta(min_length=1)]
     do: tuple[str, ...] = ()
 
 

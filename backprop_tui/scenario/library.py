@@ -29,9 +29,10 @@ def locate(source: str, folder: Path = Path()) -> Path:
         raise InputError(f"{source} is a table. Try: --data {source} --target COLUMN")
     if suffix == ".toml" or source.startswith(("/", "./", "../")):
         return folder / source
+    advice = suggest(source, known)
     if any(sign in source for sign in "+*^()/ "):
-        raise InputError(f"there is no scenario {source!r}. For a formula, write --loss before it.")
-    raise InputError(f"there is no scenario {source!r}. {suggest(source, known)}")
+        advice = "For a formula, write --loss before it. A file's name ends in .toml."
+    raise InputError(f"there is no scenario {source!r:.60}. {advice}")
 
 
 def load(source: str) -> Scenario:

@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Any, get_origin
 
+from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.formula import canonical, parse
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.files import to_tables
@@ -73,9 +74,12 @@ def _value(text: str, kinds: list[Any]) -> object:
 
 def read_number(text: str) -> float:
     """A finite number as people type it: `0.5`, `−2`, `1e-3`, `pi/2`."""
-    from backprop_tui.autodiff.evaluate import evaluate
-
+    if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]*)?(e[-+]?[0-9]{1,2})?", text):
+        return float(text)
     try:
+        # As formulas, `1;2` would be 2, and a `1e` that lost its exponent 2.718.
+        if re.search(r"[;=#\n]|[0-9.]e\b(?![-+−][0-9])", text.strip()):
+            raise InputError(text)
         graph = parse(text, ())
     except InputError:
         advice = " Write decimals with a point." if re.search(r"\d,\d", text) else ""
@@ -96,10 +100,7 @@ def read_point(text: str) -> dict[str, float]:
         if name in point:
             raise InputError(f"{name} is given twice.")
         try:
-            value = value.strip(",; ")
-            point[name] = (
-                float(value) if re.fullmatch(r"-?\d{1,15}\.?\d*", value) else read_number(value)
-            )
+            point[name] = read_number(value.strip(",; "))
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
     return point

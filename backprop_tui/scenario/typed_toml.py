@@ -53,7 +53,7 @@ def convert(tables: object, kind: type[T], where: str) -> T:
     """`tables` as a `kind`. An unknown key is refused, with the nearest known one."""
     prefix = f"{where}: " if where else ""
     try:
-        _check_words(tables, kind, "")
+        _check_words(tables, kind, "", kind)
         return msgspec.convert(tables, kind)
     except InputError as error:
         raise InputError(f"{prefix}{error}") from None
@@ -81,27 +81,43 @@ def alternatives(kind: Any) -> list[Any]:
     return [kind]
 
 
-def _check_words(value: object, kind: Any, key: str) -> None:
+def _home(name: str, root: type) -> str:
+    """Advice for a key that is right in itself, but stands in the wrong table."""
+    fields = field_types(root) if issubclass(root, msgspec.Struct) else {}
+    if name in fields:
+        return f"{name} belongs at the top, above the first table."
+    homes = [
+        f"{table}.{name}"
+        for table, kind in fields.items()
+        for option in alternatives(kind)
+        if name in getattr(option, "__struct_encode_fields__", ())
+    ]
+    return f"Did you mean {' or '.join(homes)}?" if homes else ""
+
+
+def _check_words(value: object, kind: Any, key: str, root: type) -> None:
     """Refuse unknown keys and choices, for which msgspec's own messages offer no fix."""
     for option in alternatives(kind):
         origin, arguments = get_origin(option), get_args(option)
         if origin is Literal and isinstance(value, str) and value not in arguments:
             raise InputError(
-                f"{key}: {value!r} is not known. {suggest(value, map(str, arguments))}"
+                f"{key}: {value!r:.60} is not known. {suggest(value, map(str, arguments))}"
             )
         if origin in (tuple, list) and isinstance(value, list):
             for place, item in enumerate(value, 1):
-                _check_words(item, arguments[0], f"{key}[{place}]")
+                _check_words(item, arguments[0], f"{key}[{place}]", root)
         if not isinstance(value, dict):
             continue
         if origin is dict and arguments[1] is float:
             for name, item in value.items():
                 if type(item) not in (int, float):
-                    raise InputError(f"{key}.{name}: expected a number, got {item!r}.")
+                    problem = f"{key}.{name}: expected a number, got {item!r:.60}."
+                    raise InputError(f"{problem} {_home(name, root)}".strip())
         if isinstance(option, type) and issubclass(option, msgspec.Struct):
             known = field_types(option)
             for name, item in value.items():
                 inner = f"{key}.{name}" if key else name
                 if name not in known:
-                    raise InputError(f"{inner}: unknown key. {suggest(name, known)}")
-                _check_words(item, known[name], inner)
+                    advice = _home(name, root) or suggest(name, known)
+                    raise InputError(f"{inner:.100}: unknown key. {advice}")
+                _check_words(item, known[name], inner, root)

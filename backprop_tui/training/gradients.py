@@ -1,6 +1,6 @@
 """A formula's gradient by each of the three modes, for its parameters and its fixed inputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from backprop_tui.autodiff.sweeps import forward, reverse
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.problem import Vector
 
-_MOST_VALUES = 50_000_000
+_MOST_VALUES = 20_000_000
 
 
 def _function(
@@ -28,14 +28,14 @@ def _function(
     return lambda values: means(values, None)
 
 
-def _reverse(problem: FormulaProblem, point: dict[str, float]) -> Sequence[float]:
+def _reverse(problem: FormulaProblem, point: dict[str, float]) -> Iterable[float]:
     wanted = [problem.graph.inputs[name] for name in point]
     sweep = reverse(problem.graph, wanted)
     results = [sweep.derivatives[node] for node in wanted]
     return _function(problem, sweep.graph, list(point), results)(list(point.values()))
 
 
-def _forward(problem: FormulaProblem, point: dict[str, float]) -> Sequence[float]:
+def _forward(problem: FormulaProblem, point: dict[str, float]) -> Iterable[float]:
     """A pass for each input, all from one sweep: a switch picks the input that moves."""
     builder = Builder()
     shift, switch = builder.input(" shift"), builder.input(" switch")
@@ -46,23 +46,31 @@ def _forward(problem: FormulaProblem, point: dict[str, float]) -> Sequence[float
     sweep = forward(graph, " shift")
     names = [*point, " shift", " switch"]
     one_pass = _function(problem, sweep.graph, names, [sweep.derivatives[graph.output]])
-    return [one_pass([*point.values(), 0.0, float(k)])[0] for k in range(len(point))]
+    return (one_pass([*point.values(), 0.0, float(k)])[0] for k in range(len(point)))
 
 
-def _numeric(problem: FormulaProblem, point: dict[str, float]) -> Sequence[float]:
+def _numeric(problem: FormulaProblem, point: dict[str, float]) -> Iterable[float]:
     loss = _function(problem, problem.graph, list(point), [problem.graph.output])
     values = list(point.values())
 
     def slope(k: int) -> float:
         return central_difference(lambda x: loss([*values[:k], x, *values[k + 1 :]])[0], values[k])
 
-    return [slope(k) for k in range(len(values))]
+    return map(slope, range(len(values)))
 
 
-def gradient(problem: FormulaProblem, weights: Vector, mode: str = "reverse") -> dict[str, float]:
-    point = problem.point(weights) | problem.fixed
+def gradient(
+    problem: FormulaProblem,
+    weights: Vector,
+    mode: str = "reverse",
+    progress: Callable[[float], None] = lambda share: None,
+) -> dict[str, float]:
+    point, found = problem.point(weights) | problem.fixed, {}
     slopes = {"reverse": _reverse, "forward": _forward, "numeric": _numeric}[mode](problem, point)
-    return {name: float(slope) + 0.0 for name, slope in zip(point, slopes, strict=True)}
+    for name, slope in zip(point, slopes, strict=True):
+        found[name] = float(slope) + 0.0
+        progress(len(found) / len(point))
+    return found
 
 
 def gradient_notes(problem: FormulaProblem, weights: Vector) -> list[Note]:

@@ -12,7 +12,7 @@ from backprop_tui.training.curvature import Curvature, estimate
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
-from backprop_tui.training.run import Run
+from backprop_tui.training.run import Run, Status
 
 # Budgets are in units of `FormulaProblem.work`, of which about 20,000 take a millisecond.
 _GHOST_WORK = 20_000
@@ -20,6 +20,8 @@ _SWEEP_WORK = 6_000_000
 _SWEEP_SECONDS = 1.0
 _RATES_A_DECADE = 10
 _MOST_RATES = 61
+_TRIAL_WORK = 400_000
+_MOST_TRIALS = 60
 
 
 class RateMarks(NamedTuple):
@@ -28,7 +30,7 @@ class RateMarks(NamedTuple):
     stable: float | None
     best: float | None
     why: str
-    """Why a mark is missing, or only an estimate. Otherwise empty."""
+    """Why a mark is missing, or only an estimate, in at most 35 characters. Otherwise empty."""
 
 
 class RateSweep(NamedTuple):
@@ -38,6 +40,8 @@ class RateSweep(NamedTuple):
     losses: tuple[float, ...]
     steps: int
     """The steps taken at each rate: fewer than were asked for, on a heavy problem."""
+    sampled: bool = False
+    """Whether a sample of the rows stood in for them all."""
 
 
 def rate_marks(run: Run) -> RateMarks:
@@ -47,25 +51,25 @@ def rate_marks(run: Run) -> RateMarks:
 def marks_at(problem: Problem, weights: Vector, settings: Settings) -> RateMarks:
     """The marks for the bowl that has the loss's second derivatives at `weights`."""
     if not isinstance(problem, FormulaProblem):
-        return RateMarks(None, None, "curvature is measured for formulas only")
+        return RateMarks(None, None, "no marks: they are for formulas")
     if settings.optimizer.adaptive:
-        return RateMarks(None, None, f"{settings.name} scales its own steps, so no rate is marked")
+        return RateMarks(None, None, f"no marks: {settings.name} adapts its steps")
     if not len(weights):
-        return RateMarks(None, None, "there is no parameter to train")
+        return RateMarks(None, None, "no marks: no parameter to train")
     bend = estimate(problem, weights)
     if not bend:
-        return RateMarks(None, None, "the curvature is not finite here")
+        return RateMarks(None, None, "no marks: curvature is not finite")
     decay = settings.constants["weight_decay"]  # the slope of a bowl of its own, decay·w²/2
     least, greatest = bend.least + decay, bend.greatest + decay
     if least < -1e-6 * abs(greatest):
-        shape = "a saddle" if greatest > 0 else "a hilltop"
-        return RateMarks(None, None, f"the loss curves down here, as on {shape}")
+        shape = "saddle" if greatest > 0 else "hilltop"
+        return RateMarks(None, None, f"no marks: curved like a {shape}")
     if greatest < 1e-300:
-        return RateMarks(None, None, "the loss does not curve here")
+        return RateMarks(None, None, "no marks: the loss does not curve")
     stable = _stable(settings, greatest)
     if least <= 1e-14 * greatest:
-        return RateMarks(stable, None, "flat in one direction, so no rate is best")
-    why = "" if bend.exact else "estimated, as the problem is large"
+        return RateMarks(stable, None, "no best: flat one way")
+    why = "" if bend.exact else "estimated"
     return RateMarks(stable, _best(settings, Curvature(least, greatest)), why)
 
 
@@ -102,6 +106,43 @@ def _best(settings: Settings, bend: Curvature) -> float:
         timid = shrinkage(rate * bend.least) > shrinkage(rate * bend.greatest)
         low, high = (rate, high) if timid else (low, rate)
     return low
+
+
+def settling_rate(run: Run) -> float:
+    """A round rate, found by trial, at which plain descent from here goes down at every step.
+
+    The curvature at the start is a poor guide alone: the bottom may be far sharper, or flatter.
+    """
+    problem = run.problem
+    assert isinstance(problem, FormulaProblem)
+    problem = _lighter(problem)
+    steps = min(1000, max(20, _TRIAL_WORK // problem.work))
+
+    def rate(rung: int) -> float:
+        return float(f"{'125'[rung % 3]}e{rung // 3}")
+
+    def trial(rung: int) -> Status:
+        twin = Run(problem, Settings(lr=rate(rung)), run.state.weights)
+        rounding = 1e-14 * abs(twin.loss)
+        while twin.state.step < steps and twin.status == "running":
+            before = twin.state
+            promised = rate(rung) * before.steepness * before.steepness
+            # A step that gains much less than its slope promised has jumped over something.
+            if before.loss - twin.step() < promised / 4 - rounding:
+                return "diverged"
+        return twin.status
+
+    rung = round(3 * math.log10(min(max(run.settings.rate, 1e-200), 1e200)))
+    status = trial(rung)
+    way = -1 if status == "diverged" else 1
+    for _ in range(_MOST_TRIALS):
+        if status == "converged":
+            return rate(rung)
+        if (status == "diverged") == (way > 0):  # the edge: keep a rung below the last safe one
+            return rate(rung - (2 if way > 0 else 1))
+        rung += way
+        status = trial(rung)
+    return run.settings.rate
 
 
 def ghost(run: Run, steps: int) -> list[Vector]:
@@ -141,6 +182,7 @@ def sweep(run: Run, steps: int) -> RateSweep:
 def _sweep(
     problem: Problem, start: Vector, settings: Settings, low: float, high: float, steps: int
 ) -> RateSweep:
+    whole = problem
     size = min(_MOST_RATES, round((high - low) * _RATES_A_DECADE) + 1)
     if isinstance(problem, FormulaProblem):
         if size * steps * problem.work > _SWEEP_WORK:
@@ -162,4 +204,4 @@ def _sweep(
         twin.advance(steps)
         loss = math.nan if twin.failure else judge.loss(twin.state.weights)
         losses.append(loss if math.isfinite(loss) else math.nan)
-    return RateSweep(rates, tuple(losses), steps)
+    return RateSweep(rates, tuple(losses), steps, judge is not whole)

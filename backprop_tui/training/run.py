@@ -181,6 +181,13 @@ class Run:
         return self.metrics["train_loss"] if self.problem.stochastic else self.state.loss
 
     @property
+    def first_loss(self) -> float:
+        """The loss at the start, over all the training rows."""
+        measures, first = self.history.measures, self.history.first.loss
+        noisy = self.problem.stochastic and measures
+        return measures[0].metrics.get("train_loss", first) if noisy else first
+
+    @property
     def status(self) -> Status:
         if self.failure:
             return "diverged"

@@ -53,7 +53,7 @@ def test_the_marks_hold_in_simulation(name, momentum, decay):
         (("3*x", {"x": 1}), {}, "not curve"),
         (("sqrt(x)", {"x": 0}), {}, "not finite"),
         (("3", {}), {}, "no parameter"),
-        (BOWL, {"name": "rmsprop"}, "its own steps"),
+        (BOWL, {"name": "rmsprop"}, "adapts"),
         (Opaque(), {}, "formulas"),
     ],
 )
@@ -61,7 +61,7 @@ def test_marks_without_meaning_say_why(problem, settings, word):
     stable, best, why = rate_marks(ran(problem, **settings))
     assert (stable, best) == (None, None)
     assert word in why
-    assert len(why) < 60
+    assert len(why) <= 35
 
 
 def test_a_trough_has_a_stable_rate_but_no_best():
@@ -90,7 +90,7 @@ def test_the_ghost_stops_at_nan_and_is_short_when_heavy():
 
 
 def test_the_sweep_matches_the_closed_form():
-    rates, losses, steps = sweep(ran(BOWL, 7, lr=0.9), 30)
+    rates, losses, steps, _ = sweep(ran(BOWL, 7, lr=0.9), 30)
     assert steps == 30
     assert rates[0] < 0.01 and rates[-1] > 4
     assert np.diff(np.log(rates)) == pytest.approx(math.log(rates[1] / rates[0]))
@@ -100,12 +100,13 @@ def test_the_sweep_matches_the_closed_form():
 
 
 def test_the_sweep_includes_the_present_rate_and_bounds_its_work():
-    rates, _, steps = sweep(ran(line(rows=50_000), lr=1e-9), 10**9)
+    rates, _, steps, sampled = sweep(ran(line(rows=50_000), lr=1e-9), 10**9)
+    assert sampled
     assert rates[0] <= 1.001e-9
     assert 10 <= steps < 10_000
 
 
 def test_any_problem_can_be_swept():
-    rates, losses, _ = sweep(ran(Opaque(), lr=0.1), 20)
+    rates, losses, *_ = sweep(ran(Opaque(), lr=0.1), 20)
     assert 1 < rates[np.nanargmin(losses)] < 2
     assert math.isnan(losses[-1])

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from backprop_tui.autodiff.formula import canonical, mentioned, parse
 from backprop_tui.autodiff.spelling import labels
 from backprop_tui.errors import InputError, suggest
-from backprop_tui.playground.formula.lookout import axes_named, formula, lookout, window
+from backprop_tui.playground.formula.lookout import axes_named, formula, lookout, node_named, window
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.stepping import amount
 from backprop_tui.scenario.build import column_names, default_value, listing
@@ -50,7 +50,6 @@ def _move(playground: Playground, values: dict[str, float], dragging: bool = Fal
     scenario = replace(scenario, parameters=point, inputs=fixed)
     if fixed != problem.fixed:
         playground.experiment.rebuild(scenario)
-        state.graph = formula(playground).graph
     else:
         again = dragging and state.dragged is playground.run and not playground.run.state.step
         run = Run(problem, scenario.optimizer, tuple(point.values()))
@@ -96,6 +95,8 @@ def nudge(playground: Playground, text: str) -> None:
 def place(playground: Playground, text: str) -> None:
     """`place 1.5 -2`: move the point along the landscape's axes, as the mouse does."""
     view, numbers = window(playground), [read_number(word) for word in text.split()]
+    if not 1 <= len(numbers) <= 2:
+        raise InputError("give a number for each axis, as in: place 1.5 -2.")
     spans = zip(numbers, (view.x, view.y), strict=False)
     _drag(playground, [_tidy(x, _notch(span) * 1e5) for x, span in spans])
 
@@ -177,7 +178,7 @@ def train(playground: Playground, text: str) -> None:
     point = {name: values[name] for name in names}
     playground.experiment.rebuild(replace(scenario, parameters=point, inputs=fixed, view=View()))
     playground.renew()
-    playground.message = f"A new run trains {', '.join(point)}. Press u to undo that."
+    playground.message = f"A new run trains {listing(point)}. Press u to undo that."
 
 
 def select(playground: Playground, text: str) -> None:
@@ -186,9 +187,11 @@ def select(playground: Playground, text: str) -> None:
     if text.startswith("#"):
         playground.selected = amount(text[1:], most=len(names) - 1)
         return
-    if text and canonical(text) not in names:
+    name = canonical(text)
+    node = names.index(name) if name in names else node_named(playground, name)
+    if text and node is None:
         raise InputError(f"there is no node {text[:40]}. {suggest(text, names)}")
-    playground.selected = names.index(canonical(text)) if text else None
+    playground.selected = node
 
 
 def row(playground: Playground, text: str) -> None:
@@ -197,7 +200,9 @@ def row(playground: Playground, text: str) -> None:
     if not rows:
         raise InputError("this formula has no rows of data.")
     ahead = {"next": 1, "previous": -1}.get(text)
-    chosen = playground.row + ahead if ahead else max(1, amount(text, most=rows)) - 1
+    if not ahead and not (text.isdecimal() and len(text) < 16 and 1 <= int(text) <= rows):
+        raise InputError(f"there is no row {text[:40]}. The rows go from 1 to {rows:,}.")
+    chosen = playground.row + ahead if ahead else int(text) - 1
     playground.row = chosen % rows
     playground.message = f"The graph follows row {playground.row + 1:,} of {rows:,}."
 

@@ -2,7 +2,14 @@
 
 from backprop_tui.autodiff.notes import Note
 from backprop_tui.playground.formula import commands
-from backprop_tui.playground.formula.lookout import formula, lookout, opening, renew, saved_view
+from backprop_tui.playground.formula.lookout import (
+    formula,
+    lookout,
+    node_named,
+    opening,
+    renew,
+    saved_view,
+)
 from backprop_tui.playground.formula.walk import FormulaWalk
 from backprop_tui.playground.lab import Lab
 from backprop_tui.playground.state import Playground
@@ -30,17 +37,17 @@ def _fact(playground: Playground, name: str) -> float | None:
     problem, now = formula(playground), walk(playground)
     graph, numbers = problem.graph, now.backward
     family, _, member = name.partition("_")
-    nodes = graph.named | graph.inputs
-    if name in nodes or (family == "value" and member in nodes):
-        return numbers.value(nodes[name if name in nodes else member])
+    if (node := node_named(playground, name)) is not None:
+        return numbers.value(node)
     if family == "grad" and member in problem.names and problem.rows:
         return float(playground.run.state.gradient[problem.names.index(member)])
-    if family == "grad" and member in nodes:
-        return numbers.derivative(nodes[member])
     if family == "numeric" and member in graph.inputs:
         return now.difference(member)
-    if family == "selected" and member in nodes:
-        return playground.selected == nodes[member]
+    if (node := node_named(playground, member)) is not None:
+        if family == "selected":
+            return playground.selected == node
+        if family in ("value", "grad"):
+            return numbers.value(node) if family == "value" else numbers.derivative(node)
     if family == "start" and member in problem.names:
         return float(playground.run.history.first.weights[problem.names.index(member)])
     if name in Carry._fields[2:]:

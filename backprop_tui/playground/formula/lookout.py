@@ -1,14 +1,17 @@
 """The formula lab's own state: which slice of the landscape is in view, and in which mode."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from msgspec.structs import replace
 
-from backprop_tui.autodiff.formula import canonical
+from backprop_tui.autodiff.formula import canonical, parse
 from backprop_tui.autodiff.graph import Graph
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import View
+from backprop_tui.text import count
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.landscape import Window, fit_window
 from backprop_tui.training.run import Run
@@ -16,7 +19,8 @@ from backprop_tui.training.run import Run
 
 @dataclass
 class Lookout:
-    graph: Graph
+    subject: tuple[str | None, tuple[str, ...]]
+    """The formula and the parameters that the axes were chosen for."""
     axes: tuple[int, ...]
     window: Window | None = None
     """None until it is first needed: fitting one costs a search."""
@@ -35,6 +39,32 @@ def formula(playground: Playground) -> FormulaProblem:
     return playground.problem
 
 
+def _subject(playground: Playground) -> tuple[str | None, tuple[str, ...]]:
+    return playground.scenario.loss, formula(playground).names
+
+
+def node_named(playground: Playground, name: str) -> int | None:
+    """The input of that name, or else the node that it stands for in the end."""
+    graph = formula(playground).graph
+    if name in graph.inputs:
+        return graph.inputs[name]
+    alias = _alias(playground.scenario.loss or "", graph, name)
+    return graph.named.get(name) if alias is None else alias
+
+
+@lru_cache(maxsize=64)
+def _alias(loss: str, graph: Graph, name: str) -> int | None:
+    """`b = a` adds no node, so the graph has no b. The parser knows: ask it for the value of b."""
+    if name not in map(
+        canonical, re.findall(r"(?:^|[;\n]) *(\w+) *=[ (]*\w+[ )]*(?=$|[;\r\n#])", loss)
+    ):
+        return None
+    try:
+        return parse(f"{loss}\n{name}", graph.inputs).output
+    except InputError:
+        return None
+
+
 def axes_named(problem: FormulaProblem, names: tuple[str, ...]) -> tuple[int, ...]:
     """The places of one or two parameters; of the first two, if none is named."""
     names = tuple(map(canonical, names))
@@ -49,7 +79,7 @@ def axes_named(problem: FormulaProblem, names: tuple[str, ...]) -> tuple[int, ..
 def opening(playground: Playground) -> Lookout:
     problem, view = formula(playground), playground.scenario.view
     try:
-        state = Lookout(problem.graph, axes_named(problem, view.axes))
+        state = Lookout(_subject(playground), axes_named(problem, view.axes))
     except InputError as error:
         raise InputError(f"view.axes: {error}") from None
     for key, span in (("x", view.x), ("y", view.y)):
@@ -60,13 +90,17 @@ def opening(playground: Playground) -> Lookout:
     elif view.x or view.y:
         fitted = fit_window(problem, playground.run.state.weights, state.axes)
         state.window = Window(view.x or fitted.x, view.y or fitted.y)
+    if problem.sample is not problem:
+        rows = count(problem.sample.rows, "row")
+        playground.message += f" Pictures and previews may use a sample of {rows}; steps never do."
     return state
 
 
 def renew(playground: Playground) -> None:
-    problem, state = formula(playground), lookout(playground)
-    if state.graph is not problem.graph or max(state.axes, default=0) >= len(problem.names):
-        playground.local = Lookout(problem.graph, axes_named(problem, ()))
+    state, subject = lookout(playground), _subject(playground)
+    if state.subject != subject:
+        axes = axes_named(formula(playground), ())
+        playground.local = Lookout(subject, axes, forward_mode=state.forward_mode)
 
 
 def window(playground: Playground) -> Window:

@@ -39,8 +39,10 @@ def route(graph: Graph, by: str | None = None) -> Route:
 class Pass:
     """A route with its numbers. `done` counts the edges that have been walked."""
 
-    def __init__(self, route: Route, inputs: Mapping[str, float]) -> None:
+    def __init__(self, route: Route, inputs: Mapping[str, float], one_row: bool = False) -> None:
         self.route, self.graph, self.inputs = route, route.graph, inputs
+        self.one_row = one_row
+        """Whether this is one row of data, of many that a step averages."""
         self.labels = labels(route.graph)
 
     @cached_property

@@ -10,10 +10,11 @@ from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Graph
 from backprop_tui.autodiff.notes import notes
 from backprop_tui.autodiff.numeric import central_difference
+from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.playground.formula.passes import Pass, route
-from backprop_tui.playground.formula.words import computation, edge_words
+from backprop_tui.playground.formula.words import clipped, computation, edge_words
 from backprop_tui.playground.update import outcome, update_sheet
-from backprop_tui.playground.walk import Sheet, Step, Walk
+from backprop_tui.playground.walk import Sheet, Step, Walk, one_line
 from backprop_tui.scenario.build import listing
 from backprop_tui.text import count, number
 from backprop_tui.training.formula_problem import FormulaProblem
@@ -51,30 +52,29 @@ def _loss_function(graph: Graph) -> Function:
     return float_function(graph, [list(graph.inputs.values())], graph.output)
 
 
-def nudged(graph: Graph, inputs: dict[str, float], name: str) -> float:
-    """The central difference of the loss by the input `name`."""
-    values, place = [inputs[each] for each in graph.inputs], list(graph.inputs).index(name)
-
-    def loss(x: float) -> float:
-        values[place] = x
-        return float(_loss_function(graph)(values))
-
-    return central_difference(loss, inputs[name])
-
-
 class FormulaWalk(Walk):
     def __init__(self, run: Run, row: int = 0, forward_mode: bool = False) -> None:
         assert isinstance(run.problem, FormulaProblem)
         self.run, self.problem, self.row = run.fork(), run.problem, row
         self.graph, self.forward_mode = self.problem.graph, forward_mode
         self.inputs: dict[str, float] = self.problem.inputs(run.state.weights, row)
-        self.backward = Pass(route(self.graph), self.inputs)
+        self.backward = Pass(route(self.graph), self.inputs, self.problem.rows > 1)
         self.checked = self.problem.names or tuple(self.graph.inputs)
         self.beats, self._acts = _plan(
             self.graph, self.checked, forward_mode, self.problem.rows > 0
         )
         self._passes: dict[str | None, Pass] = {None: self.backward}
         self._differences: dict[str, float] = {}
+
+    @cached_property
+    def _trained(self) -> frozenset[str]:
+        return frozenset(self.problem.names)
+
+    @cached_property
+    def _point(self) -> tuple[dict[str, int], list[float]]:
+        """The place of each input among the loss function's arguments, and their values."""
+        names = self.graph.inputs
+        return {name: k for k, name in enumerate(names)}, [self.inputs[name] for name in names]
 
     @property
     def acts(self) -> Sequence[str]:
@@ -94,51 +94,75 @@ class FormulaWalk(Walk):
             return self._seed(by)
         if act == "backward":
             numbers = self.numbers(by)
-            return Step(act, *edge_words(numbers, at, self.problem.names), numbers.carry(at))
+            return Step(act, *edge_words(numbers, at, self._trained), numbers.carry(at))
         if act == "check":
             return self._cost() if at < 0 else self._check(at)
         return self._update() if at < 0 else self._average()
 
     def _inputs(self) -> Step:
-        problem, name = self.problem, self.backward.labels[self.graph.output]
-        reason = f"The forward pass works from these to the loss {name}, a node at a time."
+        problem, name = self.problem, clipped(self.backward.labels[self.graph.output], 16)
+        reason = f"The forward pass works from these to the loss, {name}, a node at a time."
         if problem.rows:
-            reason += f" It follows row {self.row + 1:,} of {problem.rows:,}."
-        return Step("forward", f"Given: {listing(self.inputs, 8) or 'only constants'}", reason)
+            reason = f"This is row {self.row + 1:,} of {problem.rows:,}. {reason}"
+        given = [
+            f"Given: {listing(self.inputs, most) or 'only constants'}" for most in range(8, 0, -1)
+        ]
+        return Step(
+            "forward", one_line(*given, f"Given: {count(len(self.inputs), 'input')}"), reason
+        )
 
     def _node(self, node: int) -> Step:
-        numbers = self.backward
-        operands = self.graph.nodes[node].operands
+        numbers, output = self.backward, self.graph.output
+        op, operands = self.graph.nodes[node][:2]
         if not math.isfinite(numbers.value(node)):
             sound = all(math.isfinite(numbers.value(i)) for i in operands)
-            reason = "This is not a finite number" + (": it goes wrong here." if sound else ".")
-        elif node == self.graph.output:
+            reason = "This is not a finite number"
+            if math.isfinite(numbers.value(output)):
+                reason += ", but the loss will be one."
+            else:
+                reason += ": it goes wrong here." if sound else "."
+        elif node == output and numbers.one_row:
+            reason = "That is this row's loss. Training makes the mean over all rows small."
+        elif node == output:
             reason = "That is the loss: the one number that training tries to make small."
+        elif OPERATIONS[op].truth:
+            reason = "A comparison only picks a branch. No gradient flows through it."
         else:
-            reason = "The value is kept, for the slopes that are worked out next."
+            reason = "Each value is kept, because the local slopes will need it."
         return Step("forward", computation(numbers, node), reason)
 
     def _seed(self, by: str | None) -> Step:
-        loss = self.backward.labels[self.graph.output]
+        loss = clipped(self.backward.labels[self.graph.output], 16)
         if by is None:
             reason = (
                 "The loss changes one for one with itself. From here the gradient flows back, "
                 "and no parameter changes while it does."
             )
             return Step("seed", f"∂{loss}/∂{loss} = 1", reason)
+        place, size, name = self.checked.index(by) + 1, len(self.checked), clipped(by, 16)
+        last = ", the last shown" if place == MOST_PASSES < size else ""
         reason = (
-            f"Pass {self.checked.index(by) + 1} of {len(self.checked)}. Forward mode carries, beside "
-            f"each value, how fast it changes with {by} alone. Every other input starts at 0."
+            f"Pass {place} of {size:,}{last}. Beside each value goes how fast it changes "
+            f"with {name}. For every other input that is 0."
         )
-        return Step("seed", f"d{by}/d{by} = 1", reason)
+        return Step("seed", f"d{name}/d{name} = 1", reason)
 
     def difference(self, name: str) -> float:
+        """The central difference of the loss by the input `name`."""
         if name not in self._differences:
-            self._differences[name] = nudged(self.graph, self.inputs, name)
+            places, values = self._point[0], self._point[1].copy()
+
+            def loss(x: float) -> float:
+                values[places[name]] = x
+                return float(_loss_function(self.graph)(values))
+
+            self._differences[name] = central_difference(loss, self.inputs[name])
         return self._differences[name]
 
     def _compared(self, name: str) -> tuple[str, float, float, str]:
         exact, rough = self.backward.derivative(self.graph.inputs[name]), self.difference(name)
+        if self.forward_mode and name in self.checked[:MOST_PASSES]:
+            exact = self.numbers(name).derivative(self.graph.output)
         rounding = 1e-8 * (1 + abs(self.backward.value(self.graph.output)))
         same = math.isclose(exact, rough, rel_tol=1e-4, abs_tol=rounding) and math.isfinite(exact)
         return name, exact, rough, "✓ agree" if same else "✗ differ"
@@ -149,22 +173,35 @@ class FormulaWalk(Walk):
         return Sheet(("", method, "nudged", ""), rows, len(rows) - 1 if active else None, (1, 2))
 
     @cached_property
-    def _doubt(self) -> str:
-        numbers = self.backward
-        found = notes(self.graph, numbers.route.sweep, numbers.values)
-        rough = "The loss bends too sharply here for a nudge to measure, so trust the chain rule."
-        return next((note.text for note in found if note.kind != "no-path"), rough)
+    def _at_a_corner(self) -> bool:
+        found = notes(self.graph, self.backward.route.sweep, self.backward.values)
+        return any(note.kind == "corner" for note in found)
 
     def _check(self, at: int) -> Step:
         name, exact, rough, verdict = self._compared(self.checked[at])
-        headline = f"{name}: gradient {number(exact, 7)}, central difference {number(rough, 7)}"
-        reason = f"Nudge {name} a little each way, rerun the formula, and compare the two losses."
-        reason = f"{reason} They agree." if verdict[0] == "✓" else f"They differ. {self._doubt}"
-        return Step("check", headline, reason, sheet=self._check_sheet(at, active=True))
+        name = clipped(name, 16)
+        pairs = [
+            f"{name}: gradient {number(exact, digits)}, central difference {number(rough, digits)}"
+            for digits in (7, 3)
+        ]
+        if verdict[0] == "✓":
+            reason = f"They agree. A central difference nudges {name} a little each way, and "
+            reason += "divides the change in the loss by the distance."
+        elif not math.isfinite(exact):
+            reason = "There is no finite gradient here, so a nudge has nothing to confirm."
+        elif not math.isfinite(rough):
+            reason = "A nudge meets a loss that is not finite, so it can confirm nothing here."
+        elif self._at_a_corner:
+            reason = "They differ, because the point is on a corner. A nudge feels both sides, "
+            reason += "and the gradient follows a convention."
+        else:
+            reason = "They differ, because the loss bends too sharply within the nudge. "
+            reason += "Trust the chain rule."
+        return Step("check", one_line(*pairs), reason, sheet=self._check_sheet(at, active=True))
 
     def _cost(self) -> Step:
-        size = len(self.checked)
-        headline = f"Nudging took {count(2 * size, 'pass', 'passes')}, two for each parameter"
+        size, kind = len(self.checked), "parameter" if self.problem.names else "input"
+        headline = f"Nudging took {count(2 * size, 'pass', 'passes')}, two for each {kind}"
         reason = (
             f"Forward mode took {size:,}, one for each, and is exact. Backpropagation takes "
             if self.forward_mode
@@ -188,9 +225,11 @@ class FormulaWalk(Walk):
         rows.append(("mean", state.loss, *map(float, state.gradient[: len(names)])))
         header = ("", "loss", *(f"∂{name}" for name in names))
         sheet = Sheet(header, rows, len(rows) - 1, tuple(range(2, len(header))))
-        kind = "rows of this step's mini-batch" if problem.batches else "rows"
+        kind = " of this step's mini-batch" if problem.batches else ""
         reason = "Each row has its own gradient, found as this one was. The step uses their mean."
-        return Step("update", f"Average over the {len(batch):,} {kind}", reason, sheet=sheet)
+        return Step(
+            "update", f"Average over the {count(len(batch), 'row')}{kind}", reason, sheet=sheet
+        )
 
     def _update(self) -> Step:
         return Step("update", *outcome(self.run), sheet=update_sheet(self.run, self.problem.names))

@@ -1,22 +1,38 @@
 """The words for a formula's nodes and edges, each with its own numbers."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Collection
 
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.spelling import definition, spell
 from backprop_tui.playground.formula.passes import Pass
-from backprop_tui.playground.walk import Sheet
+from backprop_tui.playground.walk import Sheet, one_line, two_lines
 from backprop_tui.text import brief, count, number
 
 SATURATED = 0.2
 """A unit is called saturated below this share of its steepest slope."""
+_WHY_AT_PORT = {
+    ("subtract", 0): "a difference passes the gradient to its first term unchanged",
+    ("subtract", 1): "what is taken away gets the gradient with its sign flipped",
+    ("divide", 0): "the top is only scaled, by one over the bottom",
+    ("divide", 1): "a larger bottom pulls the quotient toward 0",
+    ("pow", 0): OPERATIONS["power"].why,
+    ("pow", 1): "an exponent brings in the log of the base",
+    ("cross_entropy", 1): "the label enters the loss only as −label × score",
+}
+"""Where the operands differ, an edge is told only the half of the rule that it uses."""
 
 
 def sentence(text: str) -> str:
     """`text` with a full stop, and a capital unless it begins with a function's name."""
     first = text.partition(" ")[0]
     return (text if first in OPERATIONS else text[:1].upper() + text[1:]) + "."
+
+
+def clipped(name: str, most: int = 9) -> str:
+    """A long name with its middle left out: its ends tell it from its kin."""
+    return name if len(name) <= most else f"{name[: most - 4]}…{name[-3:]}"
 
 
 def shown(numbers: Pass, node: int) -> str:
@@ -34,8 +50,14 @@ def computation(numbers: Pass, node: int) -> str:
         return f"{label} = {shown(numbers, node)}"
     by_name = definition(nodes, node, numbers.labels.__getitem__)
     by_value = definition(nodes, node, lambda i: shown(numbers, i))
-    sides = [label, by_name, by_value, shown(numbers, node)]
-    return " = ".join(sides[1:] if by_name.replace(" ", "") == label else sides)
+    value, unnamed = shown(numbers, node), by_name.replace(" ", "") == label
+    if OPERATIONS[nodes[node].op].truth:
+        subject = by_name if unnamed else f"{label} = ({by_name})"
+        return one_line(f"{subject}: {by_value} is {value}", f"{clipped(label, 20)} is {value}")
+    full = [by_name, by_value] if unnamed else [label, by_name, by_value]
+    short = clipped(label, 20)
+    forms = full, [label, by_name], [short, by_value], [short]
+    return one_line(*(" = ".join([*dict.fromkeys(sides), value]) for sides in forms))
 
 
 def local_rule(numbers: Pass, k: int) -> str:
@@ -46,26 +68,31 @@ def local_rule(numbers: Pass, k: int) -> str:
     return spell(nodes, edge.local, lambda i: numbers.labels[i] if i < size else None)
 
 
-def _why_local(numbers: Pass, k: int) -> str:
+def _why_local(numbers: Pass, k: int) -> list[str]:
+    """Why the local slope is what it is, in ever fewer words."""
     edge = numbers.route.edges[k]
-    row, rule = OPERATIONS[numbers.graph.nodes[edge.node].op], local_rule(numbers, k)
+    op, rule = numbers.graph.nodes[edge.node].op, local_rule(numbers, k)
+    row = OPERATIONS[op]
+    why = _WHY_AT_PORT.get((op, edge.port), row.why)
+    if numbers.route.by:  # what forward mode carries is no gradient
+        why = why.replace("gradient", "change")
     if row.taken or row.corner or len(rule) > 28:
-        return sentence(row.why)
-    return f"The local slope is {rule}: {row.why}."
+        return [sentence(why), ""]
+    return [f"The local slope is {rule}: {why}.", f"The local slope is {rule}.", ""]
 
 
 def _remarks(numbers: Pass, k: int) -> list[str]:
     edge, carry = numbers.route.edges[k], numbers.carry(k)
     node = numbers.graph.nodes[edge.node]
-    row, label = OPERATIONS[node.op], numbers.labels[edge.node]
-    if edge.live is not None and not numbers.values[edge.live]:
-        return ["This branch was not taken, so it contributes exactly 0."]
+    row, label = OPERATIONS[node.op], clipped(numbers.labels[edge.node], 16)
     if row.corner and row.corner(*map(numbers.value, node.operands)):
         return [f"{label} is at a corner: {row.convention}."]
+    if edge.live is not None and not numbers.values[edge.live]:
+        return ["This path is shut, so it contributes exactly 0."]
     steepest = 0.25 if node.op == "sigmoid" else 1
     if row.saturates and abs(carry.local) < SATURATED * steepest:
         how = "saturated" if abs(carry.local) < SATURATED * steepest / 4 else "nearly saturated"
-        return [f"{label} is {how}: little gradient gets through."]
+        return [f"{label} is {how}: little gets through."]
     if not math.isfinite(carry.contribution) and math.isfinite(carry.upstream):
         return ["There is no finite slope here."]
     return []
@@ -74,7 +101,7 @@ def _remarks(numbers: Pass, k: int) -> list[str]:
 def _adding(numbers: Pass, k: int) -> list[str]:
     route, carry = numbers.route, numbers.carry(k)
     arriving = route.arriving[route.ends(route.edges[k])[1]]
-    place = arriving.index(k)
+    place = bisect_left(arriving, k)
     left = len(arriving) - place - 1
     words = []
     if place:
@@ -84,36 +111,43 @@ def _adding(numbers: Pass, k: int) -> list[str]:
         words.append(f"Branches add: {before} + {added} = {number(carry.total)}.")
     if left:
         kind = "more use" if route.by is None else "more operand"
-        words.append(f"{carry.target} has {count(left, kind)} to add.")
+        words.append(f"{clipped(carry.target, 16)} has {count(left, kind)} to add.")
     return words
 
 
-def moving(name: str, gradient: float) -> str:
-    """Which way descent moves a parameter."""
+def moving(name: str, gradient: float, one_row: bool = False) -> str:
+    """Which way descent moves a parameter. One row alone does not decide that."""
+    name, loss = clipped(name, 16), "this row's loss" if one_row else "the loss"
     if not math.isfinite(gradient):
         return f"{name} has no finite gradient, so descent cannot move it."
     if gradient == 0:
-        return f"The loss is level along {name}, so plain descent leaves it."
+        return f"Along {name} {loss} is level{'' if one_row else ', so plain descent leaves it'}."
     effect, way = ("raises", "lower") if gradient > 0 else ("lowers", "raise")
-    return f"A larger {name} {effect} the loss, so descent will {way} it."
+    mover = "it pulls to" if one_row else "descent will"
+    return f"A larger {name} {effect} {loss}, so {mover} {way} {name if one_row else 'it'}."
 
 
 def edge_words(numbers: Pass, k: int, parameters: Collection[str]) -> tuple[str, str]:
-    """The headline and the reason of edge `k`."""
+    """The headline and the reason of edge `k`. Where room is short, the general rule gives way."""
     route, carry = numbers.route, numbers.carry(k)
     arriving = "upstream" if route.by is None else "incoming"
-    headline = (
-        f"{carry.source}→{carry.target}  {arriving} {number(carry.upstream)} × "
-        f"local {number(carry.local)} = {number(carry.contribution)}"
+    product = (
+        f"{arriving} {number(carry.upstream)} × local {number(carry.local)} "
+        f"= {number(carry.contribution)}"
     )
-    words = [_why_local(numbers, k), *_remarks(numbers, k), *_adding(numbers, k)]
+    ends = (f"{clipped(carry.source, n)}→{clipped(carry.target, n)}" for n in (24, 12, 8))
+    words = [*_remarks(numbers, k), *_adding(numbers, k)]
     target = route.ends(route.edges[k])[1]
     if route.arriving[target][-1] == k:
         if route.by is None and carry.target in parameters:
-            words.append(moving(carry.target, carry.total))
+            words.append(moving(carry.target, carry.total, numbers.one_row))
         elif route.by and target == numbers.graph.output:
-            words.append(f"A whole pass has given one gradient, that of {route.by}.")
-    return headline, " ".join(words)
+            words.append(f"That is the gradient of {clipped(route.by, 16)}, from a whole pass.")
+    reasons = [" ".join([why, *words]).strip() for why in _why_local(numbers, k)]
+    return (
+        one_line(*(f"{pair}  {product}" for pair in ends)),
+        two_lines(*filter(None, reasons), *[" ".join(words[:-1])] * (len(words) > 1)),
+    )
 
 
 def inspection(numbers: Pass, node: int, parameters: Collection[str]) -> tuple[str, str, Sheet]:
@@ -130,7 +164,7 @@ def inspection(numbers: Pass, node: int, parameters: Collection[str]) -> tuple[s
         reason = f"Local slope: {', '.join(slopes)}. " if slopes else ""
         reason += sentence(OPERATIONS[kind].why) if OPERATIONS[kind].why else ""
     elif label in parameters:
-        reason = f"A parameter. {moving(label, numbers.derivative(node))}"
+        reason = f"A parameter. {moving(label, numbers.derivative(node), numbers.one_row)}"
     else:
         reason = "A constant." if kind == "constant" else "An input: it is given, and not trained."
     carries = [numbers.carry(k) for k in route.arriving.get(node, [])]

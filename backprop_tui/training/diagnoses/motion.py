@@ -8,6 +8,7 @@ import numpy as np
 
 from backprop_tui.autodiff.notes import Note
 from backprop_tui.text import brief, count, number
+from backprop_tui.training.diagnoses.scaling import rescaling
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.history import State
 from backprop_tui.training.problem import Vector
@@ -28,13 +29,6 @@ def _dot(a: Vector, b: Vector) -> float:
 
 def _difference(a: Vector, b: Vector) -> Vector:
     return tuple(map(operator.sub, a, b)) if isinstance(a, tuple) else np.subtract(a, b)
-
-
-def _first_loss(run: Run) -> float:
-    """The loss at the start, over all the rows."""
-    measures, first = run.history.measures, run.history.first.loss
-    noisy = run.problem.stochastic and measures
-    return measures[0].metrics.get("train_loss", first) if noisy else first
 
 
 def _ceilings(run: Run) -> list[float]:
@@ -58,7 +52,7 @@ def divergence(run: Run, failure: State, explained: bool) -> Note | None:
         text += f"{number(failure.steepness)}. Start from smaller numbers."
         return None if explained else Note("not-finite", text)
     opening = f"Diverged at step {failure.step:,}"
-    change = f"from {number(_first_loss(run))} to {number(failure.loss)}"
+    change = f"from {number(run.first_loss)} to {number(failure.loss)}"
     if failure.loss < -run.limit:
         text = f"{opening}: the loss fell {change}, with no bottom in sight. Check its signs."
     elif abs(failure.loss) <= run.limit:
@@ -83,7 +77,8 @@ def instability(run: Run) -> Note | None:
         return _noisy_overshoot(run)
     states = run.history.latest(8 if run.settings.optimizer.memory else 5)
     moves = [_difference(b.weights, a.weights) for a, b in pairwise(states)]
-    tiny = (_ROUNDING * run.length(run.state.weights)) ** 2
+    rounding = _ROUNDING * run.length(run.state.weights)
+    tiny = rounding * rounding  # ** would raise on overflow
     undone = [
         -_dot(before, after) / size if (size := _dot(before, before)) > tiny else 0.0
         for before, after in pairwise(moves)
@@ -95,7 +90,7 @@ def instability(run: Run) -> Note | None:
 
 
 def _overshoot(run: Run, undone: list[float]) -> Note | None:
-    history, loss, first = run.history, run.state.loss, _first_loss(run)
+    history, loss, first = run.history, run.state.loss, run.first_loss
     turned = bool(undone) and undone[-1] > 0
     if held_back(run) and not turned:
         return None
@@ -122,7 +117,7 @@ def _overshoot(run: Run, undone: list[float]) -> Note | None:
 
 
 def _noisy_overshoot(run: Run) -> Note | None:
-    losses, first = run.history.losses, _first_loss(run)
+    losses, first = run.history.losses, run.first_loss
     if len(losses) <= _NOISY_WINDOW or held_back(run):
         return None
     least = min(losses[-_NOISY_WINDOW:])
@@ -169,9 +164,9 @@ def _crawling(run: Run) -> Note | None:
     if turn > 0.15 or fall > 0.25 * abs(then.loss):
         return None
     # On a bowl the fall shrinks by 2·turn every window, which tells how much is left to gain.
-    if fall < 2 * turn * 0.01 * min(_first_loss(run) - now.loss, abs(now.loss)):
+    if fall < 2 * turn * 0.01 * min(run.first_loss - now.loss, abs(now.loss)):
         return None
-    if 0 <= now.loss < 1e-3 * min(10.0, _first_loss(run)):  # as good as there
+    if 0 <= now.loss < 1e-3 * min(10.0, run.first_loss):  # as good as there
         return None
     stable = ceiling(run.problem, now.weights, run.settings)
     room = stable / run.rate if stable and run.rate else 0.0
@@ -180,6 +175,8 @@ def _crawling(run: Run) -> Note | None:
         return None
     if stable and room > 5:
         cure = f"Raise the rate from {brief(run.rate, 3)} toward {brief(stable / 2, 2)}."
+    elif stable and isinstance(run.problem, FormulaProblem) and (mend := rescaling(run.problem)):
+        cure = f"Badly scaled data narrows the valley: {mend}."
     elif stable:
         others = "momentum or Adam" if run.settings.name == "sgd" else "Adam"
         cure = f"The valley is too narrow for a much higher rate: try {others}."
@@ -193,7 +190,7 @@ def _crawling(run: Run) -> Note | None:
 
 def _no_progress(run: Run) -> Note | None:
     """Noisy or many-sided losses always slow down in the end. The fault is never to get going."""
-    step, first, loss = run.state.step, _first_loss(run), run.state.loss
+    step, first, loss = run.state.step, run.first_loss, run.state.loss
     if run.problem.stochastic:
         if not run.history.measures:
             return None

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -51,17 +51,28 @@ class Column:
     position: int
     pieces: tuple[str, ...]
     """The cells as written, many to a string."""
+    _read: list[_Reading] = field(default_factory=list, compare=False, repr=False)
 
     def cells(self) -> Iterator[str]:
         for piece in self.pieces:
             yield from piece.split(SEPARATOR)
 
-    @cached_property
+    def read(self, progress: Callable[[float], None] = lambda share: None) -> _Reading:
+        """What the cells say. Only the first call has work to do."""
+        if not self._read:
+            parts = []
+            for piece in self.pieces:
+                parts.append(read_cells(piece))
+                progress(len(parts) / len(self.pieces))
+            kinds, values, units = zip(*parts, strict=True)
+            joined = np.concatenate(kinds)
+            counts = np.bincount(joined, minlength=len(Kind)).tolist()
+            self._read.append(_Reading(joined, np.concatenate(values), set().union(*units), counts))
+        return self._read[0]
+
+    @property
     def reading(self) -> _Reading:
-        kinds, values, units = zip(*map(read_cells, self.pieces), strict=True)
-        joined = np.concatenate(kinds)
-        counts = np.bincount(joined, minlength=len(Kind)).tolist()
-        return _Reading(joined, np.concatenate(values), set().union(*units), counts)
+        return self.read()
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -234,12 +245,17 @@ class Table:
         )
 
 
-def numeric_columns(table: Table, columns: Iterable[str]) -> tuple[dict[str, Floats], list[str]]:
+def numeric_columns(
+    table: Table, columns: Iterable[str], progress: Callable[[float], None] | None = None
+) -> tuple[dict[str, Floats], list[str]]:
     """The rows that are complete in these columns, and sentences on all that was left out."""
     names = list(columns)
     # A row that stops short of a column in use is dropped, wherever its other cells belong.
     table._refuse_ragged(names, short_ones_too=False)
-    values = {name: table._numbers(name) for name in names}
+    values = {}
+    for k, name in enumerate(names):
+        table._column(name).read(portion(progress, k, len(names)))
+        values[name] = table._numbers(name)
     notes = list(table.notes)
     complete = np.ones(table.rows, dtype=bool)
     gappy = []
@@ -267,6 +283,13 @@ def numeric_columns(table: Table, columns: Iterable[str]) -> tuple[dict[str, Flo
             "If it is a total, delete it."
         )
     return values, notes
+
+
+def portion(
+    progress: Callable[[float], None] | None, done: int, parts: int
+) -> Callable[[float], None]:
+    """The `progress` of one of several equal parts of a job, after `done` of them."""
+    return lambda share: progress((done + share) / parts) if progress else None
 
 
 def on_lines(lines: Sequence[int]) -> str:

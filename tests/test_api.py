@@ -1,0 +1,59 @@
+import math
+
+import numpy as np
+import pytest
+
+from backprop_tui import Formula, InputError, open_scenario
+
+
+def test_value_and_gradient():
+    formula = Formula("x*sin(y) + pi")
+    assert formula.names == ("x", "y")
+    assert formula.value(x=2, y=1) == pytest.approx(2 * math.sin(1) + math.pi)
+    assert formula.gradient(y=1.0, x=2.0) == pytest.approx({"x": math.sin(1), "y": 2 * math.cos(1)})
+    assert math.isnan(Formula("sqrt(x)").value(x=-1))
+
+
+def test_arrays_are_many_points():
+    slopes = Formula("x^2 + 3y").gradient(x=np.arange(3), y=1)
+    assert (slopes["x"].tolist(), slopes["y"].tolist()) == ([0, 2, 4], [3, 3, 3])
+
+
+def test_a_descent_steps_both_ways():
+    descent = Formula("(k*x)^2").descent({"x": np.float32(1)}, {"k": 1}, lr=np.float64(0.25))
+    assert descent.step() == 0.25
+    descent.lr = 0.4
+    assert descent.run(2).parameters == pytest.approx({"x": 0.5 * 0.2**2})
+    assert (descent.back(2).loss, descent.steps, descent.status) == (0.25, 1, "running")
+    assert [step.carry.total for step in descent.walk() if step.carry][-1] == 1
+
+
+def test_a_scenario_with_changes(tmp_path):
+    assert open_scenario("bowl", {"optimizer.lr": 3}).run(99).notes[0].kind == "divergence"
+    (tmp_path / "t.csv").write_text("miles,km\n1,2\n2,\n")
+    descent = open_scenario("miles", {"data.columns": None, "data.file": tmp_path / "t.csv"})
+    assert descent.metrics == {"train_loss": 1.5**2}
+    assert any("Dropped 1" in note.text for note in descent.notes)
+    assert open_scenario("miles", {"data.columns.km": np.zeros(8)}).run(99).loss < 1e-9
+
+
+@pytest.mark.parametrize(
+    "misuse",
+    [
+        lambda: Formula("1/2x"),
+        lambda: Formula("x*y").value(x=1),
+        lambda: Formula("x").value(x=1, z=2),
+        lambda: Formula("x").value(x=None),
+        lambda: Formula("x").value(x=1j),
+        lambda: Formula("x").value(x=10**400),
+        lambda: Formula("x*y").value(x=np.ones(2), y=np.ones(3)),
+        lambda: Formula("x").descent({"x": "one"}),
+        lambda: Formula("x").descent({"x": 1}, rate=1),
+        lambda: open_scenario("bowl").back(-1),
+        lambda: open_scenario("bowl").run(1.5),
+        lambda: open_scenario("missing.toml"),
+    ],
+)
+def test_misuse_is_an_input_error(misuse):
+    with pytest.raises(InputError):
+        misuse()
