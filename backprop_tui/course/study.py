@@ -18,6 +18,8 @@ from backprop_tui.scenario.files import read
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.library import built_in
 
+_MOST_EARLIER = 3
+
 Listener: TypeAlias = Callable[[Tutor, str, bool | None], object]
 """Is told each answer: the page, the answer, and whether it is right (None if it is not graded)."""
 
@@ -27,6 +29,8 @@ class Study:
 
     def __init__(self, own: Playground, folder: Path, course: Path = BUILT_IN) -> None:
         self.own, self.folder, self.course = own, folder, course
+        self.earlier: list[Playground] = []
+        """The last few that another took the place of, the latest first."""
         self.tutor: Tutor | None = None
         self.practicing = False
         self.listener: Listener = lambda tutor, answer, right: None
@@ -75,6 +79,12 @@ class Study:
             self._predictor.leave()
         self.own.playing = False
         self.tutor, self._predictor, self.practicing = None, None, False
+
+    def take_up(self, playground: Playground) -> None:
+        """Make `playground` the learner's own. The one before can be taken up again."""
+        self.leave()
+        others = [each for each in (self.own, *self.earlier) if each is not playground]
+        self.own, self.earlier = playground, others[:_MOST_EARLIER]
 
     def is_done(self, lesson: Lesson) -> bool:
         return self.progress.record.standing(lesson.key).done

@@ -61,13 +61,6 @@ class Playground:
         self._kept: dict[str, tuple[object, Any]] = {}
         self.local: Any = self.lab.state(self)
 
-    def succeeded_by(self, scenario: Scenario, path: Path | None = None) -> "Playground":
-        """A playground on another scenario. Undo leads back here, if that is of the same lab."""
-        successor = Playground(scenario, path)
-        if scenario.lab == self.scenario.lab:
-            successor.experiment.follow(self.experiment)
-        return successor
-
     @property
     def scenario(self) -> Scenario:
         return self.experiment.scenario

@@ -37,6 +37,7 @@ from backprop_tui.views.chart import warm_up
 from backprop_tui.views.course import draw_page, question_words
 from backprop_tui.views.palette import BOLD, Ink, Palette
 from backprop_tui.views.screen import Frame, Trim, draw_screen
+from backprop_tui.views.view import check_shown
 
 _TAB = ("tab", "pane")
 
@@ -105,7 +106,7 @@ class PlaygroundApp(App[None], inherit_bindings=False):
         from backprop_tui.scenario.files import read
 
         self.load(read(path), path)
-        self.playground.message = f"{path} changed, and was opened again. Press u to undo that."
+        self.playground.message = f"{path} changed, and was opened again. Your run is kept under m."
 
     def noticed(self) -> None:
         """A file that the app itself has written is no reason to reload."""
@@ -174,8 +175,12 @@ class PlaygroundApp(App[None], inherit_bindings=False):
         self.repaint()
 
     def load(self, scenario: Scenario, path: Path | None = None) -> None:
-        self.study.own = self.study.own.succeeded_by(scenario, path)
-        self.study.leave()
+        playground = Playground(scenario, path)
+        check_shown(playground)
+        self.take_up(playground)
+
+    def take_up(self, playground: Playground) -> None:
+        self.study.take_up(playground)
         self._watch = Watch(self.playground)
         self.repaint()
 

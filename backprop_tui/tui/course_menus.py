@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
 
-def lesson_choices(study: Study) -> list[Choice]:
+def _lesson_choices(study: Study) -> list[Choice]:
     choices = []
     for place, lesson in enumerate(study.lessons, 1):
         tasks = sum(page.task is not None for page in lesson.pages)
@@ -46,7 +46,7 @@ def _forget(app: PlaygroundApp, lesson: Lesson | None) -> None:
 def course_map(app: PlaygroundApp) -> None:
     study = app.study
     choices = [
-        *lesson_choices(study),
+        *_lesson_choices(study),
         Choice("     Practice", "endless backward passes, by hand", study.practice),
         Choice("     Playground", "leave the course, for your own experiment", study.leave),
     ]

@@ -128,7 +128,7 @@ class Rows(OptionList, can_focus=False):
     """A list of labels and details. The dialog, which keeps the focus, moves its highlight."""
 
     DEFAULT_CSS = """
-    Rows { height: auto; max-height: 70vh; background: $background; text-wrap: nowrap;
+    Rows { height: auto; background: $background; text-wrap: nowrap;
            text-overflow: ellipsis; }
     Rows > .option-list--option-highlighted {
         color: $background; background: $primary; text-style: bold;
@@ -183,7 +183,11 @@ class Picker(Dialog):
         return self.line, self.rows
 
     def on_mount(self) -> None:
+        self.on_resize()
         self.rows.fill([choice[:2] for choice in self.found], self.start)
+
+    def on_resize(self) -> None:
+        self.rows.styles.max_height = max(1, self.app.size.height - 6)
 
     def on_input_changed(self) -> None:
         if (text := self.line.value.strip()) == self.searched:
@@ -192,7 +196,7 @@ class Picker(Dialog):
         found = [
             c for c in self.choices if all(w in f"{c.label} {c.detail}".lower() for w in words)
         ]
-        found.sort(key=lambda choice: text.lower() not in choice.label.lower())
+        found.sort(key=lambda c: (c.label != text, text.lower() not in c.label.lower()))
         self.found = found + ([extra] if (extra := self.typed(text)) else [])
         self.rows.fill([choice[:2] for choice in self.found])
         self.say("" if self.found else "Nothing matches.")

@@ -6,8 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from backprop_tui.playground.commands import COMMANDS
-from backprop_tui.playground.state import PANES
-from backprop_tui.tui.course_menus import lesson_choices
+from backprop_tui.playground.state import PANES, Playground
 from backprop_tui.tui.dialogs import Choice, Picker, Reader, page_width
 from backprop_tui.views.canvas import Span
 from backprop_tui.views.course import page_parts
@@ -21,13 +20,23 @@ if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
 
+def _way_back(app: PlaygroundApp, playground: Playground) -> Choice:
+    where = f"{playground.scenario.title or 'your experiment'}, at step {playground.run.state.step}"
+    return Choice("↩ back to", where, partial(app.take_up, playground))
+
+
 def scenarios(app: PlaygroundApp) -> None:
-    found = app.study.scenarios
-    choices = [Choice(name, s.title, partial(app.load, s)) for name, s in found.items()]
-    titles = [choice.detail for choice in choices]
-    title = app.playground.scenario.title
-    place = titles.index(title) if title in titles else 0
-    app.open(Picker("Scenarios and lessons", choices + lesson_choices(app.study), place))
+    study = app.study
+    choices = [_way_back(app, playground) for playground in study.earlier]
+    choices += [Choice(name, s.title, partial(app.load, s)) for name, s in study.scenarios.items()]
+    choices += [
+        Choice(f"lesson {place}", lesson.title, partial(study.open, lesson))
+        for place, lesson in enumerate(study.lessons, 1)
+    ]
+    titles, title = [choice.detail for choice in choices], app.playground.scenario.title
+    app.open(
+        Picker("Scenarios and lessons", choices, titles.index(title) if title in titles else 0)
+    )
 
 
 def _show(app: PlaygroundApp, pane: str, name: str) -> None:

@@ -100,7 +100,7 @@ def draw_keys(keys: Sequence[tuple[str, str]], width: int, kept: int = 2) -> Can
     canvas, tail = Canvas(width, 1), [span for pair in spans[len(spans) - kept :] for span in pair]
     x, end = 1, max(0, width - width_of(tail) + 1)
     for pair in spans[: len(spans) - kept]:
-        if x + width_of(pair) > end:
+        if x + width_of(pair) > end + 1:
             break
         x = canvas.write(x, 0, pair)
     canvas.write(end, 0, tail)

@@ -2,6 +2,7 @@
 
 Blue is positive and orange is negative, everywhere. Amber is a parameter. Color never carries
 a meaning alone. Each depth has colors of its own: reduced automatically, 16 bands become 10 or 4.
+Of 16 colors, yellow and cyan cannot be read on white, so there magenta and black stand in.
 """
 
 from dataclasses import dataclass
@@ -97,10 +98,10 @@ _COLORS = {
         1 1 1 0 0 0 4 4 4
         14 13 11 12 10 9 15""",
     ("16", False): """
-        15 7 8 8 0 0 4 1 3 6 2 1 0
+        15 7 8 8 0 0 4 1 5 0 2 1 0
         15 15 7 7 7 14 14 14 6 6 6 12 12 12 4 4
         9 9 9 15 15 15 14 14 14
-        6 5 3 4 2 1 0""",
+        4 5 1 2 0 6 3""",
 }  # fmt: skip
 
 

@@ -119,7 +119,9 @@ def _draw_title(frame: Frame, playground: Playground, pane: Pane, box: Box) -> N
         end -= width_of(hint)
         canvas.write(end, y, hint)
     if pane == "graph" and playground.scenario.title:
-        title = f"{shorten(playground.scenario.title, max(8, end - len(title) - 7))} · {title}"
+        name = playground.scenario.title
+        title = title if len(name + title) + 7 <= end else title.replace(" view", "")
+        title = f"{shorten(name, max(8, end - len(title) - 7))} · {title}"
     text = shorten(title, end - box.x - 4)
     canvas.put(box.x + 1, y, f" {text} ", Ink.STRONG if focused else Ink.TEXT)
 
