@@ -36,7 +36,7 @@ def ours(model, length):
 
 
 def looped(spec, w):
-    """The same cell, with the words' own shares made in one product, as ours are."""
+    """The same cell, with all the words' entries made in one product before the loop."""
 
     def read(words, last):
         drives = functional.embedding(words.T, w["embedding"]) @ w["entry"] + w["bias"]
@@ -85,7 +85,7 @@ def placer(spec, w):
 
 
 def written_head(spec, w):
-    """One query for each sentence, with the products in the same order as ours."""
+    """One query for each sentence, with the weights applied once a sentence, as ours are."""
     place = placer(spec, w)
 
     def read(words, last):

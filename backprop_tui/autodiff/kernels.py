@@ -54,6 +54,7 @@ def assemble(*arguments: Value) -> Value:
 
 def scatter(rows: Value, positions: Value, shape: Shape) -> Value:
     """Each row added into its position: a position that occurs twice gets both."""
-    width = math.prod(shape[1:])
-    cells = np.add.outer(positions.ravel() * width, np.arange(width))
-    return np.bincount(cells.ravel(), rows.ravel(), math.prod(shape)).reshape(shape)
+    size = math.prod(shape)
+    whole, cells = np.zeros(size), np.arange(size).reshape(shape).take(positions, 0)
+    np.add.at(whole, cells.ravel(), rows.ravel())  # several times quicker when all are flat
+    return whole.reshape(shape)

@@ -5,10 +5,11 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from backprop_tui.autodiff.codegen import Function, array_function
+from backprop_tui.autodiff.codegen import array_function
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.networks.packing import Packing
-from backprop_tui.networks.sequences.models import Model, Size, build_model, starting_weights
+from backprop_tui.networks.sequences.loop import Loop
+from backprop_tui.networks.sequences.models import Size, build_model, starting_weights
 from backprop_tui.networks.sequences.sentences import Sentences, generate
 from backprop_tui.networks.sequences.spec import MEASURED_AT_ONCE, Sequence
 from backprop_tui.training.problem import Batches, Gradient, Problem, Vector
@@ -32,15 +33,24 @@ class SequenceProblem(Problem):
         self._sample = self.training.take(slice(MEASURED_AT_ONCE))
         self._batches = Batches(TRAINING, spec.batch, seed)
 
-    def model(self, rows: int) -> Model:
-        return build_model(self.spec, Size(rows, self.spec.shortest, self.spec.gap))
+    def _size(self, rows: int) -> Size:
+        return Size(rows, self.spec.shortest, self.spec.gap)
 
     def batch(self, step: int) -> Sentences:
         return self.training.take(self._batches.at(step))
 
     def _compile(self, rows: int) -> Callable[[Vector, Sentences], tuple[float, Array]]:
-        model = self.model(rows)
-        function = self.packing.gradient_function(model.graph, model.fed)
+        packing = self.packing
+        if self.spec.recurrent:
+            loop = Loop(self.spec, self._size(rows))
+
+            def through_time(weights: Vector, sentences: Sentences) -> tuple[float, Array]:
+                swept = loop.sweep(packing.unpack(weights), sentences)
+                return swept.loss, packing.pack(swept.gradient)
+
+            return through_time
+        model = build_model(self.spec, self._size(rows))
+        function = packing.gradient_function(model.graph, model.fed)
         return lambda weights, sentences: function(weights, model.feed(sentences))
 
     @cached_property
@@ -54,20 +64,23 @@ class SequenceProblem(Problem):
         return gradient
 
     @cached_property
-    def _forward(self) -> tuple[Model, Function]:
-        model = self.model(MEASURED_AT_ONCE)
+    def _forward(self) -> Callable[[dict[str, Array], Sentences], tuple[float, Array]]:
+        """From weights and sentences to the loss and the verbs' scores."""
+        size = self._size(MEASURED_AT_ONCE)
+        if self.spec.recurrent:
+            return Loop(self.spec, size).judge
+        model = build_model(self.spec, size)
         inputs = model.graph.inputs
         arguments = [[inputs[name] for name in names] for names in (self.packing.names, model.fed)]
-        results = [model.graph.output, model.scores.index]
-        return model, array_function(model.graph, arguments, results)
+        function = array_function(model.graph, arguments, [model.graph.output, model.scores.index])
+        return lambda weights, sentences: function(weights.values(), model.feed(sentences))
 
     def _judge(self, weights: Vector, sentences: Sentences) -> tuple[float, float]:
         """The loss, and the share of verbs that are guessed right."""
-        model, function = self._forward
-        arrays, found = self.packing.split(weights), []
+        arrays, found = self.packing.unpack(weights), []
         for first in range(0, len(sentences.verbs), MEASURED_AT_ONCE):
             some = sentences.take(slice(first, first + MEASURED_AT_ONCE))
-            loss, scores = function(arrays, model.feed(some))
+            loss, scores = self._forward(arrays, some)
             found.append((loss, np.mean(scores.argmax(1) == some.verbs)))
         loss, accuracy = np.mean(found, axis=0).tolist()
         return loss, accuracy

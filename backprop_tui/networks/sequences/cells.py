@@ -27,6 +27,11 @@ class Cell(NamedTuple):
     gates: tuple[Term, ...] = ()
 
     @property
+    def lines(self) -> list[Term]:
+        """What is handed on to the next word."""
+        return [self.state, self.memory] if self.memory else [self.state]
+
+    @property
     def named(self) -> dict[str, Term]:
         named = {"scores": self.scores, "state": self.state}
         if self.memory:
@@ -53,23 +58,28 @@ def lstm_cell(word: Term, scores: Term, before: Cell) -> Cell:
     return Cell(word, scores, output * memory.apply("tanh"), memory, gates)
 
 
-def unroll(vectors: Term, entry: Term, recurrent: Term, bias: Term) -> list[Cell]:
-    """One cell for each word of `vectors` (words, sentences, numbers), all with the same weights.
+def shared_weights(entry: Term, recurrent: Term, bias: Term) -> Term:
+    """The one matrix that every word's cell uses."""
+    return _stacked(recurrent, entry, bias.reshape(1, *bias.shape)).transposed
 
-    Weights four times as wide as the state make it an LSTM.
-    """
+
+def next_cell(shared: Term, word: Term, before: Cell) -> Cell:
+    """Weights for four times as many scores as the state has numbers make it an LSTM."""
+    one = word.builder.constant(1).broadcast((1, word.shape[1]))
+    cell = rnn_cell if shared.shape[0] == before.state.shape[0] else lstm_cell
+    return cell(word, shared @ _stacked(before.state, word, one), before)
+
+
+def unroll(vectors: Term, entry: Term, recurrent: Term, bias: Term) -> list[Cell]:
+    """A cell for each word of `vectors` (words, sentences, numbers), all with the same weights."""
     builder = vectors.builder
     length, sentences, _ = vectors.shape
-    width, blocks = recurrent.shape
-    cell = rnn_cell if blocks == width else lstm_cell
-    shared = _stacked(recurrent, entry, bias.reshape(1, blocks)).transposed
-    words, one = vectors.transposed, builder.constant(1).broadcast((1, sentences))
-    nothing = builder.constant(0).broadcast((width, sentences))
+    shared, words = shared_weights(entry, recurrent, bias), vectors.transposed
+    nothing = builder.constant(0).broadcast((recurrent.shape[0], sentences))
     cells = [Cell(nothing, nothing, nothing, nothing)]
     for place in range(length):
         with builder.group(f"word {place + 1}"):
-            word, before = words.part(place), cells[-1]
-            cells.append(cell(word, shared @ _stacked(before.state, word, one), before))
+            cells.append(next_cell(shared, words.part(place), cells[-1]))
     return cells[1:]
 
 
@@ -105,8 +115,9 @@ def attend(askers: Term, words: Term, head: Head, hidden: Term | None = None) ->
     """
     queries = dense(askers, head.query, head.query_bias) * (1 / math.sqrt(head.key.shape[1]))
     # q·(xK) is (qKᵀ)·x, and a mean of values is the value of the mean. So the weights are applied
-    # once for each asker, not once for each word.
-    scores = dense(queries, head.key.transposed) @ words.transposed
+    # once for each asker, not once for each word. `words` is never transposed, so the gradients of
+    # its two uses lie alike in memory and add up quickly.
+    scores = (words @ dense(queries, head.key.transposed).transposed).transposed
     shares = softmax(scores if hidden is None else scores + hidden)
     values = dense(shares @ words, head.value, head.value_bias)
     return dense(values, head.out, head.out_bias), shares

@@ -1,7 +1,7 @@
 """The four readers: their starting weights, their graphs, and the inputs that those take."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -60,9 +60,12 @@ class Model:
 
     def feed(self, sentences: Sentences) -> list[Value]:
         """The value of each input in `fed`."""
-        shapes = [self.graph.nodes[self.graph.inputs[name]].shape for name in self.fed]
-        pairs = zip(self.fed, shapes, strict=True)
-        return [_FEEDS[name](sentences, self.size, shape) for name, shape in pairs]
+        return feed(self.graph, self.fed, self.size, sentences)
+
+
+def feed(graph: Graph, names: Iterable[str], size: Size, sentences: Sentences) -> list[Value]:
+    """The values that the inputs `names` take for a batch."""
+    return [_FEEDS[name](sentences, size, graph.nodes[graph.inputs[name]].shape) for name in names]
 
 
 def shapes(spec: Sequence) -> dict[str, Shape]:
@@ -102,21 +105,31 @@ def build_model(spec: Sequence, size: Size) -> Model:
     weights = {name: builder.input(name, shape) for name, shape in shapes(spec).items()}
     words = builder.input("words", (size.rows, size.longest))
     reading = _READERS[spec.model](spec, size, weights, words)
-    scores = dense(reading.summary, weights["verb"], weights["verb_bias"])
-    loss = cross_entropy(scores, builder.input("verbs", scores.shape))
+    scores, loss = guess(reading.summary, weights)
     graph = builder.graph(loss + reading.extra_loss if reading.extra_loss else loss)
     fed = tuple(name for name in graph.inputs if name not in weights)
     return Model(graph, size, reading, scores, fed)
 
 
+def guess(summary: Term, weights: Mapping[str, Term]) -> tuple[Term, Term]:
+    """The verbs' scores, and their loss."""
+    scores = dense(summary, weights["verb"], weights["verb_bias"])
+    return scores, cross_entropy(scores, summary.builder.input("verbs", scores.shape))
+
+
+def summary_of(endings: Term) -> Term:
+    """The state after a sentence's own last word is its summary, so padding is never heard.
+
+    `endings` are the states (words, rows, numbers) from the shortest sentence's end on.
+    """
+    words, rows, width = endings.shape
+    return endings.reshape(words * rows, width).rows(endings.builder.input("last state", (rows,)))
+
+
 def _read_in_order(spec: Sequence, size: Size, weights: dict[str, Term], words: Term) -> Reading:
-    """The state after a sentence's own last word is its summary, so padding is never heard."""
     vectors = weights["embedding"].rows(words.transposed)
     chain = unroll(vectors, weights["entry"], weights["recurrent"], weights["bias"])
-    endings = states(chain[size.shortest - 1 :])
-    last = words.builder.input("last state", (size.rows,))
-    summary = endings.reshape(endings.shape[0] * size.rows, spec.width).rows(last)
-    return Reading(vectors, summary, tuple(chain))
+    return Reading(vectors, summary_of(states(chain[size.shortest - 1 :])), tuple(chain))
 
 
 def _placed(spec: Sequence, vectors: Term) -> Term:

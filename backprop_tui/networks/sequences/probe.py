@@ -1,18 +1,21 @@
 """One sentence's pass, forward and back, with what happens at each word kept for a look."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
 from backprop_tui.autodiff.codegen import Function, array_function
-from backprop_tui.autodiff.graph import Array, Builder, Graph, Term
+from backprop_tui.autodiff.graph import Array, Builder, Graph
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.networks.layers import softmax
+from backprop_tui.networks.sequences.loop import Loop, Swept
 from backprop_tui.networks.sequences.models import Model, Size, attention_map, build_model, shapes
-from backprop_tui.networks.sequences.sentences import Sentence
+from backprop_tui.networks.sequences.sentences import VERBS, Sentence, Sentences
 from backprop_tui.networks.sequences.spec import Sequence
+
+_Sweeper = Callable[[Mapping[str, Array], Sentences], Swept]
 
 
 @np.errstate(all="ignore")
@@ -77,37 +80,44 @@ class Pass:
         return float(np.exp(-np.polyfit(places, np.log(self.reach[places]), 1)[0]))
 
 
-class _Probe:
-    def __init__(self, spec: Sequence, length: int) -> None:
-        self.model = model = build_model(spec, Size(1, length, length))
-        self.names, self.kept = list(shapes(spec)), _worth_keeping(model)
-        graph, scores = model.graph, model.scores.index
-        weights = [graph.inputs[name] for name in self.names]
-        slopes = (sweep := reverse(graph, weights)).derivatives
-        builder = Builder(sweep.graph)
-        chances = softmax(Term(builder, scores))
-        self.function = array_function(
-            builder.graph(chances),
-            [weights, [graph.inputs[name] for name in model.fed]],
-            [
-                [graph.output, chances.index, slopes[scores]],
-                list(self.kept.values()),
-                [[slopes[node] for node in nodes] for nodes in self.kept.values()],
-                [slopes[node] for node in weights],
-            ],
-        )
+def _at_once(spec: Sequence, size: Size) -> _Sweeper:
+    """For a model that is no loop: its whole graph, swept and compiled."""
+    model = build_model(spec, size)
+    graph, reading, names = model.graph, model.reading, list(shapes(spec))
+    watched = {"vector": reading.vectors} | ({"shares": reading.shares} if reading.shares else {})
+    weights = [graph.inputs[name] for name in names]
+    slopes = (sweep := reverse(graph, weights)).derivatives
+    function = array_function(
+        sweep.graph,
+        [weights, [graph.inputs[name] for name in model.fed]],
+        [
+            [graph.output, model.scores.index, slopes[model.scores.index]],
+            [[term.index] for term in watched.values()],
+            [[slopes[term.index]] for term in watched.values()],
+            [slopes[node] for node in weights],
+        ],
+    )
+
+    def swept(weights: Mapping[str, Array], batch: Sentences) -> Swept:
+        ends, *found = function([weights[name] for name in names], model.feed(batch))
+        keyed = zip((watched, watched, names), found, strict=True)
+        return Swept(*ends, *(dict(zip(keys, arrays, strict=True)) for keys, arrays in keyed))
+
+    return swept
 
 
-def _worth_keeping(model: Model) -> dict[str, list[int]]:
-    reading = model.reading
-    terms = {"vector": [reading.vectors]} | ({"shares": [reading.shares]} if reading.shares else {})
-    for cell in reading.cells:
-        for name, term in cell.named.items():
-            terms.setdefault(name, []).append(term)
-    return {name: [term.index for term in found] for name, found in terms.items()}
+@lru_cache(maxsize=6)
+def _sweeper(spec: Sequence, length: int) -> _Sweeper:
+    size = Size(1, length, length)
+    return Loop(spec, size, watch=True).sweep if spec.recurrent else _at_once(spec, size)
 
 
-_probe = lru_cache(maxsize=6)(_Probe)
+@cache
+def _chances() -> Function:
+    builder = Builder()
+    scores = builder.input("scores", (len(VERBS),))
+    chances = softmax(scores)
+    return array_function(builder.graph(chances), [scores.index], chances.index)
 
 
 def _structure(spec: Sequence) -> Sequence:
@@ -119,24 +129,18 @@ def _structure(spec: Sequence) -> Sequence:
 
 def sentence_model(spec: Sequence, length: int) -> Model:
     """The graph that reads one sentence of `length` words."""
-    return _probe(_structure(spec), length).model
+    return build_model(spec, Size(1, length, length))
 
 
 def read(spec: Sequence, weights: Mapping[str, Array], sentence: Sentence) -> Pass:
     length = len(sentence.words)
-    probe = _probe(_structure(spec), length)
-    arrays = [weights[name] for name in probe.names]
-    ends, values, slopes, gradient = probe.function(arrays, probe.model.feed(sentence.batch))
-    loss, chances, score_slopes = ends
-
-    def by_word(found: list[list[Array]]) -> dict[str, Array]:
-        pairs = zip(probe.kept, found, strict=True)
-        return {name: np.concatenate(parts).reshape(length, -1) for name, parts in pairs}
-
-    return Pass(
-        sentence, float(loss), chances[0], score_slopes[0], by_word(values), by_word(slopes),
-        dict(zip(probe.names, gradient, strict=True)),
-    )  # fmt: skip
+    swept = _sweeper(_structure(spec), length)(weights, sentence.batch)
+    values, slopes = (
+        {name: np.concatenate(parts).reshape(length, -1) for name, parts in found.items()}
+        for found in (swept.values, swept.slopes)
+    )
+    chances, score_slopes = _chances()(swept.scores[0]), swept.score_slopes[0]
+    return Pass(sentence, float(swept.loss), chances, score_slopes, values, slopes, swept.gradient)
 
 
 @lru_cache(maxsize=2)

@@ -7,6 +7,7 @@ from backprop_tui.networks.packing import Packing
 from backprop_tui.networks.sequences import geometry, probe
 from backprop_tui.networks.sequences.build import sequence_problem
 from backprop_tui.networks.sequences.distance import distance
+from backprop_tui.networks.sequences.loop import Loop
 from backprop_tui.networks.sequences.models import Size, build_model, shapes, starting_weights
 from backprop_tui.networks.sequences.sentences import KIND_OF, WORDS, Sentence, generate
 from backprop_tui.networks.sequences.spec import Sequence
@@ -64,11 +65,24 @@ def test_a_batch_is_the_mean_of_its_sentences_read_alone(name):
     np.testing.assert_allclose(gradient, np.mean(packed, axis=0), atol=1e-12)
 
 
+@pytest.mark.parametrize(("gap", "spread"), [(1, 0), (7, 0), (9, 0.5), (7, 1)])
+@pytest.mark.parametrize("name", ["rnn", "lstm"])
+def test_the_loop_that_trains_gives_the_numbers_of_the_unrolled_graph(name, gap, spread):
+    spec, weights = small(name, gap=gap, spread=spread, batch=5)
+    problem = sequence_problem(spec, 0)
+    loss, gradient = problem.gradient(problem.packing.pack(weights), 3)
+    expected_loss, expected = loss_and_gradient(spec, weights, problem.batch(3))
+    assert loss == pytest.approx(expected_loss, abs=1e-12)
+    np.testing.assert_allclose(gradient, expected, atol=1e-12)
+
+
 def test_a_gradient_that_would_overflow_in_the_padding_never_starts_there():
     spec, weights = small("rnn")
     weights |= {"recurrent": 1e9 * np.eye(2), "entry": np.zeros((2, 2)), "bias": np.zeros(2)}
     sentences = mixed(2, 60)._replace(lengths=np.array([1, 2]))
     assert np.isfinite(loss_and_gradient(spec, weights, sentences)[1]).all()
+    swept = Loop(spec, Size(2, 1, 60)).sweep(weights, sentences)
+    assert np.isfinite(Packing(weights).pack(swept.gradient)).all()
 
 
 @pytest.mark.parametrize("scale", [0.1, 0.9, 1.1])
@@ -119,8 +133,9 @@ def test_a_step_depends_on_the_seed_and_its_number_alone():
     assert first == second != other
 
 
-def test_the_whole_loss_is_the_one_that_is_measured():
-    problem = sequence_problem(Sequence("attention", 5), 0)
+@pytest.mark.parametrize("name", MODELS)
+def test_the_whole_loss_is_the_one_that_is_measured(name):
+    problem = sequence_problem(Sequence(name, 5), 0)
     whole = problem.gradient(problem.start, None)[0]
     assert whole == problem.loss(problem.start) == problem.metrics(problem.start)["train_loss"]
 
