@@ -4,6 +4,9 @@ import itertools
 import os
 import tempfile
 from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
@@ -44,3 +47,22 @@ def data_folder() -> Path:
     from platformdirs import user_data_path
 
     return Path(os.environ.get("BACKPROP_TUI_HOME") or user_data_path("backprop-tui", False))
+
+
+def read_versioned(path: Path, kind: type[T], known: int) -> tuple[T | None, Path | None]:
+    """What a JSON file with a `format` holds, and where it was set aside if it was damaged.
+
+    Raises OSError, also for a format later than `known`: such a file must be left as it is.
+    """
+    import msgspec
+
+    try:
+        data = path.read_bytes()
+        version = msgspec.json.decode(data, type=msgspec.defstruct("File", [("format", int)]))
+        if (found := version.format) > known:  # type: ignore[attr-defined]
+            raise OSError(0, f"it has format {found}, from a newer backprop-tui", str(path))
+        return msgspec.json.decode(data, type=kind), None
+    except FileNotFoundError:
+        return None, None
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None, set_aside(path, "damaged")

@@ -8,6 +8,7 @@ from rich.cells import cell_len
 
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
+from backprop_tui.views.narration import draw_keys
 from backprop_tui.views.palette import BOLD, Ink
 from backprop_tui.workshop.hosting import LOOPBACK_HINT, Invitation
 from backprop_tui.workshop.results import Spread
@@ -33,7 +34,7 @@ _LARGE = {
 
 
 @dataclass(frozen=True)
-class Board:
+class Overview:
     """All that the screen shows. No seat code is ever here."""
 
     invitation: Invitation
@@ -56,15 +57,12 @@ def by_urgency(roster: Sequence[Standing]) -> list[Standing]:
     return sorted(roster, key=lambda standing: _URGENCY.get(standing.status, 1))
 
 
-def draw(board: Board, width: int, height: int) -> Canvas:
+def draw(board: Overview, width: int, height: int) -> Canvas:
     canvas = Canvas(width, height)
     _title(canvas, board)
     bottom = height - len(board.keys)
     for y, row in enumerate(board.keys, bottom):
-        canvas.put(0, y, " " * width, paper=Ink.PANEL)
-        x = 1
-        for key, does in row:
-            x = canvas.write(x, y, [(key, Ink.ACTIVE | BOLD), (f" {does}  ", Ink.DIM)])
+        canvas.paste(draw_keys(row, width, kept=0), 0, y)
     if board.projector and not board.answers:
         canvas.paste(_poster(board.invitation, width, bottom - 1), 0, 1)
         return canvas
@@ -82,7 +80,7 @@ def draw(board: Board, width: int, height: int) -> Canvas:
     return canvas
 
 
-def _title(canvas: Canvas, board: Board) -> None:
+def _title(canvas: Canvas, board: Overview) -> None:
     canvas.put(0, 0, " " * canvas.width, paper=Ink.PANEL)
     canvas.write(1, 0, [("backprop-tui", Ink.STRONG), (" workshop", Ink.DIM)])
     present = sum(standing.status not in ("away", "released") for standing in board.roster)
@@ -137,7 +135,7 @@ def _poster(invitation: Invitation, width: int, height: int) -> Canvas:
     return canvas
 
 
-def _tabs(canvas: Canvas, y: int, board: Board) -> None:
+def _tabs(canvas: Canvas, y: int, board: Overview) -> None:
     canvas.put(0, y, "─" * canvas.width, Ink.FAINT)
     x = 0
     for label, shown in (("Roster", not board.answers), ("Answers", board.answers)):

@@ -3,10 +3,11 @@
 import asyncio
 import io
 import logging
-import os
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -18,18 +19,20 @@ from textual.binding import Binding, BindingType
 from backprop_tui.errors import InputError
 from backprop_tui.storage import write_atomically
 from backprop_tui.text import count
+from backprop_tui.tui import dialogs
+from backprop_tui.tui.board import Board
+from backprop_tui.tui.dialogs import Picker, Prompt, Reader, in_order
+from backprop_tui.tui.look import terminal_palette, theme_for
 from backprop_tui.views.canvas import Span
 from backprop_tui.views.palette import Ink, Palette
-from backprop_tui.workshop.boards import Board, by_urgency, draw
-from backprop_tui.workshop.dialogs import STYLE, Ask, Confirm, Pick, Tell
+from backprop_tui.workshop.boards import Overview, by_urgency, draw
+from backprop_tui.workshop.demonstration import demonstrate
 from backprop_tui.workshop.hosting import Invitation
 from backprop_tui.workshop.messages import Destination, GoToExperiment
 from backprop_tui.workshop.output import Output
 from backprop_tui.workshop.results import spreads
 from backprop_tui.workshop.room import Room
-from backprop_tui.workshop.serve import Choice, OwnPlayground
-from backprop_tui.workshop.sheet import Sheet
-from backprop_tui.workshop.terminal import color_depth
+from backprop_tui.workshop.serve import Choice
 
 log = logging.getLogger(__package__)
 
@@ -50,12 +53,16 @@ _ROOM_KEYS = (
     _Key("e", "results", "results"),
     _Key("q", "stop", "stop"),
 )
-_VIEW_KEYS = (_Key("tab", "switch", "answers"), _Key("v", "projector", "projector"))
+_VIEW_KEYS = (
+    _Key("tab", "switch", "answers"),
+    _Key("v", "projector", "projector"),
+    _Key("t", "shade", "theme"),
+)
 _LEARNER_KEYS = (
     _Key("/", "find", "find"),
     _Key("c", "code", "code"),
-    _Key("r", "release", "release name"),
-    _Key("x", "remove", "remove seat"),
+    _Key("r", "release", "release"),
+    _Key("x", "remove", "remove"),
 )
 _MOVES = {"up,k": -1, "down,j": 1, "pageup,left": -10, "pagedown,right": 10}
 
@@ -74,10 +81,26 @@ class _Notices(logging.Handler):
             self.latest = record.getMessage()
 
 
+class _Confirm(Reader):
+    """Only y agrees, so that a stray enter removes nobody."""
+
+    BINDINGS: ClassVar[list[BindingType]] = in_order([("y", "agree"), ("n", "close")])
+    KEYS = "y yes · n no"
+
+    def __init__(self, title: str, text: str, palette: Palette, then: Callable[[], object]) -> None:
+        super().__init__(title, [text], palette)
+        self._then = then
+
+    def action_agree(self) -> None:
+        if self.is_active:
+            self.action_close()
+            self._then()
+
+
 class Lectern(App[bool]):
     """Exits with True, unless it has crashed."""
 
-    CSS = STYLE
+    CSS = "Screen { overflow: hidden; }"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
@@ -93,34 +116,50 @@ class Lectern(App[bool]):
         room: Room,
         invitation: Invitation,
         choices: Sequence[Choice] = (),
-        own_playground: OwnPlayground | None = None,
+        course: Path | None = None,
         output: Output | None = None,
     ) -> None:
-        self._palette = Palette(color_depth(os.environ.get("TERM", ""), os.environb))
-        super().__init__()
+        super().__init__(ansi_color=True)
+        self._palette = terminal_palette(self.console.color_system, None, braille=False)
         self._room, self._invitation = room, invitation
-        self._choices, self._own_playground = choices, own_playground
-        self.sheet = Sheet(self._palette)
+        self._choices, self._course = choices, course
+        self.board = Board(self._palette)
         self.notices = _Notices()
         self._answers = self._projector = self._picked = False
         self._output = output
-        self._lent: asyncio.Future[str | None] | None = None
+        self._lent: asyncio.Future[GoToExperiment | None] | None = None
         self._names: list[str] = []
         self._selected = ""
         """A name and not a row, because rows move as learners get stuck."""
         self._question = 0
 
-    def get_theme_variable_defaults(self) -> dict[str, str]:
-        colors = self._palette if self._palette.colored else Palette()
-        return {f"ink-{ink.name.lower()}": colors.color(ink).get_truecolor().hex for ink in Ink}
-
     def compose(self) -> ComposeResult:
-        yield self.sheet
+        yield self.board
 
     def on_mount(self) -> None:
         self.set_interval(0.5, self.redraw)
+        self._dress()
         if self._room.warning:
-            self.push_screen(Tell("Warning", self._room.warning))
+            self._tell("Warning", self._room.warning)
+
+    def _dress(self) -> None:
+        self.register_theme(theme := theme_for(self._palette))
+        self.theme = theme.name
+
+    def _open(self, dialog: dialogs.Dialog) -> None:
+        self.push_screen(dialog, lambda _: self.on_resize())
+
+    def _tell(self, title: str, text: str) -> None:
+        self._open(Reader(title, [text], self._palette))
+
+    def _confirm(self, title: str, text: str, then: Callable[[], object]) -> None:
+        self._open(_Confirm(title, text, self._palette, then))
+
+    def attempt(self, work: Callable[[], object]) -> None:
+        try:
+            work()
+        except InputError as error:
+            self._say(str(error), Ink.BAD)
 
     async def action_quit(self) -> None:
         """Textual's own key would end the class without asking."""
@@ -144,7 +183,7 @@ class Lectern(App[bool]):
         questions = spreads(room.register.learners.values()) if self._answers else []
         if self._answers:
             self._question = max(0, min(self._question, len(questions) - 1))
-        board = Board(
+        overview = Overview(
             self._invitation,
             roster,
             questions,
@@ -157,7 +196,11 @@ class Lectern(App[bool]):
             question=self._question,
             notice=self.notices.latest,
         )
-        self.sheet.show(draw(board, *self.size))
+        changes = self.board.is_attached and self.board.show(
+            draw(overview, *self.size), self._palette
+        )
+        if changes and self._driver:
+            self._driver.write(changes)
 
     def _labels(self, keys: Sequence[_Key]) -> list[tuple[str, str]]:
         back = "invitation" if self._projector else "roster"
@@ -171,9 +214,7 @@ class Lectern(App[bool]):
     def _offers(self, action: str) -> bool:
         if any(action == key.action for key in _LEARNER_KEYS):
             return bool(self._selected) and not (self._projector or self._answers)
-        return {"send": bool(self._choices), "playground": bool(self._own_playground)}.get(
-            action, True
-        )
+        return True
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return len(self.screen_stack) == 1 and self._offers(action)
@@ -207,46 +248,57 @@ class Lectern(App[bool]):
         if learner := self._room.learner(self._selected):
             released = "This name is released. The room's passcode claims it again."
             text = f"Seat code: {learner.code}" if learner.code else released
-            self.push_screen(Tell(learner.name, text))
+            self._tell(learner.name, text)
 
-    @work
-    async def action_find(self) -> None:
-        if typed := await self.push_screen_wait(Ask("Find a learner", "finds")):
-            found = [name for name in self._names if typed.casefold() in name.casefold()]
-            self._picked = True
-            self._selected = min(found, key=len, default=self._selected)
-            self._say("" if found else f"No name has {typed} in it.")
+    def action_shade(self) -> None:
+        self._palette = replace(self._palette, dark=not self._palette.dark)
+        self._dress()
+        self.redraw()
+
+    def action_find(self) -> None:
+        def pick(name: str) -> None:
+            self._selected, self._picked = name, True
+
+        choices = [dialogs.Choice(name, "", partial(pick, name)) for name in sorted(self._names)]
+        self._open(Picker("Find a learner", choices))
 
     @work
     async def action_results(self) -> None:
         await self._room.save()
         text = "Every learner's progress and answers are kept up to date in"
-        self.push_screen(Tell("Results", f"{text}\n\n{self._room.state.results}"))
+        self._tell("Results", f"{text}\n\n{self._room.state.results}")
 
-    @work
-    async def action_message(self) -> None:
-        if text := await self.push_screen_wait(Ask("A message to everyone", "sends")):
-            self._say(f"Told {count(self._room.announce(text), 'learner')}.")
+    def action_message(self) -> None:
+        def send(text: str) -> None:
+            if text:
+                self._say(f"Told {count(self._room.announce(text), 'learner')}.")
 
-    @work
-    async def action_send(self) -> None:
-        if choice := await self.push_screen_wait(Pick("Send everyone to", self._choices)):
-            self._send(choice.destination, choice.destination.name)
+        self._open(Prompt("A message to everyone", send, advice="It stays until each closes it."))
+
+    def action_send(self) -> None:
+        choices = [
+            dialogs.Choice(
+                f"{each.kind:9}{each.destination.name}",
+                each.title,
+                partial(self._send, each.destination, each.destination.name),
+            )
+            for each in self._choices
+        ]
+        self._open(Picker("Send everyone to", choices))
 
     def _send(self, destination: Destination, name: str) -> None:
-        try:
-            sent = count(self._room.send_everyone(destination), "learner")
-            self._say(f"Sent {sent} to {name}. Others go there when they join.")
-        except InputError as error:
-            self._say(str(error), Ink.BAD)
+        sent = count(self._room.send_everyone(destination), "learner")
+        self._say(f"Sent {sent} to {name}. Others go there when they join.")
 
     @work
     async def action_playground(self) -> None:
-        if self._own_playground is None or self._lent:
+        if self._lent:
             return
         # A frame painted while suspended would fill a queue that nobody empties, and stop the room.
         with self.batch_update(), self.suspend():
-            self._lent = playing = asyncio.ensure_future(self._own_playground())
+            self._lent = playing = asyncio.ensure_future(
+                demonstrate(self._room.state.path, self._course)
+            )
             await asyncio.wait([playing])
         self._lent = None
         if playing.cancelled():
@@ -254,43 +306,38 @@ class Lectern(App[bool]):
         self.refresh(layout=True)
         if problem := playing.exception():
             self._say(f"Your playground failed: {problem}", Ink.BAD)
-        elif toml := playing.result():
-            question = Confirm("Send everyone to your experiment?", "Their own work is kept.")
-            if await self.push_screen_wait(question):
-                self._send(GoToExperiment(toml), "your experiment")
+        elif experiment := playing.result():
+            send = partial(self._send, experiment, "your experiment")
+            text = f"{experiment.work.title}, at step {experiment.work.step:,}. Their work is kept."
+            self._confirm("Send everyone to your experiment?", text, partial(self.attempt, send))
 
-    @work
-    async def action_release(self) -> None:
+    def action_release(self) -> None:
         text = (
             "Its code and key stop working. Whoever next joins under this name with the room's"
             " passcode gets its work, and a new code."
         )
-        await self._after_asking("Release", "Released", text, self._room.release)
+        release = partial(self._carry_out, self._room.release, self._selected, "Released")
+        self._confirm(f"Release {self._selected}?", text, release)
 
-    @work
-    async def action_remove(self) -> None:
+    def action_remove(self) -> None:
         text = (
             "They are disconnected, and leave the roster and the results. Their work is set aside"
             " in the state folder. Close the door to keep them from joining afresh."
         )
-        await self._after_asking("Remove", "Removed", text, self._room.remove)
-
-    async def _after_asking(
-        self, verb: str, done: str, text: str, act: Callable[[str], Awaitable[None]]
-    ) -> None:
-        name = self._selected
-        if await self.push_screen_wait(Confirm(f"{verb} {name}?", text)):
-            try:
-                await act(name)
-                self._say(f"{done} {name}.")
-            except InputError as error:
-                self._say(str(error), Ink.BAD)
+        remove = partial(self._carry_out, self._room.remove, self._selected, "Removed")
+        self._confirm(f"Remove {self._selected}?", text, remove)
 
     @work
-    async def action_stop(self) -> None:
+    async def _carry_out(self, act: Callable[[str], Awaitable[None]], name: str, done: str) -> None:
+        try:
+            await act(name)
+            self._say(f"{done} {name}.")
+        except InputError as error:
+            self._say(str(error), Ink.BAD)
+
+    def action_stop(self) -> None:
         text = "Every seat is saved. Serve again, and learners come back to where they were."
-        if await self.push_screen_wait(Confirm("Stop the workshop?", text)):
-            self.exit(True)
+        self._confirm("Stop the workshop?", text, lambda: self.exit(True))
 
     async def leave(self) -> None:
         """Exit, once the terminal has been taken back from the lecturer's playground."""
@@ -305,7 +352,7 @@ async def run_lectern(
     room: Room,
     invitation: Invitation,
     choices: Sequence[Choice],
-    own_playground: OwnPlayground | None,
+    course: Path | None,
     stop: asyncio.Event,
 ) -> bool:
     """Returns when the workshop is to stop, or with False if the view keeps crashing.
@@ -317,7 +364,7 @@ async def run_lectern(
     log.setLevel(logging.INFO)
     try:
         for _ in range(_MOST_CRASHES):
-            lectern = Lectern(room, invitation, choices, own_playground, output)
+            lectern = Lectern(room, invitation, choices, course, output)
             await _run_once(lectern, room.state.path / "view.log", stop)
             if stop.is_set() or lectern.return_value:
                 return True

@@ -49,4 +49,3 @@ class Limits(Struct, frozen=True, kw_only=True):
 
     frames: float = field(default_factory=lambda: 50.0 * (os.cpu_count() or 1))
     """Frames a second for the whole server, shared among the seats that are playing."""
-    frames_a_seat: float = 30

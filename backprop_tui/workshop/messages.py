@@ -7,6 +7,7 @@ from msgspec import DecodeError, Struct, msgpack
 
 from backprop_tui.views.palette import Depth
 from backprop_tui.workshop.limits import MEGABYTE, Limits
+from backprop_tui.workshop.locker import Work
 
 LONGEST = 2 * MEGABYTE
 HEADER = 4
@@ -62,8 +63,9 @@ class GoToScenario(_Message, frozen=True):
 
 
 class GoToExperiment(_Message, frozen=True):
-    toml: str
-    """The text of a scenario file."""
+    work: Work
+    folder: bytes = b""
+    """The locker in which its checkpoint lies."""
 
 
 class Notice(_Message, frozen=True):

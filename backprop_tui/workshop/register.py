@@ -5,17 +5,16 @@ import hashlib
 from pathlib import Path
 from typing import IO
 
-import msgspec
 from msgspec import Struct, field
 
 from backprop_tui.errors import InputError
-from backprop_tui.storage import set_aside
+from backprop_tui.storage import read_versioned, set_aside
 from backprop_tui.workshop.credentials import fold, new_passcode
 from backprop_tui.workshop.messages import Answer, Report
 
 FORMAT = 1
 _MOST_QUESTIONS = 500
-_LONGEST_TEXT = 200
+_LONGEST_TEXT = 2000
 
 
 class Response(Struct, frozen=True):
@@ -57,10 +56,6 @@ class Register(Struct, kw_only=True):
     """By folded name."""
 
 
-class _Version(Struct):
-    format: int
-
-
 class StateFolder:
     """One server's folder, held from construction until `close`."""
 
@@ -92,21 +87,12 @@ class StateFolder:
 
     def load(self) -> tuple[Register, str]:
         """The stored register, and a warning if it had to be started afresh."""
-        if not self.register.exists():
-            return Register(), ""
-        data = self.register.read_bytes()
-        try:
-            if (version := msgspec.json.decode(data, type=_Version).format) <= FORMAT:
-                return msgspec.json.decode(data, type=Register), ""
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            kept = set_aside(self.register, "damaged")
-            if self.results.exists():
-                set_aside(self.results, "before-damage")
-            return Register(), (
-                f"The room's register was damaged, and is kept as {kept.name}."
-                " Learners get their work back by joining again under the same name."
-            )
-        raise InputError(
-            f"{self.register} has format {version}, and this version reads up to {FORMAT}."
-            " Upgrade backprop-tui, or choose another folder with --state."
+        register, kept = read_versioned(self.register, Register, FORMAT)
+        if not kept:
+            return register or Register(), ""
+        if self.results.exists():
+            set_aside(self.results, "before-damage")
+        return Register(), (
+            f"The room's register was damaged, and is kept as {kept.name}."
+            " Learners get their work back by joining again under the same name."
         )

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from backprop_tui.errors import InputError, suggest
-from backprop_tui.storage import write_atomically
+from backprop_tui.storage import set_aside, write_atomically
 from backprop_tui.text import count, printable
 from backprop_tui.workshop.confinement import LOG
 from backprop_tui.workshop.credentials import fold, new_code
@@ -29,7 +29,7 @@ from backprop_tui.workshop.messages import (
     Welcome,
     pack,
 )
-from backprop_tui.workshop.register import Learner, Register, StateFolder, set_aside
+from backprop_tui.workshop.register import Learner, Register, StateFolder
 from backprop_tui.workshop.results import codes_csv, results_csv
 from backprop_tui.workshop.sitting import Sitting
 
@@ -37,6 +37,7 @@ log = logging.getLogger(__package__)
 
 STUCK_SECONDS = 180
 STUCK_TRIES = 3
+_LONGEST_MESSAGE = 300  # four lines of a small screen
 _STOPPED = "The workshop has stopped."
 
 Status: TypeAlias = Literal["diverged", "stuck", "playing", "here", "away", "released"]
@@ -182,7 +183,7 @@ class Room:
 
     def _share(self, joining: int = 0) -> float:
         playing = joining + sum(sitting.playing for sitting in self._sittings.values())
-        return min(self.limits.frames_a_seat, self.limits.frames / max(1, playing))
+        return self.limits.frames / max(1, playing)
 
     def _share_frames_soon(self) -> None:
         # When a whole room presses play, each seat hears a few times, and not once for each other.
@@ -236,7 +237,9 @@ class Room:
 
     def announce(self, text: str) -> int:
         """Returns how many were told."""
-        notice = Notice(printable(text[:1000]))
+        if len(text) > _LONGEST_MESSAGE:
+            raise InputError(f"A message has at most {_LONGEST_MESSAGE} characters. Shorten it.")
+        notice = Notice(printable(text))
         return sum(sitting.send(notice) for sitting in self._sittings.values())
 
     def set_door(self, is_open: bool) -> None:

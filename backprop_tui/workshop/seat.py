@@ -59,6 +59,10 @@ class Link:
     def answer(self, answer: Answer) -> None:
         self._send(answer)
 
+    def beat(self) -> None:
+        """Shows that the seat is no runaway, during long work that has an end."""
+        self._on_beat()
+
     async def commands(self) -> AsyncIterator[Command]:
         """Each command as it arrives. The last is always `Quit`, even if the server dies.
 

@@ -4,22 +4,17 @@ import asyncio
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from backprop_tui.errors import InputError
+from backprop_tui.storage import data_folder
+from backprop_tui.workshop.catalog import catalog
 from backprop_tui.workshop.limits import Limits
 from backprop_tui.workshop.messages import GoToLesson, GoToScenario
 
-OwnPlayground: TypeAlias = Callable[[], Awaitable[str | None]]
-"""Gives the terminal to the lecturer's own playground, and returns its last experiment as TOML.
-
-The room is served from the same event loop meanwhile, so it should await a subprocess, and
-end that if it is cancelled.
-"""
+APP = "backprop_tui.workshop.guest"
 
 
 @dataclass(frozen=True)
@@ -34,23 +29,7 @@ class Choice:
         return "lesson" if isinstance(self.destination, GoToLesson) else "scenario"
 
 
-def serve(
-    host: str = "127.0.0.1",
-    port: int = 2222,
-    seats: int = 100,
-    state: Path | None = None,
-    course: Path | None = None,
-    headless: bool = False,
-    *,
-    app: str,
-    choices: Sequence[Choice] = (),
-    own_playground: OwnPlayground | None = None,
-    limits: Limits | None = None,
-) -> None:
-    """Returns when every seat is saved and gone. Raises InputError.
-
-    `app` is the dotted name of the module that each seat runs, as `seat.py` describes.
-    """
+def check_options(host: str, port: int, seats: int, course: Path | None, headless: bool) -> None:
     if sys.platform not in ("linux", "darwin"):
         raise InputError(
             "A workshop needs a Linux or macOS host; on Windows, run it inside WSL."
@@ -67,14 +46,25 @@ def serve(
     if not (headless or (sys.stdin.isatty() and sys.stdout.isatty())):
         raise InputError("The lecturer's view needs a terminal. Add --headless to log instead.")
 
-    # These come late because some of them exist only on the systems above.
-    from msgspec.structs import replace
-    from platformdirs import user_state_path
 
+def _choices(course: Path | None) -> list[Choice]:
+    lessons, scenarios = catalog(course)
+    return [
+        *(Choice(GoToLesson(lesson.name), lesson.title) for lesson in lessons),
+        *(Choice(GoToScenario(name), scenario.title) for name, scenario in scenarios.items()),
+    ]
+
+
+def serve(
+    host: str, port: int, seats: int, state: Path | None, course: Path | None, headless: bool
+) -> None:
+    """Returns when every seat is saved and gone. Raises InputError."""
+    # These come late because they import what only Linux and macOS have.
     from backprop_tui.workshop.credentials import PASSCODE_VARIABLE
     from backprop_tui.workshop.headless import run_headless
     from backprop_tui.workshop.hosting import open_workshop
 
+    choices = _choices(course)
     passcode = os.environ.get(PASSCODE_VARIABLE)
     if passcode is not None and not (passcode.strip() and passcode.isprintable()):
         raise InputError(
@@ -90,19 +80,19 @@ def serve(
             if not (headless and ignored):
                 asyncio.get_running_loop().add_signal_handler(request, stop.set)
         async with open_workshop(
-            app,
-            state or user_state_path("backprop-tui") / "workshop",
+            APP,
+            state or data_folder() / "workshop",
             host=host,
             port=port,
             course=course,
             passcode=passcode,
-            limits=replace(limits or Limits(), seats=seats),
+            limits=Limits(seats=seats),
         ) as (room, invitation):
             finished = False
             if not headless:
                 from backprop_tui.workshop.lectern import run_lectern
 
-                finished = await run_lectern(room, invitation, choices, own_playground, stop)
+                finished = await run_lectern(room, invitation, choices, course, stop)
             if not finished:
                 await run_headless(room, invitation, choices, stop)
         with suppress(OSError):

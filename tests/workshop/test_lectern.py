@@ -2,7 +2,7 @@ from contextlib import closing
 
 from textual.widgets import Static
 
-from backprop_tui.workshop.boards import Board, draw
+from backprop_tui.workshop.boards import Overview, draw
 from backprop_tui.workshop.hosting import Invitation
 from backprop_tui.workshop.lectern import Lectern
 from backprop_tui.workshop.limits import Limits
@@ -56,7 +56,7 @@ async def test_every_key(tmp_path):
                 await until(lambda: len(app.screen_stack) == 1 + dialogs)
                 await pilot.pause()
                 app.redraw()
-                return " ".join(str(app.sheet.canvas).split())
+                return " ".join(str(app.board.canvas).split())
 
             screen = await press()
             assert "ssh -p 2222 NAME@10.0.0.7 Passcode 482-719-305" in screen
@@ -71,7 +71,7 @@ async def test_every_key(tmp_path):
             assert INVITATION.fingerprint in screen
             assert "bob" not in screen
             await press("v", "down", "c", dialogs=1)
-            assert "cy-code" in str(app.screen.query_one(Static).content)
+            assert "cy-code" in str(app.screen.page.query_one(Static).content)
             await press("enter")
 
             await press("g", dialogs=1)
@@ -79,6 +79,8 @@ async def test_every_key(tmp_path):
             await press("m", dialogs=1)
             await press("q", "d", "enter")
             assert room._sittings["ada"].heard == [GoToScenario("bowl"), Notice("qd")]
+            await press("t")
+            assert not app.board.palette.dark
             assert "door closed" in await press("d")
 
             await press("r", dialogs=1)
@@ -103,5 +105,5 @@ def test_the_selected_learner_is_always_on_screen(tmp_path):
         roster = seated(state, **{f"n{n:03}": Report() for n in range(100)}).roster()
     for size in ((80, 23), (60, 12), (200, 60)):
         for index, standing in enumerate(roster):
-            board = Board(INVITATION, roster, [], 100, True, [[], []], learner=index)
+            board = Overview(INVITATION, roster, [], 100, True, [[], []], learner=index)
             assert f"› {standing.name}" in str(draw(board, *size))

@@ -79,7 +79,7 @@ def test_damaged_files_are_kept_and_reported(tmp_path):
         assert (tmp_path / "results.before-damage-1.csv").read_text() == "the only copy"
 
         state.register.write_bytes(b'{"format": 2, "learners": 3}')
-        with pytest.raises(InputError, match="has format 2"):
+        with pytest.raises(OSError, match="has format 2"):
             state.load()
         state.host_key.write_text("no key")
         with pytest.raises(InputError, match="host key is damaged"):

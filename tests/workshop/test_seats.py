@@ -12,6 +12,7 @@ import pytest
 
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.hosting import open_workshop
+from backprop_tui.workshop.locker import Work
 from backprop_tui.workshop.messages import GoToExperiment, GoToLesson
 from tests.workshop.guests import APP, alive, connect, join, until, workshop
 
@@ -110,22 +111,22 @@ async def test_a_seat_that_will_not_quit_is_killed_and_the_fork_server_is_replac
 
 
 async def test_the_lecturer_reaches_every_seat_and_frames_are_shared(tmp_path):
-    async with workshop(tmp_path, frames=24, frames_a_seat=20) as (room, port):
+    async with workshop(tmp_path, frames=24) as (room, port):
         ada, bob = await asyncio.gather(join(port, "ada"), join(port, "bob"))
-        await ada.sees("frames=20;")
+        await ada.sees("frames=24;")
         ada.press(" ")
         bob.press(" ")
         await ada.sees("frames=12;")
         await bob.sees("frames=12;")
         bob.press(" ssa")
-        await ada.sees("frames=20;")
+        await ada.sees("frames=24;")
         await until(lambda: room.roster()[1].report.step == 2)
         assert [standing.status for standing in room.roster()] == ["playing", "here"]
         await until(lambda: b'"\'=1+1"' in room.state.results.read_bytes())
 
         assert room.announce("look\x1b[2J up") == 2
         await bob.sees(r"Notice\(text='look\ufffd\[2J up'\)")
-        assert room.send_everyone(GoToExperiment("#" * 300_000)) == 2
+        assert room.send_everyone(GoToExperiment(Work("", "#" * 300_000))) == 2
         await ada.sees("GoToExperiment")
         assert room.send_everyone(GoToLesson("slopes")) == 2
         await ada.sees(r"GoToLesson\(name='slopes'\)")

@@ -1,43 +1,30 @@
-"""The whole server, as a process."""
+"""The real command, with the real app: a class from joining to results."""
 
+import base64
+import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import asyncssh
 import pytest
 
+from backprop_tui.cli.hosting import host_workshop
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.register import StateFolder
-from backprop_tui.workshop.serve import serve
-from tests.workshop.guests import APP, Program, alive, join, until
+from tests.workshop.course import LESSON, write_course
+from tests.workshop.guests import Program, alive, connect, openssh, sit, until
 
-SCRIPT = f"""
-import asyncio, sys
-from pathlib import Path
-from backprop_tui.workshop.messages import GoToLesson
-from backprop_tui.workshop.serve import Choice, serve
-
-async def playground():
-    program = await asyncio.create_subprocess_exec("sh", "-c", "echo my own playground; read line")
-    try:
-        await program.wait()
-    except asyncio.CancelledError:
-        program.kill()
-        raise
-    return "loss = 'x^2'"
-
-serve(
-    port=0, state=Path(sys.argv[1]), headless=sys.argv[2] == "headless", app={APP!r},
-    choices=[Choice(GoToLesson("slopes"), "Slopes")], own_playground=playground,
-)
-"""
+MARKUP = "[b]look[/] **up** [@click=app.quit]`x`"
 
 
-def server(state, mode, **variables):
+def server(state, *options, **variables):
     variables["PYTHONPATH"] = str(Path(__file__).parents[2])
-    return Program([sys.executable, "-c", SCRIPT, state, mode], variables)
+    command = [sys.executable, "-m", "backprop_tui", "serve", "--port", 0, "--state", state]
+    return Program([*command, *options], variables)
 
 
 async def invitation(host):
@@ -45,77 +32,127 @@ async def invitation(host):
     return port, await host.sees(r"Passcode +(\S+)\n"), await host.sees(r"SHA256:\S{43}")
 
 
-def parent_of(pid):
-    return int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(pid)]))
+def descendants(pid):
+    table = subprocess.check_output(["ps", "-A", "-o", "pid=,ppid="], text=True)
+    family = [pid]
+    for parent in family:
+        family += [int(a) for a, b in map(str.split, table.splitlines()) if int(b) == parent]
+    return family[1:]
 
 
-async def test_however_the_server_ends_every_seat_is_saved_and_gone(tmp_path):
-    with server(tmp_path, "headless") as host:
+@pytest.mark.skipif(not shutil.which("ssh"), reason="needs the OpenSSH client")
+async def test_a_class_loses_nothing_to_a_drop_a_killed_server_or_a_restart(tmp_path):
+    state, options = tmp_path / "state", ["--headless", "--course", write_course(tmp_path / "c")]
+    key = tmp_path / "ada.key"
+    asyncssh.generate_private_key("ssh-ed25519").write_private_key(key)
+    key.chmod(0o600)
+    with server(state, *options) as host:
         port, passcode, fingerprint = await invitation(host)
         await host.is_told("--host 0.0.0.0")
-        ada = await join(port, "ada", passcode.replace("-", ""))
-        processes = [ada.pid, parent_of(ada.pid)]
-        host.press("code ADA\ncode adda\nsend slopes\n")
-        await host.is_told(f"ada: {ada.code}")
-        await host.is_told("Did you mean ada?")
-        await ada.sees("GoToLesson")
-        assert ada.code in (tmp_path / "codes.csv").read_text()
         with pytest.raises(InputError, match="another workshop is using this folder"):
-            StateFolder(tmp_path)
-        ada.press("s")
-        await ada.sees("step=1;")
-        host.process.kill()
-        await until(lambda: not any(map(alive, processes)))
+            StateFolder(state)
+        with openssh(tmp_path, port, "ada", passcode.replace("-", "")) as ada:
+            code = await ada.sees(r"Your seat code is (\w+): ")
+            await ada.is_told("Coming back?  The password is your own seat code")
+            assert "your seat code" in (tmp_path / "askpass.prompts").read_text()
+            ada.resize(101, 28)
+            await ada.sees(r"\A(?:.*\n){27}.{90,}quit")
+            ada.press(b"e\x15(zebra - 2)^2\r\xff\xc3sss?")
+            await ada.sees(f"You are ada, and your seat code is {code}")
+            host.press(f"code ADA\ncode adda\nsend trips\nsay {MARKUP}\n")
+            await host.is_told(f"ada: {code}")
+            await host.is_told("Did you mean ada?")
+            await ada.sees("Which way is downhill")
+            ada.press("12\rss")
+            await ada.sees(r"(?s)Get there.*step 2 ")
+        await host.is_told("ada left")
 
-    with server(tmp_path, "headless") as host:
-        port, *same = await invitation(host)
+        with openssh(tmp_path, port, "Ada", code, ["-oPubkeyAuthentication=no"]) as ada:
+            await ada.sees(rf"(?s)Lecturer: {re.escape(MARKUP)}.*Get there.*step 2 ")
+            ada.press("\x1b")
+            await until(lambda: "Lecturer" not in ada.text)
+            host.press("send xor\n")
+            await ada.sees("Press Z for the work")
+            ada.press(":step 150\r")
+            loss = await ada.sees(r"step 150 +loss (\S+)")
+            (place,) = state.glob("seats/*/place.json")
+            await until(lambda: '"step":150' in place.read_text())
+            processes = descendants(host.process.pid)
+            host.process.kill()
+            await until(lambda: not any(map(alive, processes)))
+
+    with server(state, *options) as host:
+        new_port, *same = await invitation(host)
         assert same == [passcode, fingerprint]
-        ada = await join(port, "ada", ada.code)
-        processes = [ada.pid, parent_of(ada.pid)]
-        ada.press("s")
-        await ada.sees("step=2;")
-        host.process.send_signal(signal.SIGTERM)
-        assert await host.status() == 0
-        assert not any(map(alive, processes))
-        await ada.is_told("The workshop has stopped")
-        assert b"Traceback" not in host.raw
-    assert [path.read_text() for path in tmp_path.glob("seats/*/step")] == ["2"]
-    assert '"ada","bowl",2,0.5' in (tmp_path / "results.csv").read_text()
+        hosts = tmp_path / "known_hosts"
+        hosts.write_text(hosts.read_text().replace(f"]:{port}", f"]:{new_port}"))
+        by_key = ["-oStrictHostKeyChecking=yes", "-oBatchMode=yes"]
+        with openssh(tmp_path, new_port, "ada", "", by_key) as ada:
+            await ada.sees(rf"step 150 +loss {loss}")
+            ada.press("ZYour formula\r")
+            await ada.sees(r"(?s)zebra.*step 3 ")
+            ada.press("xScenario file\r")
+            copied = await until(lambda: re.search(rb"\x1b]52;c;(\S+?)\a", ada.raw))
+            assert "(zebra - 2)^2" in base64.b64decode(copied[1]).decode()
+
+            bob = await sit(await connect(new_port, "bob", passcode), term_size=(100, 30))
+            await bob.sees(r"\A(?:.*\n){29}.{90,}quit")
+            bob.press(b"\xfe\xe2\x88mlstm\rss")
+            await bob.sees("step 2 .* held-out")
+            bob.channel.change_terminal_size(80, 24)
+            await bob.sees(r"\A(?:.*\n){23}.{70,76}quit")
+            ada.press("l99\r:step 50\r")
+            await ada.sees("diverged")
+            await until(lambda: host.press("who\n") or re.search("ada +diverged", host.text))
+
+            processes = descendants(host.process.pid)
+            host.process.send_signal(signal.SIGTERM)
+            assert await host.status() == 0
+            assert len(processes) == 3
+            assert not any(map(alive, processes))
+            await bob.is_told("The workshop has stopped")
+            assert str(tmp_path).encode() not in ada.raw + bob.raw
+    assert '"trips","p.1 Which way","\'=left",False,"right",True,2' in (
+        state / "results.csv"
+    ).read_text("utf-8")
+    assert not any(path.read_text() for path in state.glob("seats/*/errors.log"))
     for name in ("host_key", "room.json", "codes.csv", "results.csv"):
-        assert (tmp_path / name).stat().st_mode & 0o777 == 0o600
+        assert (state / name).stat().st_mode & 0o777 == 0o600
 
 
-async def test_the_room_goes_on_while_the_lecturer_plays_and_ends_with_the_terminal(tmp_path):
-    with server(tmp_path, "view", BACKPROP_TUI_PASSCODE="tangent") as host:
+async def test_the_room_goes_on_while_the_lecturer_plays_and_gets_the_experiment(tmp_path):
+    state, course = tmp_path / "state", write_course(tmp_path / "c")
+    with server(state, BACKPROP_TUI_PASSCODE="tangent") as host:
         port, passcode, _ = await invitation(host)
         assert passcode == "tangent"
         host.press(b"\xff")
-        await until(lambda: host.raw.count(b"Passcode") > 1 and (tmp_path / "view.log").exists())
+        await until(lambda: host.raw.count(b"Passcode") > 1 and (state / "view.log").exists())
         await until(lambda: b"Passcode" in host.raw.rpartition(b"\x1b[?1049l")[2])
         assert b"Traceback" not in host.raw
         host.press("p")
-        await host.is_told("my own playground")
-        ada = await join(port, "ada", "tangent")
-        host.press("\n")
+        await host.sees("Press q to return to the room")
+        ada = await sit(await connect(port, "ada", "tangent"))
+        await ada.sees("step 0 ")
+        host.press(f"O{course / 'fares.toml'}\r:step 120\rq")
         await host.sees("Send everyone to your experiment")
+        shutil.rmtree(course)
         host.press("y")
-        await ada.sees(r"GoToExperiment\(toml=\"loss = 'x\^2'")
-        await host.sees(r"ada +• here +bowl")
+        await ada.sees(r"(?s)Fares.*step 120 ")
+        await host.sees(r"ada +• here +Fares +120")
+
+        host.press("p")
+        await host.sees("is set aside")
+        processes = descendants(host.process.pid)
         host.hang_up()
         await host.status()
         await ada.is_told("The workshop has stopped")
-        assert not alive(ada.pid)
-    assert b"tangent" not in (tmp_path / "room.json").read_bytes()
+        assert not any(map(alive, processes))
+    assert b"tangent" not in (state / "room.json").read_bytes()
 
 
-async def test_a_stop_takes_the_terminal_back_from_the_playground(tmp_path):
-    with server(tmp_path, "view") as host:
-        await invitation(host)
-        host.press("p")
-        await host.is_told("my own playground")
-        host.process.send_signal(signal.SIGTERM)
-        assert await host.status() == 0
-        await host.is_told("The workshop has stopped")
+def serve(home, **options):
+    usual = {"host": "127.0.0.1", "port": 0, "seats": 9, "course": None, "headless": True}
+    host_workshop(**usual | {"state": home} | options)
 
 
 @pytest.mark.parametrize(
@@ -131,15 +168,24 @@ async def test_a_stop_takes_the_terminal_back_from_the_playground(tmp_path):
 )
 def test_bad_options(tmp_path, capsys, options, words):
     with pytest.raises(InputError, match=words):
-        serve(**{"port": 0, "state": tmp_path, "headless": True, "app": APP} | options)
+        serve(tmp_path, **options)
+
+
+def test_a_course_is_proved_before_the_room_opens(tmp_path, capsys):
+    course = write_course(tmp_path / "c")
+    (course / "1-trips.toml").write_text(LESSON.replace("step 200", "step 1"))
+    with pytest.raises(InputError, match="mend what is listed"):
+        serve(tmp_path / "state", course=course)
+    assert "page[2].solution" in capsys.readouterr().err
+    assert not (tmp_path / "state").exists()
 
 
 def test_a_busy_port_a_blank_passcode_and_another_system(tmp_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(InputError, match="--port"):
-        serve(port=busy.getsockname()[1], state=tmp_path, headless=True, app=APP)
+        serve(tmp_path, port=busy.getsockname()[1])
     monkeypatch.setenv("BACKPROP_TUI_PASSCODE", " ")
     with pytest.raises(InputError, match="is blank"):
-        serve(port=0, state=tmp_path, headless=True, app=APP)
+        serve(tmp_path)
     with monkeypatch.context() as patch, pytest.raises(InputError, match="Linux or macOS"):
         patch.setattr(sys, "platform", "win32")
-        serve(port=0, state=tmp_path, headless=True, app=APP)
+        serve(tmp_path)

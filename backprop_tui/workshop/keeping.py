@@ -1,0 +1,217 @@
+"""A playground that saves itself as it goes, and opens where it was left."""
+
+import asyncio
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from backprop_tui.course.lesson import find
+from backprop_tui.course.study import Study
+from backprop_tui.errors import InputError
+from backprop_tui.playground.state import Playground
+from backprop_tui.text import count
+from backprop_tui.tui.action import Action
+from backprop_tui.tui.app import PlaygroundApp
+from backprop_tui.tui.dialogs import Choice, Picker
+from backprop_tui.tui.editor import Editor
+from backprop_tui.tui.host import Host
+from backprop_tui.workshop.locker import FORMAT, Locker, Page, Place, Work, look_as, work_of
+
+ASIDE_KEY = "Z"
+_SAVE_SECONDS, _SAVE_SECONDS_IN_PLAY = 1.0, 5.0
+_CHECKPOINT_SECONDS = 2.0
+"""Of processor time, and so about the longest that a return can spend on taking steps again."""
+_SETTLED_SECONDS = 10.0
+
+
+class KeepingApp(PlaygroundApp):
+    def __init__(self, study: Study, host: Host, folder: Path) -> None:
+        super().__init__(study, host)
+        self.locker = Locker(folder)
+        self.aside: list[Work] = []
+        self.messages: list[str] = []
+        """What the user has yet to dismiss, the latest last."""
+        self.untouched = work_of(study.own).scenario
+        """The experiment as it was handed over, which is not worth setting aside."""
+        self._stored: Place | None = None
+        self._painted = asyncio.Event()
+        self._failing = False
+        self._attempts = folder / "opening"
+
+    async def run_and_save(self, headless: bool = False) -> int | None:
+        """The last save is made inside the loop, where a hang-up cannot yet end the process."""
+        try:
+            self._come_back()
+        except OSError as error:
+            raise InputError(f"Your saved work cannot be read: {error.strerror}.") from None
+        keeper = asyncio.create_task(self._keep_saved())
+        try:
+            await self.run_async(headless=headless)
+        finally:
+            keeper.cancel()
+        # What has just crashed the app must not replace the last save.
+        if not self.return_code:
+            await asyncio.wait([keeper])
+            self._checkpoint()
+            self.locker.write(place := self.place())
+            self.locker.tidy(place)
+            self._attempts.unlink(missing_ok=True)
+        return self.return_code
+
+    def paint(self) -> None:
+        super().paint()
+        self._painted.set()
+
+    def place(self) -> Place:
+        if self.is_running and isinstance(dialog := self.screen_stack[-1], Editor):
+            dialog.keep(dialog.page.text)
+        study, palette = self.study, self.palette
+        return Place(
+            FORMAT, work_of(study.own), self._lesson_work(), study.practicing, tuple(self.aside),
+            dict(self.drafts), tuple(self.messages), palette.dark, palette.braille,
+        )  # fmt: skip
+
+    def _lesson_work(self) -> Work | None:
+        if not (tutor := self.study.tutor):
+            return None
+        page = Page(
+            tutor.lesson.name, tutor.page.title, tutor.solved, tutor.given, tutor.reply,
+            tuple(sorted(tutor.picked)), tutor.hints_shown, tutor.wrong,
+        )  # fmt: skip
+        return work_of(tutor.playground, page)
+
+    def _checkpoint(self) -> None:
+        with suppress(OSError):  # the steps can be taken again
+            self.locker.write_checkpoint(self.study.own)
+            self.locker.write_checkpoint(self.playground)
+
+    async def _keep_saved(self) -> None:
+        settled = time.monotonic() + _SETTLED_SECONDS
+        checkpoint_due = time.process_time() + _CHECKPOINT_SECONDS
+        while True:
+            await asyncio.sleep(_SAVE_SECONDS_IN_PLAY if self.playground.playing else _SAVE_SECONDS)
+            if time.monotonic() > settled:
+                self._attempts.unlink(missing_ok=True)
+                settled = float("inf")
+            if not self._painted.is_set() and len(self.screen_stack) < 2:
+                continue
+            self._painted.clear()
+            if time.process_time() > checkpoint_due:
+                self._checkpoint()
+                checkpoint_due = time.process_time() + _CHECKPOINT_SECONDS
+            if (place := self.place()) != self._stored:
+                # A slow disk must not hold up a key, nor this write land after the last one.
+                writing = asyncio.ensure_future(asyncio.to_thread(self.locker.write, place))
+                try:
+                    await asyncio.wait([writing])
+                finally:
+                    await asyncio.wait([writing])
+                self._note_outcome(place, writing.exception())
+
+    def _note_outcome(self, place: Place, error: BaseException | None) -> None:
+        if error is None:
+            self._stored = place
+        elif not self._failing:
+            reason = getattr(error, "strerror", "it failed")
+            self.announce(f"Your work cannot be saved: {reason}. Press x to copy it.")
+        else:
+            self._painted.set()
+        self._failing = error is not None
+
+    def announce(self, text: str) -> None:
+        self.tell(text)
+
+    def progress(self, share: float) -> None:
+        """Hears how far the steps of a saved run have been taken again."""
+
+    def _come_back(self) -> None:
+        place, damaged = self.locker.read()
+        with suppress(OSError), self._attempts.open("ab") as attempts:
+            attempts.write(b".")
+        if damaged:
+            self.announce("Your saved place was damaged. The lecturer still has the file.")
+        if not place:
+            return
+        self.aside, self.drafts = list(place.aside), dict(place.drafts)
+        self.messages[:0] = [text for text in place.messages if text not in self.messages]
+        self.restyle(dark=place.dark, braille=place.braille)
+        # Work that ends the app whenever it opens would lock its owner out for good.
+        fatal = self._attempts.exists() and self._attempts.stat().st_size > 2
+        for work in filter(None, (place.own, place.lesson)):
+            try:
+                if fatal:
+                    raise InputError("it stopped the app twice.")
+                self.reopen(work)
+            except InputError as error:
+                self.aside.insert(0, work)
+                self.announce(f"{work.title} is set aside, under {ASIDE_KEY}: {error}")
+        if place.practicing:
+            self.study.practice()
+
+    def reopen(self, work: Work, locker: Locker | None = None) -> None:
+        """Make `work` the present one. If it raises InputError, nothing has changed."""
+        playground = (locker or self.locker).reopen(work, self.progress)
+        if work.page:
+            self._reopen_page(work, work.page, playground)
+        else:
+            self.study.leave()
+            self.study.own = playground
+
+    def _reopen_page(self, work: Work, page: Page, playground: Playground) -> None:
+        study = self.study
+        lesson = find(study.lessons, page.lesson)
+        titles = [each.title for each in lesson.pages]
+        if page.title not in titles:
+            raise InputError(f"the lesson no longer has the page {page.title}.")
+        study.open(lesson, titles.index(page.title))
+        if not (tutor := study.tutor) or tutor.predictor:
+            return
+        tutor.solved, tutor.given, tutor.reply = page.solved, page.given, page.reply
+        tutor.picked, tutor.hints_shown, tutor.wrong = (
+            set(page.picked),
+            page.hints_shown,
+            page.wrong,
+        )
+        fresh = tutor.playground
+        playground.experiment.original = fresh.experiment.original
+        # A page's own playground also has what its setup selected, opened or pinned.
+        playground = fresh if work_of(fresh).scenario == work.scenario else playground
+        look_as(playground, work)
+        tutor.adopt(playground)
+        playground.focus = work.focus
+        listener, study.listener = study.listener, lambda tutor, answer, right: None
+        study.observe()  # an answer that was given before is no news
+        study.listener = listener
+
+    def leaving(self, own: bool) -> list[Work]:
+        """What a move would lose: work on a lesson's page, and with `own` the experiment too."""
+        self._checkpoint()
+        experiment, page = work_of(self.study.own), self._lesson_work()
+        worked = own and experiment.scenario != self.untouched
+        return [work for work in (page, experiment if worked else None) if work]
+
+    def set_aside(self, works: list[Work]) -> None:
+        for work in reversed(works):
+            others = (w for w in self.aside if (w.scenario, w.page) != (work.scenario, work.page))
+            self.aside = [work, *others]
+
+    def actions(self) -> list[Action]:
+        about = "Return to work that was set aside"
+        back = Action(ASIDE_KEY, "Experiments", about, lambda app: self._offer_aside(), "my work")
+        return [back, *super().actions()] if self.aside else super().actions()
+
+    def _offer_aside(self) -> None:
+        def choice(work: Work) -> Choice:
+            def pick() -> None:
+                left = self.leaving(own=not work.page)
+                self.reopen(work)
+                self.aside.remove(work)
+                self.set_aside(left)
+                if not work.page:
+                    self.untouched = ""
+
+            if work.page:
+                return Choice(work.page.title, f"a page of the lesson {work.page.lesson}", pick)
+            return Choice(work.title, f"after {count(work.step, 'step')}", pick)
+
+        self.open(Picker("Your work", [choice(work) for work in self.aside]))

@@ -1,0 +1,28 @@
+"""The workshop benchmark's baseline: the same seat, but in a fresh Python process."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+from backprop_tui.workshop.seat import Link, Seat
+
+
+def warm(course: Path | None) -> None:
+    """There is nothing to share."""
+
+
+def run(seat: Seat) -> None:
+    line = os.dup(seat.link._line.fileno())
+    os.set_inheritable(line, True)
+    os.execv(sys.executable, [sys.executable, "-m", __name__, str(line), seat.name, seat.code])
+
+
+if __name__ == "__main__":
+    from backprop_tui.workshop import guest
+
+    sys.__stderr__ = sys.stdout  # where Textual paints
+    descriptor, name, code = sys.argv[1:]
+    link = Link(socket.socket(fileno=int(descriptor)), 30)
+    guest.run(Seat(name, code, True, Path.cwd(), None, "256", link))
+    link.say_goodbye()

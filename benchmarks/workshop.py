@@ -1,0 +1,222 @@
+"""A full workshop on loopback: joining, keys and memory. Linux only; about two minutes.
+
+    python -m benchmarks.workshop [--seats 100] [--seconds 10]
+
+The server is a process of its own. The learners are asyncssh clients in this one, on the same
+cores. A key is timed from when it is sent until the frame that shows its effect has arrived.
+"""
+
+import argparse
+import asyncio
+import os
+import random
+import re
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import asyncssh
+
+from backprop_tui.workshop import serve
+
+PASSCODE = "benchmark"
+FRESH = "benchmarks.fresh_seat"
+SIZE = (120, 40)
+PATIENCE = 120
+FOCUS_RULE = "━━━━".encode()
+SERVER = """
+import sys
+from pathlib import Path
+from backprop_tui.workshop import serve
+serve.APP = sys.argv[1]
+serve.serve("127.0.0.1", 0, int(sys.argv[2]), Path(sys.argv[3]), None, True)
+"""
+
+
+class Learner(asyncssh.SSHClientSession[bytes]):
+    channel: asyncssh.SSHClientChannel[bytes]
+
+    def __init__(self) -> None:
+        self.frames = 0
+        self._wanted, self._recent = b"", b""
+        self._seen: asyncio.Future[float] | None = None
+
+    def data_received(self, data: bytes, datatype: int | None) -> None:
+        self.frames += data.endswith(b"\x1b[0m")
+        if self._seen and not self._seen.done():
+            self._recent += data
+            if self._wanted in self._recent and self._recent.endswith(self._ending):
+                self._seen.set_result(time.perf_counter())
+
+    def expect(self, wanted: bytes, ending: bytes = b"") -> asyncio.Future[float]:
+        self._wanted, self._ending, self._recent = wanted, ending, b""
+        self._seen = asyncio.get_running_loop().create_future()
+        return self._seen
+
+    async def press(self, key: bytes, effect: bytes) -> float:
+        """Milliseconds until the end of a frame that holds `effect`."""
+        painted, sent = self.expect(effect, b"\x1b[0m"), time.perf_counter()
+        self.channel.write(key)
+        return 1000 * (await asyncio.wait_for(painted, PATIENCE) - sent)
+
+
+class Server:
+    def __init__(self, process: asyncio.subprocess.Process, port: int) -> None:
+        self.process, self.port = process, port
+        self.learners: list[Learner] = []
+
+    async def _join(self, name: str) -> Learner:
+        connection = await asyncssh.connect(
+            "127.0.0.1", self.port, username=name, password=PASSCODE, client_keys=None,
+            known_hosts=None, config=None, agent_path=None, gss_host=None,
+        )  # fmt: skip
+        learner = Learner()
+        painted = learner.expect(b"paused")
+        learner.channel, _ = await connection.create_session(
+            lambda: learner, term_type="xterm-256color", term_size=SIZE, encoding=None
+        )
+        await asyncio.wait_for(painted, PATIENCE)
+        return learner
+
+    async def join(self, more: int) -> float:
+        """Seconds until the last of `more` learners, who all join at once, has a screen."""
+        names, began = range(len(self.learners), len(self.learners) + more), time.perf_counter()
+        self.learners += await asyncio.gather(*(self._join(f"learner{n}") for n in names))
+        return time.perf_counter() - began
+
+    async def send(self, scenario: str) -> None:
+        arrivals = [learner.expect(b"brought") for learner in self.learners]
+        assert self.process.stdin
+        self.process.stdin.write(f"send scenario {scenario}\n".encode())
+        await asyncio.wait_for(asyncio.gather(*arrivals), PATIENCE)
+        await self.rest()
+
+    def family(self) -> list[int]:
+        """The server, the fork server and every seat."""
+        family = [self.process.pid]
+        for pid in family:
+            family += map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+        return family
+
+    def processor_seconds(self) -> float:
+        fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2] for pid in self.family())
+        return sum(sum(map(int, each.split()[11:13])) for each in fields) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes_a_seat(self) -> float:
+        """PSS, with the server's and the fork server's shared out among the seats."""
+        rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in self.family())
+        total = sum(int(re.findall(r"^Pss: +(\d+)", text, re.M)[0]) for text in rollups)
+        return total * 1024 / 1e6 / len(self.learners)
+
+    async def rest(self) -> None:
+        """Wait until the seats have finished their background work."""
+        for _ in range(60):
+            before = self.processor_seconds()
+            await asyncio.sleep(0.5)
+            if self.processor_seconds() - before < 0.15:
+                return
+
+
+@asynccontextmanager
+async def hosted(app: str, seats: int) -> AsyncIterator[Server]:
+    with tempfile.TemporaryDirectory() as state:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-c", SERVER, app, str(seats), state),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.DEVNULL,
+            env=os.environ | {"BACKPROP_TUI_PASSCODE": PASSCODE},
+        )
+        try:
+            assert process.stdout
+            yield Server(process, int(re.findall(rb"-p (\d+)", await process.stdout.readline())[0]))
+        finally:
+            process.terminate()
+            await process.wait()
+
+
+async def typing(
+    learners: list[Learner], keys: list[tuple[bytes, bytes]], presses: int, gap: float = 1
+) -> list[float]:
+    """Each presses a key every `gap` seconds, at a moment of their own. Returns sorted times."""
+    chance, began = random.Random(0), time.perf_counter()
+
+    async def one(learner: Learner, phase: float, first: int) -> list[float]:
+        times = []
+        for k in range(presses):
+            await asyncio.sleep(began + (k + phase) * gap - time.perf_counter())
+            times.append(await learner.press(*keys[(first + k) % len(keys)]))
+        return times
+
+    each = (one(learner, chance.random(), n) for n, learner in enumerate(learners))
+    return sorted(ms for times in await asyncio.gather(*each) for ms in times)
+
+
+def p95(times: list[float]) -> float:
+    return times[int(0.95 * (len(times) - 1))]
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+async def measure(seats: int, seconds: int) -> None:
+    rush = min(40, seats - 1)
+    # A step downhill, then two of the walk. Each rewrites the narration.
+    keys = [(b"s", b""), (b"n", b""), (b"n", b"")]
+    row("Measure", "Result", "Target")
+    row("---", "---", "---")
+    async with hosted(FRESH, seats) as server:
+        fresh, fresh_work = await server.join(rush), server.processor_seconds()
+    async with hosted(serve.APP, seats) as server:
+        before = server.processor_seconds()
+        forked, work = await server.join(rush), server.processor_seconds() - before
+    row(f"{rush} join at once, a fresh process each", f"{fresh:.1f} s ({fresh_work:.1f} s CPU)", "")
+    result = f"{forked:.1f} s ({work:.1f} s CPU), {fresh / forked:.1f}× sooner"
+    row(f"{rush} join at once, forked", result, "3× sooner")
+
+    async with hosted(serve.APP, seats) as server:
+        await server.join(1)
+        await server.send("two-units")
+        lone = statistics.median(await typing(server.learners, keys, 12, gap=0.5))
+        row("A lone seat's key, median", f"{lone:.1f} ms", "")
+        await server.join(seats - 1)
+        await server.send("two-units")
+
+        async def load(keys: list[tuple[bytes, bytes]]) -> tuple[list[float], str]:
+            before, began = server.processor_seconds(), time.perf_counter()
+            times = await typing(server.learners, keys, seconds)
+            cores = (server.processor_seconds() - before) / (time.perf_counter() - began)
+            return times, f"median {statistics.median(times):.0f} ms, {cores:.1f} cores"
+
+        times, more = await load(keys)
+        result = f"{p95(times):.0f} ms, {p95(times) / lone:.1f}× the lone median ({more})"
+        row(f"{seats} seats, a key a second each, p95", result, "10×")
+        row("Memory a seat (PSS), formulas", f"{server.megabytes_a_seat():.1f} MB", "20 MB")
+
+        for scenario in ("rosenbrock", "spiral", "lstm"):
+            await server.send(scenario)
+            for learner in server.learners:
+                learner.channel.write(b"s ")
+                await asyncio.sleep(0.01)
+            await asyncio.sleep(3)
+            # Only a change of focus redraws the heavy rule, so no frame of play is mistaken for it.
+            times, more = await load([(b"\t", FOCUS_RULE)])
+            result = f"{p95(times):.0f} ms (slowest {times[-1]:.0f} ms, {more})"
+            row(f"Everyone plays `{scenario}`, a key a second each, p95", result, "250 ms")
+            row(
+                f"Memory a seat (PSS), after `{scenario}`",
+                f"{server.megabytes_a_seat():.1f} MB",
+                "20 MB",
+            )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seats", type=int, default=100, choices=range(2, 201), metavar="2..200")
+    parser.add_argument("--seconds", type=int, default=10, help="how long each load lasts")
+    asyncio.run(measure(**vars(parser.parse_args())))

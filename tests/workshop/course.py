@@ -1,0 +1,39 @@
+"""A lecturer's small course: a lesson, a scenario, and a table with one row that is dropped."""
+
+LESSON = """
+format = 1
+title = "Trips"
+
+[[page]]
+title = "Which way"
+scenario = { loss = "(x - 3)^2", parameters = { x = 0 } }
+ask = "Which way is downhill?"
+options = [{ text = "=left", why = "No." }, { text = "right", why = "Yes.", correct = true }]
+
+[[page]]
+title = "Get there"
+lock = []
+ask = "Reach the bottom."
+goal = ["loss < 1e-9"]
+solution = ["step 200"]
+
+[[page]]
+title = "Say it"
+ask = "Why?"
+model = "Because."
+"""
+SCENARIO = """
+format = 1
+title = "Fares"
+loss = "(w*miles - fare)^2"
+parameters = { w = 0 }
+data = { file = "fares.csv" }
+"""
+
+
+def write_course(folder):
+    folder.mkdir()
+    (folder / "1-trips.toml").write_text(LESSON)
+    (folder / "fares.toml").write_text(SCENARIO)
+    (folder / "fares.csv").write_text("miles,fare,driver\n1,2,ann\n2,4,bo\n3,,cy\n4,8,di\n")
+    return folder
