@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace as replace_fields
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 MOST_UNITS = 50_000
 MOST_ACTIVATIONS = 4_000_000
 """Rows of a batch times units of the network."""
+_BYTES_A_PARAMETER = 8_000
+"""In the histories of a run, of those that undo keeps, and of a race."""
 _MOST_PRETRAINING = 100_000_000
 """Steps times parameters."""
 
@@ -82,6 +85,17 @@ def network_problem(
     return problem, settings, notices
 
 
+def most_parameters() -> int:
+    """Fewer in a process whose memory is limited, as that of a workshop's guest is."""
+    if sys.platform == "win32":
+        return MOST_PARAMETERS
+    import resource
+
+    limits = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    allowed = (round(limit // _BYTES_A_PARAMETER, -3) for limit in limits if limit > 0)
+    return min([MOST_PARAMETERS, *allowed])
+
+
 def outline(architecture: Architecture) -> str:
     """`2-8-8-1 tanh`, or `2-8×20-1 relu` for twenty layers of eight."""
     inputs, *hidden, outputs = architecture.widths
@@ -116,9 +130,9 @@ def _architecture(model: Model, dataset: Dataset, own: bool) -> Architecture:
         model.loss or ("cross_entropy" if dataset.classes else "squared_error"),
         bool(dataset.classes), model.normalization, model.dropout, model.l1, model.frozen,
     )  # fmt: skip
-    if architecture.size > MOST_PARAMETERS:
+    if architecture.size > (most := most_parameters()):
         raise InputError(
-            f"model: {architecture.size:,} parameters are past the limit of {MOST_PARAMETERS:,}. "
+            f"model: {architecture.size:,} parameters are past the limit of {most:,}. "
             "Use fewer or narrower layers."
         )
     if sum(architecture.widths) > MOST_UNITS:

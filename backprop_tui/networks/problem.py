@@ -12,7 +12,6 @@ from backprop_tui.networks.dataset import Dataset, Positions, Rows, classify
 from backprop_tui.networks.packing import Packing
 from backprop_tui.training.problem import Batches, Gradient, Problem, Vector
 
-_MOST_ON_A_PATH = 10_000
 _MEASURED_WORK = 300_000_000
 """A measure reads no more rows than take about this many multiplications."""
 _CHUNK_NUMBERS = 2_000_000
@@ -34,7 +33,6 @@ class NetworkProblem(Problem):
         trained = {name: array for name, array in arrays.items() if name not in self.fixed}
         self.packing = Packing(trained)
         self.start = self.packing.pack(trained)
-        self.has_path = len(self.start) <= _MOST_ON_A_PATH
         rows = len(data.train)
         self.batch = min(batch or rows, rows)
         self.batches = Batches(rows, batch, seed) if self.batch < rows else None
@@ -49,7 +47,7 @@ class NetworkProblem(Problem):
         calls = 250_000 * architecture.depth
         measure = calls + (len(self.train) + len(self.test)) * self.row_work
         step = calls + 3 * self.batch * self.row_work + 30 * len(self.start)
-        self.measure_every = 10 * max(1, int(1.5 * measure / step))  # under a tenth of the time
+        self.measure_every = 10 * max(1, int(2 * measure / step))  # about a twentieth of the time
 
     def arrays(self, weights: Vector) -> dict[str, Array]:
         """Every array of the network by name, in the order of the layers."""

@@ -10,6 +10,7 @@ from backprop_tui.networks.problem import NetworkProblem
 from backprop_tui.training.run import Run
 
 _MOST_PLACES = 48
+_RECENT = 32
 PLANE_ROWS = 128
 
 
@@ -37,9 +38,11 @@ def main_directions(points: Array) -> tuple[Array, float]:
 def path_of(run: Run) -> list[Array]:
     """Weights that the run has passed through, evenly picked, from its start to the present."""
     history = run.history
-    places = history.places if run.problem.has_path else [m.weights for m in history.measures]
-    picked = places[:: len(places) // _MOST_PLACES + 1] or [history.first.weights]
-    return [np.asarray(weights) for weights in (*picked, run.state.weights)]
+    known = {past.step: past.weights for past in (history.first, *history.latest(_RECENT))}
+    known |= {measure.step: measure.weights for measure in history.measures}
+    stride = run.state.step // _MOST_PLACES + 1
+    spread = {step // stride: known[step] for step in sorted(known, reverse=True)}
+    return [np.asarray(weights) for weights in (*reversed(spread.values()), run.state.weights)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,12 +13,17 @@ if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
 
+_FIRST = ("layers", "width", "activation", "data")
+"""These are in view without scrolling, even on the smallest screen."""
+
+
 def _edit(app: PlaygroundApp, with_model: bool) -> None:
     from backprop_tui.tui.form import Field, Form
 
     def fields() -> list[Field]:
         playground = app.playground
         dials = [*(model_dials(playground) if with_model else []), *data_dials(playground)]
+        dials.sort(key=lambda dial: dial.name not in _FIRST)
         return [
             Field(d.name.replace("_", " "), d.value, f"adjust {d.name} {{}}", d.choices, d.about)
             for d in dials

@@ -136,6 +136,13 @@ def test_refusals_name_the_fix(options, words):
         run_of(**options)
 
 
+def test_a_process_with_little_memory_gets_a_lower_limit(monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (800_000_000, 800_000_000))
+    with pytest.raises(InputError, match="limit of 100,000"):
+        run_of(hidden=(400, 400))
+
+
 def test_the_walk_sees_the_numbers_that_training_uses():
     run = run_of(dropout=0.3, normalization="layer", l1=0.01, frozen=1)
     run.advance(7)

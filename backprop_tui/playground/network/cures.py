@@ -1,7 +1,7 @@
 """The cures for overfitting, each tried on the present experiment from the same start."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace as replace_fields
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from backprop_tui.networks.spec import MOST_ROWS
 from backprop_tui.playground.network.bench import network
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
+from backprop_tui.training.history import Measure
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.run import Run
 
@@ -59,30 +60,33 @@ def _runs(
         yield "data", "10× the data", Run(larger, settings)
 
 
-def _trial(name: str, label: str, run: Run, until: int) -> Trial:
-    measures = [(m.step, m.metrics) for m in run.history.measures if m.step <= until]
-    if measures[-1][0] < until:
-        measures.append((until, run.metrics))
-    losses = [metrics["test_loss"] for _, metrics in measures]
-    return Trial(name, label, [step for step, _ in measures], losses, measures[-1][1])
+def _trial(name: str, label: str, measures: Sequence[Measure]) -> Trial:
+    losses = [measure.metrics["test_loss"] for measure in measures]
+    return Trial(name, label, [measure.step for measure in measures], losses, measures[-1].metrics)
 
 
-def trials(playground: Playground) -> Iterator[tuple[list[Trial], float]]:
-    """The trials so far, and the share that is done, every few milliseconds.
+def trials(playground: Playground) -> Iterator[tuple[list[Trial], bool]]:
+    """Every few milliseconds: the trials so far, and whether they are all done.
 
     The problem must have held-out rows. Early stopping is the first run, cut at its best.
     """
-    steps = length(playground)
-    runs = list(_runs(playground.scenario, network(playground), playground.run.settings))
-    plain = runs[0][2]
-    for step in range(1, steps + 1):
-        deadline = time.perf_counter() + _SLICE
-        for _, _, run in runs:
-            run.step()
-        if step < steps and step % 10 and time.perf_counter() < deadline:
-            continue
-        found = [_trial(name, label, run, run.state.step) for name, label, run in runs]
-        best = plain.history.best
-        assert best is not None
-        found.insert(3, _trial("stopping", "early stop", plain, best.step))
-        yield found, step / steps
+    steps, done = length(playground), list[Trial]()
+    for name, label, run in _runs(
+        playground.scenario, network(playground), playground.run.settings
+    ):
+        while run.state.step < steps and not run.failure:
+            yield [*done, _trial(name, label, run.history.measures)], False
+            run.advance(steps - run.state.step, going=_for_a_slice())
+        measures = [*run.history.measures, Measure(run.state.step, run.metrics, ())]
+        done.append(_trial(name, label, measures))
+        if name == "none":
+            best = min(measures, key=lambda measure: measure.metrics["test_loss"])
+            done.append(
+                _trial("stopping", "early stop", [m for m in measures if m.step <= best.step])
+            )
+    yield done, True
+
+
+def _for_a_slice() -> Callable[[], bool]:
+    deadline = time.perf_counter() + _SLICE
+    return lambda: time.perf_counter() < deadline

@@ -14,6 +14,7 @@ _STEEP = 300
 """Sizes that change by more than this factor across the hidden layers are not level."""
 _SYMPTOMS = ("plateau", "crawling", "saddle", "maximum", "converged")
 """General notes that a cause in the network explains better."""
+_TOO_BOLD = ("divergence", "not-finite", "overshoot")
 
 
 def network_notes(run: Run, survey: Survey) -> list[Note]:
@@ -25,9 +26,10 @@ def network_notes(run: Run, survey: Survey) -> list[Note]:
         *_linear(run, survey),
     ]
     general = [note for note in diagnose(run) if not (causes and note.kind in _SYMPTOMS)]
-    # Exploding sizes at the start explain a divergence; after some steps, they come of it.
-    ordered = [*general, *causes] if run.failure and run.state.step > 5 else [*causes, *general]
-    return [*ordered, *_overfitting(run)]
+    # What was wrong from the start explains the rest. Otherwise a rate that is too high does.
+    inborn = {"symmetry", "bad-scale", *["exploding"] * (run.state.step <= 5)}
+    notes = [*causes, *general, *_overfitting(run)]
+    return sorted(notes, key=lambda note: (note.kind not in inborn, note.kind not in _TOO_BOLD))
 
 
 def _symmetry(survey: Survey) -> Iterator[Note]:
@@ -59,7 +61,7 @@ def _sizes(run: Run, survey: Survey) -> Iterator[Note]:
     )
     if growth < 1 / _STEEP and gradients[1]:
         cure = "Try tanh or relu." if architecture.activation == "sigmoid" else cure
-        yield Note("vanishing", f"Going back, the gradient shrinks {change}. {cure}")
+        yield Note("vanishing", f"Going back, an example's gradient shrinks {change}. {cure}")
     elif growth > _STEEP or (math.isnan(growth) and not math.isfinite(gradients[1])):
         yield Note("exploding", f"Going back, the gradient grows {change}. {cure}")
 

@@ -42,9 +42,9 @@ class Layout:
         return self.strip + (self.digits + 1 if self.digits else 0)
 
 
-def label_width(names: tuple[str, ...], width: int) -> int:
+def label_width(names: tuple[str, ...], most: int) -> int:
     longest = max(map(cell_len, names[:200]), default=0)
-    return min(longest, 7 if width < 100 else 16) + bool(longest)
+    return min(longest, most) + bool(longest)
 
 
 def rows_needed(widths: tuple[int, ...], most: int) -> int:

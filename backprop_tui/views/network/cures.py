@@ -19,8 +19,8 @@ def draw_cures(playground: Playground, width: int, height: int, palette: Palette
     found = playground.background.want(
         "cures", cures.question(playground), lambda: cures.trials(playground)
     )
-    trials, done = found or ([], 0.0)
-    canvas.put(1, 0, f"training… {done:.0%}" if done < 1 else "", Ink.ACTIVE)
+    trials, done = found or ([], False)
+    canvas.put(1, 0, "" if done else "training…", Ink.ACTIVE)
     canvas.put(_LABEL + 3, 0, "held-out loss", Ink.DIM)
     classifies = "test_accuracy" in playground.run.metrics
     canvas.put(width - 6, 0, "right" * classifies, Ink.DIM)

@@ -18,7 +18,7 @@ from backprop_tui.views.landscape.picture import half_blocks
 from backprop_tui.views.landscape.sketch import Sketch
 from backprop_tui.views.network.columns import LOSS_WIDTH, Column, Layout, label_width, lay_out
 from backprop_tui.views.network.inks import DEAD, fitted, reach, shaded
-from backprop_tui.views.palette import BOLD, Ink, Palette, signed
+from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, shade, signed
 
 
 class Shown(NamedTuple):
@@ -75,7 +75,8 @@ def _output_names(playground: Playground) -> tuple[str, ...]:
 def layout_of(playground: Playground, width: int, height: int) -> Layout:
     problem, beat = network(playground), _beat(playground)
     inputs = () if problem.data.image else problem.data.inputs
-    labels = label_width(inputs, width), label_width(_output_names(playground), width)
+    most = min(16, max(7, (width - 19 * problem.architecture.depth - 16) // 2))
+    labels = label_width(inputs, most), label_width(_output_names(playground), most)
     layer = min(beat.layer, problem.architecture.depth) if beat else bench(playground).layer
     examples, focus = len(inspection(playground).rows), (layer, playground.selected or 0)
     return lay_out(problem.architecture.widths, labels, examples, (width, height), focus)
@@ -128,10 +129,13 @@ def _draw_units(
     palette: Palette,
 ) -> None:
     units, dead = column.units, survey(playground).dead(column.layer)
-    if array is not None:
+    if array is not None and (palette.colored or len(array) > 1 or not layout.digits):
         examples = np.arange(layout.strip) * min(len(array), layout.strip) // layout.strip
         inks = shaded(array[examples, units.start : units.stop].T, scale)
         strips = half_blocks(inks.repeat(2 * column.spacing, axis=0), palette)
+        if palette.depth in ("16", "none"):  # their faintest shades are blank
+            faint = np.abs(inks - shade(SHADES // 2)).repeat(column.spacing, axis=0) <= 1
+            strips.chars[faint], strips.ink[faint] = ord("·"), Ink.FAINT
         if column.spacing > 1:
             strips.cells[:, 1::2] = Canvas(1, 1).cells
         canvas.paste(strips, column.x, column.top)

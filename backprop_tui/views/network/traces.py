@@ -14,6 +14,7 @@ from backprop_tui.views.sheet import draw_sheet
 from backprop_tui.views.trace import changes, draw_losses, loss_series
 
 _HELD_OUT = series(1)
+_SELDOM = 80
 
 
 def _measured(run: Run, key: str, ink: int, label: str, scale: float = 1) -> list[Series]:
@@ -28,12 +29,12 @@ def draw_trace(playground: Playground, width: int, height: int, palette: Palette
     if playground.experiment.rivals:
         return draw_losses(playground, width, height, palette)
     run = playground.run
-    lines = [
-        *_measured(run, "test_loss", _HELD_OUT, "held-out"),
-        loss_series(run, series(0), "training"),
-    ]
-    if run.problem.stochastic and run.problem.measure_every > 30:  # too few measures for a shape
-        lines.insert(0, Series(run.history.steps, run.history.losses, Ink.FAINT))
+    lines = _measured(run, "test_loss", _HELD_OUT, "held-out")
+    if run.problem.stochastic and run.problem.measure_every > _SELDOM:
+        # Straight lines between a few measures would hide how the loss fell between them.
+        lines.append(Series(run.history.steps, run.history.losses, series(0), "batches"))
+    else:
+        lines.append(loss_series(run, series(0), "training"))
     rules, best = changes(run), run.history.best
     if best and any(note.kind == "overfitting" for note in playground.notes):
         rules.append(Rule(best.step, "best", Ink.GOOD))
