@@ -78,6 +78,8 @@ def _recorder(path: Path | None, run: Run) -> Iterator[Callable[[], None] | None
                     written = state.step
 
             yield record
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise InputError(f"--csv: {path}: {error.strerror}.") from None
 

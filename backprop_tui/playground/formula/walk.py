@@ -227,6 +227,8 @@ class FormulaWalk(Walk):
         sheet = Sheet(header, rows, len(rows) - 1, tuple(range(2, len(header))))
         kind = " of this step's mini-batch" if problem.batches else ""
         reason = "Each row has its own gradient, found as this one was. The step uses their mean."
+        if not chosen:
+            reason += f" Row {self.row + 1:,} is not among them this time."
         return Step(
             "update", f"Average over the {count(len(batch), 'row')}{kind}", reason, sheet=sheet
         )

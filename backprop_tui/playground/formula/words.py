@@ -1,6 +1,7 @@
 """The words for a formula's nodes and edges, each with its own numbers."""
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Collection
 
@@ -50,6 +51,7 @@ def computation(numbers: Pass, node: int) -> str:
         return f"{label} = {shown(numbers, node)}"
     by_name = definition(nodes, node, numbers.labels.__getitem__)
     by_value = definition(nodes, node, lambda i: shown(numbers, i))
+    by_value = re.sub(r"(?<=[+−×/] )-(inf|[\d.]+(e-?\d+)?)", r"(\g<0>)", by_value)
     value, unnamed = shown(numbers, node), by_name.replace(" ", "") == label
     if OPERATIONS[nodes[node].op].truth:
         subject = by_name if unnamed else f"{label} = ({by_name})"
@@ -88,7 +90,7 @@ def _remarks(numbers: Pass, k: int) -> list[str]:
     if row.corner and row.corner(*map(numbers.value, node.operands)):
         return [f"{label} is at a corner: {row.convention}."]
     if edge.live is not None and not numbers.values[edge.live]:
-        return ["This path is shut, so it contributes exactly 0."]
+        return ["This branch is not taken, so it contributes exactly 0."]
     steepest = 0.25 if node.op == "sigmoid" else 1
     if row.saturates and abs(carry.local) < SATURATED * steepest:
         how = "saturated" if abs(carry.local) < SATURATED * steepest / 4 else "nearly saturated"

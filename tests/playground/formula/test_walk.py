@@ -32,6 +32,7 @@ def test_two_units():
     assert to_x == pytest.approx([-1.2 * second, -1.2 * second + 0.8 * first])
     assert [e.total for e in edges if e.target == "w1"] == pytest.approx([1.5 * first])
     assert "h2 is nearly saturated" in told(playground)
+    assert "z1 = m1 + b1 = 1.20 + (-0.500) = 0.700" in told(playground)
     assert "h1 is" not in told(playground)
     assert "Branches add: 0.142 + (-0.524) = -0.381" in told(playground)
 
