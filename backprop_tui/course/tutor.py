@@ -16,6 +16,12 @@ from backprop_tui.text import brief
 
 _NUMBER = re.compile(r"\{\{|\}\}|\{([^{}:]+)(?::(\d{1,2}|%))?\}")
 _TOLERANCE = 0.02
+_WORDS = {
+    "step": "step {}", "back": "step back {}", "next": "walk on {}", "previous": "walk back {}",
+    "lr": "set the rate to {}", "move": "set {}", "act": "go to the {} act", "reset": "start again",
+    "optimizer": "pick {}", "formula": "write {}", "show": "show the {} view", "pin": "pin the run",
+    "mode": "switch mode {}", "backward": "show the gradients", "break": "break it {}",
+}  # fmt: skip
 
 T = TypeVar("T")
 
@@ -33,6 +39,13 @@ def filled(text: str, playground: Playground) -> str:
         return f"{int(amount):,}" if whole else brief(amount, min(17, max(1, int(found[2] or 3))))
 
     return _NUMBER.sub(value, text)
+
+
+def _in_words(command: str) -> str:
+    name, _, rest = command.partition(" ")
+    if name in ("step", "back", "next", "previous"):
+        rest = "once" if rest in ("", "1") else f"{rest} times"
+    return _WORDS.get(name, f"{name} {{}}").replace("{}", rest).strip()
 
 
 class Tutor:
@@ -177,7 +190,7 @@ class Tutor:
             self._lock()
             self._perform("solution", self.playground, page.solution)
             self.explanation = self._fill("explain", page.explain)
-            moves = [line for line in page.solution if not line.startswith("remember")]
+            moves = [_in_words(line) for line in page.solution if not line.startswith("remember")]
             self._succeed(f"Solution: {', then '.join(moves)}.")
         elif page.options:
             self.choose(next(k for k, option in enumerate(page.options) if option.correct))

@@ -74,7 +74,10 @@ LOCKS: Mapping[str, tuple[str, ...]] = MappingProxyType({
 """The groups of commands that a lesson can lock."""
 
 
-def check_unlocked(playground: Playground, name: str) -> None:
+def check_unlocked(playground: Playground, name: str, text: str = "") -> None:
+    keys = [word.partition("=")[0] for word in text.split() if "=" in word]
+    if name == "set" and keys and all(key.startswith("optimizer.") for key in keys):
+        name = "lr" if "optimizer.lr" in keys else "optimizer"
     if name == "play" and playground.subject == "walk":
         name = "next"
     for lock in playground.locked:
@@ -90,12 +93,14 @@ def perform(playground: Playground, line: str) -> None:
     if command is None:
         advice = suggest(name, [*COMMANDS, *playground.lab.commands])
         raise InputError(f"there is no command {name[:40]!r} here. {advice}")
-    check_unlocked(playground, name)
+    check_unlocked(playground, name, text)
     said, playground.message = playground.message, ""
     try:
         command(playground, text.strip())
     except InputError:
         playground.message = said
         raise
+    if "descent" in playground.locked:
+        playground.message = playground.message.replace(" Press u to undo that.", "")
     if name in ("focus", "zoom", "show", "log") and not playground.message:
         playground.message = said

@@ -27,6 +27,9 @@ class _Forgiving:
 
 class SturdyDriver(LinuxDriver):
     def start_application_mode(self) -> None:
+        # A hang-up also sends SIGCONT, on which Textual would start a second pair of threads.
+        if (self._key_thread and self._key_thread.is_alive()) or self.hung_up():
+            return
         self._file = _Forgiving(self._file)  # type: ignore[assignment,arg-type]
         super().start_application_mode()  # type: ignore[no-untyped-call]
 

@@ -16,11 +16,13 @@ from backprop_tui.views.view import Draw, View
 
 def changes(run: Run) -> list[Rule]:
     """A mark for each change of settings in mid-run."""
-    rules = []
+    rules: list[Rule] = []
     for before, leg in pairwise(run.legs[-40:]):
         if leg.step <= run.state.step:
             old, new = before.settings, leg.settings
             rate = f"lr {brief(new.rate, 3)}" if new.rate != old.rate else "settings"
+            if rules and leg.step - rules[-1].at < run.state.step / 12:
+                rules.pop()  # a row of key presses is one change
             rules.append(Rule(leg.step, new.name if new.name != old.name else rate, Ink.PARAMETER))
     return rules
 
@@ -59,8 +61,10 @@ def draw_losses(
 
 
 def _slider_rows(playground: Playground, height: int) -> int:
-    """Only a formula has marks to explain."""
-    return 0 if height < 4 else 2 if height >= 7 and playground.scenario.lab == "formula" else 1
+    """Only a formula has marks to explain. A lesson that locks the rate has no use for it."""
+    if height < 4 or ("rate" in playground.locked and not playground.predicting):
+        return 0
+    return 2 if height >= 7 and playground.scenario.lab == "formula" else 1
 
 
 def above_slider(

@@ -24,6 +24,8 @@ async def do_the_page(user):
     elif page.model:
         await user.press("enter", "In my words.", "enter")
         assert "In my words." in user.screen and "To compare" in user.screen
+    elif page.goal and page.solution[0].startswith("step"):
+        await user.press(" ".join("s" * int(page.solution[0][5:] or 1)))
     elif page.goal:
         for line in page.solution:
             await user.press(":", line if " " in line else f"{line} 1", "up enter")
