@@ -18,7 +18,7 @@ _SMALL, _TRIES = 20, 48
 """Nodes up to which a graph has a chance of fitting the smallest pane, and the tries it gets."""
 _TRY_WIDTH = 4
 """Partial plans that each of those tries keeps. More take longer, and fit hardly more graphs."""
-_LARGE = 1000
+_LARGE = 250
 """Nodes from which only one plan is made. Such a graph scrolls, whichever is taken."""
 
 
