@@ -8,10 +8,10 @@ from backprop_tui.networks.sequences.sentences import KINDS
 from backprop_tui.networks.sequences.spec import Reader
 from backprop_tui.playground.commands import check_unlocked
 from backprop_tui.playground.sequence.desk import desk, task
-from backprop_tui.playground.state import Playground
+from backprop_tui.playground.state import PANES, Playground
 from backprop_tui.text import brief
 from backprop_tui.tui.action import Action
-from backprop_tui.views.view import chosen
+from backprop_tui.views.view import chosen, offered
 
 if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
@@ -22,8 +22,8 @@ _CLIPS = ("0", "0.1", "0.5", "1", "5", "10", "100")
 _DIALS = (
     ("model", _ALL, " ".join(_ALL), "What reads the sentence."),
     ("gap", _ALL, "1 2 4 6 10 15 20 30 40 60 100 200 300", "Words from the subject to the verb."),
-    ("scale", _CELLS, "0.1 0.3 0.5 0.7 0.9 1 1.1 1.5 2 3 5", "The recurrent weights' stretch."),
     ("forget_bias", ("lstm",), "-2 -1 0 1 2 3 4 5 6 8", "High keeps the memory; low wipes it."),
+    ("scale", _CELLS, "0.1 0.3 0.5 0.7 0.9 1 1.1 1.5 2 3 5", "The recurrent weights' stretch."),
     ("positions", ("attention",), "true false", "Whether it is told where each word stands."),
     ("decoys", _ALL, "false true", "Whether subjects also turn up later, deciding nothing."),
     ("spread", _ALL, "0 0.1 0.25 0.5 0.75 1", "The share by which a sentence may be shorter."),
@@ -44,7 +44,8 @@ def _fields(playground: Playground) -> list[Field]:
             command = f"set sequence.{key}={{}}"
             fields.append(Field(key.replace("_", " "), text, command, choices.split(), about))
     clip, about = brief(playground.run.settings.clip or 0, 8), "The longest gradient. 0 is off."
-    fields.insert(3, Field("clip", clip, "set optimizer.clip={}", _CLIPS, about))
+    place = [field.label for field in fields].index("spread")
+    fields.insert(place, Field("clip", clip, "set optimizer.clip={}", _CLIPS, about))
     seeds, about = [str(k) for k in range(seed + 2)[-3:]], "Other sentences and starting weights."
     return [*fields, Field("seed", str(seed), "set seed={}", seeds, about)]
 
@@ -70,7 +71,8 @@ def _ask_sentence(app: PlaygroundApp) -> None:
 
 def _compare(app: PlaygroundApp) -> None:
     comparing = chosen(app.playground, "graph").name == "compare"
-    for view in ("unrolled", "trace") if comparing else ("models", "compare"):
+    usual = [offered(app.playground, pane)[0].name for pane in PANES]
+    for view in usual if comparing else ("gradients", "models", "compare"):
         app.send(f"show {view}")
 
 

@@ -61,12 +61,16 @@ class Pass:
 
     @property
     @np.errstate(all="ignore")
-    def arrival(self) -> float:
-        """The gradient at the first word, for each unit of it that leaves the verb's scores.
+    def arrivals(self) -> Array:
+        """The gradient at each word, for each unit of it that leaves the verb's scores.
 
         Unlike the gradient itself, this does not shrink merely because the guess is right.
         """
-        return float(self.reach[0] / lengths(self.score_slopes))
+        return self.reach / lengths(self.score_slopes)
+
+    @property
+    def arrival(self) -> float:
+        return float(self.arrivals[0])
 
     @property
     def factor(self) -> float:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from backprop_tui.autodiff.graph import Array
 from backprop_tui.networks.sequences.build import SequenceProblem
 from backprop_tui.networks.sequences.distance import Distance, distance
 from backprop_tui.networks.sequences.probe import sentence_model
@@ -28,6 +29,8 @@ class Standing(NamedTuple):
     """`Pass.arrival` before any training."""
     arrival: float
     distance: Distance
+    arrivals: Array
+    """The same measure at each word, now."""
 
 
 def _legs_before(run: Run, step: int) -> list[Leg]:
@@ -91,9 +94,11 @@ class Comparison:
         else:
             first = reading(problem, problem.start, words).arrival
             counted = distance(sentence_model(problem.spec, len(words.words)))
-        arrival = reading(problem, measure.weights, words).arrival
+        numbers = reading(problem, measure.weights, words)
         accuracy = measure.metrics["test_accuracy"]
-        self.standings[model] = Standing(measure.step, accuracy, first, arrival, counted)
+        self.standings[model] = Standing(
+            measure.step, accuracy, first, numbers.arrival, counted, numbers.arrivals
+        )
         self._judged[model] = measure.weights, words
 
 

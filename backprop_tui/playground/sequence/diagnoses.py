@@ -1,7 +1,10 @@
 """What goes wrong over a long sentence: a name, the numbers that show it, and a cure."""
 
+from collections.abc import Iterable
+
 from backprop_tui.autodiff.notes import Note
 from backprop_tui.networks.sequences.probe import Pass
+from backprop_tui.networks.sequences.sentences import KINDS, VERBS
 from backprop_tui.networks.sequences.spec import Sequence
 from backprop_tui.text import brief, count, number
 from backprop_tui.training.diagnoses import diagnose
@@ -45,6 +48,26 @@ def _lost_gradient(run: Run, spec: Sequence, numbers: Pass) -> Note | None:
             "exploding", f"Exploding gradient: {text} {cure} lower the recurrent scale (e)."
         )
     return None
+
+
+def shortcut(run: Run, pair: Iterable[Pass]) -> list[Note]:
+    """Attention may solve the task by finding the subjects of one number alone.
+
+    `pair` is a sentence with each verb, and is read only once the model has learned.
+    """
+    if run.failure or run.history.measures[-1].metrics["test_accuracy"] < _LEARNED:
+        return []
+    (least, ignored), (most, sought) = sorted(
+        (float(one.values["shares"][0, 0]), one.sentence.verb) for one in pair
+    )
+    if not least < 0.1 < 0.5 < most:
+        return []
+    text = (
+        f"Shortcut: it looks only for a {list(KINDS)[sought]} subject, and says “{VERBS[ignored]}” "
+        f"if it finds none. One gets {most:.0%} of the attention; a {list(KINDS)[ignored]} one, "
+        f"{least:.0%}."
+    )
+    return [Note("shortcut", text)]
 
 
 def _blind_to_order(spec: Sequence) -> Note | None:

@@ -64,6 +64,9 @@ def fact(playground: Playground, name: str) -> float | None:
         return float(getattr(step.carry, name)) if step and step.carry else math.nan
     if family == "model" and member in ("embeddings", *COMPARED):
         return spec.model == member
+    if family == "slope" and member.isascii() and member.isdigit() and len(member) < 5:
+        slopes = now(playground).slopes["vector"]
+        return float(slopes[int(member) - 1, 0]) if 0 < int(member) <= len(slopes) else math.nan
     if family == "word" and member in WORDS:
         return WORDS[desk(playground).word] == member
     if family == "chance" and member in VERBS:

@@ -3,7 +3,7 @@
 from backprop_tui.views.network.traces import draw_accuracy, draw_trace
 from backprop_tui.views.sequence.grids import GATES, LEARNING, PAIRS
 from backprop_tui.views.sequence.reach import REACH
-from backprop_tui.views.sequence.side_by_side import RACE, TABLE
+from backprop_tui.views.sequence.side_by_side import GRADIENTS, RACE, TABLE
 from backprop_tui.views.sequence.unrolled import UNROLLED
 from backprop_tui.views.sequence.word_map import MAP, NEIGHBORS
 from backprop_tui.views.trace import above_slider, scaled
@@ -22,4 +22,8 @@ ACCURACY = above_slider(
     draw_accuracy,
 )
 
-VIEWS = (UNROLLED, TABLE, LEARNING, PAIRS, REACH, GATES, MAP, TRACE, ACCURACY, NEIGHBORS, RACE)
+VIEWS = (
+    UNROLLED, TABLE,
+    LEARNING, PAIRS, REACH, GATES, MAP, GRADIENTS,
+    TRACE, ACCURACY, NEIGHBORS, RACE,
+)  # fmt: skip

@@ -31,9 +31,9 @@ class Wire(NamedTuple):
     rank: int = 0
 
 
-def _units(vectors: Array, most: int) -> list[Lane]:
+def _units(vectors: Array, most: int, noun: str = "number") -> list[Lane]:
     count = min(most, vectors.shape[1])
-    return [Lane(f"unit {k + 1}", vectors[:, k], "value", rank=2 + k) for k in range(count)]
+    return [Lane(f"{noun} {k + 1}", vectors[:, k], "value", rank=2 + k) for k in range(count)]
 
 
 def _slope(numbers: Pass, name: str, rank: int = 0) -> Lane:
@@ -44,8 +44,8 @@ def _sharing(numbers: Pass) -> list[Lane]:
     shared = shared_weight(numbers)
     return [
         Lane("upstream", shared.upstream, "gradient", True, 1),
-        Lane("× local", shared.local, "value", True, 1),
-        Lane("= adds", shared.contribution, "gradient", True),
+        Lane("local", shared.local, "value", True, 1),
+        Lane("product", shared.contribution, "gradient", True),
         Lane("total", shared.total, "total", True),
     ]
 
@@ -57,7 +57,7 @@ def rows(model: Reader, numbers: Pass) -> Sequence[Lane | Wire]:
         return [
             Wire("state", "tanh"),
             Lane("size", lengths(values["state"])),
-            *_units(values["state"], 4),
+            *_units(values["state"], 4, "unit"),
             _slope(numbers, "state"),
             *_sharing(numbers),
         ]
@@ -67,14 +67,14 @@ def rows(model: Reader, numbers: Pass) -> Sequence[Lane | Wire]:
             for gate in ("forget", "write", "output")
         }
         return [
-            gates["forget"],
+            gates["forget"]._replace(rank=-1),  # going back, it is the memory's local derivative
             gates["write"],
             Wire("memory", "(×+)", "═"),
             Lane("size", lengths(values["memory"])),
             _slope(numbers, "memory"),
             gates["output"],
             Wire("state", "tanh"),
-            _slope(numbers, "state"),
+            _slope(numbers, "state", rank=1),
             *_sharing(numbers),
         ]
     own = [lane._replace(given=True) for lane in _units(values["vector"], 4)]
@@ -83,7 +83,7 @@ def rows(model: Reader, numbers: Pass) -> Sequence[Lane | Wire]:
         for lane in _units(numbers.slopes["vector"], 3)
     ]
     if model == "embeddings":
-        return [*own, slopes[0], Wire("sum", "┴")]
+        return [*own, *slopes[1:], Wire("sum", "┴")]
     shares = values["shares"][:, 0]
     return [*own, *slopes, Lane("share", shares, "share", rank=-1), Wire("attention", "┴")]
 

@@ -1,8 +1,12 @@
 """The gradient that reaches each word, on a log scale."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from backprop_tui.playground.sequence.desk import at_first, now, task
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.playground.sequence.desk import at_first, now, sentence, task
 from backprop_tui.playground.sequence.lab import walk
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import number
@@ -11,8 +15,16 @@ from backprop_tui.views.chart import Rule, Series, draw_chart
 from backprop_tui.views.palette import Ink, Palette, series
 from backprop_tui.views.view import View
 
-_LEAST_DECADES = 4
+_LEAST_DECADES = 6
 """With fewer, a gradient that survives would fill the chart like one that dies."""
+
+
+class Reach(NamedTuple):
+    """One line of the chart: the gradient's size at each word."""
+
+    sizes: Array
+    ink: int
+    label: str = ""
 
 
 def cursor(playground: Playground) -> int | None:
@@ -29,29 +41,56 @@ def along(playground: Playground, way: str) -> str:
     return f"{command} {'previous' if way in ('left', 'up') else 'next'}"
 
 
-def _draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
-    numbers, place = now(playground), cursor(playground)
-    places, words = np.arange(1, len(numbers.reach) + 1), numbers.sentence.spelled
-    lines = [Series(places, numbers.reach, series(0))]
-    if playground.run.state.step:
-        first = Series(places, at_first(playground).reach, Ink.DIM, "at step 0")
-        lines = [first, Series(places, numbers.reach, series(0), "now")]
-    sizes = np.concatenate([line.ys for line in lines])
+def first_reached(playground: Playground) -> int:
+    """The place of the earliest word that the walk's backward pass has come to."""
+    if playground.position is None:
+        return 0
+    act, part, place = walk(playground).beats[playground.position]
+    if act == "forward" or part == "verb":
+        return len(sentence(playground).words)
+    return place if part == "cell" else 0
+
+
+def draw_reaches(
+    playground: Playground, reaches: Sequence[Reach], width: int, height: int, palette: Palette
+) -> Canvas:
+    """The lines grow leftward with the walk, on axes that are ready for all of them."""
+    if playground.predicting:
+        return draw_hidden(width, height)
+    words, place = sentence(playground).spelled, cursor(playground)
+    places, first = np.arange(1, len(words) + 1), first_reached(playground)
+    sizes = np.ravel([reach.sizes for reach in reaches])
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     low, high = (np.log10(sizes.min()), np.log10(sizes.max())) if len(sizes) else (0, 0)
     top = min(np.ceil(high), 308)
     bottom = min(np.floor(low), top - _LEAST_DECADES)
     return draw_chart(
-        lines, width, height, palette, log_y=True, x_label="word",
+        [Series(places[first:], line.sizes[first:], line.ink, line.label) for line in reaches],
+        width, height, palette, log_y=True, x_label="word",
         x_range=(1, max(2, len(places))), y_range=(10**bottom, 10**top),
         rules=[] if place is None else [Rule(place + 1, words[place], Ink.ACTIVE)],
     )  # fmt: skip
 
 
+def draw_hidden(width: int, height: int) -> Canvas:
+    canvas, text = Canvas(width, height), "Hidden until you answer"
+    canvas.put(max(0, (width - len(text)) // 2), height // 2, text, Ink.DIM)
+    return canvas
+
+
+def _draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    lines = [Reach(now(playground).reach, series(0))]
+    if playground.run.state.step:
+        first = Reach(at_first(playground).reach, Ink.DIM, "at step 0")
+        lines = [first, lines[0]._replace(label="now")]
+    return draw_reaches(playground, lines, width, height, palette)
+
+
 def _title(playground: Playground) -> str:
-    if not task(playground).spec.recurrent:
+    numbers = now(playground)
+    if playground.predicting or not task(playground).spec.recurrent or len(numbers.reach) < 2:
         return "Gradient by word"
-    return f"Gradient by word: ×{number(now(playground).factor, 2)} each"
+    return f"Gradient by word: ×{number(numbers.factor, 2)} each"
 
 
 REACH = View(

@@ -7,6 +7,7 @@ from backprop_tui.text import count, number
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Series, draw_chart
 from backprop_tui.views.palette import BOLD, Ink, Palette, series
+from backprop_tui.views.sequence.reach import Reach, along, draw_hidden, draw_reaches
 from backprop_tui.views.trace import above_slider
 from backprop_tui.views.view import View
 
@@ -17,12 +18,15 @@ _LABELS = (
     "gradient that reaches word 1, now",
     "its path, in stages (and operations)",
     "stages that must wait for each other",
-    "trained for steps",
+    "steps trained",
 )
 
 
 def _draw_table(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    if playground.predicting:
+        return draw_hidden(width, height)
     canvas, standings = Canvas(width, height), comparison(playground).standings
+    goal = playground.run.state.step
     room = max(0, min(max(map(len, _LABELS)) + 2, width - 2 - len(COMPARED) * (_COLUMN + 1)))
     left = max(1, (width - room - len(COMPARED) * (_COLUMN + 1)) // 2)
     canvas.put(left, 0, f"A sentence of {count(len(sentence(playground).words), 'word')}"[:room])
@@ -31,9 +35,11 @@ def _draw_table(playground: Playground, width: int, height: int, palette: Palett
     for k, model in enumerate(COMPARED):
         texts = ["…"] * len(_LABELS)
         if standing := standings.get(model):
-            step, accuracy, first, arrival, (path, operations, waits) = standing
+            step, accuracy, first, arrival, (path, operations, waits), _ = standing
             texts = [f"{accuracy:.0%}", number(first, 2), number(arrival, 2)]
-            texts += [f"{path} ({operations})", str(waits), f"{step:,}"]
+            texts += [f"{path} ({operations})", str(waits)]
+            behind = step < goal and not playground.playing
+            texts.append(f"{step} of {goal}" if behind else f"{step:,}")
         x = left + room + k * (_COLUMN + 1) + 1
         canvas.put(x, 0, model.rjust(_COLUMN), series(k) + BOLD)
         for y, text in enumerate(texts, 1):
@@ -53,6 +59,16 @@ def _draw_race(playground: Playground, width: int, height: int, palette: Palette
     return draw_chart(lines, width, height, palette, y_range=(0, 100), x_label="step")
 
 
+def _draw_gradients(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    length = len(sentence(playground).words)
+    lines = [
+        Reach(standing.arrivals, series(COMPARED.index(model)), model)
+        for model, standing in comparison(playground).standings.items()
+        if len(standing.arrivals) == length  # else it is still of the sentence before
+    ]
+    return draw_reaches(playground, lines, width, height, palette)
+
+
 def _comparable(playground: Playground) -> bool:
     return task(playground).spec.model in COMPARED
 
@@ -62,6 +78,12 @@ TABLE = View(
     "The three models, trained alike on the same sentences. The gradient is given for each unit "
     "that leaves the verb. A stage is a cell or an attention head, counted on the model's graph.",
     _draw_table, _comparable, height=lambda playground, width, most: len(_LABELS) + 1,
+)  # fmt: skip
+GRADIENTS = View(
+    "gradients", "landscape", "Gradient by word: all three",
+    "The gradient that reaches each word in each of the three models, on a log scale, for each "
+    "unit that leaves the verb.",
+    _draw_gradients, _comparable, along,
 )  # fmt: skip
 RACE = above_slider(
     "models",

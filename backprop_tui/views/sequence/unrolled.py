@@ -11,7 +11,7 @@ from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, Span
 from backprop_tui.views.palette import BOLD, Ink, Palette, signed
 from backprop_tui.views.sequence.lanes import Lane, Wire, fitted, rows
-from backprop_tui.views.sequence.reach import along
+from backprop_tui.views.sequence.reach import along, first_reached
 from backprop_tui.views.view import View
 
 _GUTTER, _COLUMN, _BREAK, _VERB = 11, 10, 3, 6
@@ -35,7 +35,7 @@ def _progress(playground: Playground, length: int) -> _Progress:
     place = {"cell": place, "verb": length}.get(part, -1)
     active = place if place >= 0 else None
     if act != "forward":
-        return _Progress(length + 1, max(place, 0), active)
+        return _Progress(length + 1, first_reached(playground), active)
     return _Progress(length if part == "all" else place + 1, length, active)
 
 
@@ -100,13 +100,13 @@ def _draw_verb(canvas: Canvas, x: int, wire: int, numbers: Pass, now: _Progress)
     """The guess ends the sentence. At the end of the wire is how sure of it the model is."""
     length, guess = len(numbers.sentence.words), numbers.guess
     active, text = now.active == length, VERBS[guess] if now.valued > length else "?"
-    canvas.put(x, 0, "guess", Ink.DIM)
+    canvas.put(x + 1, 0, "guess", Ink.DIM)
     canvas.put(x, 1, ("▸" * active + text).rjust(_VERB - 2), Ink.STRONG)
     canvas.put(x, wire, "▸", Ink.ACTIVE if active else Ink.FAINT)
     if now.valued > length:
         right = guess == numbers.sentence.verb
         ink = Ink.GOOD if right else Ink.BAD
-        canvas.put(x + 1, wire, f"{numbers.chances[guess]:>4.0%}", ink + BOLD)
+        canvas.put(x + 1, wire, f"{numbers.chances[guess]:>5.0%}", ink + BOLD)
         canvas.put(x + _VERB - 1, 1, "✓" if right else "✗", ink)
 
 
@@ -147,7 +147,7 @@ def _click(playground: Playground, x: int, y: int, w: int, h: int, _: Palette) -
 
 def _words(playground: Playground) -> list[Span]:
     place = playground.selected
-    if place is None:
+    if place is None or playground.predicting:
         return []
     numbers = now(playground)
     words, reach = numbers.sentence.spelled, numbers.reach
