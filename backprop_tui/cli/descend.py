@@ -122,6 +122,8 @@ def _train(playground: Playground, steps: int | None, path: Path | None) -> None
         say(f"The held-out loss stopped improving, so this is its best, at step {run.state.step}.")
     elif stuck:
         say(f"It goes nowhere: every parameter is exactly where it was {_STRIDE} steps ago.")
+    elif settle and not ended and run.problem.stochastic:
+        say(f"Noisy steps never quite settle, so it took {total:,}. Choose a number with --steps.")
     elif settle and not ended:
         say(f"It has not settled in {count(total, 'step')}. Take more with --steps.")
 

@@ -48,7 +48,7 @@ def show_values(values: Mapping[str, Any], prefix: str = "") -> None:
 
 
 def print_gradient(source: Mapping[str, Any], mode: str, as_json: bool) -> None:
-    playground = playground_from(source)
+    playground = playground_from(source, steps=False)
     problem, weights = playground.problem, playground.run.state.weights
     result: dict[str, Any] = {"loss": playground.run.loss}
     if isinstance(problem, FormulaProblem):

@@ -93,10 +93,15 @@ def _unused(settings: Settings) -> list[str]:
 
 
 def playground_from(
-    options: Mapping[str, Any], default: str | None = None, quiet: bool = False
+    options: Mapping[str, Any], default: str | None = None, quiet: bool = False, steps: bool = True
 ) -> Playground:
-    """What was chosen, dropped or assumed goes to standard error, unless `quiet`."""
+    """What was chosen, dropped or assumed goes to standard error, unless `quiet`.
+
+    Without `steps`, no rate is chosen for a formula: that costs more than a gradient does.
+    """
     scenario, path = scenario_from(options, default)
+    if not steps and scenario.lab == "formula" and not scenario.run:
+        scenario = replace(scenario, optimizer=replace(scenario.optimizer, lr=0.0))
     try:
         with progress_bar("Reading") as progress:
             playground = Playground(scenario, path, progress)

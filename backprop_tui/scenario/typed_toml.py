@@ -37,10 +37,13 @@ def parse_toml(text: str, where: str, newest: int) -> dict[str, Any]:
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        advice = (
-            "Text needs quotes, as does a key with letters beyond A to Z; decimals use a point."
-        )
-        raise InputError(f"{where}: not valid TOML: {error}. {advice}") from None
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].rstrip("\r") if place else ""
+        advice = "Text needs straight quotes, as does a key beyond A to Z; decimals use a point."
+        if any(c.isspace() and not c.isascii() for c in line):
+            advice = "That line has a space that only looks like one. Type it again."
+        quoted = f"\n  {line[:76]}" if line.strip() else ""
+        raise InputError(f"{where}: not valid TOML: {error}. {advice}{quoted}") from None
     version = tables.pop("format", 1)
     if type(version) is not int or version < 1:
         raise InputError(f"{where}: format: must be a whole number. Write format = {newest}.")

@@ -47,7 +47,8 @@ def test_progress_covers_the_reading_of_cells(tmp_path):
     ("text", "advice"),
     [
         ("", "loss is missing"),
-        ("loss = x^2", "needs quotes"),
+        ("loss = x^2", "use a point.\n  loss = x^2"),
+        ('loss =\xa0"x"', "only looks like one"),
         ('format = 2\nloss = "x"', "newer"),
         ('los = "x"', "Did you mean loss?"),
         ('loss = "x"\nlr = 1', "Did you mean optimizer.lr?"),
