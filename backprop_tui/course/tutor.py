@@ -93,8 +93,7 @@ class Tutor:
     def _prepare(self) -> Playground:
         playground = self._at("scenario", lambda: Playground(self.lesson.scenario(self.index)))
         self._perform("setup", playground, self.page.setup)
-        playground.experiment.original = playground.scenario
-        playground.experiment._earlier.clear()
+        playground.experiment.make_original()
         playground.focus, playground.message = self.page.focus or playground.focus, ""
         return playground
 

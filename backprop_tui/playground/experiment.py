@@ -70,9 +70,10 @@ class Experiment:
         self.scenario, self.run = replace(scenario, run=None), run
         self.race(racers)
 
-    def follow(self, other: "Experiment") -> None:
-        """Let undo lead back to where `other` stands."""
-        self._earlier.append((other.scenario, other.run))
+    def make_original(self) -> None:
+        """Neither undo nor reset leads back past the start of the present run."""
+        self.original = self.scenario
+        self._earlier.clear()
 
     def rebuild(self, scenario: Scenario) -> None:
         """Start a new run on a changed scenario. If it is refused, nothing has changed."""

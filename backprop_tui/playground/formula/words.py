@@ -173,6 +173,10 @@ def inspection(numbers: Pass, node: int, parameters: Collection[str]) -> tuple[s
     rows: list[tuple[str | float, ...]] = [
         (carry.source, carry.upstream, carry.local, carry.contribution) for carry in carries
     ]
-    rows.append(("seed" if node == route.seed else "total", "", "", numbers.derivative(node)))
+    if carries or node == route.seed or kind == "input":
+        rows.append(("seed" if node == route.seed else "total", "", "", numbers.derivative(node)))
+    else:
+        reason += " No gradient is worked out here, as none would reach an input."
+        rows.append(("none", "", "", ""))
     sheet = Sheet(("from", "upstream", "× local", "= part"), rows, len(rows) - 1, (1, 3))
     return computation(numbers, node), reason, sheet

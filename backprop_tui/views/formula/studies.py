@@ -23,6 +23,11 @@ def _sweep(playground: Playground) -> RateSweep:
     return sweep(playground.run, min(playground.scenario.steps or SWEEP_STEPS, 200))
 
 
+def _sweep_title(playground: Playground) -> str:
+    found = _sweep(playground)
+    return f"{'Sampled loss' if found.sampled else 'Loss'} after {found.steps} steps, by rate"
+
+
 def sweep_chart(found: RateSweep, rate: float, width: int, height: int, palette: Palette) -> Canvas:
     losses = [loss for loss in found.losses if loss == loss]
     return draw_chart(
@@ -74,7 +79,7 @@ def _cost_view(counted: str) -> Draw:
 
 SWEEP = above_slider(
     "sweep",
-    lambda playground: f"Loss after {_sweep(playground).steps} steps, by rate",
+    _sweep_title,
     "A run from the start at each of many rates. The curve ends where runs diverge.",
     lambda playground, width, height, palette: sweep_chart(
         _sweep(playground), playground.run.settings.rate, width, height, palette
