@@ -30,7 +30,8 @@ async def test_every_dial_turns(tmp_path):
 async def test_one_key_opens_the_comparison_and_closes_it(tmp_path):
     async with opened("rnn", tmp_path) as user:
         await user.press("s s s C")
-        await user.until(lambda: "trained for steps 3 3 3" in user.words)
+        await user.until(lambda: "steps trained 3 3 3" in user.words)
         assert "wait for each other 40 40 1" in user.words
         await user.press("C")
         assert "tanh" in user.screen
+        assert "all three" not in user.screen

@@ -1,6 +1,6 @@
 """A recurrent model run as a loop: one cell is compiled, and serves every word of any sentence.
 
-The numbers are those of the unrolled graph, whose compiling would take a millisecond a word.
+The numbers are those of the unrolled graph, which takes too long to compile between two keys.
 """
 
 from collections.abc import Mapping, Sequence

@@ -147,9 +147,12 @@ def _read_at_once(spec: Sequence, size: Size, weights: dict[str, Term], words: T
     builder, (rows, _, length) = words.builder, size
     vectors = weights["embedding"].rows(words)
     placed = _placed(spec, vectors)
-    asker = weights["embedding"].rows(builder.input("last word", (rows, 1)))
-    if spec.positions:
-        asker = asker + builder.input("last position", asker.shape)
+    if size.shortest == length:  # so the last of `vectors` gets the query's gradient too
+        asker = placed.part((0, rows), (length - 1, length))
+    else:  # a second look-up is quicker than picking from `placed`
+        asker = weights["embedding"].rows(builder.input("last word", (rows, 1)))
+        if spec.positions:
+            asker = asker + builder.input("last position", asker.shape)
     with builder.group("attention"):
         hidden = builder.input("hidden", (rows, 1, length))
         gathered, shares = attend(asker, placed, _head(weights), hidden)

@@ -44,9 +44,7 @@ def _lost_gradient(run: Run, spec: Sequence, numbers: Pass) -> Note | None:
         return Note("vanishing", f"Vanishing gradient: {text} {cure} (e).")
     if kept > _FAR_OFF:
         cure = f"Clipping at {brief(clip)} bounds the step;" if clip else "Clip the gradient, or"
-        return Note(
-            "exploding", f"Exploding gradient: {text} {cure} lower the recurrent scale (e)."
-        )
+        return Note("exploding", f"Exploding gradient: {text} {cure} lower the scale (e).")
     return None
 
 

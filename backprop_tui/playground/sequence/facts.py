@@ -9,7 +9,7 @@ import numpy as np
 from backprop_tui.networks.sequences import geometry
 from backprop_tui.networks.sequences.distance import Distance, distance
 from backprop_tui.networks.sequences.probe import sentence_model
-from backprop_tui.networks.sequences.sentences import VERBS, WORDS
+from backprop_tui.networks.sequences.sentences import KIND_OF, VERBS, WORDS
 from backprop_tui.playground.sequence.comparison import COMPARED, Standing, comparison
 from backprop_tui.playground.sequence.desk import desk, now, sentence, task, vectors
 from backprop_tui.playground.state import Playground
@@ -29,6 +29,7 @@ def _move(playground: Playground) -> float:
 _FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
     "length": lambda p: len(sentence(p).words),
     "typed": lambda p: desk(p).typed is not None,
+    "ambiguous": lambda p: {0, 1} <= {KIND_OF[word] for word in sentence(p).words},
     "selected": lambda p: 0 if p.selected is None else p.selected + 1,
     "right": lambda p: now(p).guess == sentence(p).verb,
     "chance": lambda p: now(p).chances[sentence(p).verb],

@@ -99,7 +99,7 @@ class SequenceWalk(SampledWalk):
         at, word = {k: rows[place] for k, rows in self.numbers.values.items()}, self.words[place]
         if self.spec.model == "rnn":
             headline = (
-                f"state {place + 1} = tanh(state {place} @ recurrent + “{word}” @ entry + bias)"
+                f"state {place + 1} = tanh(state {place} × recurrent + “{word}” × entry + bias)"
             )
             size = float(lengths(at["state"]))
             reason = (
@@ -161,8 +161,8 @@ class SequenceWalk(SampledWalk):
         if self.spec.model == "embeddings":
             return headline, "It has two parts: from the verb, and from guessing the neighbors."
         return headline, (
-            f"The last gets {number(reach[-1])}. How much a word gets depends on its share of the "
-            "attention, and not on how far back it lies."
+            "How much a word gets depends on its share, and not on how far back it lies. "
+            f"The last, which also makes the query, gets {number(reach[-1])}."
         )
 
     def _to_table(self) -> tuple[str, str]:

@@ -53,27 +53,29 @@ class _Along:
         if self.wide < 4:
             end, step = _GUTTER + self.width - len(str(last + 1)), 10 if last < 100 else 100
             ticks = [(self.column(k - 1), str(k)) for k in range(step, last, step)]
-            ticks = [(x, text) for x, text in ticks if x + len(text) < end]
+            ticks = [(x, text) for x, text in ticks if x + len(text) + 1 < end]
             labels = [(_GUTTER, self.words[0]), *ticks, (end, str(last + 1))]
         for x, text in labels:
             if x >= free:
                 free = canvas.put(x, y, text, Ink.TEXT if text.isalpha() else Ink.DIM) + 1
 
 
-def _draw_shares(canvas: Canvas, axis: _Along, labels: Sequence[str], shares: Array) -> Canvas:
-    """A row for each label, then the axis and the legend. What is never seen stays blank."""
+def _draw_shares(
+    canvas: Canvas, axis: _Along, labels: Sequence[str], shares: Array, foot: int
+) -> Canvas:
+    """A row for each label; from row `foot`, the axis and the legend. What is unseen is blank."""
     summed, room = axis.sums(shares), slice(_GUTTER, _GUTTER + axis.width)
+    if axis.wide >= 4:  # a space between words
+        summed[:, axis.wide - 1 :: axis.wide] = 0
     levels = np.digitize(np.nan_to_num(summed), _SHARE_STEPS)
     canvas.chars[: len(labels), room] = np.where(summed > 0, _RAMP[levels], ord(" "))
     canvas.ink[: len(labels), room] = np.where(levels, series(0), Ink.FAINT)
     for y, label in enumerate(labels):
         canvas.put(_GUTTER - 1 - len(label), y, label, Ink.DIM)
-    axis.draw_axis(canvas, len(labels))
+    axis.draw_axis(canvas, foot)
     x = _GUTTER if canvas.width > 40 else 1
     for glyph, least in zip(_RAMP[1:].tolist(), _SHARE_STEPS, strict=True):
-        x = canvas.write(
-            x, len(labels) + 1, [(chr(glyph), series(0)), (f" ≥{least:.0%} ", Ink.DIM)]
-        )
+        x = canvas.write(x, foot + 1, [(chr(glyph), series(0)), (f" ≥{least:.0%} ", Ink.DIM)])
     return canvas
 
 
@@ -92,7 +94,8 @@ def _draw_learning(playground: Playground, width: int, height: int, palette: Pal
     picked = [past[k] for k in _spaced(len(past), height - 2)]
     shares = [reading(problem, weights, words).values["shares"][:, 0] for _, weights in picked]
     labels = [f"step {step}" if step < 1000 else str(step) for step, _ in picked]
-    return _draw_shares(Canvas(width, height), _Along(playground, width), labels, np.array(shares))
+    axis, foot = _Along(playground, width), max(1, height - 2)
+    return _draw_shares(Canvas(width, height), axis, labels, np.array(shares), foot)
 
 
 def _draw_pairs(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
@@ -101,7 +104,7 @@ def _draw_pairs(playground: Playground, width: int, height: int, palette: Palett
     axis, picked = _Along(playground, width), _spaced(len(shares), height - 2)
     whole = len(picked) == len(shares)
     labels = [axis.words[k] if whole else f"{axis.words[k][:5]} {k + 1}"[-9:] for k in picked]
-    return _draw_shares(Canvas(width, height), axis, labels, shares[picked])
+    return _draw_shares(Canvas(width, height), axis, labels, shares[picked], len(labels))
 
 
 def _draw_gates(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:

@@ -28,7 +28,7 @@ class Wire(NamedTuple):
     label: str
     gate: str
     stroke: str = "─"
-    rank: int = 0
+    rank: int = -2
 
 
 def _units(vectors: Array, most: int, noun: str = "number") -> list[Lane]:
@@ -70,7 +70,7 @@ def rows(model: Reader, numbers: Pass) -> Sequence[Lane | Wire]:
             gates["forget"]._replace(rank=-1),  # going back, it is the memory's local derivative
             gates["write"],
             Wire("memory", "(×+)", "═"),
-            Lane("size", lengths(values["memory"])),
+            Lane("size", lengths(values["memory"]), rank=1),
             _slope(numbers, "memory"),
             gates["output"],
             Wire("state", "tanh"),

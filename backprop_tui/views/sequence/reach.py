@@ -17,6 +17,8 @@ from backprop_tui.views.view import View
 
 _LEAST_DECADES = 6
 """With fewer, a gradient that survives would fill the chart like one that dies."""
+_LEAST_POWER = -323.0
+"""Of ten, in a float."""
 
 
 class Reach(NamedTuple):
@@ -42,11 +44,13 @@ def along(playground: Playground, way: str) -> str:
 
 
 def first_reached(playground: Playground) -> int:
-    """The place of the earliest word that the walk's backward pass has come to."""
+    """The earliest word that the walk's backward pass has come to. Outside that, the first."""
     if playground.position is None:
         return 0
     act, part, place = walk(playground).beats[playground.position]
-    if act == "forward" or part == "verb":
+    if act == "forward":
+        return 0
+    if part == "verb":
         return len(sentence(playground).words)
     return place if part == "cell" else 0
 
@@ -61,9 +65,9 @@ def draw_reaches(
     places, first = np.arange(1, len(words) + 1), first_reached(playground)
     sizes = np.ravel([reach.sizes for reach in reaches])
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
-    low, high = (np.log10(sizes.min()), np.log10(sizes.max())) if len(sizes) else (0, 0)
-    top = min(np.ceil(high), 308)
-    bottom = min(np.floor(low), top - _LEAST_DECADES)
+    low, high = (np.log10(sizes.min()), np.log10(sizes.max())) if len(sizes) else (0.0, 0.0)
+    top = np.clip(np.ceil(high), _LEAST_POWER + _LEAST_DECADES, 308.0)
+    bottom = np.clip(np.floor(low), _LEAST_POWER, top - _LEAST_DECADES)
     return draw_chart(
         [Series(places[first:], line.sizes[first:], line.ink, line.label) for line in reaches],
         width, height, palette, log_y=True, x_label="word",
@@ -90,7 +94,7 @@ def _title(playground: Playground) -> str:
     numbers = now(playground)
     if playground.predicting or not task(playground).spec.recurrent or len(numbers.reach) < 2:
         return "Gradient by word"
-    return f"Gradient by word: ×{number(numbers.factor, 2)} each"
+    return f"Gradient by word: ×{number(numbers.factor, 2 if numbers.factor < 1 else 3)} each"
 
 
 REACH = View(

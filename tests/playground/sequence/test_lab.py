@@ -143,3 +143,17 @@ def test_facts_follow_the_commands():
     assert math.isnan(measure(playground, "share_first"))
     with pytest.raises(InputError, match="no fact distance_cats_zebra"):
         measure(playground, "distance_cats_zebra")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_gradients_at_the_words_add_up_to_the_tables(name):
+    numbers = now(after(name, "sentence the cats near the mill"))
+    table = np.zeros_like(numbers.gradient["embedding"])
+    np.add.at(table, list(numbers.sentence.words), numbers.slopes["vector"])
+    np.testing.assert_allclose(table, numbers.gradient["embedding"], atol=1e-14)
+
+
+def test_attention_that_finds_only_one_kind_of_subject_is_named():
+    playground = after("attention", "set sequence.gap=40 seed=2", "step 100", "row 2")
+    assert measure(playground, "share_first") < 0.01 < measure(playground, "chance_is") - 0.9
+    assert "only for a plural subject, and says “is”" in playground.notes[0].text

@@ -33,6 +33,7 @@ def lane(lines, label):
     "commands",
     [
         ["set sequence.gap=1"],
+        ["set sequence.gap=200 sequence.scale=0.01 sequence.forget_bias=-9", "act backward"],
         ["set sequence.gap=9", "step 25", "backward", "select 9"],
         ["set sequence.gap=70 sequence.scale=0 sequence.embedding=3", "backward", "next 5"],
         [
@@ -106,7 +107,7 @@ def test_the_attention_map_shows_it_settling_on_the_first_word():
 
 def test_no_word_attends_to_a_later_one():
     rows = drawn(after("attention", "sentence cats near the mill"), "pairs", 44, 8)[:4]
-    assert [len(row.split()[1]) for row in rows] == [7, 14, 21, 28]
+    assert [len(row.split()[1:]) for row in rows] == [1, 2, 3, 4]
 
 
 def test_the_comparison_counts_paths_and_waits():
@@ -115,3 +116,40 @@ def test_the_comparison_counts_paths_and_waits():
     playground.background.work(10)
     waits = next(line for line in drawn(playground, "compare") if "must wait" in line)
     assert waits.split()[-3:] == ["20", "20", "1"]
+
+
+def dotted_columns(playground, view="gradient"):
+    lines = drawn(playground, view, 60, 10)
+    return {x for line in lines for x, glyph in enumerate(line) if "\u2800" < glyph <= "\u28ff"}
+
+
+def test_the_gradients_line_grows_leftward_with_the_backward_pass():
+    whole, playground = dotted_columns(after("rnn")), after("rnn", "act backward")
+    assert not dotted_columns(playground)
+    perform(playground, "next 20")
+    assert min(dotted_columns(playground)) == pytest.approx((min(whole) + max(whole)) / 2, abs=2)
+    perform(playground, "next 21")
+    assert dotted_columns(playground) == whole
+
+
+@pytest.mark.parametrize("view", ["gradient", "gradients", "compare"])
+def test_a_prediction_hides_the_gradient(view):
+    playground = after("rnn", "select 3")
+    playground.predicting = True
+    assert "".join(drawn(playground, view)).strip() == "Hidden until you answer"
+    assert BY_NAME["gradient"].title(playground) == "Gradient by word"
+    assert BY_NAME["unrolled"].words(playground) == []
+
+
+def test_the_three_gradients_fill_in_and_follow_the_sentence():
+    playground = after("lstm")
+    for command in ("row 1", "sentence rain by the mill"):
+        perform(playground, command)
+        assert not dotted_columns(playground, "gradients")
+        playground.background.work(10)
+        assert drawn(playground, "gradients")[0].split()[1::2] == ["rnn", "lstm", "attention"]
+
+
+def test_in_a_low_pane_it_is_still_the_state_that_leads_to_the_verb():
+    lines = drawn(after("lstm"), "unrolled", 80, 6)
+    assert [line.split()[0] for line in lines if "▸" in line] == ["state"]
