@@ -51,7 +51,7 @@ ACTIONS = (
     Action("b", "The walk", "Backward view: gradients", "backward"),
     *(Action(str(k), "The walk", f"Jump to the {act.capitalize()} act", f"act {act}")
       for k, act in enumerate(ACTS, 1)),
-    Action("+ =", "Descent", "Raise the learning rate", "lr up", "rate", shown="+/-"),
+    Action("+ =", "Descent", "Raise the learning rate", "lr up", "lr", shown="+/-"),
     Action("- _", "Descent", "Lower the learning rate", "lr down"),
     Action("m", "Experiments", "Menu of scenarios and lessons", later("menus.scenarios"), "menu"),
     Action("l", "Descent", "Type a learning rate", later("tuning.ask_rate")),

@@ -8,7 +8,7 @@ from backprop_tui.course.tutor import Tutor
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, Span, shorten
 from backprop_tui.views.palette import BOLD, Ink
-from backprop_tui.views.prose import Line, wrap
+from backprop_tui.views.prose import MORE, Line, wrap
 
 ROOM_AT_80 = 9
 """The lines that a page has at 80x23, below its title."""
@@ -80,9 +80,7 @@ def draw_page(study: Study, tutor: Tutor, width: int, height: int) -> Canvas:
     gap: list[Line] = [[]] if prose and len(prose + task + response) < room else []
     lines = [*prose, *gap, *task, *response]
     if len(lines) > room:
-        lines[room - 1 :] = [
-            [("… press ", Ink.DIM), ("d", Ink.ACTIVE + BOLD), (" for all", Ink.DIM)]
-        ]
+        lines[room - 1 :] = [MORE]
     canvas, lesson = Canvas(width, min(room, max(usual, len(lines))) + 1), tutor.lesson
     canvas.paste(Canvas(width, 1, Ink.PANEL), 0, 0)
     pending = study.unsolved(lesson)

@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len, chop_cells, set_cell_size
 
-from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
+from backprop_tui.views.canvas import Canvas, Span, width_of
 from backprop_tui.views.palette import BOLD, Ink
 
 Line = list[tuple[str, int]]
 
+MORE: Line = [("… ", Ink.DIM), ("d", Ink.ACTIVE + BOLD), (" more", Ink.DIM)]
+"""Ends text that the details show in full."""
 _WORDS = re.compile(r"\n| +|[^ \n]+")
 
 
-def wrap(spans: Iterable[Span], width: int, most: int | None = None) -> list[Line]:
-    """At most `most` lines. If there is more to say, the last ends with an ellipsis."""
+def wrap(
+    spans: Iterable[Span], width: int, most: int | None = None, more: Line | None = None
+) -> list[Line]:
+    """At most `most` lines. If there is more to say, the last ends with `more`, or an ellipsis."""
     width, lines, used = max(2, width), list[Line]([[]]), 0
     word: Line = []  # a word may be made of several spans, as when a full stop follows a number
     pieces = ((piece, ink) for text, ink in _inked(spans) for piece in _WORDS.findall(text))
@@ -40,7 +44,9 @@ def wrap(spans: Iterable[Span], width: int, most: int | None = None) -> list[Lin
         if most is not None and len(lines) > most:
             break
     if most is not None and len(lines) > most:
-        lines = [*lines[: most - 1], _trailing_off(lines[most - 1], width)] if most > 0 else []
+        more = more or [("…", Ink.DIM)]
+        last = _cut(lines[most - 1], width - width_of(more)) + more
+        lines = [*lines[: most - 1], last][:most]
     return lines
 
 
@@ -56,9 +62,12 @@ def _append(line: Line, text: str, ink: int) -> int:
     return cell_len(text)
 
 
-def _trailing_off(line: Line, width: int) -> Line:
-    *start, (text, ink) = line or [("", Ink.TEXT)]
-    return [*start, (shorten(text.rstrip() + " …", max(1, width - width_of(start))), ink)]
+def _cut(line: Line, width: int) -> Line:
+    kept: Line = []
+    for text, ink in line:
+        if (room := width - width_of(kept)) > 0:
+            kept.append((text if cell_len(text) <= room else set_cell_size(text, room), ink))
+    return kept
 
 
 def listed(sections: Mapping[str, Sequence[tuple[str, str]]], width: int) -> list[Span]:

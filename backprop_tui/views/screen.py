@@ -7,9 +7,15 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walk import ACTS
 from backprop_tui.scenario.format import Pane
 from backprop_tui.views.canvas import Box, Canvas, Span, shorten, width_of
-from backprop_tui.views.narration import draw_banner, draw_keys, draw_status, narration
+from backprop_tui.views.narration import (
+    draw_banner,
+    draw_keys,
+    draw_status,
+    in_forward_mode,
+    narration,
+)
 from backprop_tui.views.palette import BOLD, Ink, Palette
-from backprop_tui.views.prose import paragraph
+from backprop_tui.views.prose import MORE, wrap
 from backprop_tui.views.sheet import draw_sheet
 from backprop_tui.views.view import following, showing
 
@@ -85,7 +91,9 @@ def draw_screen(
         words = (
             trim.words or showing(playground, "graph").words(playground) or narration(playground)
         )
-        canvas.paste(paragraph(words, min(said.width, 140), said.height), said.x, said.y)
+        lines = wrap(words, min(said.width, 140) - 2, said.height, MORE)
+        for y, line in enumerate(lines, said.y):
+            canvas.write(said.x + 1, y, line)
     canvas.paste(draw_status(playground, width), 0, max(0, height - 2))
     if height > 1:
         canvas.paste(draw_keys(trim.keys, width), 0, height - 1)
@@ -131,7 +139,10 @@ def _draw_acts(frame: Frame, playground: Playground, end: int, y: int) -> int:
     position = playground.position
     now = None if position is None else playground.walk.acts[position]
     wide = end >= 100
-    names = [f" {k} {act.capitalize()} " if wide else f" {act} " for k, act in enumerate(ACTS, 1)]
+    words = ["carry" if act == "backward" and in_forward_mode(playground) else act for act in ACTS]
+    names = [
+        f" {k} {word.capitalize()} " if wide else f" {word} " for k, word in enumerate(words, 1)
+    ]
     if end < 70:
         names = [name * (act == now) for act, name in zip(ACTS, names, strict=True)]
     x = start = end - sum(map(len, names))

@@ -98,7 +98,9 @@ def opening(playground: Playground) -> Lookout:
 
 def renew(playground: Playground) -> None:
     state, subject = lookout(playground), _subject(playground)
-    if state.subject != subject:
+    if formula(playground).rows and state.subject[1] == subject[1]:
+        state.subject = subject  # another loss on the same fit: one window lets them be compared
+    elif state.subject != subject:
         axes = axes_named(formula(playground), ())
         playground.local = Lookout(subject, axes, forward_mode=state.forward_mode)
 
