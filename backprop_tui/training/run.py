@@ -115,7 +115,7 @@ class Run:
         step = now.step + 1
         loss, gradient = self._gradient(weights, step)
         if self._floats:
-            steepness, reach = math.hypot(*gradient), math.hypot(*weights)
+            steepness, reach = math.hypot(*gradient), sum(weights)
         else:
             steepness, reach = _array_length(gradient), _array_length(weights)
         steepest = steepness if steepness > now.steepest else now.steepest

@@ -5,14 +5,19 @@ import math
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks
 from backprop_tui.text import brief
+from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.rates import RateMarks
 from backprop_tui.views.canvas import Canvas, Span, shorten
 from backprop_tui.views.palette import BOLD, Ink
 
 _LEFT, _RIGHT = 11, 5  # the cells for the rate, and for the top of the scale
+_MOST_NODES = 2000  # beyond, second derivatives at every key would take longer than all the rest
 
 
 def _marks(playground: Playground) -> RateMarks:
+    problem = playground.problem
+    if isinstance(problem, FormulaProblem) and len(problem.graph.nodes) > _MOST_NODES:
+        return RateMarks(None, None, "large formula: j finds the marks")
     return RateMarks(None, None, "") if playground.predicting else marks(playground)
 
 

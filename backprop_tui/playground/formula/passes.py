@@ -49,8 +49,14 @@ class Pass:
     def values(self) -> list[float]:
         return evaluate(self.route.sweep.graph, self.inputs)
 
+    @cached_property
+    def _forward(self) -> list[float]:
+        """The formula's own nodes, which are all that the forward view shows."""
+        return evaluate(self.graph, self.inputs)
+
     def value(self, node: int) -> float:
-        return float(self.values[node]) + 0.0  # adding zero turns −0 into 0
+        values = self._forward if node < len(self.graph.nodes) else self.values
+        return float(values[node]) + 0.0  # adding zero turns −0 into 0
 
     def carry(self, k: int) -> Carry:
         edge = self.route.edges[k]
