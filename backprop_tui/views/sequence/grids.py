@@ -103,7 +103,7 @@ def _draw_pairs(playground: Playground, width: int, height: int, palette: Palett
     shares = attention(problem.spec, problem.packing.unpack(playground.run.state.weights), words)
     axis, picked = _Along(playground, width), _spaced(len(shares), height - 2)
     whole = len(picked) == len(shares)
-    labels = [axis.words[k] if whole else f"{axis.words[k][:5]} {k + 1}"[-9:] for k in picked]
+    labels = [axis.words[k] if whole else f"word {k + 1}" for k in picked]
     return _draw_shares(Canvas(width, height), axis, labels, shares[picked], len(labels))
 
 

@@ -78,14 +78,14 @@ def rows(model: Reader, numbers: Pass) -> Sequence[Lane | Wire]:
             *_sharing(numbers),
         ]
     own = [lane._replace(given=True) for lane in _units(values["vector"], 4)]
-    slopes = [_slope(numbers, "vector")] + [
-        lane._replace(label=f"∂ {lane.label}", kind="gradient", backward=True)
-        for lane in _units(numbers.slopes["vector"], 3)
-    ]
     if model == "embeddings":
-        return [*own, *slopes[1:], Wire("sum", "┴")]
-    shares = values["shares"][:, 0]
-    return [*own, *slopes, Lane("share", shares, "share", rank=-1), Wire("attention", "┴")]
+        slopes = [
+            lane._replace(label=f"∂ {lane.label}", kind="gradient", backward=True)
+            for lane in _units(numbers.slopes["vector"], 3)
+        ]
+        return [*own, *slopes, Wire("sum", "┴")]
+    shares = Lane("share", values["shares"][:, 0], "share", rank=-1)
+    return [*own, _slope(numbers, "vector"), shares, Wire("attention", "┴")]
 
 
 def fitted(found: Sequence[Lane | Wire], room: int, backward: bool) -> list[Lane | Wire]:
