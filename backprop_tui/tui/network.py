@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
 
-_FIRST = ("layers", "width", "activation", "data")
+_FIRST = ("layers", "width", "activation", "start", "normalization", "pretrained", "data")
 """These are in view without scrolling, even on the smallest screen."""
 
 

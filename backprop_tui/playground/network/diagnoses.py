@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from backprop_tui.autodiff.notes import Note
 from backprop_tui.networks.problem import size_of
+from backprop_tui.networks.spec import Start
 from backprop_tui.networks.survey import Survey
 from backprop_tui.text import count, number
 from backprop_tui.training.diagnoses import diagnose
@@ -17,17 +18,19 @@ _SYMPTOMS = ("plateau", "crawling", "saddle", "maximum", "converged")
 _TOO_BOLD = ("divergence", "not-finite", "overshoot")
 
 
-def network_notes(run: Run, survey: Survey) -> list[Note]:
-    """The most urgent first."""
+def network_notes(run: Run, survey: Survey, start: Start | None = None) -> list[Note]:
+    """The most urgent first. `start` is the one that was chosen, if any."""
+    suited = start in (None, survey.architecture.suited_start)
     causes = [
         *_symmetry(survey),
-        *_sizes(run, survey),
+        *_sizes(run, survey, suited),
         *_idle_units(run, survey),
         *_linear(run, survey),
+        *_narrow(run, survey),
     ]
     general = [note for note in diagnose(run) if not (causes and note.kind in _SYMPTOMS)]
     # What was wrong from the start explains the rest. Otherwise a rate that is too high does.
-    inborn = {"symmetry", "bad-scale", *["exploding"] * (run.state.step <= 5)}
+    inborn = {"symmetry", "bad-scale", *["exploding"] * (run.state.step <= 5 and not suited)}
     notes = [*causes, *general, *_overfitting(run)]
     return sorted(notes, key=lambda note: (note.kind not in inborn, note.kind not in _TOO_BOLD))
 
@@ -45,9 +48,12 @@ def _symmetry(survey: Survey) -> Iterator[Note]:
             return
 
 
-def _sizes(run: Run, survey: Survey) -> Iterator[Note]:
+def _sizes(run: Run, survey: Survey, suited: bool) -> Iterator[Note]:
     architecture = survey.architecture
-    cure = f"Try start = {architecture.suited_start}, or normalization."
+    cures = [f"start = {architecture.suited_start}"] * (not suited)
+    cures += ["a lower rate"] * (suited and run.state.step > 0)
+    cures += ["normalization"] * (architecture.normalization == "none")
+    cure = f"Try {', or '.join(cures or ['fewer layers'])}."
     if run.history.first.loss > 10 and run.loss > 3 and survey.ratios[1] <= _STEEP:
         outputs = number(size_of(survey.activations[-1]), 2)
         text = f"The weights started too large: the outputs' size is {outputs}, not about 1. {cure}"
@@ -78,7 +84,7 @@ def _idle_units(run: Run, survey: Survey) -> Iterator[Note]:
             "so no gradient reaches them. Restart at a lower rate, or use leaky_relu.",
         )
     # A network that has learned its classes is sure of them, and saturates with good reason.
-    if survey.saturated > 0.6 and run.loss > 0.3:
+    if survey.saturated > 0.6 and run.loss > 0.3 and not any(_narrow(run, survey)):
         yield Note(
             "saturation",
             f"{survey.saturated:.0%} of the activations lie on a flat end of "
@@ -99,6 +105,17 @@ def _linear(run: Run, survey: Survey) -> Iterator[Note]:
             "linear",
             f"With no hidden layer, it gets {run.metrics['train_accuracy']:.0%} of "
             "the training rows right. Add a hidden layer, or input features.",
+        )
+
+
+def _narrow(run: Run, survey: Survey) -> Iterator[Note]:
+    """A first layer of one or two units sees the data only across as many straight lines."""
+    units, right = survey.architecture.widths[1], run.metrics.get("train_accuracy", 1)
+    if not survey.linear and units <= 2 and run.state.step >= 500 and right < 0.9:
+        yield Note(
+            "narrow",
+            f"With {count(units, 'unit')} in layer 1, it gets {right:.0%} of the training rows "
+            "right. Each of those draws one straight line, so try a wider layer.",
         )
 
 

@@ -61,6 +61,7 @@ _CHOICES: Mapping[str, Callable[[Playground], tuple[str | None, ...]]] = Mapping
     "activation": lambda p: (network(p).architecture.activation,),
     "start": lambda p: (_model(p).start or network(p).architecture.suited_start,),
     "normalization": lambda p: (_model(p).normalization,),
+    "loss": lambda p: (network(p).architecture.loss,),
     "data": lambda p: (_data(p).kind,),
     "feature": lambda p: _data(p).features,
 })  # fmt: skip

@@ -21,8 +21,11 @@ def walk(playground: Playground) -> NetworkWalk:
 
 
 def _notes(playground: Playground) -> list[Note]:
+    run, model = playground.run, playground.scenario.model
     return playground.keep(
-        "notes", playground.moment, lambda: network_notes(playground.run, survey(playground))
+        "notes",
+        playground.moment,
+        lambda: network_notes(run, survey(playground), model.start if model else None),
     )
 
 

@@ -180,7 +180,7 @@ class NetworkWalk(SampledWalk):
         steps = ["the mask"] * self.dropping
         steps += [architecture.activation] * (architecture.activation != "none")
         steps += ["the norm"] * (architecture.normalization != "none")
-        headline = f"∂z{layer} {shape(gradient)} = ∂h{layer} × the slope of {', '.join(steps)}"
+        headline = f"∂z{layer} {shape(gradient)} = ∂h{layer} × the slope of {' and '.join(steps)}"
         reason = f"Typical size {number(size_of(upstream))} becomes {number(size_of(gradient))}"
         if architecture.activation != "none":
             reason += f": {OPERATIONS[architecture.activation].why}"

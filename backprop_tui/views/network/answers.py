@@ -95,6 +95,9 @@ def draw_boundary(playground: Playground, width: int, height: int, palette: Pale
     dots, labels = _dots(frame, points), points.labels
     for label in range(len(classes)):
         sketch.marks(dots[:, labels == label], *class_mark(label, len(classes)))
+    if len(classes) == 2 and palette.depth != "true":  # there, an ink is lost on its own ground
+        for ink, ground in zip((Ink.NEGATIVE, Ink.POSITIVE), _GROUNDS, strict=False):
+            canvas.ink[(canvas.ink == ink) & (canvas.paper == ground)] = Ink.MARK
     rows = [*_scores(playground), ([], "")]
     rows += [([class_mark(k, len(classes)), f" {name}"], "") for k, name in enumerate(classes)]
     if (row := example(playground)) is not None:
@@ -196,7 +199,9 @@ def draw_confusion(playground: Playground, width: int, height: int, palette: Pal
     mistakes = np.where(np.eye(size, dtype=bool), 0, counts)
     for place in np.argsort(-mistakes, axis=None, kind="stable")[: height - 3].tolist():
         if mistakes.flat[place]:
-            true, answer = (shorten(classes[k], (side - 6) // 2) for k in divmod(place, size))
+            true, answer = (classes[k] for k in divmod(place, size))
+            room = side - 4 - len(str(mistakes.max()))
+            true = shorten(true, max(room // 2, room - cell_len(answer)))
             notes.append(([f"{true}→{answer}"], str(mistakes.flat[place])))
     canvas.paste(draw_list(notes, side - 2, height), end + 2, 0)
     return canvas

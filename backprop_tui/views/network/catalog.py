@@ -5,6 +5,7 @@ from backprop_tui.playground.network.bench import network, survey
 from backprop_tui.playground.state import Playground
 from backprop_tui.views.network import answers, insides, traces
 from backprop_tui.views.network.cures import draw_cures
+from backprop_tui.views.network.examples import draw_examples
 from backprop_tui.views.network.graph import LAYERS
 from backprop_tui.views.network.inks import MOST_CLASSES
 from backprop_tui.views.network.plane import draw_plane
@@ -71,6 +72,12 @@ VIEWS = (
         "A row for each true class, and a column for each answer. Right answers lie on the "
         "diagonal. The commonest mistakes are listed as true→answer.",
         answers.draw_confusion, _classifies, _by_example,
+    ),
+    View(
+        "examples", "landscape", "Training examples",
+        "The pictures that the network trains on, each under its label. Once training has begun, "
+        "✗ marks those that it gets wrong. Arrows choose the example that the graph follows.",
+        draw_examples, lambda playground: bool(network(playground).data.image), _by_example,
     ),
     View(
         "units", "landscape", _units_title,

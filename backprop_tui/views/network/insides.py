@@ -9,10 +9,10 @@ from backprop_tui.networks.projection import flattened
 from backprop_tui.playground.network.bench import bench, network, survey
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import number
-from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.landscape.picture import Inks, half_blocks
 from backprop_tui.views.network.answers import data_window, responses
-from backprop_tui.views.network.inks import DEAD, class_mark, reach, shaded
+from backprop_tui.views.network.inks import DEAD, class_mark, fitted, reach, shaded
 from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, shade
 
 
@@ -112,9 +112,8 @@ def draw_weights(playground: Playground, width: int, height: int, palette: Palet
     for y, row in enumerate(inputs.tolist(), 1):
         canvas.put(0, y, shorten(data.inputs[row], names).rjust(names), Ink.DIM)
         for unit, weight in enumerate(shown[y - 1] if cell >= 6 else ()):
-            canvas.put(
-                names + 1 + unit * cell, y, f"{weight:.2f}"[: cell - 1].rjust(cell - 1) + " "
-            )
+            text = f"{weight:.2f}" if 0.1 <= abs(weight) < 10 else fitted(weight, cell - 1)
+            canvas.put(names + 1 + unit * cell, y, f"{text:>{cell - 1}} ", Ink.STRONG)
     heading = f"units 1 to {shown.shape[1]:,}, up to ±{number(reach(weights), 2)}"
     canvas.put(names + 1, 0, shorten(heading, room), Ink.DIM)
     if len(inputs) < len(weights):
@@ -143,6 +142,12 @@ def _draw_cloud(playground: Playground, layer: int, width: int, height: int) -> 
 def draw_features(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     """The inputs and the hidden layers side by side, or as many as fit around the one in view."""
     canvas, depth = Canvas(width, height), network(playground).architecture.depth
+    classes = network(playground).data.classes
+    key: list[Span] = []
+    for label, name in enumerate(classes[:36]):
+        key += [class_mark(label, len(classes)), (f" {shorten(name, 12)}  ", Ink.DIM)]
+    keyed = height > 6 and width_of(key) <= width + 1
+    height -= keyed
     down = 2 if height >= 14 and depth > 3 else 1
     across = min(-(-depth // down), max(1, width // 14))
     first = max(0, min(bench(playground).layer - 1, depth - across * down))
@@ -152,4 +157,6 @@ def draw_features(playground: Playground, width: int, height: int, palette: Pale
         name, share = f"layer {layer}" if layer else "inputs", survey(playground).separation(layer)
         canvas.write(x + 1, y, [(f"{name} ", Ink.DIM), (f"{share:.0%}", Ink.STRONG)])
         canvas.paste(_draw_cloud(playground, layer, wide - 1, tall - 1), x + 1, y + 1)
+    if keyed:
+        canvas.write(1, down * tall, key)
     return canvas

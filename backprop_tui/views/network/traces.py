@@ -61,6 +61,8 @@ def draw_sizes(playground: Playground, width: int, height: int, palette: Palette
         Series(layers, values[shown], series(0), "value →"),
         Series(layers, gradients[shown], series(1), "← gradient"),
     ]
+    if playground.predicting:
+        del lines[1]
     # At least four powers of ten, so that level sizes look level.
     sizes = [size for size in (*values[shown], *gradients[shown]) if 1e-300 < size < 1e300]
     span = (
