@@ -44,4 +44,8 @@ GLOSSARY = (
     ("held-out", "Rows that training never sees, kept to test on."),
     ("overfit", "To fit the training rows better while the held-out rows get worse."),
     ("embedding", "A trained vector of numbers that stands for a word."),
+    ("state", "What a recurrent network carries from one word to the next."),
+    ("clipping", "Shortening a gradient that is longer than a set limit."),
+    ("gate", "A learned share, from 0 to 1, of how much to keep or let through."),
+    ("attention", "A weighted mean of all the words, with weights that are learned."),
 )

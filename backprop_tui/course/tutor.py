@@ -127,6 +127,7 @@ class Tutor:
             if self.page.goal and self.is_met():
                 self.explanation = self._fill("explain", self.page.explain)
                 self._succeed("✓")
+                self.playground.playing = False  # so that the panes show what is explained
         except InputError:  # the learner has edited away a name that the goal speaks of
             return
         if self.predictor and self.predictor.finished:
