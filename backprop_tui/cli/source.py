@@ -10,7 +10,7 @@ from backprop_tui.autodiff.formula import canonical
 from backprop_tui.cli.output import progress_bar, say
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.state import Playground
-from backprop_tui.scenario.files import anchored, read
+from backprop_tui.scenario.files import anchored, from_tables, read
 from backprop_tui.scenario.format import Scenario, View
 from backprop_tui.scenario.library import FOLDER, locate
 from backprop_tui.scenario.overrides import assignments, changed, read_number, read_point
@@ -61,7 +61,8 @@ def scenario_from(
         raise InputError("give a scenario, such as bowl, or --loss FORMULA. `list` names them all.")
     path = locate(source) if source else None
     title = "Your formula" if loss is not None else f"{target} from {Path(data or '').name}"
-    original = scenario = read(path) if path else Scenario(title=title, loss=loss)
+    blank = from_tables({"title": title}) if loss is None else Scenario(title=title, loss=loss)
+    original = scenario = read(path) if path else blank
     at, fix = _point("--at", options["at"]), _point("--fix", options["fix"])
     if at or fix:
         scenario = _placed(scenario, at, fix)

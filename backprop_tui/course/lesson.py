@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.commands import LOCKS
-from backprop_tui.scenario.files import anchored, read
+from backprop_tui.scenario.files import anchored, name_optimizer, read
 from backprop_tui.scenario.format import Pane, Scenario
 from backprop_tui.scenario.library import FOLDER, locate
 from backprop_tui.scenario.typed_toml import convert, parse_toml, read_text
@@ -116,6 +116,10 @@ def _fault(page: Page) -> str | None:
 
 
 def _lesson(path: Path, tables: dict[str, object]) -> Lesson:
+    pages = tables.get("page")
+    for table in pages if isinstance(pages, list) else ():
+        if isinstance(table, dict) and isinstance(table.get("scenario"), dict):
+            name_optimizer(table["scenario"])
     written = convert(tables, _Written, str(path))
     if not written.page[0].scenario:
         raise InputError(f'{path}: page[1].scenario: missing. Name one, such as "bowl".')

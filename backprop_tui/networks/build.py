@@ -58,18 +58,11 @@ def network_problem(
     if len(dataset.test):
         problem.patience = max(500, 10 * problem.measure_every)
     if settings.lr is None:
-        # A scenario that names no optimizer cannot be told from one that names the first.
-        name = "adam" if settings.name == "sgd" else settings.name
-        if name != settings.name:
-            notices.append(
-                "Adam is the default. For plain descent, give a rate with it: sgd at 0.1."
-            )
-        settings = replace(settings, name=name)
-        adaptive = settings.optimizer.adaptive and name != "adagrad"
+        adaptive = settings.optimizer.adaptive and settings.name != "adagrad"
         settings = replace(settings, lr=(0.003 if own else 0.01) if adaptive else 0.03)
-        if own and settings.weight_decay is None and name != "adamw":
-            # Without it, classes that separate cleanly would lower the held-out loss for ever.
-            settings = replace(settings, weight_decay=1e-4)
+    if own and settings.weight_decay is None and settings.name != "adamw":
+        # Without it, classes that separate cleanly would lower the held-out loss for ever.
+        settings = replace(settings, weight_decay=1e-4)
     if own:
         decay = settings.weight_decay
         notices.append(

@@ -20,8 +20,21 @@ def anchored(scenario: Scenario, folder: Path) -> Scenario:
     return replace(scenario, data=replace(scenario.data, file=str(file)))
 
 
+def name_optimizer(tables: dict[str, Any]) -> None:
+    """A network that names no optimizer gets Adam. Only its tables can tell that from sgd."""
+    if "loss" not in tables and "sequence" not in tables:
+        optimizer = tables.setdefault("optimizer", {})
+        if isinstance(optimizer, dict):
+            optimizer.setdefault("name", "adam")
+
+
+def from_tables(tables: dict[str, Any], where: str = "") -> Scenario:
+    name_optimizer(tables)
+    return convert(tables, Scenario, where)
+
+
 def from_toml(text: str, where: str = "scenario") -> Scenario:
-    return convert(parse_toml(text, where, FORMAT), Scenario, where)
+    return from_tables(parse_toml(text, where, FORMAT), where)
 
 
 def read(path: Path) -> Scenario:
@@ -30,6 +43,8 @@ def read(path: Path) -> Scenario:
 
 def to_tables(scenario: Scenario) -> dict[str, Any]:
     tables: dict[str, Any] = _as_toml(msgspec.to_builtins(scenario))
+    if scenario.lab == "network":  # where sgd is not the default
+        tables["optimizer"] = {"name": scenario.optimizer.name, **tables.get("optimizer", {})}
     return tables
 
 

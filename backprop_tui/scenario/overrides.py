@@ -9,9 +9,9 @@ from typing import Any, get_origin
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.formula import canonical, parse
 from backprop_tui.errors import InputError
-from backprop_tui.scenario.files import to_tables
+from backprop_tui.scenario.files import from_tables, to_tables
 from backprop_tui.scenario.format import Scenario
-from backprop_tui.scenario.typed_toml import alternatives, convert, field_types
+from backprop_tui.scenario.typed_toml import alternatives, field_types
 
 _KEEPS_THE_RUN = ("optimizer", "view", "title", "about", "steps", "run")
 
@@ -32,7 +32,7 @@ def changed(scenario: Scenario, changes: Mapping[str, object], where: str = "") 
             table[last] = value
         if key.partition(".")[0] not in _KEEPS_THE_RUN:
             tables.pop("run", None)
-    return convert(tables, Scenario, where)
+    return from_tables(tables, where)
 
 
 def assignments(words: Iterable[str]) -> dict[str, object]:

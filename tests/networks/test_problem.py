@@ -20,7 +20,7 @@ from backprop_tui.training.run import Run
 
 def run_of(kind="moons", data=None, seed=0, **model):
     spec = Data(kind=kind, **(data or {}))
-    problem, settings, _ = network_problem(Model(**model), spec, None, Settings(), seed)
+    problem, settings, _ = network_problem(Model(**model), spec, None, Settings("adam"), seed)
     return Run(problem, settings)
 
 
