@@ -79,7 +79,8 @@ def encode_labels(labels: Positions, classes: int) -> Array:
 
 def split(groups: Positions, held_out: float, seed: int) -> tuple[Positions, Positions]:
     """Shuffled training and held-out rows. Each group is split alike, and keeps a row to train."""
-    order = np.random.default_rng([seed, 1]).permutation(len(groups))
+    random = np.random.default_rng([seed, 1])
+    order = random.permutation(len(groups))
     sizes = np.bincount(groups)
     # Rounding the running total, and not each group's share, makes the shares add up.
     shares = np.diff(np.round(np.cumsum(sizes) * held_out), prepend=0)
@@ -88,7 +89,8 @@ def split(groups: Positions, held_out: float, seed: int) -> tuple[Positions, Pos
     rank = np.empty(len(groups), dtype=np.intp)
     rank[by_group] = np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[shuffled[by_group]]
     held = rank < np.minimum(shares, sizes - 1)[shuffled]
-    return order[~held], order[held]
+    # Or the training rows would begin with a run of whichever group first filled its share.
+    return random.permutation(order[~held]), order[held]
 
 
 def feature_names(names: Sequence[str], features: Sequence[Feature]) -> list[str]:

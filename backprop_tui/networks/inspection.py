@@ -15,16 +15,20 @@ from backprop_tui.training.problem import Vector
 
 
 @lru_cache(maxsize=4)
-def _sweep(graph: Graph) -> Sweep:
-    given = ("y", "mask", "mean", "variance")
+def _sweep(graph: Graph, with_weights: bool) -> Sweep:
+    given = ("y", "mask", "mean", "variance", *["W"] * (not with_weights))
     return reverse(graph, [i for name, i in graph.inputs.items() if not name.startswith(given)])
 
 
 class Inspection:
     """Layer 0 is the inputs. Values and gradients have a row for each example."""
 
-    def __init__(self, wiring: Wiring, rows: Rows, others: dict[str, Array]) -> None:
+    def __init__(
+        self, wiring: Wiring, rows: Rows, others: dict[str, Array], with_weights: bool = True
+    ) -> None:
         self.graph, self.stages, self._error = wiring
+        self._with_weights = with_weights
+        """Whether the matrices get gradients too, which is most of the work."""
         self.rows = rows
         self.inputs = {"x": rows.x, "y": rows.y} | others
 
@@ -34,13 +38,14 @@ class Inspection:
 
     @cached_property
     def _derivatives(self) -> list[Value]:
-        return evaluate(_sweep(self.graph).graph, self.inputs)
+        return evaluate(_sweep(self.graph, self._with_weights).graph, self.inputs)
 
     def value(self, node: int) -> Array:
         return np.asarray(self._values[node])
 
     def gradient(self, node: int) -> Array:
-        return np.asarray(self._derivatives[_sweep(self.graph).derivatives[node]])
+        sweep = _sweep(self.graph, self._with_weights)
+        return np.asarray(self._derivatives[sweep.derivatives[node]])
 
     def output(self, layer: int) -> int:
         """The node of what `layer` hands on."""
@@ -76,8 +81,11 @@ def inspect_batch(problem: NetworkProblem, weights: Vector, step: int) -> Inspec
     return Inspection(wiring, problem.rows_at(step), problem.arrays(weights) | masks)
 
 
-def inspect_rows(problem: NetworkProblem, weights: Vector, rows: Rows) -> Inspection:
+def inspect_rows(
+    problem: NetworkProblem, weights: Vector, rows: Rows, with_weights: bool = True
+) -> Inspection:
     """The network as it is used after training: nothing is dropped, and no row affects another."""
     wiring = wire(problem.architecture, len(rows), False, True)
     names = settled_names(problem.architecture, wiring.graph.inputs)
-    return Inspection(wiring, rows, dict(zip(names, problem.settled(weights), strict=True)))
+    arrays = dict(zip(names, problem.settled(weights), strict=True))
+    return Inspection(wiring, rows, arrays, with_weights)

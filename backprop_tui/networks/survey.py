@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array
-from backprop_tui.networks.inspection import inspect_rows
+from backprop_tui.networks.inspection import Inspection, inspect_rows
 from backprop_tui.networks.problem import NetworkProblem, size_of
 from backprop_tui.training.problem import Vector
 
@@ -39,17 +39,21 @@ class Survey:
         return self.problem.activations(self.settled, test.x) if len(test) else self.activations
 
     @cached_property
+    def _sample(self) -> Inspection:
+        rows = self.problem.train.take(slice(min(128, max(16, len(self.problem.train) // 8))))
+        return inspect_rows(self.problem, self.weights, rows, with_weights=False)
+
+    @cached_property
     def sizes(self) -> tuple[list[float], list[float]]:
         """From layer 0: the typical value that it hands on, and the gradient that comes back to it.
 
         Both are for one example, whatever the size of a batch.
         """
-        rows = self.problem.train.take(slice(min(128, max(16, len(self.problem.train) // 8))))
-        seen = inspect_rows(self.problem, self.weights, rows)
+        seen = self._sample
         nodes = [seen.output(layer) for layer in range(self.architecture.depth + 1)]
         return (
             [size_of(seen.value(node)) for node in nodes],
-            [size_of(seen.gradient(node)) * len(rows) for node in nodes],
+            [size_of(seen.gradient(node)) * len(seen.rows) for node in nodes],
         )
 
     @cached_property
@@ -78,7 +82,7 @@ class Survey:
         middle = {"tanh": 0.0, "sigmoid": 0.5}.get(self.architecture.activation)
         if middle is None or not self.hidden:
             return 0.0
-        layers = [self.activations[layer][:128] for layer in self.hidden]
+        layers = [self._sample.value(self._sample.output(layer)) for layer in self.hidden]
         flat = sum(int(np.count_nonzero(abs(a - middle) > _FLAT * (1 - middle))) for a in layers)
         return flat / sum(a.size for a in layers)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -43,6 +44,10 @@ def from_table(table: Table | None, data: Data, seed: int) -> tuple[Dataset, lis
     """From `table`, or without one from `data.columns`."""
     target, columns = _read(table, data)
     notices = list(table.notes) if table else []
+    respelled: list[str] = []
+    for name, cells in columns.items():
+        if cells.dtype == object:
+            columns[name] = _one_spelling(cells, respelled)
     answers = columns.pop(target)
     known = answers != "" if answers.dtype == object else np.isfinite(answers)
     if not known.all():
@@ -55,7 +60,9 @@ def from_table(table: Table | None, data: Data, seed: int) -> tuple[Dataset, lis
         )
     classes, labels = _classes(target, answers, data, notices)
     train, test = split(labels, data.held_out, seed)
+    notices += _imbalance(classes, labels, test) if classes else []
     numbers, categories = _inputs(columns, notices)
+    notices += [f"Ignored capitals, and read {_listed(respelled)}."] if respelled else []
 
     names = [*numbers, *feature_names(list(numbers), data.features)]
     names += [f"{name}={kind}" for name, (kinds, _) in categories.items() for kind in kinds]
@@ -108,6 +115,31 @@ def _read(table: Table | None, data: Data) -> tuple[str, dict[str, Column]]:
     if len({len(column) for column in data.columns.values()}) > 1:
         raise InputError("data.columns: all must be equally long.")
     return target, {name: np.array(data.columns[name]) for name in kept}
+
+
+def _one_spelling(cells: Column, respelled: list[str]) -> Column:
+    """Yes, yes and YES become the commonest of them, unless case is all that varies: AA, Aa, aa."""
+    texts = [text for text, _ in Counter(cells).most_common() if text]
+    usual = {text.casefold(): text for text in reversed(texts)}
+    if len(usual) in (1, len(texts)) or len(usual) > MOST_CLASSES:
+        return cells
+    meant = {text: usual[text.casefold()] for text in texts} | {"": ""}
+    respelled += [f"{text} as {meant[text]}" for text in texts if meant[text] != text]
+    return np.array(list(map(meant.__getitem__, cells)), dtype=object)
+
+
+def _imbalance(classes: Sequence[str], labels: Positions, test: Positions) -> list[str]:
+    """What would make a high accuracy mean less than it seems to."""
+    sizes, held = (np.bincount(part, minlength=len(classes)) for part in (labels, labels[test]))
+    notices, share = [], sizes.max() / len(labels)
+    if share >= 0.8:
+        notices.append(
+            f"Always answering {_listed([classes[int(sizes.argmax())]])} is {share:.1%} right, "
+            "so judge it by the confusion view, and not by accuracy."
+        )
+    if len(test) and (unseen := [classes[k] for k in np.flatnonzero(held == 0).tolist()]):
+        notices.append(f"Too rare to have a row held out, and so not tested: {_listed(unseen)}.")
+    return notices
 
 
 def _levels(cells: Column) -> tuple[list[Any], Positions]:

@@ -5,6 +5,7 @@ import pytest
 
 from backprop_tui.errors import InputError
 from backprop_tui.networks.build import network_problem
+from backprop_tui.networks.dataset import split
 from backprop_tui.networks.spec import Data
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.run import Run
@@ -22,7 +23,7 @@ def built(tmp_path):
         path.write_text("\n".join(",".join(map(str, row)) for row in rows))
         data = Data(file=str(path), **({"target": "y"} | data))
         problem, settings, notices = network_problem(
-            None, data, read_table(path, None), settings or Settings(), 0
+            None, data, read_table(path, None), settings or Settings("adam"), 0
         )
         return problem, settings, " ".join(notices)
 
@@ -45,6 +46,30 @@ def test_a_messy_table_just_works(built):
     while not run.stop_early(problem.patience):
         run.step()
     assert run.metrics["test_accuracy"] > 0.9
+
+
+def test_capitals_do_not_make_classes_unless_nothing_else_does(built):
+    label = np.where(
+        A > 0, np.resize(["Yes", "Yes", "YES"], 200), np.resize(["no"] * 4 + ["No"], 200)
+    )
+    problem, _, said = built({"a": A, "gene": np.resize(["AA", "Aa", "aa"], 200), "y": label})
+    assert problem.data.classes == ("Yes", "no")
+    assert problem.data.inputs == ("a", "gene=AA", "gene=Aa", "gene=aa")
+    assert "YES as Yes" in said
+
+
+def test_a_class_that_swamps_the_rest_and_one_too_rare_to_test_are_reported(built):
+    said = built({"a": A, "y": ["ok"] * 190 + ["fraud"] * 9 + ["odd"]})[2]
+    assert "Always answering ok is 95.0% right" in said
+    assert "not tested: odd." in said
+    assert "Always" not in built({"a": A, "y": ["ok", "fraud"] * 100})[2]
+
+
+def test_the_first_training_rows_are_a_fair_sample():
+    groups = np.arange(1200) % 4
+    firsts = [groups[split(groups, 0.25, seed)[0][:8]] for seed in range(200)]
+    kinds = np.mean([len(set(first)) for first in firsts])
+    assert kinds == pytest.approx(4 * (1 - 0.75**8), abs=0.15)
 
 
 def test_scaling_comes_from_the_training_rows_alone(built):
@@ -76,7 +101,8 @@ def test_classes_are_told_from_numbers(built, target, task, classes):
 @pytest.mark.parametrize(
     ("given", "name", "rate"),
     [
-        (Settings(), "adam", 0.003),
+        (Settings("adam"), "adam", 0.003),
+        (Settings("sgd"), "sgd", 0.03),
         (Settings("sgd", 0.5), "sgd", 0.5),
         (Settings("momentum"), "momentum", 0.03),
     ],

@@ -119,3 +119,15 @@ def test_a_cure_that_is_applied_gives_what_the_comparison_promised():
 def test_a_saved_network_reopens_to_the_same_numbers():
     playground = after("moons", "adjust dropout 0.2", "step 15", "lr 0.05", "step 5")
     assert Playground(playground.snapshot()).run.state.loss == playground.run.state.loss
+
+
+def test_a_cure_that_is_in_use_already_is_not_advised():
+    playground = after("normalization", "step 5")
+    assert playground.notes[0].kind == "divergence"
+    advice = next(note.text for note in playground.notes if note.kind == "exploding")
+    assert advice.endswith("Try a lower rate, or normalization.")
+    assert "start = he" in after("exploding").notes[0].text
+
+
+def test_too_few_units_are_not_taken_for_saturation():
+    assert kinds(after("circle", "adjust width 1", "step 1000")) == {"narrow"}

@@ -6,7 +6,7 @@ from tests.tui.driving import opened, synchronous
 @synchronous
 async def test_edit_the_model_and_the_data_live(tmp_path):
     async with opened("xor", tmp_path) as user:
-        await user.press("s s e right down down right down right q")
+        await user.press("s s e right down down right down down down right q")
         architecture = user.run.problem.architecture
         assert (architecture.widths, architecture.activation) == ((2, 6, 4, 4, 1), "sigmoid")
         assert "ring" in user.screen

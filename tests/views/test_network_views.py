@@ -117,3 +117,28 @@ def test_dead_units_are_marked_as_often_as_they_are_counted():
     playground = after("dead-relu", "step 200")
     dead = playground.lab.fact(playground, "dead")
     assert str(drawn(playground, "layers")).count("✗") == dead > 0
+
+
+def test_examples_are_shown_under_their_labels_with_the_wrong_ones_marked():
+    playground = after("shapes", "step 3")
+    problem = playground.problem
+    rows = problem.data.train.take(slice(8))
+    scores = problem.judge(problem.settled(playground.run.state.weights), rows)[1]
+    heading = drawn(playground, "examples", 80, 5).line(0)
+    assert heading.replace("✗", "").split() == [problem.data.classes[k] for k in rows.labels]
+    assert heading.count("✗") == np.count_nonzero(scores.argmax(1) != rows.labels) > 0
+
+
+def test_the_diagonal_does_not_hide_good_predictions():
+    xs = np.linspace(0, 1, 80)
+    columns = {"a": xs.tolist(), "b": (xs**2).tolist(), "y": (3 * xs).tolist()}
+    playground = after(Scenario(data=Data(columns=columns, target="y")), "step 300")
+    canvas = drawn(playground, "fit", 40, 8)
+    assert sum(canvas.line(y).count("■") for y in range(1, 8)) >= 10
+
+
+def test_sizes_keep_the_gradient_back_while_it_is_being_predicted():
+    playground = after("vanishing")
+    assert "gradient" in drawn(playground, "sizes").line(0)
+    playground.predicting = True
+    assert "gradient" not in drawn(playground, "sizes").line(0)

@@ -10,6 +10,8 @@ from backprop_tui.playground.network.facts import fact
 from backprop_tui.playground.network.walk import NetworkWalk
 from backprop_tui.playground.state import Playground
 
+_LARGE = 200_000
+
 
 def walk(playground: Playground) -> NetworkWalk:
     row = example(playground)
@@ -22,9 +24,11 @@ def walk(playground: Playground) -> NetworkWalk:
 
 def _notes(playground: Playground) -> list[Note]:
     run, model = playground.run, playground.scenario.model
+    # A survey of a large network costs as much as a step, so play makes one only now and then.
+    hurried = playground.playing and len(run.state.weights) > _LARGE and not run.failure
     return playground.keep(
         "notes",
-        playground.moment,
+        (run, run.state.step // 10) if hurried else playground.moment,
         lambda: network_notes(run, survey(playground), model.start if model else None),
     )
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from rich.cells import cell_len
@@ -90,14 +91,15 @@ def draw_boundary(playground: Playground, width: int, height: int, palette: Pale
         inks = np.where(np.isfinite(scores).all(-1), _GROUNDS[scores.argmax(-1)], UNDEFINED)
     canvas = draw_axes(frame, width, height, (Ink.TEXT, Ink.TEXT)).copy()
     canvas.paste(half_blocks(inks, palette), area.x, area.y)
-    sketch = Sketch(canvas, frame, palette)
+    # In 16 colors a sketch clears the ground under its marks, which here would hide the answer.
+    sketch = Sketch(canvas, frame, replace(palette, depth="256"))
     points = problem.train.take(slice(max(40, area.width * area.height // 4)))
     dots, labels = _dots(frame, points), points.labels
     for label in range(len(classes)):
         sketch.marks(dots[:, labels == label], *class_mark(label, len(classes)))
-    if len(classes) == 2 and palette.depth != "true":  # there, an ink is lost on its own ground
-        for ink, ground in zip((Ink.NEGATIVE, Ink.POSITIVE), _GROUNDS, strict=False):
-            canvas.ink[(canvas.ink == ink) & (canvas.paper == ground)] = Ink.MARK
+        if palette.depth != "true":  # there, a class's ink is lost on its own ground
+            lost = canvas.ink == class_mark(label, len(classes))[1]
+            canvas.ink[lost & (canvas.paper == _GROUNDS[label])] = Ink.MARK
     rows = [*_scores(playground), ([], "")]
     rows += [([class_mark(k, len(classes)), f" {name}"], "") for k, name in enumerate(classes)]
     if (row := example(playground)) is not None:
@@ -155,10 +157,19 @@ def draw_fit(playground: Playground, width: int, height: int, palette: Palette) 
         chosen = data.train.take(slice(row, row + 1))
         lines.append(Series(*cloud(chosen), Ink.MARK + BOLD, f"{row + 1:,}", dots=True))
     labels = (data.axes[0], data.target) if curve else (data.target, "predicted")
-    return draw_chart(
-        lines, width, height, palette, x_range=x_range, y_range=y_range,
-        x_label=labels[0], y_label=labels[1],
-    )  # fmt: skip
+
+    def chart(shown: list[Series]) -> Canvas:
+        return draw_chart(
+            shown, width, height, palette, x_range=x_range, y_range=y_range,
+            x_label=labels[0], y_label=labels[1],
+        )  # fmt: skip
+
+    canvas = chart(lines)
+    if not curve:  # good predictions lie on the diagonal, so it must not cover them
+        points = chart([one if one.dots else replace(one, xs=[], ys=[]) for one in lines])
+        marked = points.chars != ord(" ")
+        canvas.cells[:, marked] = points.cells[:, marked]
+    return canvas
 
 
 def draw_confusion(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
@@ -195,8 +206,9 @@ def draw_confusion(playground: Playground, width: int, height: int, palette: Pal
         canvas.put(1, 0, shorten("true ↓  answer →", max(0, width - side)), Ink.DIM)
         end = max(17, 1 + pixels.shape[1])
     side = max(side, min(28, width - end - 1))
-    notes = [*_scores(playground), ([], "")]
     mistakes = np.where(np.eye(size, dtype=bool), 0, counts)
+    notes = [*_scores(playground), *[([], "")] * (height > 5)]
+    notes.append(([("true→answer" * bool(mistakes.any()), Ink.TEXT)], ""))
     for place in np.argsort(-mistakes, axis=None, kind="stable")[: height - 3].tolist():
         if mistakes.flat[place]:
             true, answer = (classes[k] for k in divmod(place, size))

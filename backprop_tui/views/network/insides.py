@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.networks.projection import flattened
@@ -110,14 +111,15 @@ def draw_weights(playground: Playground, width: int, height: int, palette: Palet
     inks = shaded(shown, reach(weights))
     canvas.paste(half_blocks(inks.repeat(2, 0).repeat(cell, 1), palette), names + 1, 1)
     for y, row in enumerate(inputs.tolist(), 1):
-        canvas.put(0, y, shorten(data.inputs[row], names).rjust(names), Ink.DIM)
+        name = shorten(data.inputs[row], names)
+        canvas.put(names - cell_len(name), y, name, Ink.DIM)
         for unit, weight in enumerate(shown[y - 1] if cell >= 6 else ()):
             text = f"{weight:.2f}" if 0.1 <= abs(weight) < 10 else fitted(weight, cell - 1)
             canvas.put(names + 1 + unit * cell, y, f"{text:>{cell - 1}} ", Ink.STRONG)
     heading = f"units 1 to {shown.shape[1]:,}, up to ±{number(reach(weights), 2)}"
     canvas.put(names + 1, 0, shorten(heading, room), Ink.DIM)
     if len(inputs) < len(weights):
-        canvas.put(0, 0, f"top {len(inputs)}".rjust(names), Ink.DIM)
+        canvas.put(0, 0, f"top {len(inputs)} ↓".rjust(names - 1), Ink.DIM)
     return canvas
 
 
@@ -131,8 +133,10 @@ def _draw_cloud(playground: Playground, layer: int, width: int, height: int) -> 
     most = max(30, width * height // 3)
     places, _ = flattened(seen.held_out[layer][:most])
     labels = (problem.test if len(problem.test) else problem.train).labels
-    low, span = places.min(0), np.ptp(places, axis=0)
-    cells = np.where(span > 0, (places - low) / span, 0.5) * (width - 1, height - 1)
+    # The farthest few go to the edge, or one outlier would press the rest into a corner.
+    low, high = np.quantile(places, (0.03, 0.97), axis=0, method="nearest")
+    shares = np.where(high > low, np.clip((places - low) / (high - low), 0, 1), 0.5)
+    cells = shares * (width - 1, height - 1)
     for (x, y), label in zip(np.rint(cells).tolist(), labels.tolist(), strict=False):
         if np.isfinite(x + y):
             canvas.put(int(x), height - 1 - int(y), *class_mark(label, len(problem.data.classes)))

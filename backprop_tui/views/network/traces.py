@@ -21,7 +21,11 @@ def _measured(run: Run, key: str, ink: int, label: str, scale: float = 1) -> lis
     if key not in run.metrics:
         return []
     points = [(m.step, m.metrics[key]) for m in run.history.measures]
-    steps, values = zip(*points, (run.state.step, run.metrics[key]), strict=True)
+    points.append((run.state.step, run.metrics[key]))
+    if len(points) > 1 and points[1][0] - points[0][0] > _SELDOM:
+        # Most is learned before the first measure, and a straight line to it would deny that.
+        points.insert(1, (points[0][0], np.nan))
+    steps, values = zip(*points, strict=True)
     return [Series(steps, np.multiply(values, scale), ink, label)]
 
 
