@@ -22,8 +22,8 @@ def _measured(run: Run, key: str, ink: int, label: str, scale: float = 1) -> lis
         return []
     points = [(m.step, m.metrics[key]) for m in run.history.measures]
     points.append((run.state.step, run.metrics[key]))
-    if len(points) > 1 and points[1][0] - points[0][0] > _SELDOM:
-        # Most is learned before the first measure, and a straight line to it would deny that.
+    if key == "test_loss" and len(points) > 1 and points[1][0] - points[0][0] > _SELDOM:
+        # A straight line to the first measure would seem to lag far behind the batches.
         points.insert(1, (points[0][0], np.nan))
     steps, values = zip(*points, strict=True)
     return [Series(steps, np.multiply(values, scale), ink, label)]
