@@ -26,7 +26,7 @@ from backprop_tui.workshop import serve
 PASSCODE = "benchmark"
 FRESH = "benchmarks.fresh_seat"
 SIZE = (120, 40)
-PATIENCE = 120
+PATIENCE = 60
 FOCUS_RULE = "━━━━".encode()
 SERVER = """
 import sys
@@ -89,10 +89,8 @@ class Server:
         return time.perf_counter() - began
 
     async def send(self, scenario: str) -> None:
-        arrivals = [learner.expect(b"brought") for learner in self.learners]
         assert self.process.stdin
         self.process.stdin.write(f"send scenario {scenario}\n".encode())
-        await asyncio.wait_for(asyncio.gather(*arrivals), PATIENCE)
         await self.rest()
 
     def family(self) -> list[int]:
@@ -156,6 +154,12 @@ async def typing(
     return sorted(ms for times in await asyncio.gather(*each) for ms in times)
 
 
+def busy_seconds() -> float:
+    """Of the whole machine. Seats have a low priority, so any other work spoils the timings."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+
 def p95(times: list[float]) -> float:
     return times[int(0.95 * (len(times) - 1))]
 
@@ -185,13 +189,17 @@ async def measure(seats: int, seconds: int) -> None:
         lone = statistics.median(await typing(server.learners, keys, 12, gap=0.5))
         row("A lone seat's key, median", f"{lone:.1f} ms", "")
         await server.join(seats - 1)
-        await server.send("two-units")
+        await server.rest()
 
         async def load(keys: list[tuple[bytes, bytes]]) -> tuple[list[float], str]:
-            before, began = server.processor_seconds(), time.perf_counter()
+            before, all_before = server.processor_seconds(), busy_seconds()
+            began = time.perf_counter()
             times = await typing(server.learners, keys, seconds)
-            cores = (server.processor_seconds() - before) / (time.perf_counter() - began)
-            return times, f"median {statistics.median(times):.0f} ms, {cores:.1f} cores"
+            seconds_taken = time.perf_counter() - began
+            ours = (server.processor_seconds() - before) / seconds_taken
+            rest = (busy_seconds() - all_before) / seconds_taken - ours
+            middle = statistics.median(times)
+            return times, f"median {middle:.0f} ms; cores: {ours:.1f} server, {rest:.1f} other"
 
         times, more = await load(keys)
         result = f"{p95(times):.0f} ms, {p95(times) / lone:.1f}× the lone median ({more})"

@@ -99,6 +99,7 @@ async def play_within_share(
     """
     owed, debt, fresh = 1.0, 0.0, False
     last = due = time.monotonic()
+    counted = time.process_time()
     while True:
         woken.clear()
         playground, now = present(), time.monotonic()
@@ -109,7 +110,10 @@ async def play_within_share(
         speed, share = playground.speeds[playground.subject], pace() * _FRAME_SECONDS
         period = 1 / min(pace(), FRAMES_A_SECOND)
         owed = min(owed + (now - last) * speed, 1 + 2 * speed * period)
-        debt, last = max(0.0, debt - (now - last) * share) * playground.playing, now
+        # Keys are paid for first, but leave play a third of the share.
+        earned = (now - last) * share
+        earned = max(earned - (time.process_time() - counted), earned / 3)
+        debt, last = max(0.0, debt - earned) * playground.playing, now
         if not debt:
             began = time.process_time()
             if playground.playing and owed >= 1:
@@ -122,6 +126,7 @@ async def play_within_share(
                 frame()
                 fresh, due = False, now + period
             debt = (time.process_time() - began) * playground.playing
+        counted = time.process_time()
         behind = playground.background.busy or owed >= 1
         wait = 0 if behind else max(due - now, 0 if fresh else (1 - owed) / speed)
         wait = max(wait, debt / share) * playground.playing - (time.monotonic() - now)

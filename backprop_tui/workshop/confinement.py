@@ -1,5 +1,6 @@
 """How a freshly forked process becomes a seat: its terminal, its limits, its way out."""
 
+import ctypes
 import os
 import resource
 import signal
@@ -19,6 +20,9 @@ from backprop_tui.workshop.seat import Link, Seat
 from backprop_tui.workshop.terminal import environment
 
 LOG = "errors.log"
+_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
+"""glibc keeps what NumPy's temporary arrays once took, until it is asked to give it back."""
+_BEATS_A_TRIM = 10
 
 
 def become_seat(
@@ -66,6 +70,7 @@ class _Guard:
         self._line, self._limits = line, limits
         self._leaving = False
         self._group_is_nice = sys.platform != "linux"
+        self._beats = 0
         os.nice(limits.niceness)
         _lower(resource.RLIMIT_CORE, 0)
         _lower(resource.RLIMIT_FSIZE, limits.file_size)
@@ -85,6 +90,9 @@ class _Guard:
         # macOS does not enforce a limit on memory, so there it is checked after the fact.
         if sys.platform != "linux" and _peak_resident() > self._most_resident:
             self._leave()
+        self._beats += 1
+        if _TRIM and self._beats % _BEATS_A_TRIM == 2:
+            _TRIM(0)
         if not self._group_is_nice:
             self._group_is_nice = self._make_group_nice()
 

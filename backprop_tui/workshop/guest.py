@@ -12,6 +12,7 @@ from textual.pilot import Pilot
 
 import backprop_tui
 from backprop_tui.errors import InputError
+from backprop_tui.scenario.library import load
 from backprop_tui.workshop.guest_app import GuestApp
 from backprop_tui.workshop.seat import Link, Seat
 
@@ -31,24 +32,27 @@ def warm(course: Path | None) -> None:
     with ours, theirs, tempfile.TemporaryDirectory() as home:
         app = GuestApp(Seat("", "", True, Path(home), course, "256", Link(theirs, 30)))
 
+        app.restyle(depth="256")
+
         async def tour(pilot: Pilot[object]) -> None:
             for key in "em?l":
                 app.press(key)
                 await pilot.pause(0)
                 await app.pop_screen()
-            for scenario in {s.lab: s for s in reversed(app.study.scenarios.values())}.values():
-                app.load(scenario)
+            for name in ("xor", "rnn", "two-units"):
+                app.load(load(name))
                 for command in ("step 3", "next", "backward"):
                     app.send(command)
                     app.paint()
                     app.playground.background.work(0.02)
+                    await pilot.pause(0)
             app.study.open(app.study.lessons[0])
             app.paint()
             app.locker.write(app.place())
             app.locker.read()
             app.exit()
 
-        asyncio.run(app.run_async(headless=True, auto_pilot=tour))
+        asyncio.run(app.run_async(headless=True, size=(120, 40), auto_pilot=tour))
     if app.return_code:
         raise RuntimeError("The app crashed on its first run.")
 

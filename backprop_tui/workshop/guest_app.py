@@ -59,6 +59,8 @@ class GuestApp(KeepingApp):
         self._destination: Destination | None = None
         self._woken = asyncio.Event()
         self._page: tuple[str, int] | None = None
+        self._done: tuple[object, tuple[str, ...]] = None, ()
+        """The lessons that are done, and the record of progress that said so."""
         self._page_since = self._progress_at = time.monotonic()
         if seat.first_visit:
             self.messages.append(f"Your seat code is {seat.code}: the password for coming back.")
@@ -151,8 +153,9 @@ class GuestApp(KeepingApp):
         if page != self._page:
             self._page, self._page_since = page, time.monotonic()
         working = tutor if not study.may_go_on() else None
-        standings = study.progress.record.lessons
-        done = (each for each in study.lessons if each.key in standings and study.is_done(each))
+        if self._done[0] is not study.progress.record:
+            done = tuple(lesson.name for lesson in study.lessons if study.is_done(lesson))
+            self._done = study.progress.record, done
         return Report(
             lesson=page[0],
             page=page[1],
@@ -163,7 +166,7 @@ class GuestApp(KeepingApp):
             playing=playground.playing,
             seconds_without_progress=time.monotonic() - self._page_since if working else None,
             wrong_tries=working.wrong if working else 0,
-            lessons_done=tuple(lesson.name for lesson in done),
+            lessons_done=self._done[1],
         )
 
     # The screen.

@@ -18,7 +18,7 @@ from backprop_tui.tui.host import Host
 from backprop_tui.workshop.locker import FORMAT, Locker, Page, Place, Work, look_as, work_of
 
 ASIDE_KEY = "Z"
-_SAVE_SECONDS, _SAVE_SECONDS_IN_PLAY = 1.0, 5.0
+_SAVE_SECONDS, _SAVE_SECONDS_IN_PLAY = 2.0, 5.0
 _CHECKPOINT_SECONDS = 2.0
 """Of processor time, and so about the longest that a return can spend on taking steps again."""
 _SETTLED_SECONDS = 10.0

@@ -90,7 +90,7 @@ async def test_every_key(tmp_path):
             await press("y")
             await until(lambda: not room.learner("cy").code)
             await press("slash", dialogs=1)
-            assert "› di" in await press("D", "enter")
+            assert "› di" in await press("D", "i", "enter")
             await press("x", dialogs=1)
             await press("y")
             await until(lambda: not room.learner("di"))
