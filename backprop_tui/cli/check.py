@@ -5,7 +5,8 @@ from pathlib import Path
 
 from backprop_tui.cli.output import say, show, show_json
 from backprop_tui.course.lesson import Lesson, read_if_lesson
-from backprop_tui.course.proof import page_faults, tutors
+from backprop_tui.course.proof import page_faults
+from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.claims import broken_claims
 from backprop_tui.playground.state import Playground
@@ -34,18 +35,29 @@ def _check_scenario(path: Path) -> tuple[int, list[str]]:
     return len(scenario.check), [f"{path}: {fault}" for fault in broken_claims(scenario)]
 
 
+def _check_page(tutor: Tutor) -> list[str]:
+    where = f"{tutor.lesson.path}: page[{tutor.index + 1}]"
+    try:
+        check_shown(tutor.playground)
+    except InputError as error:
+        raise InputError(f"{where}.setup: {error}") from None
+    long, faults = overflows(tutor), list(page_faults(tutor))
+    if long or overflows(tutor):
+        say(f"{where}: at 80x23, part of this page shows only on pressing d. Shorten or split it.")
+    return faults
+
+
 def _check_lesson(lesson: Lesson) -> tuple[int, list[str]]:
+    """Every page is tried, so that one run names all that is wrong."""
     faults: list[str] = []
-    for tutor in tutors(lesson):
-        where = f"{lesson.path}: page[{tutor.index + 1}]"
+    errors: dict[str, str] = {}
+    for index in range(len(lesson.pages)):
         try:
-            check_shown(tutor.playground)
-        except InputError as error:
-            raise InputError(f"{where}.setup: {error}") from None
-        long = overflows(tutor)
-        faults += page_faults(tutor)
-        if long or overflows(tutor):
-            say(f"{where}: at 80x23, part of this page shows only on pressing d. Split it.")
+            faults += _check_page(Tutor(lesson, index))
+        except InputError as error:  # a bad scenario fails alike on each page that inherits it
+            errors.setdefault(str(error).partition(f"page[{index + 1}]")[2], str(error))
+    if errors:
+        raise InputError("\n".join([*errors.values(), *faults]))
     return sum(page.task is not None for page in lesson.pages), faults
 
 
@@ -54,8 +66,10 @@ def check_all(paths: Sequence[str], as_json: bool) -> int:
     results, status = [], 0
     for path in _files(paths):
         name = str(path.relative_to(FOLDER) if path.is_relative_to(FOLDER) else path)
+        noun = "claim"
         try:
             lesson = read_if_lesson(path)
+            noun = "task" if lesson else noun
             claims, faults = _check_lesson(lesson) if lesson else _check_scenario(path)
             status = max(status, bool(faults))
         except InputError as error:
@@ -64,7 +78,7 @@ def check_all(paths: Sequence[str], as_json: bool) -> int:
         for fault in faults:
             say(fault)
         if not as_json:
-            show(f"FAIL  {name}" if faults else f"ok    {name}: {count(claims, 'claim')}")
+            show(f"FAIL  {name}" if faults else f"ok    {name}: {count(claims, noun)}")
     if as_json:
         show_json(results)
     return int(status)

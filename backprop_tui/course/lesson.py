@@ -40,6 +40,8 @@ class Page(Struct, frozen=True):
     lock: tuple[str, ...] | None = None
     hide: bool = False
     """Whether the gradient is hidden until the question has been answered."""
+    notes: Literal["none", "brief", "full"] = "brief"
+    """How much of a diagnosis shows. Its cure would often give the task away."""
     ask: str = ""
     goal: tuple[str, ...] = ()
     solution: tuple[str, ...] = ()
@@ -63,7 +65,7 @@ class Page(Struct, frozen=True):
 
 
 class _Written(Struct, frozen=True):
-    title: str
+    title: Annotated[str, Meta(min_length=1)]
     page: Annotated[tuple[Page, ...], Meta(min_length=1)]
     part: str = ""
 
@@ -105,6 +107,14 @@ def _fault(page: Page) -> str | None:
         return "solution: a goal needs the commands that meet it, and only a goal has them."
     if page.options and (len(page.options) < 2 or sum(o.correct for o in page.options) != 1):
         return "options: give two or more, and mark exactly one with correct = true."
+    if len({option.text for option in page.options}) < len(page.options):
+        return "options: two of them have the same text."
+    if page.tolerance is not None and page.task != "answer":
+        return "tolerance: only a page with an answer has one."
+    if page.hints and page.task in (None, "predict"):
+        return "hints: they would never show. Predict mode has its own, and prose needs none."
+    if page.explain and page.task in (None, "model"):
+        return "explain: it would never show. Move it to the page's text or model."
     if not page.text and not page.ask:
         return "text: missing."
     unknown = next((lock for lock in page.lock or () if lock not in LOCKS), None)
@@ -135,7 +145,7 @@ def _lesson(path: Path, tables: dict[str, object]) -> Lesson:
 def read_if_lesson(path: Path) -> Lesson | None:
     """A folder of lessons also holds their scenarios. A lesson is what has pages."""
     tables = parse_toml(read_text(path), str(path), FORMAT)
-    return _lesson(path, tables) if {"page", "pages"} & tables.keys() else None
+    return _lesson(path, tables) if {"page", "pages"} & set(map(str.lower, tables)) else None
 
 
 def toml_files(folder: Path) -> list[Path]:

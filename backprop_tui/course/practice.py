@@ -27,9 +27,10 @@ def _attempt(chance: random.Random, level: int, shaky: Mapping[str, int]) -> Sce
     leaves, size = iter("xyzwuvst"), 2 + level // 2
     point = {next(leaves): float(chance.choice((-3, -2, 2, 3, 4)))}
     usable, lines = list(point), list[str]()
-    for name, rule in zip(
-        "abcdef"[: size - 1] + "L", chance.choices(rules, weights, k=size), strict=True
-    ):
+    drawn = chance.choices(rules, weights, k=size)
+    if max(map(drawn.count, drawn)) > max(2, size // 2):
+        return None
+    for name, rule in zip("abcdef"[: size - 1] + "L", drawn, strict=True):
         pattern, first = _PATTERNS[rule][1], usable[-1]
         second = chance.choice(usable[:-1] or usable)
         if "{b}" in pattern and (
@@ -50,6 +51,9 @@ def _attempt(chance: random.Random, level: int, shaky: Mapping[str, int]) -> Sce
         n.op == "max" and values[n.operands[0]] == values[n.operands[1]] for n in graph.nodes
     )
     if tied or not all(0 < abs(x) <= _LARGEST for x in values[: len(graph.nodes)]):
+        return None
+    # Behind a blocked edge every answer would be 0, which exercises nothing.
+    if any(values[edge.upstream] == 0 for edge in sweep.edges):
         return None
     if max(map(abs, carried)) > _LARGEST or any(abs(8 * x - round(8 * x)) > 1e-9 for x in carried):
         return None

@@ -136,7 +136,8 @@ class Predictor:
         shuffler = random.Random(repr((self.edge, self.adding, self.truth)))
         likely = [mistake.value for mistake in self._mistakes()]
         for value in (*shuffler.sample(likely, len(likely)), *spare):
-            if math.isfinite(value) and not self._is_right(value) and value not in found:
+            fresh = not any(_near(value, other) for other in found)
+            if math.isfinite(value) and fresh and not self._is_right(value):
                 found.append(value + 0.0)
         return shuffler.sample(found[:4], len(found[:4]))
 

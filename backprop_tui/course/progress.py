@@ -6,14 +6,15 @@ step. So neither a kill nor a second open copy loses what was saved.
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from backprop_tui.storage import set_aside, write_atomically
 
 FORMAT = 1
+SHAKIEST = 6
 
 
 class Standing(Struct):
@@ -31,7 +32,7 @@ class Record(Struct):
     current: str = ""
     """The lesson that was open last."""
     lessons: dict[str, Standing] = {}
-    shaky: dict[str, int] = {}
+    shaky: dict[str, Annotated[int, Meta(ge=0, le=SHAKIEST)]] = {}
     """For each rule, how many more times it must be got right to make up for the mistakes."""
     practiced: int = 0
     level: int = 1
@@ -68,7 +69,7 @@ class Progress:
             return msgspec.json.decode(data, type=Record)
         except FileNotFoundError:
             return Record(FORMAT)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             kept = set_aside(self.path, "damaged")
             self.trouble = f"Your progress file was damaged. It is kept as {kept}."
             return self.record

@@ -9,7 +9,7 @@ from typing import TypeAlias
 from backprop_tui.course.lesson import BUILT_IN, Lesson, read_course, toml_files
 from backprop_tui.course.practice import HARDEST, exercise
 from backprop_tui.course.predict import Predictor
-from backprop_tui.course.progress import Progress, Record
+from backprop_tui.course.progress import SHAKIEST, Progress, Record
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import check_unlocked
@@ -196,7 +196,8 @@ class Study:
 
     def _score(self, rule: str, right: bool) -> None:
         def note(record: Record) -> None:
-            record.shaky[rule] = min(6, max(0, record.shaky.get(rule, 0) + (-1 if right else 2)))
+            owed = record.shaky.get(rule, 0) + (-1 if right else 2)
+            record.shaky[rule] = min(SHAKIEST, max(0, owed))
 
         if not right or self.progress.record.shaky.get(rule):
             self.progress.change(note)

@@ -3,24 +3,29 @@
 import math
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from backprop_tui.autodiff.notes import Note
 from backprop_tui.course.lesson import Lesson
 from backprop_tui.course.predict import Predictor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import judge, measure
+from backprop_tui.playground.lab import lab_named
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import brief
 
-_NUMBER = re.compile(r"\{\{|\}\}|\{([^{}:]+)(?::(\d{1,2}|%))?\}")
-_TOLERANCE = 0.02
+_NUMBER = re.compile(r"\{\{|\}\}|\{([^{}:]+)(?::(\d{1,2}|%))?\}|\{[^{}\n]{0,30}\}?")
+_TOLERANCE, _CLOSE = 0.02, 0.1
 _WORDS = {
     "step": "step {}", "back": "step back {}", "next": "walk on {}", "previous": "walk back {}",
     "lr": "set the rate to {}", "move": "set {}", "act": "go to the {} act", "reset": "start again",
     "optimizer": "pick {}", "formula": "write {}", "show": "show the {} view", "pin": "pin the run",
     "mode": "switch mode {}", "backward": "show the gradients", "break": "break it {}",
+    "adjust": "set {}", "set": "set {}", "train": "train only {}", "row": "go to row {}",
+    "sentence": "type “{}”", "word": "mark {}", "open": "look inside", "select": "select it",
 }  # fmt: skip
 
 T = TypeVar("T")
@@ -30,8 +35,11 @@ def filled(text: str, playground: Playground) -> str:
     """`text` with the engine's numbers for `{loss}`, `{grad_w1:5}` and `{test_accuracy:%}`."""
 
     def value(found: re.Match[str]) -> str:
-        if not found[1]:
+        if found[0] in ("{{", "}}"):
             return found[0][0]
+        if not found[1]:
+            forms = "{loss}, {loss:6} or {test_accuracy:%}, or {{ for a brace"
+            raise InputError(f"{found[0]!r} cannot be filled in. Write {forms}.")
         amount = measure(playground, found[1])
         if found[2] == "%":
             return f"{amount:.0%}"
@@ -45,7 +53,21 @@ def _in_words(command: str) -> str:
     name, _, rest = command.partition(" ")
     if name in ("step", "back", "next", "previous"):
         rest = "once" if rest in ("", "1") else f"{rest} times"
+    if name == "set":
+        rest = re.sub(r"\w+\.(\w+)=", r"\1 to ", rest)
+    if name == "adjust":
+        rest = rest.replace(" ", " to ", 1).replace("_", " ")
     return _WORDS.get(name, f"{name} {{}}").replace("{}", rest).strip()
+
+
+def _notes(detail: str, playground: Playground) -> list[Note]:
+    """A diagnosis says what is so in its first sentence, and then goes on to the cure."""
+    if detail == "none":
+        return []
+    notes = lab_named(playground.scenario.lab).notes(playground)
+    if detail == "full":
+        return notes
+    return [replace(note, text=re.split(r"(?<=\.) (?=[A-Z])", note.text)[0]) for note in notes]
 
 
 class Tutor:
@@ -58,7 +80,7 @@ class Tutor:
         self.text, self.ask = self._fill("text", page.text), self._fill("ask", page.ask)
         self.hints = [self._fill("hints", hint) for hint in page.hints]
         self.options = [self._fill("options", option.text) for option in page.options]
-        self._whys = [self._fill("options", option.why) for option in page.options]
+        self.whys = [self._fill("options", option.why) for option in page.options]
         self.model = self._fill("model", page.model)
         # A goal's explanation tells of what the learner did; any other, of the page as it opened.
         self.explanation = "" if page.goal else self._fill("explain", page.explain)
@@ -105,6 +127,7 @@ class Tutor:
             locks |= {"walk", "descent"}
             playground.direction, playground.position = "forward", None
         playground.locked = frozenset(locks)
+        playground.lab = replace(playground.lab, notes=partial(_notes, page.notes))
 
     def adopt(self, playground: Playground) -> None:
         """Carry on with a playground that was saved on this page."""
@@ -148,7 +171,7 @@ class Tutor:
                 self.wrong + (not right),
             )
         after = self.explanation if right else ""
-        self.reply = f"{'✓' if right else '✗'} {self._whys[place]} {after}".strip()
+        self.reply = f"{'✓' if right else '✗'} {self.whys[place]} {after}".strip()
         self._lock()
         return right
 
@@ -160,8 +183,12 @@ class Tutor:
             self._succeed(f"✓ {brief(self.truth)}.")
             return True
         self.wrong += 1
-        flipped = abs(guess + self.truth) <= slack
-        self.reply = f"✗ Not {self.given}" + (": check the sign." if flipped else ". Try again.")
+        advice = ". Try again, or press `h` for help."
+        if abs(guess + self.truth) <= slack:
+            advice = ": check the sign."
+        elif not self.truth.is_integer() and math.isclose(guess, self.truth, rel_tol=_CLOSE):
+            advice = ", but close. Check your arithmetic, and keep more digits."
+        self.reply = f"✗ Not {self.given}{advice}"
         return False
 
     def explain(self, words: str) -> None:

@@ -14,7 +14,9 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks
 from backprop_tui.playground.walk import ACTS
 from backprop_tui.text import brief
+from backprop_tui.training.cost import MODES, cost_table, operations
 from backprop_tui.training.diagnoses import KINDS
+from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.optimizers import Settings
 
 
@@ -39,6 +41,22 @@ def _uses(playground: Playground, name: str) -> bool:
     return playground.run.settings.name == Settings(name).name  # which refuses an unknown one
 
 
+def _racing(playground: Playground, name: str) -> bool:
+    racers = [rival.run.settings.name for rival in playground.experiment.rivals if not rival.pinned]
+    return Settings(name).name in racers
+
+
+def _cost(playground: Playground, name: str) -> float | None:
+    """`forward` for the formula in hand; `forward_1000` for that row of the cost table."""
+    mode, _, size = name.partition("_")
+    if mode in MODES and re.fullmatch("[0-9]{1,9}", size):
+        return float(getattr(cost_table([int(size)])[0], mode))
+    problem = playground.problem
+    if name in MODES and isinstance(problem, FormulaProblem):
+        return operations(problem.graph, mode, problem.names)
+    return None
+
+
 FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
     "loss": lambda p: p.run.loss,
     "first_loss": lambda p: p.run.first_loss,
@@ -59,7 +77,9 @@ FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
     "batch": lambda p: (p.scenario.data and p.scenario.data.batch) or 0,
 })  # fmt: skip
 
-_FAMILIES: Mapping[str, Callable[[Playground, str], float]] = MappingProxyType({
+_FAMILIES: Mapping[str, Callable[[Playground, str], float | None]] = MappingProxyType({
+    "racing": _racing,
+    "cost": _cost,
     "note": _noted,
     "optimizer": _uses,
     "showing": lambda p, view: p.shown[-1:] == [view.replace("_", "-")],
@@ -78,9 +98,8 @@ def fact(playground: Playground, name: str) -> float | None:
     if name in ("train_loss", "test_loss", "train_accuracy", "test_accuracy"):
         return playground.run.metrics.get(name)
     family, _, member = name.partition("_")
-    if member and family in _FAMILIES:
-        return float(_FAMILIES[family](playground, member))
-    return playground.lab.fact(playground, name)
+    found = _FAMILIES[family](playground, member) if member and family in _FAMILIES else None
+    return playground.lab.fact(playground, name) if found is None else float(found)
 
 
 def measure(playground: Playground, formula: str) -> float:
@@ -90,7 +109,9 @@ def measure(playground: Playground, formula: str) -> float:
         if (value := fact(playground, name)) is not None:
             values[name] = float(value)
         elif name not in ("e", "pi"):
-            known = [*FACTS, *playground.remembered, *playground.scenario.parameters]
+            parameters = playground.scenario.parameters
+            known = [*FACTS, *playground.remembered, *parameters]
+            known += [f"grad_{parameter}" for parameter in parameters]
             raise InputError(f"there is no fact {name} here. {suggest(name, known)}")
     graph = parse(formula, values)
     return float(evaluate(graph, values)[graph.output])
@@ -101,9 +122,10 @@ def judge(playground: Playground, claim: str) -> tuple[bool, str]:
 
     `=` holds to the decimals that a number on its right is written with, and else to rounding.
     """
-    sides = re.split(r"(<=|>=|<|>|=)", claim)
-    if len(sides) != 3:
-        raise InputError(f"{claim!r:.60} is not one comparison, such as loss < 0.01.")
+    sides = re.split(r"(<=|>=|<|>|=)", claim.replace("==", "="))
+    if len(sides) != 3 or "!=" in claim:
+        advice = "Use <, <=, =, >= or >, and list each comparison on its own."
+        raise InputError(f"{claim!r:.60} is not one comparison, such as loss < 0.01. {advice}")
     left, right = measure(playground, sides[0]), measure(playground, sides[2])
     if sides[1] != "=":
         holds = _COMPARISONS[sides[1]](left, right)

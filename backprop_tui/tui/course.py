@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from backprop_tui.errors import InputError
@@ -16,12 +17,16 @@ if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
 _LESSON, _PREDICT = "Lessons", "Predict mode"
+_UNLISTED = "Arrows"  # the group that help and the palette leave out
 
 
 def _prompt(app: PlaygroundApp, title: str, accept: Callable[[str], object], *rest: str) -> None:
+    """Typing goes on from the end of what is there already."""
     from backprop_tui.tui.dialogs import Prompt
 
-    app.open(Prompt(title, accept, *rest))
+    prompt = Prompt(title, accept, *rest)
+    prompt.line.select_on_focus = False
+    app.open(prompt)
 
 
 def _turn(app: PlaygroundApp, by: int) -> None:
@@ -30,16 +35,16 @@ def _turn(app: PlaygroundApp, by: int) -> None:
 
 
 def _refuse(app: PlaygroundApp) -> None:
-    raise InputError("the task is not done yet. Press h for a hint, or N to skip it.")
+    raise InputError("the task is not done yet. h helps, A starts the page again, and N skips it.")
 
 
 def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
     study, task = app.study, tutor.page.task
     last = tutor.index + 1 == len(tutor.lesson.pages)
-    number = "A number, or a sum such as 2*0.3."
 
-    def answer(app: PlaygroundApp) -> None:
-        _prompt(app, "Your answer", lambda text: study.answer(read_number(text)), "", number)
+    def answer(app: PlaygroundApp, begun: str = "") -> None:
+        advice = "A number, or arithmetic such as (2*0.3 - 1)/4^2."
+        _prompt(app, "Your answer", lambda text: study.answer(read_number(text)), begun, advice)
 
     def explain(app: PlaygroundApp) -> None:
         _prompt(app, "In your own words", study.explain, tutor.given, "They are kept, not graded.")
@@ -49,6 +54,14 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
                "pick" * (k == 0), shown=f"1-{len(tutor.options)}")
         for k in range(len(tutor.options))
     ]  # fmt: skip
+    if task == "answer" and not tutor.solved:
+        # A number can simply be typed, except by a key that the page has another use for.
+        said = " ".join([tutor.text, tutor.ask, *tutor.hints])
+        actions += [
+            Action(key, _UNLISTED, "Begin your answer", partial(answer, begun=key))
+            for key in "0123456789-.("
+            if f"`{key}`" not in said
+        ]
     if task in ("answer", "model") and not tutor.solved:
         about = "Type your answer"
         actions.append(
@@ -60,7 +73,7 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
     else:
         actions.append(Action("enter", _LESSON, "Next page, once the task is done", _refuse))
     if not tutor.solved:
-        label = "solution" if tutor.hints_shown >= max(1, len(tutor.hints)) else "hint"
+        label = "solution" if tutor.hints_shown >= len(tutor.hints) else "hint"
         about = "A hint; after the last, the solution"
         actions.append(Action("h", _LESSON, about, lambda app: tutor.hint(), label))
         actions.append(Action("", _LESSON, "Show the solution", lambda app: tutor.solve()))

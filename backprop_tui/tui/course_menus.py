@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from backprop_tui.course.lesson import Lesson
-from backprop_tui.course.reference import GLOSSARY, RULES
+from backprop_tui.course.reference import GLOSSARY, RULES, SLOPES
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
 from backprop_tui.tui.dialogs import Choice, Picker, Prompt, Reader, page_width
@@ -45,11 +45,11 @@ def _forget(app: PlaygroundApp, lesson: Lesson | None) -> None:
 
 def course_map(app: PlaygroundApp) -> None:
     study = app.study
-    choices = [
-        *_lesson_choices(study),
+    ways_out = [
+        Choice("     Playground", "leave the course, to experiment", study.leave),
         Choice("     Practice", "endless backward passes, by hand", study.practice),
-        Choice("     Playground", "leave the course, for your own experiment", study.leave),
     ]
+    choices = [*ways_out, *_lesson_choices(study)]
     if study.tutor:
         lesson = study.tutor.lesson
         choices.append(
@@ -59,9 +59,9 @@ def course_map(app: PlaygroundApp) -> None:
     choices.append(Choice("     Reset the course", "", partial(_forget, app, None)))
     done = sum(map(study.is_done, study.lessons))
     title = f"The course: {done} of {len(study.lessons)} lessons done"
-    app.open(Picker(title, choices, study.lessons.index(study.upcoming())))
+    app.open(Picker(title, choices, len(ways_out) + study.lessons.index(study.upcoming())))
 
 
 def rules(app: PlaygroundApp) -> None:
-    sections = {"The five rules": RULES, "Glossary": GLOSSARY}
+    sections = {"The five rules": RULES, "Other local slopes": SLOPES, "Glossary": GLOSSARY}
     app.open(Reader("Rules and words", listed(sections, page_width(app)), app.palette))

@@ -14,12 +14,14 @@ ROOM_AT_80 = 9
 """The lines that a page has at 80x23, below its title."""
 _WIDEST = 110
 _MARKUP = re.compile(r"\*\*(.+?)\*\*|`(.+?)`")
+_OPERATOR = re.compile(r" ([×+−=/@]) ")
 _VERDICTS = {"✓": Ink.GOOD, "✗": Ink.BAD}
 
 
 def marked_up(text: str, ink: int = Ink.TEXT) -> list[Span]:
     """**Bold** and `keys`. Lines run on, but for one after a blank, or with an indent or a dash."""
     text = re.sub(r"\n(?![\n -])", " ", re.sub(r"\n\s*\n", "\0", text.strip())).replace("\0", "\n")
+    text = _OPERATOR.sub("\u00a0\\1\u00a0", text)  # a formula is not split between lines
     inks = (ink, Ink.STRONG, Ink.ACTIVE + BOLD)
     return [(part, inks[k % 3]) for k, part in enumerate(_MARKUP.split(text)) if part]
 
@@ -64,9 +66,12 @@ def _wrapped(tutor: Tutor, width: int) -> list[list[Line]]:
 
 
 def overflows(tutor: Tutor) -> bool:
-    """Whether the page, as it now stands, is cut short at 80x23."""
+    """Whether the page is cut short at 80x23: as it stands, or with any hint or reason."""
+    replies = [f"Hint 1 of 1: {hint}" for hint in tutor.hints]
+    replies += [f"✗ {why}" for why in tutor.whys]
     prose, task, response = map(len, _wrapped(tutor, 80))
-    return max(prose, response) + task > ROOM_AT_80
+    others = (len(wrap(marked_up(reply), 78)) for reply in replies)
+    return max(prose, response, *others) + task > ROOM_AT_80
 
 
 def draw_page(study: Study, tutor: Tutor, width: int, height: int) -> Canvas:

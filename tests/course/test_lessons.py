@@ -6,8 +6,11 @@ import pytest
 from click.testing import CliRunner
 
 from backprop_tui.cli.commands import cli
-from backprop_tui.course.lesson import read_course
+from backprop_tui.course.lesson import find, read_course
 from backprop_tui.course.proof import page_faults, tutors
+from backprop_tui.course.tutor import Tutor
+from backprop_tui.playground.commands import perform
+from backprop_tui.playground.facts import measure
 from backprop_tui.views.course import overflows
 
 LESSONS = read_course()
@@ -64,9 +67,59 @@ def test_the_manuals_example_passes_and_is_listed(tmp_path):
         (", correct = true", "", 2, "page[2].options: give two or more, and mark exactly one"),
         ('title = "Why"', 'title = "The limit"', 2, "page[2].title: an earlier page"),
         ("format = 1", "format = 2", 2, "needs a newer"),
+        ("{loss}", "{loss", 2, "page[1].text: '{loss here."),
+        ("{loss}", "{loss:.2f}", 2, "page[1].text: '{loss:.2f}' cannot be filled in"),
+        ("{loss}", "{upstream}", 1, "page[1].text: a number in it has no value"),
+        ("{lr}", "{upstream}", 1, "page[1].explain: a number in it has no value"),
+        ("`s`", "`s", 1, "page[1].ask: a ` is never closed"),
+        ("rise > 0", "rise > 0 and step < 9", 2, "list each comparison on its own"),
+        ("rise > 0", "rise != 0", 2, "is not one comparison"),
+        ('text = "w2"', 'text = "w1"', 2, "page[2].options: two of them have the same text"),
+        ('title = "Why"', 'title = "Why"\ntolerance = 1', 2, "page[2].tolerance: only a page"),
+        ("[[page]]", "[[Page]]", 2, "Page: unknown key. Did you mean page?"),
+        ("Watch the red", "Watch " * 150, 0, "page[1]: at 80x23, part of this page"),
+        ("is gentle", "gentle " * 100, 0, "page[2]: at 80x23, part of this page"),
     ],
 )
 def test_check_names_the_file_and_the_key(tmp_path, old, new, status, message):
     result = check(tmp_path, EXAMPLE.replace(old, new))
     assert result.exit_code == status
     assert "mine.toml" in result.stderr and message in result.stderr
+
+
+def test_check_names_the_faults_of_every_page_but_an_inherited_one_once(tmp_path):
+    both = check(tmp_path, EXAMPLE.replace("{loss}", "{los}").replace("first?", "{x}?")).stderr
+    assert "page[1].text" in both and "page[2].ask" in both
+    assert check(tmp_path, EXAMPLE.replace('"bowl"', '"bowel"')).stderr.count("bowel") == 1
+
+
+def opened(name, title):
+    lesson = find(LESSONS, name)
+    return Tutor(lesson, [page.title for page in lesson.pages].index(title))
+
+
+@pytest.mark.parametrize(
+    ("notes", "said", "cured"),
+    [("none", False, False), ("brief", True, False), ("full", True, True)],
+)
+def test_a_page_says_how_much_of_a_diagnosis_shows(tmp_path, notes, said, cured):
+    path = tmp_path / "mine.toml"
+    path.write_text(EXAMPLE.replace('["lr 0.5"]', f'["lr 1.8", "step 6"]\nnotes = "{notes}"'))
+    text = " ".join(note.text for note in Tutor(read_course(path)[0], 0).playground.notes)
+    assert ("crosses the valley" in text, "momentum" in text) == (said, cured)
+
+
+def test_a_race_against_the_wrong_rival_does_not_meet_the_goal():
+    for rival in ("adam", "0.1", "momentum"):
+        tutor = opened("momentum", "Rolling through")
+        perform(tutor.playground, f"race {rival}")
+        perform(tutor.playground, "step 60")
+        assert tutor.is_met() == (rival == "momentum")
+
+
+def test_costs_are_facts():
+    playground = opened("modes", "Count the work").playground
+    nodes, edges = 4 * 1000 - 2, 5 * 999
+    assert measure(playground, "cost_forward_1000") == 1000 * nodes
+    assert measure(playground, "cost_reverse_1000") == nodes + edges
+    assert measure(playground, "cost_numeric") == 2 * 2 * measure(playground, "nodes")

@@ -77,3 +77,16 @@ def test_practice_grows_and_leans_toward_the_shaky_rule():
 
     assert rules(HARDEST, {}).total() > 1.5 * rules(1, {}).total()
     assert rules(5, {"tanh": 4})["tanh"] > 2 * rules(5, {})["tanh"]
+
+
+def test_practice_offers_four_different_choices_and_no_run_of_zeros():
+    for seed in range(48):
+        shaky = {"tanh": 6, "max": 6} if seed % 3 == 0 else {}
+        predictor = Predictor(Playground(exercise(seed, seed % 8 + 1, shaky)))
+        while not predictor.finished:
+            if not predictor.open:
+                predictor.go_on()
+                continue
+            assert len({f"{choice:.3g}" for choice in predictor.choices}) == 4
+            assert predictor.numbers.carry(predictor.edge).upstream != 0
+            predictor.answer(predictor.truth)

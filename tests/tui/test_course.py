@@ -82,3 +82,19 @@ async def test_predict_mode_and_practice_by_keys(tmp_path):
         assert "level 2" in user.screen
         await user.press("k")
         assert "branches add" in str(user.dialog.page.children[0].content)
+
+
+@synchronous
+async def test_a_number_can_be_typed_without_enter_first(tmp_path):
+    async with opened("chain", tmp_path) as user:
+        study = user.app.study
+        study.open(study.lessons[1], 1)
+        await user.press("?")
+        assert "Begin your answer" not in str(user.dialog.page.children[0].content)
+        await user.press("escape", "2.0", "enter")
+        assert "Not 2: check the sign" in user.words
+        await user.press("", "-2", "enter")
+        assert study.tutor.solved and study.tutor.given == "-2"
+        study.open(study.lessons[11], 3)  # this page has its own use for the key 5
+        await user.press("s 5")
+        assert not user.dialog and "new velocity step" in user.words
