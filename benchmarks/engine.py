@@ -69,11 +69,15 @@ def enter(make, work, optimizer, arrays=False):
 
 
 def time_steps(entrants, rounds=7, seconds=0.015):
-    """The best round of each. They take turns, so that a busy moment is shared."""
+    """The best round of each. They take turns, so that a busy moment is shared.
+
+    A round is long enough to include what a run does only now and then: thinning its history.
+    """
     for _, entrant in itertools.product(range(rounds), entrants):
         step, start = entrant.step, time.process_time()
-        step()
-        repeats = max(1, min(500, int(seconds / (time.process_time() - start))))
+        for _ in range(5):
+            step()
+        repeats = max(1, min(5000, int(5 * seconds / (time.process_time() - start))))
         start = time.process_time()
         for _ in range(repeats):
             step()

@@ -3,10 +3,13 @@
 from bisect import bisect_right
 from collections import deque
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.problem import Vector
 
 _NUMBERS_KEPT = 1_000_000
@@ -35,6 +38,21 @@ class Measure(NamedTuple):
     step: int
     metrics: dict[str, float]
     weights: Vector
+
+
+def _peaks(losses: Array, bins: NDArray[np.int_]) -> list[int]:
+    """The first place, and in each run of equal `bins` the first lowest and the last highest."""
+    ends = np.append(np.flatnonzero(np.diff(bins)) + 1, len(bins))
+    starts = np.append(0, ends[:-1])
+    lowest, highest = (
+        np.flatnonzero(losses == extreme.reduceat(losses, starts).repeat(ends - starts))
+        for extreme in (np.minimum, np.maximum)
+    )
+    chosen = np.zeros(len(losses), dtype=bool)
+    chosen[0] = chosen[lowest[lowest.searchsorted(starts)]] = True
+    chosen[highest[highest.searchsorted(ends) - 1]] = True
+    places: list[int] = np.flatnonzero(chosen).tolist()
+    return places
 
 
 class History:
@@ -73,16 +91,12 @@ class History:
     def _thin(self) -> None:
         """Keep the latest points, and the lowest and highest loss of each older stretch."""
         old = self._most_points - self._most_points // 12
-        steps = np.array(self.steps[:old])
+        steps, losses = np.fromiter(self.steps, int, old), np.fromiter(self.losses, float, old)
         stretch = 1 << int((steps[-1] - steps[0]) // (self._most_points // 6)).bit_length()
-        bins = steps // stretch
-        order = np.lexsort((self.losses[:old], bins))
-        edges = np.flatnonzero(np.diff(bins))
-        peaks = {0, *order[np.concatenate([[0, -1], edges, edges + 1])].tolist()}
-        kept = [*sorted(peaks), *range(old, len(self.steps))]
-        self.steps = [self.steps[i] for i in kept]
-        self.losses = [self.losses[i] for i in kept]
-        self.places = [self.places[i] for i in kept]
+        kept = itemgetter(*_peaks(losses, steps // stretch), *range(old, len(self.steps)))
+        self.steps = list(kept(self.steps))
+        self.losses = list(kept(self.losses))
+        self.places = list(kept(self.places))
 
     def add_measure(self, measure: Measure) -> None:
         self.measures.append(measure)

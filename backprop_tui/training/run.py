@@ -7,8 +7,8 @@ Divergence is an outcome, not an exception.
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Callable
+from math import hypot, inf, isfinite, sqrt
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -34,7 +34,7 @@ class Leg(NamedTuple):
 
 
 def _array_length(vector: Vector) -> float:
-    return math.sqrt(np.vdot(vector, vector))
+    return sqrt(np.vdot(vector, vector))
 
 
 class Run:
@@ -52,18 +52,15 @@ class Run:
         self.limit = RUNAWAY * max(1.0, abs(loss))
         self.failure: State | None = None
         """The state at which the run diverged. `state` is the last one that was finite."""
-        self._begin_history()
-        self._settle()
-
-    def _begin_history(self) -> None:
-        self.history = History(self.state, self.problem.has_path)
-        self._every = self.problem.measure_every
+        self.history = History(self.state, problem.has_path)
+        self._every = problem.measure_every
         self._measured: tuple[State, dict[str, float]] | None = None
         if self._every:
             self._measure()
+        self._settle()
 
     def length(self, vector: Vector) -> float:
-        return math.hypot(*vector) if self._floats else _array_length(vector)
+        return hypot(*vector) if self._floats else _array_length(vector)
 
     def _settle(self) -> None:
         """Take up the settings of the present step, and judge its state afresh."""
@@ -74,7 +71,7 @@ class Run:
         self._update = updater(settings, state.weights)
         self._born = self.leg.born
         self._rate = settings.rate if settings.schedule == "constant" else None
-        sound = math.isfinite(state.loss + state.steepness) and abs(state.loss) <= self.limit
+        sound = isfinite(state.loss + state.steepness) and abs(state.loss) <= self.limit
         self.failure = None if sound else state
 
     @property
@@ -95,14 +92,9 @@ class Run:
     def propose(self) -> tuple[Vector, tuple[Vector, ...]]:
         """The weights and the memory that the next step leads to."""
         now = self.state
-        age = now.step - self._born
+        step = now.step + 1
         proposal: tuple[Vector, tuple[Vector, ...]] = self._update(
-            now.weights,
-            now.gradient,
-            now.memory if age else self.memory,
-            self._rate or self.rate,
-            age + 1,
-            now.steepness,
+            now.weights, now.gradient, self.memory, self.rate, step - self._born, now.steepness
         )
         return proposal
 
@@ -111,16 +103,24 @@ class Run:
         now = self.state
         if self.failure:
             return now.loss
-        weights, memory = self.propose()
+        # This takes about a microsecond, so it spares every call and look-up that it can.
+        update, differentiate = self._update, self._gradient
         step = now.step + 1
-        loss, gradient = self._gradient(weights, step)
+        age, rate = step - self._born, self._rate
+        if age > 1 and rate:
+            weights, memory = update(
+                now.weights, now.gradient, now.memory, rate, age, now.steepness
+            )
+        else:
+            weights, memory = self.propose()
+        loss, gradient = differentiate(weights, step)
         if self._floats:
-            steepness, reach = math.hypot(*gradient), sum(weights)
+            steepness, reach = hypot(*gradient), hypot(*weights)
         else:
             steepness, reach = _array_length(gradient), _array_length(weights)
         steepest = steepness if steepness > now.steepest else now.steepest
         state = State(step, weights, loss, gradient, steepness, steepest, memory)
-        if not math.isfinite(loss + steepness + reach):
+        if not -inf < loss + steepness + reach < inf:
             self.failure = state
             return now.loss
         self.state = state
