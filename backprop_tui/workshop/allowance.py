@@ -16,7 +16,7 @@ from backprop_tui.tui.player import FRAMES_A_SECOND
 MOST_CHARACTERS = 5_000
 _MOST = {"parameters": 20_000, "nodes": 2_000, "words in a sentence": 200, "layers": 100}
 _COMMAND_SECONDS = 2.0
-_FRAME_SECONDS = 0.010
+_FRAME_SECONDS = 0.008
 """The processor time that each frame of a seat's share pays for, its steps included."""
 _SLICE = 0.006
 
@@ -110,9 +110,9 @@ async def play_within_share(
         speed, share = playground.speeds[playground.subject], pace() * _FRAME_SECONDS
         period = 1 / min(pace(), FRAMES_A_SECOND)
         owed = min(owed + (now - last) * speed, 1 + 2 * speed * period)
-        # Keys are paid for first, but leave play a third of the share.
+        # Keys are paid for first, but leave play a quarter of the share.
         earned = (now - last) * share
-        earned = max(earned - (time.process_time() - counted), earned / 3)
+        earned = max(earned - (time.process_time() - counted), earned / 4)
         debt, last = max(0.0, debt - earned) * playground.playing, now
         if not debt:
             began = time.process_time()

@@ -117,7 +117,7 @@ class GuestApp(KeepingApp):
                 return
             left = self.leaving(own=False)
             study.open(lesson)
-            way_back = "Your own experiment is on the map, under c."
+            way_back = "For your own experiment: c, then Playground."
         else:
             left = self.leaving(own=True)
             if isinstance(destination, GoToExperiment):
@@ -128,7 +128,7 @@ class GuestApp(KeepingApp):
             way_back = self.playground.message
         self.set_aside(left)
         way_back = f"Press {ASIDE_KEY} for the work that you left." if left else way_back
-        self.tell(f"The lecturer has brought everyone here. {way_back}")
+        self.tell(f"The lecturer brought you here. {way_back}")
 
     def progress(self, share: float) -> None:
         if time.monotonic() > self._progress_at + _PROGRESS_SECONDS:

@@ -169,7 +169,7 @@ class KeepingApp(PlaygroundApp):
         tutor.solved, tutor.given, tutor.reply = page.solved, page.given, page.reply
         tutor.picked, tutor.hints_shown, tutor.wrong = (
             set(page.picked),
-            page.hints_shown,
+            min(page.hints_shown, max(1, len(tutor.hints))),
             page.wrong,
         )
         fresh = tutor.playground
@@ -198,7 +198,10 @@ class KeepingApp(PlaygroundApp):
     def actions(self) -> list[Action]:
         about = "Return to work that was set aside"
         back = Action(ASIDE_KEY, "Experiments", about, lambda app: self._offer_aside(), "my work")
-        return [back, *super().actions()] if self.aside else super().actions()
+        actions = super().actions()
+        if self.aside:
+            actions.insert([action.keys for action in actions].index("s"), back)
+        return actions
 
     def _offer_aside(self) -> None:
         def choice(work: Work) -> Choice:
@@ -214,4 +217,8 @@ class KeepingApp(PlaygroundApp):
                 return Choice(work.page.title, f"a page of the lesson {work.page.lesson}", pick)
             return Choice(work.title, f"after {count(work.step, 'step')}", pick)
 
-        self.open(Picker("Your work", [choice(work) for work in self.aside]))
+        choices = [choice(work) for work in self.aside]
+        if self.playground is not self.study.own:
+            title = work_of(self.study.own).title
+            choices.append(Choice(title, "your own playground", self.study.leave))
+        self.open(Picker("Your work", choices))

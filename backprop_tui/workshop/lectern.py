@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from rich.console import Console
-from textual import work
+from textual import events, work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
+from textual.widget import AwaitMount
 
 from backprop_tui.errors import InputError
 from backprop_tui.storage import write_atomically
@@ -103,11 +104,8 @@ class Lectern(App[bool]):
     CSS = "Screen { overflow: hidden; }"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(
-            Binding(key.key, key.action, priority=key.key == "tab")
-            for key in _ROOM_KEYS + _VIEW_KEYS + _LEARNER_KEYS
-        ),
-        *(Binding(keys, f"move({by})") for keys, by in _MOVES.items()),
+        *in_order((key.key, key.action) for key in _ROOM_KEYS + _VIEW_KEYS + _LEARNER_KEYS),
+        *in_order((keys, f"move({by})") for keys, by in _MOVES.items()),
         Binding("ctrl+c,ctrl+q", "stop", priority=True),
     ]
 
@@ -128,6 +126,7 @@ class Lectern(App[bool]):
         self._answers = self._projector = self._picked = False
         self._output = output
         self._lent: asyncio.Future[GoToExperiment | None] | None = None
+        self._opening: AwaitMount | None = None
         self._names: list[str] = []
         self._selected = ""
         """A name and not a row, because rows move as learners get stuck."""
@@ -147,7 +146,7 @@ class Lectern(App[bool]):
         self.theme = theme.name
 
     def _open(self, dialog: dialogs.Dialog) -> None:
-        self.push_screen(dialog, lambda _: self.on_resize())
+        self._opening = self.push_screen(dialog, lambda _: self.on_resize())
 
     def _tell(self, title: str, text: str) -> None:
         self._open(Reader(title, [text], self._palette))
@@ -167,8 +166,18 @@ class Lectern(App[bool]):
     def on_resize(self) -> None:
         self.call_later(self.redraw)
 
-    def on_key(self) -> None:
-        self.notices.latest = ""
+    async def on_event(self, event: events.Event) -> None:
+        """One key after another, or a quick enter would send the room to the wrong place."""
+        if isinstance(event, events.Key) and not event.is_forwarded:
+            self.notices.latest = ""
+            done = asyncio.Event()
+            if self.focused and self.focused.call_later(done.set):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(done.wait(), 1)
+        await super().on_event(event)
+        if opening := self._opening:
+            self._opening = None
+            await opening
 
     def redraw(self) -> None:
         # Painting on a stalled terminal, as when the lecturer's laptop sleeps, would stop the room.

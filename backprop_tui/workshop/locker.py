@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from backprop_tui.playground.formula.lookout import lookout
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.files import from_toml, to_toml
 from backprop_tui.scenario.format import Pane, Scenario, View
@@ -47,6 +48,8 @@ class Work(Struct, frozen=True, omit_defaults=True):
     position: int | None = None
     direction: Literal["forward", "backward"] = "forward"
     focus: Pane = "landscape"
+    row: int = 0
+    forward_mode: bool = False
     page: Page | None = None
 
 
@@ -83,12 +86,17 @@ def work_of(playground: Playground, page: Page | None = None) -> Work:
         playground.position,
         playground.direction,
         playground.focus,
+        playground.row,
+        snapshot.lab == "formula" and lookout(playground).forward_mode,
         page,
     )
 
 
 def look_as(playground: Playground, work: Work) -> None:
     playground.focus, playground.direction, playground.position = work.focus, work.direction, None
+    playground.row = work.row
+    if playground.scenario.lab == "formula":
+        lookout(playground).forward_mode = work.forward_mode
     if work.position is not None and 0 <= work.position < len(playground.walk):
         playground.position, playground.subject = work.position, "walk"
 

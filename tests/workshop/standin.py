@@ -77,7 +77,7 @@ class StandIn(App):
         self.show()
 
     async def work_honestly(self):
-        while sum(os.times()[:2]) < 1.0:
+        while sum(os.times()[:2]) < 1.8:
             sum(range(100_000))
             await asyncio.sleep(0)
         self.heard = "worked"

@@ -57,7 +57,7 @@ def test_a_damaged_checkpoint_only_costs_time(tmp_path):
 
 
 def test_a_race_a_walk_and_a_divergence_come_back(tmp_path):
-    left = played("bowl", "race momentum", "step 9", "next 3")
+    left = played("line", "race momentum", "step 9", "row 3", "mode forward", "next 9")
     back = Locker(tmp_path).reopen(work_of(left), lambda share: None)
     assert back.step.headline == left.step.headline
     assert back.experiment.rivals[0].run.state == left.experiment.rivals[0].run.state

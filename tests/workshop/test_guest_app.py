@@ -13,7 +13,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.library import load
 from backprop_tui.workshop import allowance
 from backprop_tui.workshop.guest_app import GuestApp
-from backprop_tui.workshop.messages import GoToLesson, GoToScenario, pack
+from backprop_tui.workshop.messages import GoToLesson, GoToScenario, Pace, pack
 from backprop_tui.workshop.seat import Link, Seat
 from tests.workshop.course import write_course
 from tests.workshop.guests import until
@@ -163,3 +163,18 @@ async def test_work_that_cannot_be_opened_is_kept(tmp_path):
     with pytest.raises(InputError, match="newer backprop-tui"):
         await GuestApp(app.seat).run_and_save(headless=True)
     assert place.read_text() == '{"format": 2}'
+
+
+async def test_play_keeps_to_its_share_and_a_pause_is_never_refused(tmp_path):
+    async with seated(tmp_path) as app:
+        await app.do_now(lambda: (app.load(load("spiral")), app.press("space")))
+        await until(lambda: app.playground.run.state.step > 20)
+        app.hear(Pace(1e-6))
+        await until(lambda: app.host.frames < 1)
+        steps = set()
+        for _ in range(8):
+            await app.do_now(lambda: app.press("tab"))
+            await asyncio.sleep(0.04)
+            steps.add(app.playground.run.state.step)
+        assert len(steps) <= 2
+        assert "paused" in await app.do_now(lambda: app.press("space"))

@@ -61,7 +61,7 @@ async def test_a_seat_inherits_nothing_of_the_server_or_of_another(tmp_path, mon
 
 
 async def test_a_crash_or_a_runaway_ends_one_seat_and_shows_no_traceback(tmp_path):
-    async with workshop(tmp_path, runaway=0.6) as (room, port):
+    async with workshop(tmp_path, runaway=1.4) as (room, port):
         honest = await join(port, "honest")
         honest.press("w")
 

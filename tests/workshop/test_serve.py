@@ -140,6 +140,9 @@ async def test_the_room_goes_on_while_the_lecturer_plays_and_gets_the_experiment
         await ada.sees(r"(?s)Fares.*step 120 ")
         await host.sees(r"ada +• here +Fares +120")
 
+        host.press("gscenario himmel\rmAll in one burst\r")
+        await ada.sees(r"(?s)Lecturer: All in one burst.*Himmelblau")
+
         host.press("p")
         await host.sees("is set aside")
         processes = descendants(host.process.pid)
