@@ -10,7 +10,6 @@ from pathlib import Path
 
 from textual.pilot import Pilot
 
-import backprop_tui
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.library import load
 from backprop_tui.workshop.guest_app import GuestApp
@@ -23,7 +22,7 @@ _LATE = ("concurrent.futures.thread", "charset_normalizer", "textual.drivers.lin
 def warm(course: Path | None) -> None:
     """Load all that a seat could need, and visit each lab and each kind of dialog."""
     for folder in _FOLDERS:
-        package = import_module(f"{backprop_tui.__name__}.{folder}")
+        package = import_module(f"backprop_tui.{folder}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             import_module(module.name)
     for name in _LATE:
