@@ -179,7 +179,7 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
     from backprop_tui.views.trace import draw_losses
 
     run, size = playground.run, (min(columns(), 78), 13, Palette("none"))
-    status = "still running" if run.status == "running" else run.status
+    status = "stopped" if run.status == "running" else run.status
     settings = f"{run.settings.name}, lr {brief(run.settings.rate, 6)}"
     show(f"{status} after {count(run.state.step, 'step')} of {settings}")
     show(f"loss {brief(run.first_loss, 6)} → {brief(run.loss, 12)}")
