@@ -14,8 +14,17 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-NAMES = ("screen", "engine", "commands", "networks", "sequences", "workshop")
-PACKAGES = ("backprop-tui", "numpy", "textual", "micrograd", "autograd", "torch", "jax")
+NAMES = ("screen", "engine", "commands", "networks", "accuracy", "sequences", "workshop")
+PACKAGES = (
+    "backprop-tui",
+    "numpy",
+    "textual",
+    "micrograd",
+    "autograd",
+    "torch",
+    "jax",
+    "scikit-learn",
+)
 
 
 def machine():
