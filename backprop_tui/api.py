@@ -149,6 +149,8 @@ class Formula:
     def _call(self, slopes: bool, point: Mapping[str, Value]) -> tuple[Value, ...]:
         names = tuple(point)
         if names not in self._compiled:
+            if len(self._compiled) >= 8:  # the same names can come in endless orders
+                self._compiled.clear()
             self._compiled[names] = _Compiled(self.text, tuple(map(canonical, names)))
         function = self._compiled[names].function
         if all(isinstance(value, float) for value in point.values()):

@@ -24,19 +24,24 @@ def first_fault(graph: Graph, sweep: Sweep, values: Sequence[Value]) -> str | No
             break
     else:
         return None
-    row = int(np.argmax(failing))
-    point = [float(value.flat[row % value.size] if np.ndim(value) else value) for value in values]
+    point = one_row(values, failing)
     if math.isfinite(point[graph.output]):
         text = _backward(graph, sweep, point, inputs)
     else:
-        text = f"The loss is {point[graph.output]}. {_forward(graph, point, [graph.output])}"
+        text = f"The loss is {point[graph.output]}. {origin(graph, point, [graph.output])}"
     if np.ndim(failing):
-        others = int(np.sum(failing)) - 1
+        row, others = int(np.argmax(failing)), int(np.sum(failing)) - 1
         return f"Row {row + 1:,}{f' (and {others:,} more)' if others else ''}: {text}"
     return text
 
 
-def _forward(graph: Graph, point: Sequence[float], ends: Sequence[int]) -> str:
+def one_row(values: Sequence[Value], rows: Value) -> list[float]:
+    """Each value in the first of the `rows` that is true."""
+    row = int(np.argmax(rows))
+    return [float(value.flat[row % value.size] if np.ndim(value) else value) for value in values]
+
+
+def origin(graph: Graph, point: Sequence[float], ends: Sequence[int]) -> str:
     """Follow what is not finite back from `ends`, down the branches that were taken."""
     trail = set(ends)
     for i in range(max(trail), -1, -1):
@@ -105,7 +110,7 @@ def _edge_fault(graph: Graph, point: Sequence[float], edge: Edge, gradient: floa
         return f"{start}: upstream {brief(upstream)} × local {brief(local)} is {_TOO_LARGE}."
     node = graph.nodes[edge.node]
     if spoiled := [j for j in (edge.node, *node.operands) if not math.isfinite(point[j])]:
-        cause = _forward(graph, point, spoiled)
+        cause = origin(graph, point, spoiled)
     elif node.op == "pow" and edge.port == 1 and point[node.operands[0]] <= 0:
         cause = f"{start}: an exponent's slope needs the log of the base, which is not positive."
     elif math.isinf(local) and point[edge.operand] == 0:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from backprop_tui.autodiff.evaluate import compute
-from backprop_tui.autodiff.faults import first_fault
-from backprop_tui.autodiff.graph import Builder, Graph, Term, Value
+from backprop_tui.autodiff.corners import Place, doubts
+from backprop_tui.autodiff.faults import first_fault, one_row, origin
+from backprop_tui.autodiff.graph import Graph, Value
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.spelling import definition, described, labels
 from backprop_tui.autodiff.sweeps import Sweep
@@ -32,9 +32,11 @@ def notes(graph: Graph, sweep: Sweep, values: Sequence[Value]) -> list[Note]:
     """
     wanted = {name: i for name, i in graph.inputs.items() if i in sweep.derivatives}
     fault = first_fault(graph, sweep, values)
+    corners, undefined = doubts(graph, values, set(wanted.values()))
     return [
         *([Note("not-finite", fault)] if fault else []),
-        *(Note("corner", text) for text in _corners(graph, values, set(wanted.values()))),
+        *(Note("undefined", _undefined_text(graph, values, *at)) for at in undefined[:1]),
+        *(Note("corner", text) for text in _corners(graph, values, corners)),
         *(Note("no-path", text) for text in _without_path(graph, wanted)),
     ]
 
@@ -55,93 +57,39 @@ def _without_path(graph: Graph, wanted: dict[str, int]) -> Iterator[str]:
         yield f"There is no path to the loss from {count(len(more), 'more input')} either."
 
 
-def _corners(graph: Graph, values: Sequence[Value], wanted: set[int]) -> Iterator[str]:
-    if not any(node.operands and OPERATIONS[node.op].corner for node in graph.nodes):
-        return
-    taken = _taken(graph, values)
-    corners, moves = _moving_corners(graph, values, wanted, taken)
-    live = _live(graph, values, taken, moves)
-    felt = [(i, rows) for i, at in corners.items() if np.any(rows := at & live[i])]
-    for i, rows in felt[:_MOST_OF_A_KIND]:
+def _corners(graph: Graph, values: Sequence[Value], corners: list[Place]) -> Iterator[str]:
+    for i, rows in corners[:_MOST_OF_A_KIND]:
         yield _corner_text(graph, values, i, rows)
-    if more := felt[_MOST_OF_A_KIND:]:
+    if more := corners[_MOST_OF_A_KIND:]:
         yield f"The point is also on {count(len(more), 'more corner')}."
 
 
-def _taken(graph: Graph, values: Sequence[Value]) -> dict[tuple[int, int], Value]:
-    """For each (node, port) that is a branch, whether it is taken, by the table's own rule."""
-    builder = Builder(graph)
-    conditions = {}
-    for i, node in enumerate(graph.nodes):
-        for port, rule in enumerate(OPERATIONS[node.op].taken if node.operands else ()):
-            if rule:
-                conditions[i, port] = rule(*(Term(builder, j) for j in (i, *node.operands))).index
-    known = list(values[: len(graph.nodes)])
-    for node in builder.nodes[len(graph.nodes) :]:
-        operands = [known[j] for j in node.operands]
-        known.append(compute(node, operands) if operands else node.setting)
-    return {branch: known[i] for branch, i in conditions.items()}
+def _where(rows: Value) -> str:
+    return f"in {np.sum(rows):,} of {count(np.size(rows), 'row')}" if np.ndim(rows) else "here"
 
 
-def _moving_corners(
-    graph: Graph, values: Sequence[Value], wanted: set[int], taken: dict[tuple[int, int], Value]
-) -> tuple[dict[int, Value], list[Value]]:
-    """The nodes that sit on a corner, and for every node whether a nudge of an input moves it.
-
-    Both are needed: abs(relu(x)) at x = −1 has no corner, since nothing moves the 0 that abs gets.
-    """
-    corners: dict[int, Value] = {}
-    moves: list[Value] = []
-    for i, node in enumerate(graph.nodes):
-        moved: Value = np.bool_(i in wanted)
-        pushed: Value = np.False_
-        for port, j in enumerate(node.operands):
-            pushed = pushed | moves[j]
-            moved = moved | (moves[j] & taken.get((i, port), True))
-        row = OPERATIONS.get(node.op)
-        if row and row.corner:
-            distinct = len(set(node.operands)) == len(node.operands)  # max(x, x) is just x
-            corners[i] = pushed & distinct & row.corner(*(values[j] for j in node.operands))
-            moved = corners[i] if row.truth else moved | corners[i]
-        moves.append(moved)
-    return corners, moves
-
-
-def _live(
-    graph: Graph, values: Sequence[Value], taken: dict[tuple[int, int], Value], moves: list[Value]
-) -> list[Value]:
-    """For each node, whether a small change in it would reach the loss."""
-    live: list[Value] = [np.bool_(i == graph.output) for i in range(len(graph.nodes))]
-    for i in range(graph.output, -1, -1):
-        node = graph.nodes[i]
-        for port, j in enumerate(node.operands):
-            passes = taken.get((i, port), True)
-            if node.op in {"and", "or"}:
-                other = node.operands[1 - port]
-                passes = moves[other] | (values[other] == (node.op == "and"))
-            elif OPERATIONS[node.op].truth:
-                passes = node.op == "not"
-            live[j] = live[j] | (live[i] & passes)
-    return live
+def _undefined_text(graph: Graph, values: Sequence[Value], i: int, rows: Value) -> str:
+    point = one_row(values[: i + 1], rows)
+    spoiled = [j for j in graph.nodes[i].operands if np.isnan(point[j])]
+    return (
+        f"{definition(graph.nodes, i, labels(graph).__getitem__)} compares nan "
+        f"{_where(rows)}, so it counts as false. {origin(graph, point, spoiled)}"
+    )
 
 
 def _corner_text(graph: Graph, values: Sequence[Value], i: int, rows: Value) -> str:
     node, names = graph.nodes[i], labels(graph)
     row = OPERATIONS[node.op]
-
-    def first(j: int) -> float:
-        return float(np.broadcast_to(values[j], np.shape(rows)).flat[np.argmax(rows)])
-
-    where = f"in {np.sum(rows):,} of {count(np.size(rows), 'row')}" if np.ndim(rows) else "here"
+    point, where = one_row(values[: i + 1], rows), _where(rows)
     if row.truth:
         return (
             f"{definition(graph.nodes, i, names.__getitem__)} is exactly on its boundary {where}, "
-            f"where there may be no derivative. It counts as {'true' if first(i) else 'false'}, "
+            f"where there may be no derivative. It counts as {'true' if point[i] else 'false'}, "
             f"and {row.convention}."
         )
     subject = " and ".join(names[j] for j in node.operands)
     state = f"{subject} {'are both' if len(node.operands) > 1 else 'is'}"
     return (
         f"{described(graph, i)} has no derivative {where}: {state} "
-        f"{brief(first(node.operands[0]))}, on its corner. By convention {row.convention}."
+        f"{brief(point[node.operands[0]])}, on its corner. By convention {row.convention}."
     )

@@ -13,7 +13,7 @@ from typing import TypeAlias
 import numpy as np
 
 from backprop_tui.autodiff import kernels
-from backprop_tui.autodiff.graph import Term, Value
+from backprop_tui.autodiff.graph import Node, Term, Value
 
 Local: TypeAlias = Callable[..., Term | float]
 Condition: TypeAlias = Callable[..., Term]
@@ -60,6 +60,11 @@ class Operation:
         return port < len(self.local) and self.local[port] is not None
 
 
+def is_truth(node: Node) -> bool:
+    """Whether the value of `node` is true or false, and no number."""
+    return bool(node.operands) and OPERATIONS[node.op].truth
+
+
 def where(condition: Term, then: Term | float, otherwise: Term | float) -> Term:
     return condition.apply("where", then, otherwise)
 
@@ -78,7 +83,8 @@ def _both_zero(a: Term, b: Term) -> Term:
 def _gelu_slope(out: Term, x: Term) -> Term:
     scale, cubic = kernels.GELU_SCALE, kernels.GELU_CUBIC
     gate = (scale * x * (1 + cubic * x**2)).apply("tanh")
-    return 0.5 * (1 + gate + x * (1 - gate**2) * scale * (1 + 3 * cubic * x**2))
+    bell = scale * x * (1 - gate**2)  # far out it is 0, and must meet no x² that has overflowed
+    return 0.5 * (1 + gate + bell + 3 * cubic * bell * x * x)
 
 
 def _extreme(name: str, array: Callable[..., Value], wins: str, sign: str) -> Operation:
@@ -152,7 +158,8 @@ _ARITHMETIC = (
         "the exponent comes down in front, and drops by one", sign="^",
     ),
     Operation(
-        "pow", np.power, "pow({0}, {1})",
+        # np.power treats an exponent of ½ in one way when it is alone, and in another in an array.
+        "pow", np.float_power, "pow({0}, {1})",
         (
             # a⁰ is 1 even at a = 0, and 0ᵇ is 0 for every positive b: both are flat.
             lambda out, a, b: where(_both_zero(a, b), 0, b * a ** (b - 1)),

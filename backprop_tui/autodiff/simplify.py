@@ -9,7 +9,7 @@ import numpy as np
 
 from backprop_tui.autodiff.evaluate import compute
 from backprop_tui.autodiff.graph import Graph, Node, joint_shape
-from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.autodiff.operations import OPERATIONS, is_truth
 
 
 class _Simplifier:
@@ -40,6 +40,8 @@ class _Simplifier:
             return Node("constant", setting=float(value))
         if node.op == "power" and node.setting == 2:
             return node._replace(op="multiply", operands=node.operands * 2, setting=None)
+        if node.op == "power" and node.setting == 0.5:  # as NumPy does: nan at −inf, and not inf
+            return node._replace(op="sqrt", setting=None)
         if node.op == "negate" and operands[0].op == "negate":
             return operands[0].operands[0]
         if len(operands) != 2:
@@ -55,8 +57,7 @@ class _Simplifier:
             if node.op == "add" and this.op == "negate":
                 return node._replace(op="subtract", operands=(kept, this.operands[0]))
             # Multiplying by 1 is what turns true and false into numbers, so there it stays.
-            truth = bool(other.operands) and OPERATIONS[other.op].truth
-            if node.op == "multiply" and this.op == "constant" and not truth:
+            if node.op == "multiply" and this.op == "constant" and not is_truth(other):
                 if this.setting == 1:
                     return kept
                 if this.setting == -1:

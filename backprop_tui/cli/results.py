@@ -54,7 +54,7 @@ def print_gradient(source: Mapping[str, Any], mode: str, as_json: bool) -> None:
     if isinstance(problem, FormulaProblem):
         with progress_bar("Differentiating") as progress:
             result["gradient"] = gradient(problem, weights, mode, progress)
-        notes = gradient_notes(problem, weights)
+        notes = gradient_notes(problem, weights, result["gradient"])
         result["operations"] = operations(problem.graph, mode, result["gradient"])
         result["operations"] *= problem.rows or 1
     elif mode == "reverse":

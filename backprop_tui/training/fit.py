@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backprop_tui.autodiff.codegen import Function, array_function
-from backprop_tui.autodiff.graph import Array, Builder, Graph, Term
+from backprop_tui.autodiff.graph import Array, Graph, Term
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.problem import Vector
 
@@ -50,19 +50,19 @@ def find_fit(problem: FormulaProblem) -> Fit | None:
     pair = next(_Reader(problem).pairs(), None)
     if pair is None:
         return None
-    builder = Builder()
-    leaves = {name: builder.input(name) for name in (*problem.names, *problem.columns)}
-    fixed = {name: builder.constant(value) for name, value in problem.fixed.items()}
-    terms = builder.include(graph, leaves | fixed)
+    builder, terms = problem.rebuilt()
     total: Term = sum((terms[i] * k for i, k in pair.terms.items()), builder.constant(0))
     prediction = total.apply("sigmoid") if pair.score else total
-    arguments = [[leaves[name].index for name in part] for part in (problem.names, problem.columns)]
+    extended = builder.graph(prediction)
+    arguments = [
+        [extended.inputs[name] for name in part] for part in (problem.names, problem.columns)
+    ]
     results = [prediction.index, terms[pair.target].index]
     read = graph.sources(pair.terms)
     return Fit(
         tuple(name for name in problem.columns if graph.inputs.get(name) in read),
         graph.nodes[pair.target].name or "target",
-        array_function(builder.graph(prediction), arguments, results),
+        array_function(extended, arguments, results),
     )
 
 

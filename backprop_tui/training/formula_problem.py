@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -77,14 +77,19 @@ class FormulaProblem(Problem):
         columns = {name: column[rows] for name, column in self.columns.items()}
         return FormulaProblem(self.graph, self.point(self.start), self.fixed, columns)
 
-    @cached_property
-    def _training(self) -> tuple[Graph, list[int]]:
-        """The graph with the fixed inputs as constants, and the node of each parameter."""
+    def rebuilt(self) -> tuple[Builder, list[Term]]:
+        """A copy of the graph to build on, with the fixed inputs as constants, and its terms."""
         builder = Builder()
         leaves = {name: builder.input(name) for name in (*self.names, *self.columns)}
         constants = {name: builder.constant(value) for name, value in self.fixed.items()}
-        output = builder.include(self.graph, leaves | constants)[self.graph.output]
-        return builder.graph(output), [leaves[name].index for name in self.names]
+        return builder, builder.include(self.graph, leaves | constants)
+
+    @cached_property
+    def _training(self) -> tuple[Graph, list[int]]:
+        """That copy as it is, and the node of each parameter."""
+        builder, terms = self.rebuilt()
+        graph = builder.graph(terms[self.graph.output])
+        return graph, [graph.inputs[name] for name in self.names]
 
     @cached_property
     def gradient(self) -> Gradient:
@@ -110,7 +115,7 @@ class FormulaProblem(Problem):
     def _gradient_over_rows(
         self, graph: Graph, parameters: list[int], slopes: list[int]
     ) -> Gradient:
-        means = self.averaged(graph, parameters, [graph.output, *slopes])
+        means = self._averaged(graph, parameters, [graph.output, *slopes])
 
         def gradient(weights: Vector, step: int | None) -> tuple[float, Vector]:
             loss, *rest = means(weights, step)
@@ -118,9 +123,17 @@ class FormulaProblem(Problem):
 
         return gradient
 
-    def averaged(
+    def function(
         self, graph: Graph, leaves: Sequence[int], results: Sequence[int]
-    ) -> Callable[[Sequence[float] | Array, int | None], list[float]]:
+    ) -> Callable[[Sequence[float]], Sequence[float]]:
+        """A function from the values of `leaves` to `results`, averaged over all of any rows."""
+        if self.columns:
+            return partial(self._averaged(graph, leaves, results), step=None)
+        return float_function(graph, [leaves], results)
+
+    def _averaged(
+        self, graph: Graph, leaves: Sequence[int], results: Sequence[int]
+    ) -> Callable[..., list[float]]:
         """A function from (values of `leaves`, step) to the mean of each result over its rows."""
         function = array_function(graph, [leaves, [graph.inputs[c] for c in self.columns]], results)
 
@@ -143,7 +156,7 @@ class FormulaProblem(Problem):
     @cached_property
     def _loss_over_rows(self) -> Callable[[Vector, int | None], list[float]]:
         graph, parameters = self._training
-        return self.averaged(graph, parameters, [graph.output])
+        return self._averaged(graph, parameters, [graph.output])
 
     def loss(self, weights: Vector) -> float:
         return self._loss_over_rows(weights, None)[0] if self.columns else super().loss(weights)
@@ -174,8 +187,5 @@ class FormulaProblem(Problem):
         second = reverse(builder.graph(slope), parameters)
         leaves = [*parameters, *(along.index for along in direction)]
         results = [second.derivatives[node] for node in parameters]
-        if self.columns:
-            means = self.averaged(second.graph, leaves, results)
-            return lambda weights, along: np.array(means([*weights, *along], None))
-        function = float_function(second.graph, [leaves], results)
+        function = self.function(second.graph, leaves, results)
         return lambda weights, along: np.array(function([*map(float, weights), *along.tolist()]))

@@ -114,6 +114,11 @@ class History:
         tested = (measure for measure in self.measures if "test_loss" in measure.metrics)
         return min(tested, key=lambda measure: measure.metrics["test_loss"], default=None)
 
+    @property
+    def landmarks(self) -> list[State]:
+        """A few states, oldest first, that lie ever closer together toward the present."""
+        return sorted((shelf[-1] for shelf in self._shelves if shelf), key=lambda state: state.step)
+
     def latest(self, most: int) -> list[State]:
         """Up to `most` states of consecutive steps, ending with the present one."""
         found: list[State] = []

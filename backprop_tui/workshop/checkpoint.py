@@ -40,14 +40,13 @@ def _bytes(vector: Vector) -> bytes:
 
 def checkpoint(run: Run) -> bytes:
     history = run.history
-    landmarks = {shelf[-1].step: shelf[-1] for shelf in history._shelves if shelf}
     states = [
         _State(
-            step,
+            state.step,
             (state.loss, state.steepness, state.steepest),
             [_bytes(vector) for vector in (state.weights, state.gradient, *state.memory)],
         )
-        for step, state in sorted(landmarks.items())
+        for state in history.landmarks
     ]
     stride = 1 + len(history.places) * len(history.places[0]) // _NUMBERS_ON_A_PATH
     points = list(zip(history.steps, history.losses, history.places, strict=True))

@@ -65,7 +65,7 @@ def test_forward_mode_and_the_notes_agree_with_reverse_mode_off_the_beaten_track
             # The modes add and multiply in different orders, which decides between inf and nan.
             if math.isfinite(pulled + pushed):
                 assert pushed == pytest.approx(pulled, rel=1e-7, abs=1e-9), (text, point)
-    assert outcomes == {"not-finite", "corner"}
+    assert outcomes == {"not-finite", "corner", "undefined"}
 
 
 @pytest.mark.parametrize(
@@ -88,3 +88,14 @@ def test_a_deep_graph_compiles():
     sweep = reverse(graph)
     function = float_function(sweep.graph, [0], [graph.output, sweep.derivatives[0]])
     assert function(2.0) == pytest.approx((2 * 1.001**300, 1.001**300))
+
+
+@pytest.mark.parametrize("text", ["x^0.5", "x^(1/2)", "x^y", "x^1.5", "x^-0.5"])
+@pytest.mark.parametrize("x", [-math.inf, -0.0, -1.0, math.inf])
+def test_a_root_is_the_same_on_floats_and_on_grids(text, x):
+    graph, point = parse(f"f(x, y) = {text}"), {"x": x, "y": 0.5}
+    wanted = evaluate(graph, point)[graph.output]
+    with_arrays = array_function(graph, [0, 1], graph.output)
+    found = [float_function(graph, [0, 1], graph.output)(x, 0.5)]
+    found += [with_arrays(np.full(2, x), y)[0] for y in (0.5, np.full(2, 0.5))]
+    np.testing.assert_array_equal(found, [wanted] * 3)

@@ -38,6 +38,7 @@ def told(text, only=None, **point):
         ("(-2)^x", 2, "not-finite", ["log of the base"]),
         ("x*1e200*1e200", 0, "not-finite", ["upstream 1e200 × local 1e200"]),
         ("x*1e308 + x*1e308", 0, "not-finite", ["add up"]),
+        ("x if log(x) > 1 else 2x", -1, "undefined", ["counts as false", "log(-1)"]),
         ("x = 2; x^2", 1, "no-path", ["overwritten"]),
         ("h = relu(x); 3", 0, "no-path", ["never used"]),
         ("f(x) = 3", 1, "no-path", ["never reads"]),
@@ -60,6 +61,10 @@ def test_a_note_names_the_node_and_the_reason(text, x, kind, words):
         ("x if abs(x) < 1 else 1", 0),
         ("1 if x > 0 and x > 5 else x", 0),
         ("1 if x > 0 else 2", 1),
+        ("1 if x > 0 and log(x) > 1 else x", -1),
+        ("(1 if log(x) > 1 else 2) if x > 0 else x", -1),
+        ("gelu(x)", 1e200),
+        ("gelu(x)", -1e200),
         ("tanh(1e300*x) + 0*x", 1),
     ],
 )

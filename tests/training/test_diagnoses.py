@@ -50,6 +50,7 @@ CASES = [
     ("saturation", "0.0013", ("(tanh(x) - 0.5)^2", {"x": 4}), 0, {}),
     ("dead-relu plateau", "-1.00", ("(relu(x) - 1)^2", {"x": -1}), 0, {}),
     ("dead-relu", "every row", ("(relu(w*x) + b - y)^2", {"w": -1, "b": 0}, SIGNS), 0, {}),
+    ("undefined", "sqrt(-1)", ("x if sqrt(x) > 1 else x^2", {"x": -1}), 0, {}),
     ("no-path", "z has", ("z = x^2; z + 1", {"x": 1, "z": 0}), 0, {}),
 ]
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 from backprop_tui.autodiff.language.advice import misplaced
 from backprop_tui.autodiff.language.tokens import Token
@@ -36,12 +40,22 @@ _GRAMMAR = """
 
 @cache
 def _parser() -> Lark:
-    from lark import Lark
+    """Making the tables would add a tenth to start-up, so they are kept with the bytecode."""
+    from lark import Lark, __version__
 
-    # Making the tables takes longer than drawing the first screen, so they are kept with the
-    # bytecode. Lark makes them anew if that file is stale, damaged or cannot be written.
-    kept = Path(__file__).with_name("__pycache__") / "grammar.tables"
-    return Lark(_GRAMMAR, parser="lalr", lexer="basic", cache=str(kept))
+    version = crc32(f"{_GRAMMAR}{__version__}{sys.version}".encode())
+    kept = Path(__file__).with_name("__pycache__") / f"grammar.{version:08x}.tables"
+    with suppress(Exception), kept.open("rb") as file:  # a damaged pickle may raise anything
+        return Lark.load(file)
+    from backprop_tui.storage import write_atomically
+
+    parser, tables = Lark(_GRAMMAR, parser="lalr", lexer="basic"), BytesIO()
+    parser.save(tables)
+    # Lark's own cache writes in place, where processes that start together would mix their tables.
+    with suppress(OSError):
+        if kept.parent.is_dir():
+            write_atomically(kept, tables.getvalue(), 0o644)
+    return parser
 
 
 def postfix(text: str, body: Sequence[Token]) -> Iterator[Token | tuple[str, int]]:

@@ -150,7 +150,8 @@ class Names:
             if name[cut:] in FUNCTIONS and (factors := _factors(name[:cut], known)):
                 return f"For a product, write {'*'.join(factors)}*{name[cut:]}(…)."
         product = f"For a product, write {'*'.join(_factors(name, known) or [name])}*(…)."
-        offer = suggest(name, FUNCTIONS.values())
+        shuffled = [other for other in FUNCTIONS if sorted(other) == sorted(name.lower())]
+        offer = suggest(name, shuffled if len(name) > 3 and shuffled else FUNCTIONS.values())
         if from_library:
             return offer
         return product if len(name) < 3 or name in known else f"{offer} {product}"

@@ -16,7 +16,8 @@ from backprop_tui.scenario.export.quoting import quote
 _COMPARISON, _EITHER, _BOTH, _SUM, _PRODUCT, _SIGN, _POWER, ATOM = range(1, 9)
 _OPERATORS = {
     np.add: ("+", _SUM), np.subtract: ("-", _SUM),
-    np.multiply: ("*", _PRODUCT), np.divide: ("/", _PRODUCT), np.power: ("**", _POWER),
+    np.multiply: ("*", _PRODUCT), np.divide: ("/", _PRODUCT),
+    np.power: ("**", _POWER), np.float_power: ("**", _POWER),
     np.less: ("<", _COMPARISON), np.less_equal: ("<=", _COMPARISON),
     np.greater: (">", _COMPARISON), np.greater_equal: (">=", _COMPARISON),
     np.equal: ("==", _COMPARISON), np.logical_and: ("&", _BOTH), np.logical_or: ("|", _EITHER),

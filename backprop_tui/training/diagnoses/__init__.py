@@ -11,7 +11,8 @@ from backprop_tui.training.run import Run
 
 KINDS = (
     "divergence", "not-finite", "overshoot", "zigzag", "dead-relu", "saturation", "saddle",
-    "maximum", "plateau", "local-minimum", "crawling", "converged", "corner", "no-path",
+    "maximum", "plateau", "local-minimum", "crawling", "converged", "undefined", "corner",
+    "no-path",
 )  # fmt: skip
 """Every kind of note, the most urgent first."""
 

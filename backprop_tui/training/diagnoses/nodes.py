@@ -15,6 +15,7 @@ from backprop_tui.autodiff.spelling import labels
 from backprop_tui.autodiff.sweeps import Edge, reverse
 from backprop_tui.text import count, number
 from backprop_tui.training.formula_problem import FormulaProblem
+from backprop_tui.training.gradients import faults
 from backprop_tui.training.run import Run
 
 _MOST_VALUES = 2_000_000
@@ -59,7 +60,7 @@ class _Watch:
         )
         self.pathless: list[Note] = []
         if not graph.sources([graph.output]).issuperset(parameters):
-            self.pathless = self.notes("no-path", dict.fromkeys(graph.inputs, 1.0))
+            self.pathless = self.notes(dict.fromkeys(graph.inputs, 1.0), "no-path")
 
     @cached_property
     def function(self) -> Function:
@@ -67,9 +68,9 @@ class _Watch:
         write = array_function if self.rows else float_function
         return write(self.sweep.graph, [list(self.graph.inputs.values())], self.watched)
 
-    def notes(self, kind: str, inputs: Mapping[str, Value]) -> list[Note]:
+    def notes(self, inputs: Mapping[str, Value], *kinds: str) -> list[Note]:
         found = notes(self.graph, self.sweep, evaluate(self.sweep.graph, inputs))
-        return [note for note in found if note.kind == kind]
+        return [note for note in found if note.kind in kinds]
 
 
 # Keyed by the graph, which outlasts a move of the point, where the problem does not.
@@ -89,8 +90,10 @@ def _at(problem: FormulaProblem, weights: tuple[float, ...]) -> tuple[Note, ...]
     values = dict(zip(watch.watched, results, strict=True))
     scope = "" if not rows else " on every row" if rows == problem.rows else " on every sampled row"
     found = [*_blocked(problem.graph, watch.units, values, scope), *watch.pathless]
-    if any(_mean(corner(*[values[j] for j in operands])) for corner, operands in watch.corners):
-        found += watch.notes("corner", inputs)
+    for corner, operands in watch.corners:
+        a, b = values[operands[0]], values[operands[-1]]
+        if _mean(corner(*[values[j] for j in operands]) | (a != a) | (b != b)):  # or a nan
+            return (*found, *watch.notes(inputs, "undefined", "corner"))
     return tuple(found)
 
 
@@ -138,20 +141,5 @@ def _blocked(
 
 @lru_cache(maxsize=2)
 def _fault(problem: FormulaProblem, weights: tuple[float, ...]) -> tuple[Note, ...]:
-    """The first node at fault, in the first row that has one, however far down the table."""
     watch = _watch(problem.graph, problem.names, bool(problem.rows))
-    sweep = watch.sweep
-    leaves = [problem.graph.inputs[name] for name in problem.names]
-    results = [sweep.graph.output, *(sweep.derivatives[leaf] for leaf in leaves)]
-    stride = max(1, _MOST_VALUES // len(sweep.graph.nodes))
-    row = 0
-    for first in range(0, problem.rows, stride):
-        columns = {name: column[first : first + stride] for name, column in problem.columns.items()}
-        values = evaluate(sweep.graph, problem.inputs(weights) | columns)
-        sound = np.all(np.broadcast_arrays(*(np.isfinite(values[i]) for i in results)), axis=0)
-        if not sound.all():
-            row = first + int(np.argmin(sound))
-            break
-    found = watch.notes("not-finite", problem.inputs(weights, row))
-    where = f"Row {row + 1:,}: " if problem.rows else ""
-    return tuple(Note(note.kind, where + note.text) for note in found)
+    return tuple(faults(problem, watch.sweep, weights))

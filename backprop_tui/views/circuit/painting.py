@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Graph
-from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Box, Canvas
 from backprop_tui.views.circuit.layout import Layout
@@ -77,11 +77,7 @@ def _put_whole(canvas: Canvas, x: int, y: int, name: str, ink: int) -> None:
 def _differentiable(graph: Graph) -> set[int]:
     """The nodes that can have a gradient: not constants, nor conditions."""
     varying = graph.dependents(graph.inputs.values())
-    return {i for i in varying if not _is_truth(graph, i)} | {graph.output}
-
-
-def _is_truth(graph: Graph, node: int) -> bool:
-    return bool(graph.nodes[node].operands) and OPERATIONS[graph.nodes[node].op].truth
+    return {i for i in varying if not is_truth(graph.nodes[i])} | {graph.output}
 
 
 def _write_numbers(canvas: Canvas, view: View, glyph: Glyph, marks: Marks) -> None:
@@ -97,7 +93,7 @@ def _write_numbers(canvas: Canvas, view: View, glyph: Glyph, marks: Marks) -> No
     value = marks.value(glyph.node)
     if value is None:
         canvas.put(x + 2, y + 1, "·", Ink.FAINT)
-    elif _is_truth(graph, glyph.node):
+    elif is_truth(graph.nodes[glyph.node]):
         canvas.put(x + 2, y + 1, "true" if value else "false")
     else:
         canvas.put(x + 1, y + 1, _aligned(value, slot), Ink.TEXT if value - value == 0 else Ink.BAD)
