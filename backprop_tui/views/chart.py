@@ -2,28 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from rich.cells import cell_len
 
-from backprop_tui.views.canvas import Box, Canvas, shorten
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.training.landscape import Range
+from backprop_tui.views.canvas import Box, Canvas
 from backprop_tui.views.chart_axes import (
     LABEL_WIDTH,
     Axis,
-    Floats,
     linear_axis,
     log_axis,
     steps_axis,
 )
+from backprop_tui.views.chart_frame import columns_of, draw_frame, draw_legend
 from backprop_tui.views.chart_lines import Grid, Masks, draw_dots, draw_line, keep_peaks, warm_up
-from backprop_tui.views.palette import Ink, Palette
+from backprop_tui.views.palette import Palette
 
 __all__ = ["MARKERS", "Rule", "Series", "draw_chart", "warm_up"]
-
-Range: TypeAlias = tuple[float, float]
 
 MARKERS = "●■▲◆○□△◇"
 """The glyph of each series, in order: at the end of its line, and in the legend."""
@@ -55,9 +54,9 @@ class Rule:
 class _Points(NamedTuple):
     """A series on the chart's scales, with NaN for whatever has no place on them."""
 
-    xs: Floats
-    ys: Floats
-    sunk: Floats
+    xs: Array
+    ys: Array
+    sunk: Array
     """The xs at which a log scale cannot show y, because it is zero or less."""
 
 
@@ -97,21 +96,23 @@ def draw_chart(
     y_axis = _given(y_range, log_y) or _fit_y(points, log_y, only_lines, grid)
     points = [_Points(xs, y_axis.place(ys, grid.height), sunk) for xs, ys, sunk in points]
 
-    canvas = _frame(width, height, area, grid, x_axis, y_axis, x_label, y_label).copy()
+    canvas = draw_frame(width, height, area, grid, x_axis, y_axis, x_label, y_label).copy()
     plot = Canvas(area.width, area.height)
     glyphs = _draw_series(plot, series, points, grid)
     for one, (_, _, sunk) in zip(series, points, strict=True):
         if len(sunk):
-            _mark_sunk(plot, _columns(sunk, x_axis, grid), one.ink)
+            _mark_sunk(plot, columns_of(sunk, x_axis, grid), one.ink)
     _draw_rules(plot, list(rules), x_axis, grid)
     canvas.paste(plot, area.x, area.y)
     if has_header:
-        entries = [(g, one) for g, one in zip(glyphs, series, strict=True) if one.label]
-        _draw_legend(canvas, entries, y_label)
+        entries = [
+            (g, one.label, one.ink) for g, one in zip(glyphs, series, strict=True) if one.label
+        ]
+        draw_legend(canvas, entries, y_label)
     return canvas
 
 
-def _on_scale(values: ArrayLike, log: bool) -> Floats:
+def _on_scale(values: ArrayLike, log: bool) -> Array:
     scaled = np.asarray(values, dtype=np.float64).ravel()
     if log:
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -127,7 +128,7 @@ def _scale(series: Series, log_x: bool, log_y: bool) -> _Points:
     return _Points(xs, _on_scale(ys, log_y), xs[ys <= 0] if log_y else xs[:0])
 
 
-def _extent(arrays: Iterable[Floats]) -> Range | None:
+def _extent(arrays: Iterable[Array]) -> Range | None:
     ends = [(np.fmin.reduce(a), np.fmax.reduce(a)) for a in arrays if len(a)]
     known = [float(end) for pair in ends for end in pair if end == end]
     return (min(known), max(known)) if known else None
@@ -162,66 +163,6 @@ def _fit_y(points: Sequence[_Points], log: bool, only_lines: bool, grid: Grid) -
         return log_axis(low, high, next((y[0] for y in seen if len(y) and y[0] == y[0]), high))
     # Measured from zero, a falling loss keeps one range for the whole run.
     return linear_axis(min(low, 0), max(high, 0)) if only_lines else linear_axis(low, high)
-
-
-def _columns(xs: Floats, axis: Axis, grid: Grid) -> list[int]:
-    """The columns of those `xs` that are in view, each once."""
-    _, columns = grid.cells(axis.place(xs, grid.width), np.zeros(len(xs)))
-    return list(np.bincount(columns).nonzero()[0].tolist())
-
-
-@lru_cache(maxsize=32)
-def _frame(
-    width: int, height: int, area: Box, grid: Grid, x: Axis, y: Axis, x_label: str, y_label: str
-) -> Canvas:
-    """The axes, their ticks and their names."""
-    canvas = Canvas(width, height)
-    base = area.y + area.height
-    for row in range(area.y, base):
-        canvas.put(area.x - 1, row, "│", Ink.FAINT)
-    canvas.put(area.x - 1, base, "└" + "─" * area.width, Ink.FAINT)
-
-    free = set(range(area.y, base))
-    for value, text in reversed(y.ticks(min(9, max(2, area.height // 2)))):
-        rows, _ = grid.cells(np.zeros(1), y.place(np.array([value]), grid.height))
-        for row in free.intersection((rows + area.y).tolist()):
-            canvas.put(area.x - 1, row, "┤", Ink.FAINT)
-            canvas.put(0, row, text.rjust(LABEL_WIDTH), Ink.DIM)
-            free.remove(row)
-    if area.y:
-        canvas.put(max(0, LABEL_WIDTH - cell_len(y_label)), 0, shorten(y_label, width), Ink.DIM)
-    elif free and cell_len(y_label) <= LABEL_WIDTH:
-        middle = min(free, key=lambda row: abs(2 * row + 1 - base))
-        canvas.put(LABEL_WIDTH - cell_len(y_label), middle, y_label, Ink.DIM)
-    _draw_x_ticks(canvas, area, grid, x, x_label)
-    return canvas
-
-
-def _draw_x_ticks(canvas: Canvas, area: Box, grid: Grid, axis: Axis, name: str) -> None:
-    """A low chart has its labels in the axis itself; a taller one, on a row below it."""
-    base, row = area.y + area.height, canvas.height - 1
-    taken: list[tuple[int, int]] = []
-    for value, text in reversed(axis.ticks(min(11, max(2, (area.width + 14) // 11)))):
-        for column in _columns(np.array([value]), axis, grid):
-            left = area.x + max(0, min(column - len(text) // 2, area.width - len(text)))
-            if left + len(text) < (taken[-1][0] if taken else canvas.width + 1):
-                canvas.put(area.x + column, base, "┬", Ink.FAINT)
-                taken.append((left, canvas.put(left, row, text, Ink.DIM)))
-    size = cell_len(name)
-    if 0 < size < LABEL_WIDTH:
-        canvas.put(LABEL_WIDTH - size - (row == base), row, name, Ink.DIM)
-    elif name and row > base:
-        text = f" {shorten(name, area.width - 4)} "
-        canvas.put(canvas.width - 1 - cell_len(text), base, text, Ink.DIM)
-    elif name and len(taken) > 1:
-        start, end = taken[-1][1], taken[0][0]
-        if size + 4 > taken[-2][0] - start:  # the name matters more than the ticks between
-            canvas.put(start, base, "─" * (end - start), Ink.FAINT)
-        else:
-            end = taken[-2][0]
-        if end - start >= 7:
-            text = f" {shorten(name, end - start - 4)} "
-            canvas.put((start + end - cell_len(text)) // 2, base, text, Ink.DIM)
 
 
 def _draw_series(
@@ -298,23 +239,3 @@ def _annotate(plot: Canvas, column: int, text: str, ink: int, rows: range) -> No
     if spots:
         _, left, row = min(spots)
         plot.put(-left, row, text, ink)
-
-
-def _draw_legend(canvas: Canvas, entries: list[tuple[str, Series]], y_label: str) -> None:
-    """At the right of the top row. The longest labels are cut first; then the y label goes."""
-    sizes = [cell_len(one.label) for _, one in entries]
-    start = max(LABEL_WIDTH, cell_len(y_label)) + 2 if y_label else 0
-    space, gap = " ", 2
-    if start + sum(sizes) + 4 * len(sizes) - gap > canvas.width:
-        space, gap = "", 1
-        if start + sum(sizes) + 2 * len(sizes) - gap > canvas.width:
-            canvas.put(0, 0, " " * canvas.width)
-            start = 0
-    room = canvas.width - start + gap - len(sizes) * (1 + len(space) + gap)
-    limit = min(max(sizes), canvas.width)
-    while limit > 0 and sum(min(size, limit) for size in sizes) > room:
-        limit -= 1
-    x = max(0, start + room - sum(min(size, limit) for size in sizes))
-    for glyph, one in entries:
-        x = canvas.put(x, 0, glyph + space, one.ink)
-        x = canvas.put(x, 0, shorten(one.label, limit), Ink.TEXT) + gap

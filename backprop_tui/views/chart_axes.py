@@ -9,12 +9,10 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from backprop_tui.autodiff.graph import Array
 
 LABEL_WIDTH = 6
 _FAR = 1e9
@@ -31,7 +29,7 @@ class Axis:
     whole: bool = False
     """Whether only whole numbers make sense as ticks."""
 
-    def place(self, values: Floats, dots: int) -> Floats:
+    def place(self, values: Array, dots: int) -> Array:
         """Where `values` fall, from 0 at `low` to `dots` − 1 at `high`. NaN stays NaN."""
         unit = max(abs(self.low), abs(self.high))  # high − low itself may overflow
         low, high = self.low / unit, self.high / unit

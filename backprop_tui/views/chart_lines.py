@@ -13,7 +13,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from backprop_tui.views.chart_axes import Floats
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.views.clipping import clipped
 
 Masks: TypeAlias = NDArray[np.uint8]
 """For each cell, a bit for each of its dots."""
@@ -46,12 +47,12 @@ class Grid:
     def height(self) -> int:
         return self.dots_a_row * self.rows
 
-    def cells(self, xs: Floats, ys: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def cells(self, xs: Array, ys: Array) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The rows, from the top, and the columns of those points that are in view."""
         xs, ys = self.in_view(xs, ys)
         return self.rows - 1 - ys.astype(np.intp) // self.dots_a_row, xs.astype(np.intp) // 2
 
-    def in_view(self, xs: Floats, ys: Floats) -> tuple[Floats, Floats]:
+    def in_view(self, xs: Array, ys: Array) -> tuple[Array, Array]:
         """The nearest dots of those points that are in view."""
         xs, ys = np.rint(xs), np.rint(ys)
         seen = (xs >= 0) & (xs < self.width) & (ys >= 0) & (ys < self.height)
@@ -68,7 +69,7 @@ def warm_up() -> None:
     draw_line(np.array([0.0, 1.0]), np.array([0.0, 1.0]), Grid(1, 1, braille=True))
 
 
-def keep_peaks(columns: Floats, ys: Floats) -> tuple[Floats, Floats]:
+def keep_peaks(columns: Array, ys: Array) -> tuple[Array, Array]:
     """Reduce each stretch of points in one dot column to its first, lowest, highest and last."""
     columns = np.rint(columns)
     starts = np.flatnonzero(np.concatenate(([True], columns[1:] != columns[:-1])))
@@ -79,7 +80,7 @@ def keep_peaks(columns: Floats, ys: Floats) -> tuple[Floats, Floats]:
     return columns[starts].repeat(4), np.stack(kept, axis=1).ravel()
 
 
-def draw_line(xs: Floats, ys: Floats, grid: Grid) -> Masks:
+def draw_line(xs: Array, ys: Array, grid: Grid) -> Masks:
     """Join the points, given in dots. A NaN leaves a gap."""
     known = ~np.isnan(xs + ys)
     joined = np.concatenate((known[:-1] & known[1:], [False]))
@@ -90,7 +91,7 @@ def draw_line(xs: Floats, ys: Floats, grid: Grid) -> Masks:
     return _draw_strokes(_clip(strokes, grid), grid)
 
 
-def draw_dots(xs: Floats, ys: Floats, grid: Grid) -> Masks:
+def draw_dots(xs: Array, ys: Array, grid: Grid) -> Masks:
     """One dot for each point, given in dots."""
     xs, ys = grid.in_view(xs, ys)
     lit = np.zeros((grid.width, grid.height), dtype=bool)
@@ -98,22 +99,15 @@ def draw_dots(xs: Floats, ys: Floats, grid: Grid) -> Masks:
     return _draw_strokes(np.array(lit.nonzero() * 2, dtype=np.float64), grid)
 
 
-def _clip(strokes: Floats, grid: Grid) -> Floats:
+def _clip(strokes: Array, grid: Grid) -> Array:
     """The parts in view, in whole dots. The rows of `strokes` are x0, y0, x1, y1."""
     top = np.array([[grid.width - 1.0], [grid.height - 1.0]] * 2)
     if ((strokes < -0.5) | (strokes > top + 0.5)).any():
-        start, run = strokes[:2], strokes[2:] - strokes[:2]
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            crossings = (-0.499 - start) / run, (top[:2] + 0.499 - start) / run
-        enter = np.maximum(np.minimum(*crossings).max(axis=0), 0)
-        leave = np.minimum(np.maximum(*crossings).min(axis=0), 1)
-        seen = enter <= leave
-        start, run = start[:, seen], run[:, seen]
-        strokes = np.concatenate((start + enter[seen] * run, start + leave[seen] * run))
+        strokes = np.concatenate(clipped(strokes[:2], strokes[2:], -0.499, top[:2] + 0.499))
     return np.clip(np.rint(strokes), 0, top)
 
 
-def _draw_strokes(strokes: Floats, grid: Grid) -> Masks:
+def _draw_strokes(strokes: Array, grid: Grid) -> Masks:
     cells = _TILE // 2
     masks = np.zeros((grid.rows, grid.columns + cells), dtype=np.uint8)
     if strokes.size:
@@ -126,7 +120,7 @@ def _draw_strokes(strokes: Floats, grid: Grid) -> Masks:
     return masks[:, : grid.columns]
 
 
-def _cut(strokes: Floats) -> tuple[NDArray[np.intp], NDArray[np.int16]]:
+def _cut(strokes: Array) -> tuple[NDArray[np.intp], NDArray[np.int16]]:
     """Cut strokes at the edges of tiles: each piece's tile, and its ends within that tile.
 
     A piece runs on to the first column of the next tile, where the next piece starts from the

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.clipping import clipped
 from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.palette import Ink, Palette
 
@@ -138,20 +139,8 @@ class Sketch:
         whole: Whole = np.minimum(dots.astype(np.intp), self._size - 1)
         return whole
 
-    @np.errstate(all="ignore")
     def _clipped(self, starts: Array, ends: Array) -> tuple[Array, Array]:
-        """The parts of these strokes that are in view."""
-        runs = ends - starts
-        runs[runs == 0] = 1e-12
-        crossings = -starts / runs, (self._size - starts) / runs
-        enter = np.maximum(np.minimum(*crossings).max(axis=0), 0)
-        leave = np.minimum(np.maximum(*crossings).min(axis=0), 1)
-        seen = enter <= leave
-        first, last = (
-            np.minimum(np.maximum((starts + share * runs)[:, seen], 0), self._size)
-            for share in (enter, leave)
-        )
-        return first, last
+        return clipped(starts, ends, 0, self._size)
 
     def _trace(self, dots: Array) -> Whole:
         """Every dot on the way, in order unless there are very many."""
