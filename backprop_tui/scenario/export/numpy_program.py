@@ -39,23 +39,17 @@ if __name__ == "__main__":
 
 
 def formula_numpy(scenario: Scenario, problem: FormulaProblem, weights: Vector) -> str:
-    schedule, rate = program.schedule(scenario)
     main = _MAIN.format(
         data=", data=DATA" if problem.columns else "",
         joined=" | data" if problem.columns else "",
         batch=", rows(step)" if problem.batches else "",
         memories=", ".join("np.zeros_like(w)" for _ in scenario.optimizer.optimizer.memory),
-        rate=rate,
+        rate=program.schedule(scenario)[1],
     )
-    parts = [
-        program.settings(scenario, problem.point(weights), problem.fixed),
-        *_loss_and_gradient(problem.graph, [*problem.names, *problem.fixed], bool(problem.columns)),
-        *update(scenario.optimizer),
-        schedule,
-        program.REPORT,
-        *program.data(problem.columns, problem.batches),
-        main,
-    ]
+    names = [*problem.names, *problem.fixed]
+    functions = _loss_and_gradient(problem.graph, names, bool(problem.columns))
+    functions += update(scenario.optimizer)
+    parts = program.formula_parts(scenario, problem, weights, functions, main)
     summary = "Backpropagation written out in NumPy, exported from backprop-tui."
     return program.assemble(scenario, summary, "import numpy as np", parts)
 

@@ -10,8 +10,9 @@ from backprop_tui.scenario.export.quoting import quote
 from backprop_tui.scenario.export.source import literal
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.text import printable
+from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.optimizers import SCHEDULES
-from backprop_tui.training.problem import Batches
+from backprop_tui.training.problem import Batches, Vector
 
 _STEPS = 100
 _MOST_LISTED = 2000
@@ -45,6 +46,20 @@ def assemble(scenario: Scenario, summary: str, imports: str, parts: Iterable[str
         imports,
     ]
     return "\n\n".join(heading) + f"\n\n{body}\n"
+
+
+def formula_parts(
+    scenario: Scenario, problem: FormulaProblem, weights: Vector, functions: list[str], main: str
+) -> list[str]:
+    """A formula's program in order, given what differs from one library to another."""
+    return [
+        settings(scenario, problem.point(weights), problem.fixed),
+        *functions,
+        schedule(scenario)[0],
+        REPORT,
+        *data(problem.columns, problem.batches),
+        main,
+    ]
 
 
 def _table(name: str, entries: Mapping[str, str]) -> str:

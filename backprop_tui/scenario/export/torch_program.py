@@ -6,6 +6,7 @@ from backprop_tui.autodiff.graph import Builder, Graph, Node
 from backprop_tui.autodiff.kernels import LEAK
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.sweeps import Sweep, reverse
+from backprop_tui.errors import InputError
 from backprop_tui.scenario.export import program
 from backprop_tui.scenario.export.source import ATOM, Writer
 from backprop_tui.scenario.format import Scenario
@@ -28,6 +29,10 @@ _CALLS = {name: f"torch.{name}({{}})" for name in _SAME_NAME.split()} | {
 }
 """Where PyTorch has an operation with the same corners. Any other brings its rule along."""
 
+_OPTIMIZERS = {
+    "sgd": "SGD", "momentum": "SGD", "nesterov": "SGD",
+    "adagrad": "Adagrad", "rmsprop": "RMSprop", "adam": "Adam", "adamw": "AdamW",
+}  # fmt: skip
 _TAME = {"input", "add", "subtract", "multiply", "negate", "sin", "cos", "abs"}
 
 _OWN_RULE = '''\
@@ -181,6 +186,8 @@ def _loss_of(graph: Graph, names: list[str], mean: bool) -> list[str]:
 
 def optimizer(settings: Settings, parameters: str) -> str:
     """The expression that makes the optimizer of `settings` for the list `parameters`."""
+    if settings.name not in _OPTIMIZERS:
+        raise InputError(f"PyTorch has no optimizer {settings.name}. Export to numpy.")
     options: dict[str, object] = {k: x for k, x in settings.constants.items() if k != "clip"}
     if "beta1" in options:
         options["betas"] = options.pop("beta1"), options.pop("beta2")
@@ -188,10 +195,8 @@ def optimizer(settings: Settings, parameters: str) -> str:
         options["nesterov"] = True
     if not options["weight_decay"] and "weight_decay" not in settings.optimizer.defaults:
         del options["weight_decay"]
-    kinds = {"adagrad": "Adagrad", "rmsprop": "RMSprop", "adam": "Adam", "adamw": "AdamW"}
-    kind = kinds[settings.name] if settings.optimizer.adaptive else "SGD"
     written = "".join(f", {key}={value!r}" for key, value in options.items())
-    return f"torch.optim.{kind}({parameters}, lr=LR{written})"
+    return f"torch.optim.{_OPTIMIZERS[settings.name]}({parameters}, lr=LR{written})"
 
 
 def formula_torch(scenario: Scenario, problem: FormulaProblem, weights: Vector) -> str:
@@ -209,14 +214,7 @@ def formula_torch(scenario: Scenario, problem: FormulaProblem, weights: Vector) 
         step=program.indented([*step, "optimizer.step()"], 2),
     )
     loss = _loss_of(problem.graph, [*problem.names, *problem.fixed], bool(problem.columns))
-    parts = [
-        program.settings(scenario, problem.point(weights), problem.fixed),
-        *loss,
-        schedule,
-        program.REPORT,
-        *program.data(problem.columns, problem.batches),
-        main,
-    ]
+    parts = program.formula_parts(scenario, problem, weights, loss, main)
     imports = ["import numpy as np"] if problem.columns or len(loss) > 1 else []
     imports.append("import torch")
     imports += ["import torch.nn.functional as F"] if "F." in loss[-1] else []
