@@ -23,8 +23,9 @@ def need_terminal() -> None:
 
 def run_app(study: Study, theme: str | None, braille: bool) -> None:
     from backprop_tui.tui.app import PlaygroundApp
+    from backprop_tui.tui.host import Host
 
-    app = PlaygroundApp(study, theme=theme, braille=braille)
+    app = PlaygroundApp(study, Host(alone=True), theme=theme, braille=braille)
     app.run()
     sys.exit(app.return_code)
 

@@ -7,7 +7,7 @@ from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground import stepping, tuning
 from backprop_tui.playground.facts import measure
 from backprop_tui.playground.lab import Command
-from backprop_tui.playground.state import PANES, Playground
+from backprop_tui.playground.state import PANES, Going, Playground
 
 
 def _focus(playground: Playground, text: str) -> None:
@@ -86,7 +86,7 @@ def check_unlocked(playground: Playground, name: str, text: str = "") -> None:
             raise InputError(f"the {lock} is locked {why}.")
 
 
-def perform(playground: Playground, line: str) -> None:
+def perform(playground: Playground, line: str, going: Going | None = None) -> None:
     """Carry out one command, such as `step 10`. If it raises InputError, nothing has changed."""
     name, _, text = line.strip().partition(" ")
     command = playground.lab.commands.get(name) or COMMANDS.get(name)
@@ -95,11 +95,14 @@ def perform(playground: Playground, line: str) -> None:
         raise InputError(f"there is no command {name[:40]!r} here. {advice}")
     check_unlocked(playground, name, text)
     said, playground.message = playground.message, ""
+    playground.going = going
     try:
         command(playground, text.strip())
     except InputError:
         playground.message = said
         raise
+    finally:
+        playground.going = None
     if "descent" in playground.locked:
         playground.message = playground.message.replace(" Press u to undo that.", "")
     if name in ("focus", "zoom", "show", "log") and not playground.message:

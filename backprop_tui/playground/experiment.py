@@ -42,7 +42,7 @@ class Experiment:
         self.rate_given = scenario.optimizer.lr is not None
         self.run = replayed(built, progress)
         self.rivals: list[Rival] = []
-        self._earlier: deque[tuple[Scenario, Run]] = deque(maxlen=50)
+        self._earlier: deque[tuple[Scenario, Run, list[Rival]]] = deque(maxlen=50)
 
     @property
     def problem(self) -> Problem:
@@ -63,12 +63,15 @@ class Experiment:
     def begin(self, scenario: Scenario, run: Run, undoable: bool = True) -> None:
         """Make `run` the present one. Racers start again beside it."""
         if undoable:
-            self._earlier.append((self.scenario, self.run))
+            self._earlier.append((self.scenario, self.run, self._racers()))
             while len(self._earlier) > 3 and len(self.problem.start) > _LARGE:
                 self._earlier.popleft()
-        racers = [rival.run.settings for rival in self.rivals if not rival.pinned]
+        racers = [rival.run.settings for rival in self._racers()]
         self.scenario, self.run = replace(scenario, run=None), run
         self.race(racers)
+
+    def _racers(self) -> list[Rival]:
+        return [rival for rival in self.rivals if not rival.pinned]
 
     def make_original(self) -> None:
         """Neither undo nor reset leads back past the start of the present run."""
@@ -81,16 +84,18 @@ class Experiment:
         self.begin(built.scenario, replayed(built))
         self.notices = built.notices
 
-    def restart(self) -> None:
+    def restart(self, undoable: bool = False) -> None:
         """Back to the start, with the present settings."""
         run = Run(self.problem, self.run.settings, self.run.history.first.weights)
-        self.begin(self.scenario, run, undoable=False)
+        self.begin(self.scenario, run, undoable)
 
     def undo(self) -> bool:
-        """Return to the run before the latest move or edit, if there is one."""
+        """Return to the run before the latest move, edit or race, with the racers that it had."""
         if not self._earlier:
             return False
-        self.begin(*self._earlier.pop(), undoable=False)
+        self.scenario, self.run, racers = self._earlier.pop()
+        pinned = [rival for rival in self.rivals if rival.pinned]
+        self.rivals = racers[: MOST_RIVALS - len(pinned)] + pinned
         return True
 
     def race(self, entries: list[Settings]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
@@ -17,6 +17,9 @@ from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
 
 T = TypeVar("T")
+
+Going: TypeAlias = Callable[[float], bool]
+"""It hears the share of a long command that is done, and answers whether to go on."""
 
 PANES: tuple[Pane, ...] = ("graph", "landscape", "trace")
 
@@ -58,6 +61,8 @@ class Playground:
         """Whether the walk's present edge is a question that is still open."""
         self.remembered: dict[str, float] = {}
         self.background = Background()
+        self.going: Going | None = None
+        """While a command runs: whoever waits for it."""
         self._kept: dict[str, tuple[object, Any]] = {}
         self.local: Any = self.lab.state(self)
 
@@ -72,6 +77,18 @@ class Playground:
     @property
     def problem(self) -> Problem:
         return self.experiment.run.problem
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The run's. While a model plays, its latest measure: one costs as much as many steps."""
+        measures = self.run.history.measures
+        lagging = self.playing and self.scenario.lab != "formula" and measures
+        return measures[-1].metrics if lagging else self.run.metrics
+
+    @property
+    def loss(self) -> float:
+        """The run's, as fresh as `metrics`."""
+        return self.metrics["train_loss"] if self.problem.stochastic else self.run.state.loss
 
     def keep(self, name: str, key: object, make: Callable[[], T]) -> T:
         """The result of `make`, which is called again only once `key` has changed."""

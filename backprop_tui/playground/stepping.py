@@ -1,6 +1,8 @@
 """Commands that move through time: descent, the walk, and play."""
 
 import time
+from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -30,26 +32,36 @@ def _leave_walk(playground: Playground) -> None:
     playground.subject, playground.position = "descent", None
 
 
-def _advance(playground: Playground, steps: int, deadline: float | None = None) -> None:
-    """Descend, and say how it went. With a deadline this is play, which convergence pauses."""
+def _advance(playground: Playground, steps: int, going: Callable[[], bool] | None) -> bool:
+    """Descend. Returns whether the run came to an end: in play, convergence is one."""
     run = playground.run
-    first, before = run.state.step, run.loss
-    going = None if deadline is None else lambda: time.perf_counter() < deadline
-    if playground.experiment.advance(steps, deadline is not None, going):
-        playground.playing = False
-        if run.status == "running":
-            best = f"step {run.state.step}, where the held-out loss was lowest"
-            playground.message = f"Stopped early, and went back to {best}."
-            return
-    if run.state.step == first + 1 and not playground.playing:
-        playground.message = f"Step {first + 1}: loss {number(before)} → {number(run.loss)}."
+    if not playground.experiment.advance(steps, playground.playing, going):
+        return False
+    playground.playing = False
+    if run.status == "running":
+        best = f"step {run.state.step}, where the held-out loss was lowest"
+        playground.message = f"Stopped early, and went back to {best}."
+    return True
 
 
 def step(playground: Playground, text: str) -> None:
-    steps = amount(text)
+    steps, run, asked = amount(text), playground.run, playground.going
     _leave_walk(playground)
     playground.playing = False
-    _advance(playground, steps)
+    first, before = run.state.step, run.loss
+    going = None if asked is None else lambda: asked((run.state.step - first) / steps)
+    ended, taken = _advance(playground, steps, going), run.state.step - first
+    if not ended and taken < steps:
+        playground.message = f"Stopped after {taken:,} of {steps:,} steps."
+    elif taken == 1 and not playground.message and not playground.experiment.rivals:
+        playground.message = f"Step {first + 1}: loss {number(before)} → {number(run.loss)}."
+
+
+def _times(playground: Playground, text: str) -> Iterator[int]:
+    """Once for each step of the walk that was asked for, unless it is stopped."""
+    steps, going = amount(text, most=100_000), playground.going
+    playground.playing = False
+    return takewhile(lambda done: not going or going(done / steps), range(steps))
 
 
 def back(playground: Playground, text: str) -> None:
@@ -66,7 +78,7 @@ def back(playground: Playground, text: str) -> None:
 def undo(playground: Playground, text: str) -> None:
     if playground.experiment.undo():
         playground.renew()
-        playground.message = "Undone: this is the run from before the last move or edit."
+        playground.message = "Undone: this is the run from before the last move, edit or race."
     else:
         playground.message = "This is the start."
 
@@ -110,16 +122,12 @@ def _walk_on(playground: Playground) -> None:
 
 
 def next_(playground: Playground, text: str) -> None:
-    steps = amount(text, most=100_000)
-    playground.playing = False
-    for _ in range(steps):
+    for _ in _times(playground, text):
         _walk_on(playground)
 
 
 def previous(playground: Playground, text: str) -> None:
-    steps = amount(text, most=100_000)
-    playground.playing = False
-    for _ in range(steps):
+    for _ in _times(playground, text):
         if playground.position:
             _face(playground, playground.position - 1)
         elif playground.run.state.step:
@@ -181,6 +189,6 @@ def tick(playground: Playground, steps: int, seconds: float) -> int:
     if playground.subject == "walk":
         _walk_on(playground)
         return 1
-    first = playground.run.state.step
-    _advance(playground, steps, time.perf_counter() + seconds)
+    first, deadline = playground.run.state.step, time.perf_counter() + seconds
+    _advance(playground, steps, lambda: time.perf_counter() < deadline)
     return max(1, playground.run.state.step - first)

@@ -15,6 +15,7 @@ from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.rates import RateMarks, rate_marks
 
 _NOTCHES = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)  # round numbers, near even on a log scale
+_TIMID = 0.0005  # a rate that suits plain descent on a steep loss, but no adaptive optimizer
 _LEAST_RATE, _GREATEST_RATE = 1e-30, 1e30
 
 
@@ -62,6 +63,8 @@ def optimizer(playground: Playground, text: str) -> None:
     playground.run.change(_settings(playground, name=text.lower()))
     chosen = playground.run.settings.optimizer
     playground.message = f"{chosen.name}: {chosen.about}."
+    if chosen.adaptive and (rate := playground.run.settings.rate) < _TIMID:
+        playground.message += f" Its steps are about {brief(rate)} long, so raise the rate."
 
 
 def change(playground: Playground, changes: dict[str, object]) -> None:
@@ -103,13 +106,15 @@ def race(playground: Playground, text: str) -> None:
         settings = playground.run.settings
         chosen = read_number(rate) if rate else settings.rate
         entries.append(_settings(playground, name=name or settings.name, lr=chosen))
+    under_way = playground.run.state.step > 0
     if entries:
-        playground.experiment.restart()
+        playground.experiment.restart(undoable=under_way)
         playground.position, playground.subject = None, "descent"
     playground.experiment.race(entries)
-    playground.message = (
-        "All start from one point. Press space." if entries else "The race is over."
+    start = (
+        "All start from one point. Press space." + " To return to your run, press u." * under_way
     )
+    playground.message = start if entries else "The race is over."
 
 
 def pin(playground: Playground, text: str) -> None:

@@ -78,6 +78,7 @@ ACTIONS = (
            lambda app: app.restyle(dark=not app.palette.dark)),
     Action("", "General", "Draw with or without braille",
            lambda app: app.restyle(braille=not app.palette.braille)),
+    Action("ctrl+l", "General", "Draw the screen again", lambda app: app.redraw()),
     Action(": / ctrl+p", "General", "Search all commands", later("menus.palette"), "commands"),
     Action("? f1", "General", "Help", later("menus.help_"), "help"),
     Action("q ctrl+c", "General", "Quit", lambda app: app.exit(), "quit"),

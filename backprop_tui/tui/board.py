@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from rich.segment import Segment
+from textual.app import App
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -13,6 +15,7 @@ from backprop_tui.views.canvas import WIDE_TAIL, Canvas
 from backprop_tui.views.palette import Palette
 
 _TAIL = chr(WIDE_TAIL)
+_UNKNOWN = 0xFFFF_FFFF  # no ink, so it differs from whatever is drawn
 
 
 def _runs(canvas: Canvas, wanted: np.ndarray) -> Iterator[tuple[int, int, str, int, int]]:
@@ -52,14 +55,14 @@ def difference(
 ) -> str:
     """What a terminal that shows `before` must be sent to show `after`, outside `covered`."""
     changed = (before.cells != after.cells).any(axis=0)
-    if not changed.any():
-        return ""
     # The two cells of a wide glyph go together.
     tails = (after.chars[:, 1:] == WIDE_TAIL) | (before.chars[:, 1:] == WIDE_TAIL)
     changed[:, :-1] |= changed[:, 1:] & tails
     changed[:, 1:] |= changed[:, :-1] & tails
     for x, y, width, height in covered:
         changed[y : y + height, x : x + width] = False
+    if not changed.any():
+        return ""
     sent, cursor, look = [], (-1, -1), ("", "", "")
     for x, y, text, ink, paper in _runs(after, changed):
         if (x, y) != cursor:
@@ -73,25 +76,44 @@ def difference(
     return "".join(sent) + "\x1b[0m"
 
 
+def boxes(app: App[Any]) -> list[Region]:
+    """The cells that dialogs cover."""
+    regions = (box.region for dialog in app.screen_stack[1:] for box in dialog.children)
+    return [inside for box in regions if (inside := box.intersection(app.size.region))]
+
+
 class Board(Widget):
-    """Textual's own partial repaint starts each row at the widget's left edge, and spells out every
-    cell's whole style, which costs several times the bytes. So it only does the full repaints."""
+    """Textual's own repaint starts each row at the widget's left edge, and spells out every cell's
+    whole style, which costs several times the bytes. So the board keeps track of the terminal."""
 
     ALLOW_SELECT = False
 
     def __init__(self, palette: Palette) -> None:
         super().__init__()
         self.canvas, self.palette = Canvas(0, 0), palette
+        self._sent = Canvas(0, 0)
 
     def show(self, canvas: Canvas, palette: Palette) -> str:
-        """Take `canvas`. Returns what to send, unless Textual has been asked to repaint it all."""
-        before, self.canvas = self.canvas, canvas
-        same_look, self.palette = palette == self.palette, palette
-        if same_look and before.cells.shape == canvas.cells.shape:
-            boxes = [box for dialog in self.app.screen_stack[1:] for box in dialog.children]
-            return difference(before, canvas, palette, [box.region for box in boxes])
-        self.refresh()
-        return ""
+        """Take `canvas`. Returns what to send."""
+        if palette != self.palette or canvas.cells.shape != self._sent.cells.shape:
+            self._sent = canvas.copy()
+            self.forget()
+        self.canvas, self.palette = canvas, palette
+        return self.catch_up()
+
+    def forget(self, region: Region | None = None) -> None:
+        """These cells, or all, no longer show what was sent."""
+        x, y, width, height = region or (0, 0, self._sent.width, self._sent.height)
+        self._sent.ink[y : y + height, x : x + width] = _UNKNOWN
+
+    def catch_up(self) -> str:
+        """What to send, for the terminal to show the canvas around the dialogs."""
+        covered = boxes(self.app)
+        changes = difference(self._sent, self.canvas, self.palette, covered)
+        self._sent.cells[:] = self.canvas.cells
+        for box in covered:
+            self.forget(box)
+        return changes
 
     def render_lines(self, crop: Region) -> list[Strip]:
         shown = Canvas(crop.width, crop.height)

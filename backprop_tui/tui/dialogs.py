@@ -5,15 +5,17 @@ Every binding has priority: the app then handles keys strictly in order, however
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
 from rich.cells import cell_len
+from rich.style import Style
 from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Input, OptionList, Static
 
@@ -36,6 +38,13 @@ def page_width(app: App[None]) -> int:
     return max(10, min(app.size.width, 96) - 5)
 
 
+@runtime_checkable
+class Forgiving(Protocol):
+    """An app that shows a picker: it says why, if the choice is refused."""
+
+    def attempt(self, work: Callable[[], object]) -> None: ...
+
+
 class Dialog(ModalScreen[None]):
     """A framed box with a title, a body, and a line for advice or an error."""
 
@@ -47,12 +56,24 @@ class Dialog(ModalScreen[None]):
         border-title-style: bold; border-subtitle-color: $text-muted;
     }
     Dialog.low { align: center bottom; }
-    Dialog Input, Dialog Input:focus { background: $panel; background-tint: transparent; }
+    Dialog Input, Dialog Input:focus {
+        color: $foreground; background: $panel; background-tint: transparent;
+    }
+    Dialog Input:focus > .input--placeholder { color: $text-muted; text-style: none; }
+    /* These show at every color depth, and with no color at all. */
+    Dialog Input:focus > .input--cursor, Dialog TextArea:focus .text-area--cursor {
+        color: $foreground; background: $background; text-style: reverse;
+    }
+    Dialog Input:focus > .input--selection, Dialog TextArea:focus .text-area--selection {
+        color: $primary; background: $panel; text-style: bold underline;
+    }
     Dialog #advice { color: $text-muted; max-height: 6; }
     Dialog #advice.error { color: $error; }
     Dialog * { scrollbar-size-vertical: 1; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = in_order([("escape", "close"), ("enter", "confirm")])
+    BINDINGS: ClassVar[list[BindingType]] = in_order(
+        [("escape,ctrl+c", "close"), ("enter", "confirm")]
+    )
     KEYS = "enter accepts · esc cancels"
 
     def __init__(self, title: str, advice: str = "") -> None:
@@ -87,7 +108,9 @@ class Dialog(ModalScreen[None]):
 
 class Line(Input):
     BINDINGS: ClassVar[list[BindingType]] = in_order(
-        binding for binding in Binding.make_bindings(Input.BINDINGS) if binding.key != "enter"
+        binding
+        for binding in Binding.make_bindings(Input.BINDINGS)
+        if binding.key not in ("enter", "ctrl+c")
     )
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
@@ -131,13 +154,17 @@ class Rows(OptionList, can_focus=False):
     Rows { height: auto; background: $background; text-wrap: nowrap;
            text-overflow: ellipsis; }
     Rows > .option-list--option-highlighted {
-        color: $background; background: $primary; text-style: bold;
+        color: $primary; background: $background; text-style: bold;
     }
-    Rows:nocolor > .option-list--option-highlighted { text-style: bold underline; }
     """
 
     def __init__(self) -> None:
         super().__init__(compact=True, markup=False)
+
+    def render_line(self, y: int) -> Strip:
+        """The highlight is in reverse, which needs no color. The list's own styles drop that."""
+        line, lit = super().render_line(y), self.scroll_offset.y + y == self.highlighted
+        return line.apply_style(Style(reverse=True)) if lit else line
 
     def fill(self, rows: Sequence[tuple[str, str]], highlighted: int = 0) -> None:
         width = min(44, max((cell_len(label) for label, _ in rows), default=0))
@@ -164,6 +191,8 @@ MOVES = [
 class Picker(Dialog):
     """A list that typing narrows. `typed` may offer one more choice, made of the text itself."""
 
+    # At the top, so that the line being typed stays put as the list shrinks.
+    DEFAULT_CSS = "Picker { align: center top; padding-top: 1; }"
     BINDINGS: ClassVar[list[BindingType]] = in_order(MOVES)
     KEYS = "type to search · ↑↓ choose · enter picks · esc closes"
 
@@ -212,7 +241,8 @@ class Picker(Dialog):
         self.on_input_changed()
         if self.rows.highlighted is not None and self.is_active:
             self.action_close()
-            self.app.attempt(self.found[self.rows.highlighted].pick)  # type: ignore[attr-defined]
+            assert isinstance(self.app, Forgiving)
+            self.app.attempt(self.found[self.rows.highlighted].pick)
 
 
 class Reader(Dialog):

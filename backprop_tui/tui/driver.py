@@ -5,6 +5,9 @@ from contextlib import suppress
 from typing import IO, Any
 
 from textual.drivers.linux_driver import LinuxDriver
+from textual.message import Message
+
+from backprop_tui.tui.terminal import TerminalApp
 
 
 class _Forgiving:
@@ -32,6 +35,11 @@ class SturdyDriver(LinuxDriver):
             return
         self._file = _Forgiving(self._file)  # type: ignore[assignment,arg-type]
         super().start_application_mode()  # type: ignore[no-untyped-call]
+
+    def send_message(self, message: Message) -> None:
+        if isinstance(self._app, TerminalApp):
+            self._app.overhear(message)
+        super().send_message(message)
 
     def run_input_thread(self) -> None:
         while not self.exit_event.is_set():

@@ -35,13 +35,23 @@ def _text(app: PlaygroundApp, kind: str, folder: Path | None) -> str:
     )
 
 
+def _where() -> str:
+    try:
+        return f"In {Path.cwd()}"
+    except OSError:
+        return "The folder that this began in is gone. Give a full path."
+
+
 def _path(name: str) -> Path:
     if not name or "\0" in name:
         raise InputError("type the name of a file.")
     return Path(os.path.expanduser(name))  # noqa: PTH111 (never raises)
 
 
-def _ask_and_write(app: PlaygroundApp, title: str, name: str, text: Callable[[Path], str]) -> None:
+def _ask_and_write(
+    app: PlaygroundApp, title: str, name: str, text: Callable[[Path], str], adopt: bool = False
+) -> None:
+    """With `adopt`, the file becomes the open one, as in any editor."""
     warned: list[Path] = []
 
     def write(typed: str) -> None:
@@ -59,17 +69,20 @@ def _ask_and_write(app: PlaygroundApp, title: str, name: str, text: Callable[[Pa
             write_atomically(path.resolve(), text(path.parent).encode(), 0o644)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}.") from None
-        app.noticed()
+        if adopt:
+            app.playground.path = path
+        app.watch_files()
         app.tell(f"Saved {path}.")
 
-    app.open(Prompt(title, write, name, f"In {Path.cwd()}"))
+    app.open(Prompt(title, write, name, _where()))
 
 
 def _save_as(app: PlaygroundApp, kind: str) -> None:
     title, name = _KINDS[kind]
     if kind == "toml" and app.playground.path:
         name = str(app.playground.path)
-    _ask_and_write(app, f"{title}: save as", name, lambda folder: _text(app, kind, folder))
+    adopt = kind == "toml" and app.playground is app.study.own
+    _ask_and_write(app, f"{title}: save as", name, partial(_text, app, kind), adopt)
 
 
 def save(app: PlaygroundApp) -> None:
@@ -78,9 +91,16 @@ def save(app: PlaygroundApp) -> None:
 
 def open_(app: PlaygroundApp) -> None:
     def load(name: str) -> None:
-        app.load(read(_path(name)), _path(name))
+        path = _path(name)
+        if path.suffix.lower() in (".csv", ".tsv"):
+            raise InputError(f"that is a table. Start with: backprop-tui --data {name} --loss …")
+        if not path.suffix and path.name and os.path.isfile(named := path.with_suffix(".toml")):  # noqa: PTH113 (never raises)
+            path = named
+        app.load(read(path), path)
 
-    app.open(Prompt("Open a scenario file", load, advice=f"In {Path.cwd()}"))
+    near = sorted(path.name for path in Path().glob("*.toml") if path.name != "pyproject.toml")
+    advice = _where() + (f": {', '.join(near[:12])}" if near else "")
+    app.open(Prompt("Open a scenario file", load, advice=advice))
 
 
 def _copy(app: PlaygroundApp, kind: str) -> None:

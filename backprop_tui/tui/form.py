@@ -8,6 +8,7 @@ from textual.widget import Widget
 
 from backprop_tui.errors import InputError
 from backprop_tui.tui.dialogs import MOVES, Dialog, Prompt, Rows, in_order
+from backprop_tui.tui.terminal import TerminalApp
 
 
 class Field(NamedTuple):
@@ -82,5 +83,5 @@ class Form(Dialog):
     def action_confirm(self) -> None:
         field = self.field
         advice = f"Such as: {', '.join(field.choices)}" if field.choices else field.about
-        prompt = Prompt(field.label, self.set, field.value, advice)
-        self.app.open(prompt)  # type: ignore[attr-defined]
+        assert isinstance(self.app, TerminalApp)
+        self.app.open(Prompt(field.label, self.set, field.value, advice))

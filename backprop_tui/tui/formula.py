@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from backprop_tui.autodiff.formula import mentioned
 from backprop_tui.playground.commands import check_unlocked
 from backprop_tui.playground.formula.commands import edited
 from backprop_tui.playground.formula.lookout import formula, lookout
@@ -24,6 +25,10 @@ def _edit(app: PlaygroundApp) -> None:
     def describe(text: str) -> str:
         scenario = edited(playground, text)
         fixed = f" Fixed: {listing(scenario.inputs)}." if scenario.inputs else ""
+        given = {*scenario.parameters, *scenario.inputs}
+        if scenario.data and (columns := [n for n in mentioned(text) if n not in given]):
+            fixed += f" From the data: {', '.join(n for n in columns if n not in ('e', 'pi'))}."
+        fixed += "\nAfterwards, i sets values, and T chooses which are trained."
         return f"✓ Trained: {listing(scenario.parameters) or 'nothing'}.{fixed}"
 
     def accept(text: str) -> None:

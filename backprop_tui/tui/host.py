@@ -11,5 +11,7 @@ class Host:
     """Whether the user may name files to read and write."""
     frames: float = FRAMES_A_SECOND
     """How many frames a second play may paint."""
+    alone: bool = False
+    """Whether a shell started it: then ctrl+z suspends it, and long work shows a line."""
     greeting: str = ""
     """Shown at the top of the help."""

@@ -22,13 +22,11 @@ def theme_for(palette: Palette) -> Theme:
         return colored.color(ink).get_truecolor().hex
 
     paper, text, active, dim = map(color, (Ink.PAPER, Ink.TEXT, Ink.ACTIVE, Ink.DIM))
+    if colored.depth == "16":  # by name, or a gray would be rounded to the paper's color
+        dim = "ansi_white" if palette.dark else "ansi_bright_black"
     return Theme(
         "dark" if palette.dark else "light",
         primary=active, foreground=text, background=paper, surface=paper, panel=color(Ink.PANEL),
         error=color(Ink.BAD), success=color(Ink.GOOD), dark=palette.dark,
-        variables={
-            "text-muted": dim, "scrollbar": dim, "scrollbar-background": paper,
-            "input-cursor-background": text, "input-cursor-foreground": paper,
-            "input-selection-background": color(Ink.FAINT),
-        },
+        variables={"text-muted": dim, "scrollbar": dim, "scrollbar-background": paper},
     )  # fmt: skip

@@ -39,7 +39,8 @@ def ask_race(app: PlaygroundApp) -> None:
     racing = [rival.run.settings for rival in experiment.rivals if not rival.pinned]
     entries = [f"{settings.name}:{brief(settings.rate, 6)}" for settings in racing]
     usual = [entry for entry in _RACERS if entry.partition(":")[0] != experiment.run.settings.name]
-    advice = "Optimizers, rates, or both, such as: momentum adam:0.1 0.5. Nothing ends the race."
+    advice = "Optimizers, rates, or both, such as: momentum adam:0.1 0.5"
+    advice += "\nAn empty line ends the race." * bool(racing)
     app.ask("Race this run against", "race", " ".join(entries or usual[:3]), advice)
 
 

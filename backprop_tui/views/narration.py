@@ -62,7 +62,7 @@ def narration(playground: Playground) -> list[Span]:
         return [(f"{counter}  ", Ink.DIM), *headline, "\n", step.reason]
     lines: list[list[Span]] = [[playground.message]] if playground.message else []
     if playground.experiment.rivals and playground.run.state.step:
-        lines = [_ranking(playground)]
+        lines.append(_ranking(playground))
     if not playground.predicting:
         lines += [note_spans(note) for note in playground.notes]
     if not lines and playground.playing:
@@ -75,16 +75,16 @@ def draw_status(playground: Playground, width: int) -> Canvas:
     x = 1
     for word, value, room in (
         ("step", str(run.state.step), 5),
-        ("loss", number(run.loss, 4), 9),
-        ("lr", brief(run.rate, 5), 6),
+        ("loss", number(playground.loss, 4), 9),
+        ("lr", brief(run.rate, 5), 7),
     ):
         x = canvas.write(x, 0, [(f"{word} ", Ink.DIM), (value.ljust(room), Ink.STRONG), " "])
     schedule = "" if run.settings.schedule == "constant" else f", {run.settings.schedule}"
     x = canvas.put(x, 0, run.settings.name + schedule, Ink.TEXT)
     state: list[Span] = []
     for metric, word in (("test_accuracy", "held-out"), ("train_accuracy", "accuracy")):
-        if playground.scenario.lab != "formula" and metric in run.metrics:
-            x = canvas.write(x + 2, 0, [(f"{word} ", Ink.DIM), f"{run.metrics[metric]:.0%}"])
+        if playground.scenario.lab != "formula" and metric in playground.metrics:
+            x = canvas.write(x + 2, 0, [(f"{word} ", Ink.DIM), f"{playground.metrics[metric]:.0%}"])
             break
     if playground.playing:
         state = [(f"▶ {brief(playground.speeds[playground.subject], 6)}/s", Ink.ACTIVE + BOLD)]

@@ -120,7 +120,7 @@ def _draw_title(frame: Frame, playground: Playground, pane: Pane, box: Box) -> N
     view, end = showing(playground, pane), box.x + box.width - 1
     title = view.title if isinstance(view.title, str) else view.title(playground)
     if pane == "graph":
-        end = _draw_acts(frame, playground, end, y)
+        end = _draw_acts(frame, playground, end, y, len(playground.scenario.title + title) + 2)
     coming = following(playground, pane)
     hint: list[Span] = [(" v ", Ink.ACTIVE + BOLD), (f"{coming.name} ", Ink.DIM)]
     if focused and coming is not view and end - box.x - width_of(hint) > len(title) + 4:
@@ -134,8 +134,11 @@ def _draw_title(frame: Frame, playground: Playground, pane: Pane, box: Box) -> N
     canvas.put(box.x + 1, y, f" {text} ", Ink.STRONG if focused else Ink.TEXT)
 
 
-def _draw_acts(frame: Frame, playground: Playground, end: int, y: int) -> int:
-    """The five acts, which end at column `end`. Returns the column at which they begin."""
+def _draw_acts(frame: Frame, playground: Playground, end: int, y: int, title: int) -> int:
+    """The five acts, which end at column `end`. Returns the column at which they begin.
+
+    Outside the walk they give way to a `title` that needs their room.
+    """
     position = playground.position
     now = None if position is None else playground.walk.acts[position]
     wide = end >= 100
@@ -143,7 +146,7 @@ def _draw_acts(frame: Frame, playground: Playground, end: int, y: int) -> int:
     names = [
         f" {k} {word.capitalize()} " if wide else f" {word} " for k, word in enumerate(words, 1)
     ]
-    if end < 70:
+    if end < 70 or (now is None and sum(map(len, names)) + title > end):
         names = [name * (act == now) for act, name in zip(ACTS, names, strict=True)]
     x = start = end - sum(map(len, names))
     for act, name in zip(ACTS, names, strict=True):

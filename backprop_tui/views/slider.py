@@ -7,7 +7,7 @@ from backprop_tui.playground.tuning import marks
 from backprop_tui.text import brief
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.rates import RateMarks
-from backprop_tui.views.canvas import Canvas, Span, shorten
+from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.palette import BOLD, Ink
 
 _LEFT, _RIGHT = 11, 5  # the cells for the rate, and for the top of the scale
@@ -22,9 +22,26 @@ def _marks(playground: Playground) -> RateMarks:
 
 
 def _decades(playground: Playground) -> tuple[int, int]:
-    """From 0.001 to 10, or further, in jumps, to hold the rate."""
+    """From 0.001 to 10, or further, in jumps, to hold the rate away from the low end."""
     rate = math.log10(min(max(playground.run.settings.rate, 1e-300), 1e300))
-    return min(-3, 3 * math.floor(rate / 3)), max(1, 1 + 3 * math.ceil((rate - 1) / 3))
+    return min(-3, 2 * math.ceil(rate / 2) - 3), max(1, 1 + 3 * math.ceil((rate - 1) / 3))
+
+
+def _legend(stable: float | None, best: float | None, width: int) -> list[Span]:
+    """The fullest wording that fits. Both rates have as many digits, so that their order shows."""
+    legend: list[Span] = []
+    wordings = [(5, "stable below")] * (width > 50 and bool(best))
+    for digits, below in [*wordings, (3, "stable <"), (3, "stable"), (2, "stable")]:
+        marks = (("▾", Ink.GOOD, "best", best), ("┤", Ink.BAD, below, stable))
+        legend = [
+            span
+            for sign, ink, word, rate in marks
+            if rate
+            for span in ((sign, ink), (f" {word} {brief(rate, digits)}  ", Ink.DIM))
+        ]
+        if width_of(legend) <= width:
+            break
+    return legend
 
 
 def rate_at(playground: Playground, x: int, width: int) -> float | None:
@@ -49,19 +66,21 @@ def draw_slider(playground: Playground, width: int, height: int) -> Canvas:
     canvas.put(_LEFT, 0, "─" * track, Ink.FAINT)
     canvas.put(_LEFT + track + 1, 0, brief(10.0**high), Ink.DIM)
     canvas.put(_LEFT, 0, "━" * (column(rate) - _LEFT), Ink.ACTIVE)
-    legend: list[Span] = []
+    # Rates that would share a cell are parted, so that they stand in their true order.
+    places, last = {rate: column(rate)}, _LEFT + track - 1
+    for way in (-1, 1):
+        beyond, x = (
+            [mark for mark in (best, stable) if mark and (mark - rate) * way > 0],
+            column(rate),
+        )
+        for mark in sorted(beyond, reverse=way < 0):
+            x = places[mark] = way * max(way * column(mark), way * x + 1)
     if stable:
-        canvas.put(column(stable), 0, "┤" + "╌" * (_LEFT + track - 1 - column(stable)), Ink.BAD)
-    if best:
-        canvas.put(min(column(best), column(stable or best) - 1), 0, "▾", Ink.GOOD)
-        legend += [("▾", Ink.GOOD), (f" best {brief(best, 5 if width > 50 else 3)}  ", Ink.DIM)]
-    if stable:
-        legend += [
-            ("┤", Ink.BAD),
-            (f" stable {'below' if width > 44 else '<'} {brief(stable, 3)}  ", Ink.DIM),
-        ]
+        canvas.put(min(places[stable], last + 1), 0, "┤" + "╌" * (last - places[stable]), Ink.BAD)
+    if best and places[best] <= last:
+        canvas.put(places[best], 0, "▾", Ink.GOOD)
     canvas.put(column(rate), 0, "●", BOLD + (Ink.BAD if stable and rate > stable else Ink.ACTIVE))
-    end = canvas.write(1, 1, legend)
+    end = canvas.write(1, 1, _legend(stable, best, width))
     if width - end > 12:
         canvas.put(end, 1, shorten(why, width - end - 1), Ink.DIM)
     return canvas

@@ -27,14 +27,17 @@ def changes(run: Run) -> list[Rule]:
     return rules
 
 
-def loss_series(run: Run, ink: int, label: str = "") -> Series:
-    """Each step's loss. With mini-batches that is noise, so it is the measured loss of all rows."""
+def loss_series(run: Run, ink: int, label: str = "", latest: float | None = None) -> Series:
+    """Each step's loss. With mini-batches that is noise, so it is the measured loss of all rows.
+
+    `latest` stands in for the present one, which would have to be measured.
+    """
     history = run.history
     if not run.problem.stochastic:
         return Series(history.steps, history.losses, ink, label)
     steps = [*(measure.step for measure in history.measures), run.state.step]
-    losses = [*(measure.metrics["train_loss"] for measure in history.measures), run.loss]
-    return Series(steps, losses, ink, label)
+    losses = [*(measure.metrics["train_loss"] for measure in history.measures)]
+    return Series(steps, [*losses, run.loss if latest is None else latest], ink, label)
 
 
 def rival_series(playground: Playground) -> list[Series]:
@@ -47,7 +50,8 @@ def draw_losses(
 ) -> Canvas:
     """A run that goes on gets room to grow, so that its axes seldom change."""
     run, rivals = playground.run, rival_series(playground)
-    lines = [loss_series(run, series(0), Rival(run).label if rivals else ""), *rivals]
+    label = Rival(run).label if rivals else ""
+    lines = [loss_series(run, series(0), label, playground.loss), *rivals]
     return draw_chart(
         lines,
         width,

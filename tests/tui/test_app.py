@@ -5,10 +5,12 @@ from pathlib import Path
 import pytest
 from textual import events
 
+from backprop_tui.networks.spec import Data
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.files import read
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.tui.host import Host
+from backprop_tui.views.narration import draw_status
 from tests.tui.driving import opened, synchronous
 from tests.tui.stress import session
 
@@ -174,3 +176,77 @@ async def test_no_two_actions_share_a_key_and_the_manual_has_them_all(source, tm
 async def test_random_input_neither_crashes_nor_hangs(seed, tmp_path):
     with contextlib.chdir(tmp_path):
         await session(seed, 120, tmp_path)
+
+
+@synchronous
+async def test_a_table_reloads_under_a_formula_that_has_no_file(tmp_path):
+    table = tmp_path / "rows.csv"
+    table.write_text("x,y\n1,2\n")
+    scenario = Scenario(loss="(w*x - y)^2", parameters={"w": 0}, data=Data(file=str(table)))
+    async with opened(scenario, tmp_path) as user:
+        await user.press("z s")
+        table.write_text("x,y\n1,2\n1,4\n")
+        await user.until(lambda: "rows.csv changed" in user.words)
+        assert (user.run.loss, user.app.playground.zoomed) == (10, True)
+        assert user.app.study.earlier[0].run.state.step == 1
+
+
+@synchronous
+async def test_a_saved_file_becomes_the_open_one(tmp_path):
+    with contextlib.chdir(tmp_path):
+        async with opened("bowl", tmp_path) as user:
+            await user.press("S", "mine", "enter S")
+            assert user.dialog.line.value == "mine.toml"
+            await user.press("ctrl+c O", "rows.csv", "enter")
+            assert "--data rows.csv" in user.advice
+            await user.press("escape O")
+            assert "mine.toml" in user.advice
+            await user.press("escape")
+            Path("mine.toml").write_text('loss = "x + 7"\n[parameters]\nx = 0\n')
+            await user.until(lambda: user.run.loss == 7)
+
+
+@synchronous
+async def test_a_pasted_formula_of_inputs_that_were_fixed_trains_them_at_a_safe_rate(tmp_path):
+    async with opened("chain", tmp_path) as user:
+        await user.press("e ctrl+u")
+        await user.send(events.Paste("a = (1 - x)^2\r\na + 100(y - x^2)^2"))
+        await user.press("enter")
+        assert (user.app.playground.problem.names, user.run.loss) == (("x", "y"), 901)
+        await user.press(":", "step 50", "enter")
+        assert user.run.state.step == 50 and user.run.loss < 1
+
+
+@synchronous
+async def test_a_race_begun_late_can_be_undone_and_hides_no_news(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        await user.press("s s s R enter s ]")
+        assert "60 steps a second" in user.words and "Ranking" in user.words
+        racers = user.app.playground.experiment.rivals
+        await user.press("left U")
+        assert user.app.playground.experiment.rivals == racers
+        await user.press("U")
+        assert (user.run.state.step, user.app.playground.experiment.rivals) == (3, [])
+
+
+@pytest.mark.parametrize("name", ["miles", "line", "fold", "rosenbrock", "minibatch"])
+@synchronous
+async def test_the_title_and_the_slider_are_whole_at_80_columns(name, tmp_path):
+    async with opened(name, tmp_path) as user:
+        lines = user.screen.splitlines()
+        assert user.app.playground.scenario.title in lines[0]
+        assert len(lines[-3]) < 80 and "━●" in lines[-4].rpartition("lr")[2]
+        assert name != "rosenbrock" or "●▾┤" in lines[-4]  # 0.001, 0.00131 and 0.00133
+
+
+@synchronous
+async def test_a_playing_model_is_not_measured_for_the_status_line(tmp_path, monkeypatch):
+    async with opened("rnn", tmp_path) as user:
+        await user.press("s")
+        playground = user.app.playground
+        user.run.step()
+        playground.playing = True
+        monkeypatch.setattr(type(playground.problem), "metrics", None)
+        accuracy = user.run.history.measures[-1].metrics["test_accuracy"]
+        assert f"held-out {accuracy:.0%}" in str(draw_status(playground, 80))
+        playground.playing = False

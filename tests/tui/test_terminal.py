@@ -45,3 +45,72 @@ def test_it_exits_when_the_terminal_goes_away_in_mid_play(hangups):
         terminal.wait_for(r"step [1-9]", 30)
         terminal.hang_up()
         assert terminal.process.wait(30) == 0
+
+
+def cells(terminal):
+    screen = terminal.screen
+    return [[screen.buffer[y][x] for x in range(screen.columns)] for y in range(screen.lines)]
+
+
+def until(terminal, condition):
+    for _ in range(300):
+        if condition():
+            return
+        terminal.read(quiet=0.1, limit=0.1)
+    raise AssertionError(terminal.text)
+
+
+def test_a_dialog_sends_only_its_box_and_leaves_nothing_behind():
+    with Terminal(COMMAND, (120, 40)) as terminal:
+        terminal.wait_for("q quit", 60)
+        terminal.read(quiet=0.5)
+        before = cells(terminal)
+        terminal.send("l")
+        sizes = []
+        until(terminal, lambda: sizes.append(terminal.read().size) or "accepts" in terminal.text)
+        assert sum(sizes) < 8000
+        terminal.send("ctrl+c")
+        for keys, words in (("o\r", "Such as"), ("\x03\x03mrosen", r"rosenbrock .*\n.*╰")):
+            terminal.send(keys)
+            terminal.wait_for(words, 30)
+        terminal.send("ctrl+c")
+        until(terminal, lambda: cells(terminal) == before)
+
+
+def test_without_color_the_highlighted_row_and_the_cursor_are_in_reverse():
+    def lit():
+        rows = ("".join(cell.data for cell in row if cell.reverse) for row in cells(terminal))
+        return [row for row in rows if row]
+
+    with Terminal(COMMAND, (80, 23), "none") as terminal:
+        terminal.wait_for("q quit", 60)
+        terminal.send("o\x1b[B")
+        until(terminal, lambda: [row.split() for row in lit()] == [["lr", "‹", "0.9", "›"]])
+        terminal.send("qe\x1b[D")
+        until(terminal, lambda: lit() == [")"])
+
+
+def test_long_work_shows_its_progress_and_escape_stops_it():
+    slow = "+".join(f"sin({k}x)" for k in range(1, 200))
+    with Terminal([*COMMAND[:-1], "--loss", slow], (80, 23)) as terminal:
+        terminal.wait_for("q quit", 60)
+        terminal.send(":step 1000000\r")
+        terminal.wait_for(r"Working .* \d+% +esc stops", 30)
+        terminal.send("esc")
+        terminal.wait_for(r"(?s)Stopped after [\d,]+ of 1,000,000 steps.*q quit", 30)
+
+
+def test_ctrl_z_suspends_and_the_screen_comes_back():
+    with Terminal(COMMAND, (80, 23)) as terminal:
+        terminal.wait_for("q quit", 60)
+        terminal.send("o")
+        terminal.wait_for("q closes", 30)
+        terminal.send("ctrl+z")
+        pid = terminal.process.pid
+        until(terminal, lambda: os.waitpid(pid, os.WUNTRACED | os.WNOHANG)[0])
+        terminal.read()
+        terminal.screen.reset()
+        os.kill(pid, signal.SIGCONT)
+        terminal.wait_for(r"(?s)q closes.*q quit", 30)
+        terminal.send("qs")
+        terminal.wait_for("step 1 ", 30)

@@ -13,6 +13,7 @@ from backprop_tui.playground.stepping import amount
 from backprop_tui.scenario.build import column_names, default_value, listing
 from backprop_tui.scenario.format import Scenario, View
 from backprop_tui.scenario.overrides import read_number, read_point
+from backprop_tui.text import brief
 from backprop_tui.training.landscape import fit_window
 from backprop_tui.training.run import Run
 
@@ -148,20 +149,28 @@ def edited(playground: Playground, text: str) -> Scenario:
     point = {name: x for name, x in scenario.parameters.items() if name in inputs}
     point |= {name: default_value(k) for k, name in enumerate(new) if name in inputs}
     fixed = {name: x for name, x in scenario.inputs.items() if name in inputs}
+    if not point:  # x^2 + y^2 is a new formula, even where x and y were fixed
+        point, fixed = fixed, {}
+    settings = scenario.optimizer
+    kept = point.keys() & scenario.parameters.keys()
+    if not (kept or settings.optimizer.adaptive or "rate" in playground.locked):
+        settings = replace(settings, lr=None)  # the rate suited another loss: one is chosen anew
     trains_on_rows = any(name not in point and name not in fixed for name in inputs)
     return Scenario(
         title="Your formula", loss=text, seed=scenario.seed, parameters=point, inputs=fixed,
-        optimizer=scenario.optimizer, data=scenario.data if trains_on_rows else None, view=View(),
+        optimizer=settings, data=scenario.data if trains_on_rows else None, view=View(),
     )  # fmt: skip
 
 
 def edit(playground: Playground, text: str) -> None:
     """`formula (w*x - y)^2`."""
-    before = formula(playground).names
+    before, rate = formula(playground).names, playground.run.settings.rate
     playground.experiment.rebuild(edited(playground, text))
     playground.renew()
     new = {name: x for name, x in playground.scenario.parameters.items() if name not in before}
     added = f" New parameters start at {listing(new)}." if new else ""
+    if playground.run.settings.rate != rate:
+        added += f" The rate is now {brief(playground.run.settings.rate)}."
     playground.message = f"A new run starts on this formula.{added} Press u to undo that."
 
 

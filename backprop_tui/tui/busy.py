@@ -1,0 +1,80 @@
+"""A line that shows while long work holds up the screen, and the way to stop that work."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from backprop_tui.errors import InputError
+
+_BEAT = 0.15  # seconds
+_PATIENCE = 2  # beats
+_SPINNER = "-\\|/"
+_BAR = 20
+
+
+def busy_words(beats: int, share: float | None) -> str:
+    words = f" {_SPINNER[beats % len(_SPINNER)]} Working"
+    if share is None:
+        return f"{words}…"
+    done = int(_BAR * min(max(share, 0), 1))
+    return f"{words} {'━' * done}{'·' * (_BAR - done)} {share:4.0%}   esc stops"
+
+
+class Busy:
+    """A thread asks the event loop to answer, and shows the line while it does not.
+
+    So no work has to announce itself. That which knows how far it is may say so, and be stopped.
+    """
+
+    def __init__(self, show: Callable[[str], object], clear: Callable[[], object]) -> None:
+        self._show, self._clear = show, clear
+        self._share: float | None = None
+        self._missed = 0
+        self._stopped = False
+        self._lock, self._closed = threading.Lock(), threading.Event()
+
+    def going(self, share: float) -> bool:
+        """Hear the share of the work that is done. Returns whether to go on."""
+        self._share = share
+        return not self._stopped
+
+    def progress(self, share: float) -> None:
+        """`going`, for work that is of no use unless it is finished."""
+        if not self.going(share):
+            raise InputError("stopped. Nothing has changed.")
+
+    def stop(self) -> None:
+        """From any thread. A key that was typed ahead, before the line showed, stops nothing."""
+        with self._lock:
+            self._stopped = self._missed > _PATIENCE
+
+    def start(self) -> None:
+        loop = asyncio.get_running_loop()
+        threading.Thread(target=self._watch, args=[loop], daemon=True).start()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed.set()
+
+    def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
+        with suppress(RuntimeError):  # the loop has closed
+            while not self._closed.wait(_BEAT):
+                self.beat(lambda: loop.call_soon_threadsafe(self.answer))
+
+    def beat(self, ask: Callable[[], object]) -> None:
+        with self._lock:
+            if self._closed.is_set():
+                return
+            self._missed += 1
+            if self._missed == 1:
+                ask()
+            elif self._missed > _PATIENCE:
+                self._show(busy_words(self._missed, self._share))
+
+    def answer(self) -> None:
+        with self._lock:
+            shown = self._missed > _PATIENCE
+            self._missed, self._share, self._stopped = 0, None, False
+        if shown:
+            self._clear()

@@ -1,0 +1,188 @@
+"""The app's dealings with its terminal: what is sent to it, dialogs, and how it is left."""
+
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from rich.console import RenderableType
+from textual import events
+from textual.app import App, ComposeResult
+from textual.driver import Driver
+from textual.geometry import Region
+from textual.message import Message
+from textual.screen import Screen
+from textual.widget import AwaitMount
+
+from backprop_tui.tui.board import Board, boxes, difference
+from backprop_tui.tui.busy import Busy
+from backprop_tui.tui.host import Host
+from backprop_tui.tui.look import terminal_palette, theme_for
+from backprop_tui.tui.overlay import Overlay
+from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.palette import BOLD, Ink, Palette
+
+_STOP_KEYS = ("escape", "ctrl+c", "q")
+
+
+class TerminalApp(App[None], inherit_bindings=False):
+    """A canvas, with dialogs over it. A subclass has `paint` and `take`."""
+
+    # Textual's own palette can write files, and its screenshot would miss what the board sends.
+    ENABLE_COMMAND_PALETTE = False
+    CSS = "Screen { overflow: hidden; }"
+
+    def __init__(self, host: Host, theme: str | None, braille: bool) -> None:
+        super().__init__(ansi_color=True)
+        self.host = host
+        self.palette: Palette = terminal_palette(self.console.color_system, theme, braille)
+        self.board, self.overlay = Board(self.palette), Overlay()
+        self.busy = Busy(self._show_busy, self._clear_busy)
+        self._opening: AwaitMount | None = None
+        self._paint_is_due = False
+
+    def paint(self) -> None:
+        """Draw a canvas, and `show` it."""
+        raise NotImplementedError
+
+    def take(self, event: events.Event) -> None:
+        """Act on a key, the mouse or a paste, when no dialog is open."""
+        raise NotImplementedError
+
+    # Coming and going.
+
+    def get_driver_class(self) -> type[Driver]:
+        if sys.platform == "win32":
+            return super().get_driver_class()
+        from backprop_tui.tui.driver import SturdyDriver
+
+        return SturdyDriver
+
+    def compose(self) -> ComposeResult:
+        yield self.board
+
+    def on_mount(self) -> None:
+        self.set_interval(0.5, self._leave_if_hung_up)
+        self.app_resume_signal.subscribe(self, lambda _: self.redraw())
+        if self.host.alone:
+            self.busy.start()
+        with suppress(NotImplementedError, RuntimeError, AttributeError):  # Windows, or a thread
+            for ending in (signal.SIGHUP, signal.SIGTERM) if not self.is_headless else ():
+                asyncio.get_running_loop().add_signal_handler(ending, self._end)
+
+    def on_unmount(self) -> None:
+        self.busy.close()
+
+    def _end(self) -> None:
+        self._leave_if_hung_up()
+        self.exit()
+
+    def _leave_if_hung_up(self) -> None:
+        if getattr(self._driver, "hung_up", bool)():
+            self.exit()
+
+    # What comes from the terminal.
+
+    def overhear(self, message: Message) -> None:
+        """The driver's thread calls this, so it hears a key while long work holds up the rest."""
+        if isinstance(message, events.Key) and message.key in _STOP_KEYS:
+            self.busy.stop()
+
+    async def on_event(self, event: events.Event) -> None:
+        """Keys are handled here, one after another, so that none overtakes a dialog."""
+        fresh = isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded
+        if isinstance(event, events.Compose) and self.host.alone:
+            self.paint()  # the first frame need not wait for Textual's screen
+        if not fresh:
+            await super().on_event(event)
+        elif isinstance(event, events.Key) and event.key == "ctrl+z" and self._may_suspend():
+            self.action_suspend_process()
+        elif len(self.screen_stack) > 1:
+            await self._caught_up()
+            await super().on_event(event)
+        else:
+            self.take(event)
+        while self._opening:
+            opening, self._opening = self._opening, None
+            await opening
+
+    def _may_suspend(self) -> bool:
+        """In the editor, the key undoes."""
+        return self.host.alone and not (self.focused and hasattr(self.focused, "undo"))
+
+    async def _caught_up(self) -> None:
+        """Wait until the widget in focus has dealt with all that it was sent."""
+        done = asyncio.Event()
+        if self.focused and self.focused.call_later(done.set):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(done.wait(), 1)
+
+    def on_resize(self, event: events.Resize) -> None:
+        if event.size != (self.board.canvas.width, self.board.canvas.height):
+            self.redraw()
+
+    # Dialogs.
+
+    def open(self, dialog: Screen[Any]) -> None:
+        # Only dialogs need Textual's theme, so the first paint does not wait for it.
+        theme = theme_for(self.palette)
+        if self.theme != theme.name:
+            self.register_theme(theme)
+            self.theme = theme.name
+        self._opening = self.push_screen(dialog, lambda _: self.repaint())
+
+    def restyle(self, **changes: Any) -> None:
+        self.palette = replace(self.palette, **changes)
+
+    # What goes to the terminal.
+
+    def repaint(self) -> None:
+        """Paint once the keys that are already waiting have been handled."""
+        if not self._paint_is_due:
+            self._paint_is_due = self.call_later(self._paint_if_due)
+
+    def _paint_if_due(self) -> None:
+        if self._paint_is_due:
+            self._paint_is_due = False
+            self.paint()
+
+    def redraw(self, region: Region | None = None) -> None:
+        """Send these cells again, or all: something else has written on the terminal."""
+        self.board.forget(region)
+        self.overlay.forget()
+        if len(self.screen_stack) > 1:
+            self.screen.refresh()
+        self.repaint()
+
+    def show(self, canvas: Canvas) -> None:
+        self._paint_is_due = False
+        self._write(self.board.show(canvas, self.palette))
+
+    def _write(self, text: str) -> None:
+        if text and self._driver and self.is_running:
+            self._driver.write(text)
+
+    def _show_busy(self, words: str) -> None:
+        width, height = self.board.canvas.width, self.board.canvas.height
+        before, after = Canvas(width, height), Canvas(width, height)
+        after.put(0, height - 1, words.ljust(width), Ink.ACTIVE + BOLD)
+        self._write(difference(before, after, self.palette))
+
+    def _clear_busy(self) -> None:
+        self.redraw(self._last_row())
+
+    def _last_row(self) -> Region:
+        return Region(0, self.board.canvas.height - 1, self.board.canvas.width, 1)
+
+    def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
+        """Textual would send the whole screen for each dialog. It gets to send only the boxes."""
+        if renderable is None or self.is_headless:
+            return
+        dialogs = boxes(self)
+        rows = screen._compositor.render_strips() if dialogs else []
+        self._write(self.overlay.changes(screen, rows, dialogs, self.console))
+        if not dialogs:  # a workshop reports its progress on the last row, and then refreshes
+            self.board.forget(self._last_row())
+        self._write(self.board.catch_up())
