@@ -51,6 +51,7 @@ class Descent:
     def __init__(self, scenario: Scenario) -> None:
         self._playground = Playground(scenario)
         self._run = self._playground.run
+        self._run.history.forget_path()
         self.step = self._run.step
         """Take one step, and return the loss there. A run that has diverged stays where it is."""
 

@@ -1,8 +1,8 @@
 """A step of descent through the Python API, with the loss read back, beside four peers.
 
 All run in float64 on one core, and the script stops if any peer's losses differ from ours. Ours
-also keeps its history and watches for divergence. The peers get each formula term by term, and
-where it is a regular sum, also rewritten by hand on whole arrays.
+also keeps its losses and states to step back to, and watches for divergence. The peers get each
+formula term by term, and where it is a regular sum, also rewritten by hand on whole arrays.
 """
 
 # ruff: noqa: E402
