@@ -16,18 +16,18 @@ from backprop_tui.training.problem import Vector
 
 Range: TypeAlias = tuple[float, float]
 
-_FARTHEST = 1e150
+FARTHEST = 1e150
 _NARROWEST = 1e-150
 _FINEST = 1e-9
 """The least size of a range, as a share of its distance from zero: floats stay distinct in it."""
 _CHUNK = 32_768
-_WORK = 16_000_000
+WORK = 16_000_000
 """The operations that one picture may take. A slice moves with every step, and gets a quarter."""
 
 
 def _sound(low: float, high: float) -> Range:
     """The nearest range that is finite and has a size."""
-    low, high = (min(max(end, -_FARTHEST), _FARTHEST) for end in (low, high))
+    low, high = (min(max(end, -FARTHEST), FARTHEST) for end in (low, high))
     least = max(_NARROWEST, _FINEST * max(abs(low), abs(high)))
     if high - low >= least:
         return low, high
@@ -62,7 +62,7 @@ class Window:
         """`factor` times as large, so that 0.5 looks closer. `about` keeps its place in view."""
         spans = []
         for (low, high), pivot in zip((self.x, self.y), about, strict=True):
-            pivot = pivot if abs(pivot) <= _FARTHEST else (low + high) / 2
+            pivot = pivot if abs(pivot) <= FARTHEST else (low + high) / 2
             spans.append(_sound(pivot + (low - pivot) * factor, pivot + (high - pivot) * factor))
         return Window(*spans)
 
@@ -90,11 +90,11 @@ def grid(
     """
     problem = problem.sample
     down = rows if len(axes) > 1 else 1
-    work = _WORK if len(axes) == len(weights) else _WORK // 4
-    share = min(1.0, work / (_cost(problem, axes) * max(1, columns * down)))
+    work = WORK if len(axes) == len(weights) else WORK // 4
+    share = min(1.0, work / (cost(problem, axes) * max(1, columns * down)))
     share = math.sqrt(share) if down > 1 else share
     xs, ys = centers(window.x, columns), centers(window.y, down)[::-1]
-    losses = _losses(problem, weights, axes, _thinned(xs, share), _thinned(ys, share))
+    losses = losses_on(problem, weights, axes, _thinned(xs, share), _thinned(ys, share))
     return np.broadcast_to(_filled(_filled(losses, down).T, columns).T, (rows, columns))
 
 
@@ -111,13 +111,13 @@ def lowest(
         return None
     row, column = divmod(int(np.where(finite, losses, np.inf).argmin()), columns)
     values = centers(window.x, columns)[column], centers(window.y, rows)[-1 - row]
-    place = _moved(problem, weights, axes, values[: len(axes)])
+    place = moved(problem, weights, axes, values[: len(axes)])
     loss = problem.loss(place)
     return (place, loss) if math.isfinite(loss) else None
 
 
 @lru_cache(maxsize=8)
-def _cost(problem: FormulaProblem, axes: tuple[int, ...]) -> int:
+def cost(problem: FormulaProblem, axes: tuple[int, ...]) -> int:
     """The operations that each further point of a slice takes."""
     graph = problem.graph
     leaves = [graph.inputs[name] for a in axes if (name := problem.names[a]) in graph.inputs]
@@ -142,7 +142,7 @@ def _filled(losses: Array, rows: int) -> Array:
 
 
 @np.errstate(all="ignore")
-def _losses(
+def losses_on(
     problem: FormulaProblem, weights: Vector, axes: tuple[int, ...], xs: Array, ys: Array
 ) -> Array:
     """The loss at each [y, x]. Data rows lie along a third axis, which is averaged away."""
@@ -159,44 +159,12 @@ def _losses(
     return losses
 
 
-def _moved(
+def moved(
     problem: FormulaProblem, weights: Vector, axes: tuple[int, ...], to: Sequence[float] | Array
 ) -> Vector:
     place = np.array(weights, dtype=float)
     place[list(axes)] = to
     return problem.vector(place)
-
-
-@np.errstate(all="ignore")
-def fit_window(
-    problem: FormulaProblem, weights: Vector, axes: tuple[int, ...], extra: Sequence[Vector] = ()
-) -> Window:
-    """A view in round numbers of the point, the minimum near it, and the places in `extra`."""
-    if not axes:
-        return Window((-1.0, 1.0), (-1.0, 1.0))
-    problem = problem.sample
-    places = np.array([[place[axis] for axis in axes] for place in (weights, *extra)], dtype=float)
-    places = places[np.isfinite(places).all(axis=1)].clip(-_FARTHEST, _FARTHEST)
-    if not len(places):
-        places = np.zeros((1, len(axes)))
-    here = places[0]
-    bottom = _nearby_minimum(problem, weights, axes, here)
-    if bottom is not None:
-        places = np.vstack([places, bottom + 0.7 * (bottom - here)])  # and the far side's slope
-    low, high = places.min(axis=0), places.max(axis=0)
-    sizes = 1.3 * (high - low)
-    if bottom is None or not (sizes > 0.02 * np.abs(here)).any():
-        sizes = np.maximum(sizes, np.maximum(4, 3 * np.abs(here)))
-    else:
-        size = max(sizes.max(), min(4, 4 * sizes.max()))
-        sizes = np.maximum(sizes, 2 * _reaches(problem, weights, axes, bottom, size / 2))
-        if sizes.min() > size / 8:  # near enough for one scale to serve both
-            sizes = np.maximum(sizes, size * (0.8 if size > 4 else 1))
-    middles = (low + high) / 2
-    spans = [
-        round_range(m - size / 2, m + size / 2) for m, size in zip(middles, sizes, strict=True)
-    ]
-    return Window(spans[0], spans[1] if len(spans) > 1 else (-1.0, 1.0))
 
 
 def round_range(low: float, high: float) -> Range:
@@ -208,77 +176,3 @@ def round_range(low: float, high: float) -> Range:
     step = max(m * 10.0**power for m in (0.5, 1, 2, 5) if m * 10.0**power <= (high - low) / 8)
     ends = math.floor(low / step) * step, math.ceil(high / step) * step
     return _sound(round(ends[0], 1 - power), round(ends[1], 1 - power))
-
-
-def _reaches(
-    problem: FormulaProblem, weights: Vector, axes: tuple[int, ...], bottom: Array, most: float
-) -> Array:
-    """How far from `bottom`, along each axis, the loss is back at the point's; at most `most`."""
-    level = problem.loss(weights)
-    distances = most * 0.5 ** np.arange(min(30, 2 + _WORK // (40 * _cost(problem, axes))))
-    base = _moved(problem, weights, axes, bottom)
-    reaches = []
-    for axis, middle in zip(axes, bottom, strict=True):
-        sides = np.concatenate([middle - distances, middle + distances])
-        losses = _losses(problem, base, (axis,), sides, np.zeros(1)).reshape(2, -1)
-        within = np.flatnonzero(~(losses > level).all(axis=0))
-        reaches.append(distances[max(0, within[0] - 1)] if len(within) else distances[-1])
-    return np.array(reaches)
-
-
-def _nearby_minimum(
-    problem: FormulaProblem, weights: Vector, axes: tuple[int, ...], start: Array
-) -> Array | None:
-    """Where the slice bottoms out or levels off, downhill of `start`. None if it only falls."""
-    trail = _descend(problem, weights, axes, start)
-    if len(trail) < 2:
-        return None
-    bottom, least = trail[-1]
-    drop = trail[0][1] - least
-    beyond = problem.loss(_moved(problem, weights, axes, bottom + 0.3 * (bottom - start)))
-    if not beyond <= least + 1e-12 * drop:
-        return bottom
-    level = next(place for place, loss in trail if loss <= least + 0.05 * drop)
-    return level if np.abs(level - start).max() <= 20 * max(1, np.abs(start).max()) else None
-
-
-def _descend(
-    problem: FormulaProblem, weights: Vector, axes: tuple[int, ...], start: Array
-) -> list[tuple[Array, float]]:
-    """The places and losses of a short search by BFGS, which bad scaling does not slow.
-
-    Its stride begins small and at most triples, so that it keeps to the nearest valley.
-    """
-
-    def measure(place: Array) -> tuple[float, Array]:
-        loss, gradient = problem.gradient(_moved(problem, weights, axes, place), None)
-        return loss, np.array([gradient[axis] for axis in axes])
-
-    place, (loss, slope) = start, measure(start)
-    trail = [(place, loss)]
-    identity = np.eye(len(axes))
-    inverse: Array | None = None
-    stride = 0.05 * max(1.0, math.hypot(*start))
-    for _ in range(min(100, max(12, 60_000 // len(problem.graph.nodes)))):
-        move = -slope if inverse is None else -inverse @ slope
-        length = math.hypot(*move)
-        if not (0 < length < math.inf and math.isfinite(loss)):
-            break
-        if inverse is None or length > stride:
-            move, length = move * (stride / length), stride
-        new_loss, new_slope = measure(place + move)
-        if not (-math.inf < new_loss < loss and np.isfinite(new_slope).all()):
-            stride = length / 4
-            if stride <= 1e-12 * math.hypot(*place):
-                break
-            continue
-        turn = new_slope - slope
-        if (bend := move @ turn) > 0:
-            inverse = identity * (bend / (turn @ turn)) if inverse is None else inverse
-            shear = identity - np.outer(move, turn) / bend
-            inverse = shear @ inverse @ shear.T + np.outer(move, move) / bend
-        else:
-            inverse = None
-        place, loss, slope, stride = place + move, new_loss, new_slope, max(stride, 3 * length)
-        trail.append((place, loss))
-    return trail

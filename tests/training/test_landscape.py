@@ -6,7 +6,8 @@ import pytest
 
 from backprop_tui.autodiff.formula import parse
 from backprop_tui.training.formula_problem import FormulaProblem
-from backprop_tui.training.landscape import Window, fit_window, grid, lowest
+from backprop_tui.training.framing import fit_window
+from backprop_tui.training.landscape import Window, grid, lowest
 
 SQUARE = Window((-2, 2), (-2, 2))
 

@@ -7,7 +7,8 @@ import pytest
 
 from backprop_tui.autodiff.formula import parse
 from backprop_tui.training.formula_problem import FormulaProblem
-from backprop_tui.training.landscape import Window, fit_window
+from backprop_tui.training.framing import fit_window
+from backprop_tui.training.landscape import Window
 from backprop_tui.views.landscape import Scene, Trail, draw_landscape, place_at
 from backprop_tui.views.landscape.bands import banded, levels_of
 from backprop_tui.views.landscape.fit import draw_fit

@@ -14,7 +14,7 @@ from backprop_tui.scenario.build import column_names, default_value, listing
 from backprop_tui.scenario.format import Scenario, View
 from backprop_tui.scenario.overrides import read_number, read_point
 from backprop_tui.text import brief
-from backprop_tui.training.landscape import fit_window
+from backprop_tui.training.framing import fit_window
 from backprop_tui.training.run import Run
 
 _WAYS = {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}

@@ -13,7 +13,8 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import View
 from backprop_tui.text import count
 from backprop_tui.training.formula_problem import FormulaProblem
-from backprop_tui.training.landscape import Window, fit_window
+from backprop_tui.training.framing import fit_window
+from backprop_tui.training.landscape import Window
 from backprop_tui.training.run import Run
 
 

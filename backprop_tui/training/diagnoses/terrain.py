@@ -10,7 +10,8 @@ from backprop_tui.text import brief, number
 from backprop_tui.training.curvature import estimate
 from backprop_tui.training.diagnoses.motion import held_back
 from backprop_tui.training.formula_problem import FormulaProblem
-from backprop_tui.training.landscape import Window, fit_window, lowest
+from backprop_tui.training.framing import fit_window
+from backprop_tui.training.landscape import Window, lowest
 from backprop_tui.training.problem import Vector
 from backprop_tui.training.run import Run
 
