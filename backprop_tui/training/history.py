@@ -2,11 +2,11 @@
 
 from bisect import bisect_right
 from collections import deque
-from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array
@@ -15,9 +15,8 @@ from backprop_tui.training.problem import Vector
 _NUMBERS_KEPT = 1_000_000
 
 
-@dataclass(slots=True)
-class State:
-    """Where a run stands after `step` steps. It is never changed; freezing it would slow a step."""
+class State(Struct, frozen=True, gc=False):
+    """Where a run stands after `step` steps. A Struct is quicker to make than a dataclass."""
 
     step: int
     weights: Vector

@@ -206,7 +206,10 @@ class Run:
         best = self.history.best
         if not best or self.state.step - best.step < patience:
             return False
+        present = self.settings
         self.seek(best.step)
+        if self.settings != present:  # what was set since, such as the patience itself, stays set
+            self.change(present)
         return True
 
     def advance(

@@ -87,6 +87,14 @@ def test_early_stopping_restores_the_best_weights():
     assert run.metrics["test_loss"] == losses[run.state.step]
 
 
+def test_early_stopping_keeps_the_patience_that_was_set_after_the_best_step():
+    run = run_of(data={"noise": 0.5, "held_out": 0.9}, hidden=(32, 32), activation="relu")
+    run.seek(500)
+    run.change(Settings("adam", 0.01, patience=50))
+    assert run.advance(100)
+    assert run.state.step < 500 and run.settings.patience == 50
+
+
 @pytest.mark.parametrize("kind", get_args(Kind))
 def test_generated_sets_follow_their_seed_size_and_share(kind):
     spec = {"size": 60, "held_out": 0.2}
