@@ -8,6 +8,7 @@ from backprop_tui.cli.source import playground_from
 from backprop_tui.course.study import Study, is_first_visit
 from backprop_tui.errors import InputError
 from backprop_tui.storage import data_folder
+from backprop_tui.tui.startup import hurrying
 from backprop_tui.views.view import check_shown
 
 WELCOME = "New here? Press n to walk through it, s to step downhill, or c for the course."
@@ -30,6 +31,7 @@ def run_app(study: Study, theme: str | None, braille: bool) -> None:
     sys.exit(app.return_code)
 
 
+@hurrying()
 def open_playground(source: Mapping[str, Any], theme: str | None, braille: bool) -> None:
     playground = playground_from(source, default="chain", quiet=True)
     check_shown(playground)

@@ -19,6 +19,7 @@ from backprop_tui.tui.course import EVERYWHERE, course_actions
 from backprop_tui.tui.host import Host
 from backprop_tui.tui.mouse import mouse_commands
 from backprop_tui.tui.player import animate
+from backprop_tui.tui.startup import tidy_up
 from backprop_tui.tui.terminal import TerminalApp
 from backprop_tui.tui.watch import Watch, reopened
 from backprop_tui.views.canvas import Canvas, Span
@@ -26,8 +27,6 @@ from backprop_tui.views.chart import warm_up
 from backprop_tui.views.palette import BOLD, Ink
 from backprop_tui.views.screen import Frame, Trim, draw_screen
 from backprop_tui.views.view import check_shown
-
-_TAB = ("tab", "pane")
 
 
 class PlaygroundApp(TerminalApp, inherit_bindings=False):
@@ -53,9 +52,15 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.paint()
-        self.set_timer(0.2, warm_up)
+        self.set_timer(0.2, self._settle_in)
         if self.host.files:
             self.set_interval(0.5, self._reload_if_changed)
+
+    def _settle_in(self) -> None:
+        """What the first frame did not wait for."""
+        if self.host.alone:
+            tidy_up()
+        warm_up()
 
     def watch_files(self) -> None:
         """From now on: a file that the app itself has written is no reason to reload."""
@@ -139,9 +144,6 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
             for action in self.actions()
             if action.label and str(action.do).partition(" ")[0] not in locked
         ]
-        if len(self.frame.panes) < 3 and (_TAB in keys):  # some panes are out of view
-            keys.remove(_TAB)
-            keys.insert(min(4, len(keys) - 2), _TAB)
         if not (study.tutor or study.predictor):
             return Trim(keys, None, self._notice or None)
         from backprop_tui.views.course import draw_page, question_words

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ def difference(
     before: Canvas, after: Canvas, palette: Palette, covered: Iterable[Region] = ()
 ) -> str:
     """What a terminal that shows `before` must be sent to show `after`, outside `covered`."""
-    changed = (before.cells != after.cells).any(axis=0)
+    changed = (before.chars != after.chars) | (before.paper != after.paper)
+    changed |= (before.ink != after.ink) & (after.chars != ord(" "))  # a blank shows no ink
     # The two cells of a wide glyph go together.
     tails = (after.chars[:, 1:] == WIDE_TAIL) | (before.chars[:, 1:] == WIDE_TAIL)
     changed[:, :-1] |= changed[:, 1:] & tails
@@ -64,10 +66,14 @@ def difference(
     if not changed.any():
         return ""
     sent, cursor, look = [], (-1, -1), ("", "", "")
-    for x, y, text, ink, paper in _runs(after, changed):
+    # One look after another: moving the cursor takes half the bytes that a color does.
+    for x, y, text, ink, paper in sorted(_runs(after, changed), key=itemgetter(4, 3)):
         if (x, y) != cursor:
-            sent.append(f"\x1b[{x - cursor[0]}C" if y == cursor[1] else f"\x1b[{y + 1};{x + 1}H")
+            ahead = f"\x1b[{x - cursor[0]}C".replace("[1C", "[C")
+            sent.append(ahead if y == cursor[1] and x > cursor[0] else f"\x1b[{y + 1};{x + 1}H")
         codes = _codes(palette, ink, paper)
+        if palette.colored and not text.strip(" "):
+            codes = (*look[:2], codes[2])
         if codes != look:
             new = ";".join([code for code, old in zip(codes, look, strict=True) if code != old])
             sent.append(f"\x1b[{new}m")
@@ -104,7 +110,7 @@ class Board(Widget):
     def forget(self, region: Region | None = None) -> None:
         """These cells, or all, no longer show what was sent."""
         x, y, width, height = region or (0, 0, self._sent.width, self._sent.height)
-        self._sent.ink[y : y + height, x : x + width] = _UNKNOWN
+        self._sent.paper[y : y + height, x : x + width] = _UNKNOWN
 
     def catch_up(self) -> str:
         """What to send, for the terminal to show the canvas around the dialogs."""

@@ -95,6 +95,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         fresh = isinstance(event, events.InputEvent | events.Paste) and not event.is_forwarded
         if isinstance(event, events.Compose) and self.host.alone:
             self.paint()  # the first frame need not wait for Textual's screen
+            await asyncio.sleep(0.002)  # a thread writes it, which a busy loop would starve
         if not fresh:
             await super().on_event(event)
         elif isinstance(event, events.Key) and event.key == "ctrl+z" and self._may_suspend():
@@ -167,6 +168,7 @@ class TerminalApp(App[None], inherit_bindings=False):
     def _show_busy(self, words: str) -> None:
         width, height = self.board.canvas.width, self.board.canvas.height
         before, after = Canvas(width, height), Canvas(width, height)
+        before.paper[-1:] = Ink.PANEL  # so that the blanks are sent too
         after.put(0, height - 1, words.ljust(width), Ink.ACTIVE + BOLD)
         self._write(difference(before, after, self.palette))
 
@@ -183,6 +185,6 @@ class TerminalApp(App[None], inherit_bindings=False):
         dialogs = boxes(self)
         rows = screen._compositor.render_strips() if dialogs else []
         self._write(self.overlay.changes(screen, rows, dialogs, self.console))
-        if not dialogs:  # a workshop reports its progress on the last row, and then refreshes
+        if not (dialogs or self.host.alone):  # a workshop reports its progress on the last row
             self.board.forget(self._last_row())
         self._write(self.board.catch_up())

@@ -78,7 +78,8 @@ def draw_status(playground: Playground, width: int) -> Canvas:
         ("loss", number(playground.loss, 4), 9),
         ("lr", brief(run.rate, 5), 7),
     ):
-        x = canvas.write(x, 0, [(f"{word} ", Ink.DIM), (value.ljust(room), Ink.STRONG), " "])
+        value = value.ljust(room if width >= 60 else 0)
+        x = canvas.write(x, 0, [(f"{word} ", Ink.DIM), (value, Ink.STRONG), " "])
     schedule = "" if run.settings.schedule == "constant" else f", {run.settings.schedule}"
     x = canvas.put(x, 0, run.settings.name + schedule, Ink.TEXT)
     state: list[Span] = []

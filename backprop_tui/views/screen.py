@@ -22,6 +22,7 @@ from backprop_tui.views.view import following, showing
 FULL_WIDTH, FULL_HEIGHT = 80, 23
 """The least size at which all three panes show together."""
 _LEAST_PANE = (16, 3)
+_TAB = ("tab", "pane")
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,11 @@ def draw_screen(
             canvas.write(said.x + 1, y, line)
     canvas.paste(draw_status(playground, width), 0, max(0, height - 2))
     if height > 1:
-        canvas.paste(draw_keys(trim.keys, width), 0, height - 1)
+        keys = list(trim.keys)
+        if len(frame.panes) < 3 and _TAB in keys:  # some panes are out of view
+            keys.remove(_TAB)
+            keys.insert(min(4, len(keys) - 2), _TAB)
+        canvas.paste(draw_keys(keys, width), 0, height - 1)
     canvas.mend()
     return frame
 

@@ -13,6 +13,8 @@ from backprop_tui.views.palette import Ink, Palette, series
 from backprop_tui.views.slider import draw_slider, rate_at
 from backprop_tui.views.view import Draw, View
 
+_SELDOM = 80  # steps between two measures
+
 
 def changes(run: Run) -> list[Rule]:
     """A mark for each change of settings in mid-run."""
@@ -27,13 +29,18 @@ def changes(run: Run) -> list[Rule]:
     return rules
 
 
+def _by_batch(run: Run) -> bool:
+    """Straight lines between a few measures would hide how the loss fell between them."""
+    return run.problem.stochastic and run.problem.measure_every > _SELDOM
+
+
 def loss_series(run: Run, ink: int, label: str = "", latest: float | None = None) -> Series:
-    """Each step's loss. With mini-batches that is noise, so it is the measured loss of all rows.
+    """Each step's loss. With mini-batches it is that of all rows, if that is measured often.
 
     `latest` stands in for the present one, which would have to be measured.
     """
     history = run.history
-    if not run.problem.stochastic:
+    if not run.problem.stochastic or _by_batch(run):
         return Series(history.steps, history.losses, ink, label)
     steps = [*(measure.step for measure in history.measures), run.state.step]
     losses = [*(measure.metrics["train_loss"] for measure in history.measures)]
@@ -102,7 +109,9 @@ def scaled(title: str) -> Callable[[Playground], str]:
 
 TRACE = above_slider(
     "trace",
-    scaled("Loss by step"),
+    lambda playground: scaled(f"{'Batch loss' if _by_batch(playground.run) else 'Loss'} by step")(
+        playground
+    ),
     "The loss at each step. An upright line marks a change of settings. Below it is the rate.",
     draw_losses,
 )

@@ -11,6 +11,7 @@ from backprop_tui.scenario.files import read
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.tui.host import Host
 from backprop_tui.views.narration import draw_status
+from backprop_tui.views.trace import loss_series
 from tests.tui.driving import opened, synchronous
 from tests.tui.stress import session
 
@@ -250,3 +251,26 @@ async def test_a_playing_model_is_not_measured_for_the_status_line(tmp_path, mon
         accuracy = user.run.history.measures[-1].metrics["test_accuracy"]
         assert f"held-out {accuracy:.0%}" in str(draw_status(playground, 80))
         playground.playing = False
+
+
+@synchronous
+async def test_the_footer_offers_tab_as_soon_as_a_pane_is_hidden(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        assert "tab pane" not in user.screen
+        await user.press("z")
+        assert "tab pane" in user.screen
+
+
+@synchronous
+async def test_many_rows_in_small_batches_trace_each_batch(tmp_path):
+    data = Data(columns={"y": [k % 7 for k in range(1000)]}, batch=2)
+    async with opened(Scenario(loss="(w - y)^2", data=data), tmp_path, (80, 23)) as user:
+        await user.press(":", "step 9", "enter")
+        assert "Batch loss by step" in user.screen
+        assert list(loss_series(user.run, 0).xs) == list(range(10))
+
+
+@synchronous
+async def test_a_narrow_status_line_keeps_its_three_numbers(tmp_path):
+    async with opened("bowl", tmp_path, (30, 8)) as user:
+        assert "step 0 loss 8.105 lr 0.9" in user.screen

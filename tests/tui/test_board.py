@@ -8,6 +8,10 @@ from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.palette import BOLD, Ink, Palette, band
 
 
+def seen(cell):
+    return (cell.bg, cell.reverse) if cell.data == " " else cell
+
+
 @pytest.mark.parametrize("depth", ["true", "256", "16", "none"])
 def test_a_terminal_that_is_sent_the_differences_shows_the_canvas(depth):
     chance, palette = random.Random(depth), Palette(depth)
@@ -19,7 +23,7 @@ def test_a_terminal_that_is_sent_the_differences_shows_the_canvas(depth):
         for _ in range(8):
             text = chance.choice(["abc", "▀▀▀▀", "体重", "∂-0.5", " ", "x体y"])
             ink = chance.choice([Ink.TEXT, Ink.POSITIVE, Ink.BAD + BOLD])
-            paper = chance.choice([Ink.PAPER, band(3), band(12)])
+            paper = chance.choice([Ink.PAPER, Ink.ACTIVE, band(3), band(12)])
             canvas.put(chance.randrange(-2, 30), chance.randrange(6), text, ink, paper)
         canvas.mend()
         stream.feed(difference(shown, canvas, palette))
@@ -30,7 +34,7 @@ def test_a_terminal_that_is_sent_the_differences_shows_the_canvas(depth):
                 style = palette.style(int(canvas.ink[y, x]), int(canvas.paper[y, x]))
                 if character != "\0":
                     pyte.Stream(fresh).feed(f"\x1b[{y + 1};{x + 1}H{style.render(character)}")
-                    assert screen.buffer[y][x] == fresh.buffer[y][x]
+                    assert seen(screen.buffer[y][x]) == seen(fresh.buffer[y][x])
 
 
 def test_nothing_is_sent_for_no_change_and_little_for_one_cell():

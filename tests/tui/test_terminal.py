@@ -9,6 +9,7 @@ import pytest
 pytest.importorskip("termios")
 
 from benchmarks.terminal import Terminal
+from tests.tui.test_board import seen
 
 COMMAND = [sys.executable, "-m", "backprop_tui", "bowl"]
 
@@ -49,7 +50,7 @@ def test_it_exits_when_the_terminal_goes_away_in_mid_play(hangups):
 
 def cells(terminal):
     screen = terminal.screen
-    return [[screen.buffer[y][x] for x in range(screen.columns)] for y in range(screen.lines)]
+    return [[seen(screen.buffer[y][x]) for x in range(screen.columns)] for y in range(screen.lines)]
 
 
 def until(terminal, condition):
@@ -79,7 +80,8 @@ def test_a_dialog_sends_only_its_box_and_leaves_nothing_behind():
 
 def test_without_color_the_highlighted_row_and_the_cursor_are_in_reverse():
     def lit():
-        rows = ("".join(cell.data for cell in row if cell.reverse) for row in cells(terminal))
+        lines = (sorted(line.items()) for line in terminal.screen.buffer.values())
+        rows = ("".join(cell.data for _, cell in line if cell.reverse) for line in lines)
         return [row for row in rows if row]
 
     with Terminal(COMMAND, (80, 23), "none") as terminal:
@@ -95,7 +97,7 @@ def test_long_work_shows_its_progress_and_escape_stops_it():
     with Terminal([*COMMAND[:-1], "--loss", slow], (80, 23)) as terminal:
         terminal.wait_for("q quit", 60)
         terminal.send(":step 1000000\r")
-        terminal.wait_for(r"Working .* \d+% +esc stops", 30)
+        terminal.wait_for(r"Working .* \d+%   esc stops$", 30)
         terminal.send("esc")
         terminal.wait_for(r"(?s)Stopped after [\d,]+ of 1,000,000 steps.*q quit", 30)
 
