@@ -1,15 +1,18 @@
 """The workshop benchmark's baseline: the same seat, but in a fresh Python process."""
 
+import asyncio
 import os
 import socket
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from backprop_tui.workshop.seat import Link, Seat
 
 
-def warm(course: Path | None) -> None:
+def warm(course: Path | None) -> Callable[[Seat], None]:
     """There is nothing to share."""
+    return run
 
 
 def run(seat: Seat) -> None:
@@ -19,10 +22,11 @@ def run(seat: Seat) -> None:
 
 
 if __name__ == "__main__":
-    from backprop_tui.workshop import guest
+    from backprop_tui.workshop.guest_app import GuestApp
 
     sys.__stderr__ = sys.stdout  # where Textual paints
     descriptor, name, code = sys.argv[1:]
     link = Link(socket.socket(fileno=int(descriptor)), 30)
-    guest.run(Seat(name, code, True, Path.cwd(), None, "256", link))
+    app = GuestApp(seat := Seat(name, code, True, Path.cwd(), None, "256", link))
+    asyncio.run(app.sit(seat, app.run_async))
     link.say_goodbye()

@@ -57,7 +57,7 @@ def main(folder: str, course: str) -> int | None:
     study = study_in(Path(folder), Path(course) if course else None)
     app = KeepingApp(study, Host(greeting=_GREETING), Path(folder))
     study.own.message = _GREETING
-    return asyncio.run(app.run_and_save())
+    return asyncio.run(app.run_and_save(app.run_async))
 
 
 if __name__ == "__main__":

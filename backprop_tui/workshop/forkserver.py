@@ -31,12 +31,11 @@ process id, or 0. To kill a seat, send its id. Once warm, the fork server sends 
 def main(descriptor: str, module: str, grace: str, course_folder: str = "") -> None:
     control = socket.socket(fileno=int(descriptor))
     course = Path(course_folder) if course_folder else None
-    app = importlib.import_module(module)
     try:
-        app.warm(course)
+        run = importlib.import_module(module).warm(course)
     except InputError as error:
         sys.exit(str(error))
-    # A loop left over from warming would be one poller shared by all seats.
+    # The default loop, if warming left one, would be one poller shared by all seats.
     asyncio.set_event_loop(None)
     gc.collect()
     _ballast = _fill_holes()
@@ -48,7 +47,7 @@ def main(descriptor: str, module: str, grace: str, course_folder: str = "") -> N
     try:
         with suppress(ConnectionError):
             control.sendall(PID.pack(0))
-            _serve(control, seats, course, app.run)
+            _serve(control, seats, course, run)
     finally:
         _see_out(seats, float(grace))
     os._exit(0)

@@ -1,26 +1,34 @@
 """The app that a workshop hosts, as `seat.py` describes."""
 
 import asyncio
+import os
 import pkgutil
 import socket
 import sys
 import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 from textual.pilot import Pilot
 
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.library import load
+from backprop_tui.views.palette import Depth
 from backprop_tui.workshop.guest_app import GuestApp
 from backprop_tui.workshop.seat import Link, Seat
+from backprop_tui.workshop.standby import Standby
+from backprop_tui.workshop.terminal import environment
 
 _FOLDERS = ("autodiff", "training", "networks", "scenario", "playground", "course", "views", "tui")
-_LATE = ("concurrent.futures.thread", "charset_normalizer", "textual.drivers.linux_driver")
+_LATE = ("concurrent.futures.thread", "charset_normalizer")
 
 
-def warm(course: Path | None) -> None:
-    """Load all that a seat could need, and visit each lab and each kind of dialog."""
+def warm(course: Path | None) -> Callable[[Seat], int | None]:
+    """Load all that a seat could need, and leave an app running for each depth of color."""
     for folder in _FOLDERS:
         package = import_module(f"backprop_tui.{folder}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
@@ -29,36 +37,52 @@ def warm(course: Path | None) -> None:
         import_module(name)
     ours, theirs = socket.socketpair()
     with ours, theirs, tempfile.TemporaryDirectory() as home:
-        app = GuestApp(Seat("", "", True, Path(home), course, "256", Link(theirs, 30)))
+        vacant = Seat("", "", False, Path(home), course, "256", Link(theirs, 30))
+        _tour(GuestApp(vacant))
+        waiting = {depth: _stand_by(replace(vacant, depth=depth)) for depth in get_args(Depth)}
+    return partial(_run, waiting)
 
-        app.restyle(depth="256")
 
-        async def tour(pilot: Pilot[object]) -> None:
-            for key in "em?l":
-                app.press(key)
+def _tour(app: GuestApp) -> None:
+    """Visit each lab and each kind of dialog."""
+
+    async def tour(pilot: Pilot[object]) -> None:
+        for key in "em?l":
+            app.press(key)
+            await pilot.pause(0)
+            await app.pop_screen()
+        for name in ("xor", "rnn", "two-units"):
+            app.load(load(name))
+            for command in ("step 3", "next", "backward"):
+                app.send(command)
+                app.paint()
+                app.playground.background.work(0.02)
                 await pilot.pause(0)
-                await app.pop_screen()
-            for name in ("xor", "rnn", "two-units"):
-                app.load(load(name))
-                for command in ("step 3", "next", "backward"):
-                    app.send(command)
-                    app.paint()
-                    app.playground.background.work(0.02)
-                    await pilot.pause(0)
-            app.study.open(app.study.lessons[0])
-            app.paint()
-            app.locker.write(app.place())
-            app.locker.read()
-            app.exit()
+        app.study.open(app.study.lessons[0])
+        app.paint()
+        app.locker.write(app.place())
+        app.locker.read()
+        app.exit()
 
-        asyncio.run(app.run_async(headless=True, size=(120, 40), auto_pilot=tour))
+    app.restyle(depth="256")
+    asyncio.run(app.run_async(headless=True, size=(120, 40), auto_pilot=tour))
     if app.return_code:
         raise RuntimeError("The app crashed on its first run.")
 
 
-def run(seat: Seat) -> int | None:
+def _stand_by(vacant: Seat) -> tuple[GuestApp, Standby]:
+    # Textual settles on its colors as an app is made, and takes them from the environment.
+    os.environ.update(variables := environment(vacant.depth))
+    app = GuestApp(vacant)
+    for name in variables:
+        del os.environ[name]
+    return app, Standby(app)
+
+
+def _run(waiting: dict[Depth, tuple[GuestApp, Standby]], seat: Seat) -> int | None:
+    app, standby = waiting[seat.depth]
     try:
-        return asyncio.run(GuestApp(seat).run_and_save())
+        return standby.run(app.sit(seat, standby.carry_on))
     except InputError as error:
         print(error, file=sys.__stdout__, flush=True)
         raise

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from textual.screen import Screen
 
 from backprop_tui.course.lesson import find
+from backprop_tui.course.progress import Progress
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.library import FOLDER
@@ -48,24 +49,33 @@ _PROGRESS_SECONDS = 0.3
 
 class GuestApp(KeepingApp):
     def __init__(self, seat: Seat) -> None:
-        greeting = (
-            f"You are {seat.name}, and your seat code is {seat.code}. To come back, join under the"
-            " same name, with that code as the password. Your work is saved as you go."
-        )
-        host = Host(files=False, frames=seat.link.frames, greeting=greeting)
-        super().__init__(study_in(seat.folder, seat.course), host, seat.folder)
+        """It may run ahead of time in a vacant seat, until `sit` moves it to a learner's."""
+        super().__init__(study_in(seat.folder, seat.course), Host(files=False), seat.folder)
         self.seat = seat
         self.study.listener = self._pass_on
         self._destination: Destination | None = None
-        self._woken = asyncio.Event()
+        self._seated, self._woken = asyncio.Event(), asyncio.Event()
         self._page: tuple[str, int] | None = None
         self._done: tuple[object, tuple[str, ...]] = None, ()
         """The lessons that are done, and the record of progress that said so."""
+        self._page_since = self._progress_at = 0.0
+
+    async def sit(self, seat: Seat, run: Callable[[], Awaitable[object]]) -> int | None:
+        """`run_and_save`, for the learner whose seat this is."""
+        self.seat, self.locker = seat, Locker(seat.folder)
+        self.study.folder, self.study.progress = seat.folder, Progress(seat.folder)
+        self.host.frames = seat.link.frames
+        self.host.greeting = (
+            f"You are {seat.name}, and your seat code is {seat.code}. To come back, join under the"
+            " same name, with that code as the password. Your work is saved as you go."
+        )
         self._page_since = self._progress_at = time.monotonic()
         if seat.first_visit:
             self.messages.append(f"Your seat code is {seat.code}: the password for coming back.")
             start = "Press n to walk through it, s to step downhill, or c for the course."
             self.playground.message = f"{start}\n{self.playground.message}"
+        self._seated.set()
+        return await self.run_and_save(run)
 
     def on_load(self) -> None:
         pace = partial(getattr, self.host, "frames")
@@ -78,6 +88,7 @@ class GuestApp(KeepingApp):
     # What the lecturer sends.
 
     async def _listen(self) -> None:
+        await self._seated.wait()
         async for command in self.seat.link.commands():
             match command:
                 case Quit():
@@ -135,7 +146,7 @@ class GuestApp(KeepingApp):
             self._progress_at = time.monotonic()
             self.seat.link.beat()
             words = f"\r\x1b[0mTaking the steps of this run again: {share:.0%}\x1b[K"
-            if self._driver:
+            if self._driver and not self.is_headless:
                 self._driver.write(f"\x1b[{self.size.height}H{words}")
                 self.board.refresh()
             else:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,17 +37,23 @@ class KeepingApp(PlaygroundApp):
         self._stored: Place | None = None
         self._painted = asyncio.Event()
         self._failing = False
-        self._attempts = folder / "opening"
 
-    async def run_and_save(self, headless: bool = False) -> int | None:
-        """The last save is made inside the loop, where a hang-up cannot yet end the process."""
+    @property
+    def _attempts(self) -> Path:
+        return self.locker.path.with_name("opening")
+
+    async def run_and_save(self, run: Callable[[], Awaitable[object]]) -> int | None:
+        """Open the saved work, and keep it saved while `run` runs the app.
+
+        The last save is made inside the loop, where a hang-up cannot yet end the process.
+        """
         try:
             self._come_back()
         except OSError as error:
             raise InputError(f"Your saved work cannot be read: {error.strerror}.") from None
         keeper = asyncio.create_task(self._keep_saved())
         try:
-            await self.run_async(headless=headless)
+            await run()
         finally:
             keeper.cancel()
         # What has just crashed the app must not replace the last save.

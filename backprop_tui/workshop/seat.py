@@ -1,9 +1,9 @@
 """What an app sees of the workshop.
 
-The server is given the dotted name of a module with two functions:
+The server is given the dotted name of a module with one function:
 
-`warm(course: Path | None) -> None` runs once, in the fork server. It should import everything
-and run the app once, headless, so that all seats share that memory. It must leave no thread.
+`warm(course: Path | None)` runs once, in the fork server, and returns `run`. It should do all that
+is the same for every seat, so that they share that memory. It must leave no thread.
 
 `run(seat: Seat) -> int | None` runs the app, in a process of its own whose terminal is the guest's.
 It reads `seat.link.commands()` for as long as it runs, and saves on every way out, because the

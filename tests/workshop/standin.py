@@ -109,6 +109,7 @@ def warm(course):
         pilot.app.exit()
 
     StandIn().run(headless=True, auto_pilot=leave)
+    return run
 
 
 def run(seat):

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from contextlib import asynccontextmanager
+from functools import partial
 
 import pytest
 from textual import events
@@ -28,7 +29,7 @@ async def seated(home):
     ours, theirs = socket.socketpair()
     with ours, theirs:
         app = GuestApp(Seat("ada", "abc234", False, folder, course, "256", Link(theirs, 30)))
-        running = asyncio.create_task(app.run_and_save(headless=True))
+        running = asyncio.create_task(app.sit(app.seat, partial(app.run_async, headless=True)))
         await until(lambda: app.frame.canvas.width or running.done())
         app.hear = lambda command: ours.sendall(pack(command))
         app.do_now = lambda work: now(app, work)
@@ -161,7 +162,7 @@ async def test_work_that_cannot_be_opened_is_kept(tmp_path):
 
     place.write_text('{"format": 2}')
     with pytest.raises(InputError, match="newer backprop-tui"):
-        await GuestApp(app.seat).run_and_save(headless=True)
+        await GuestApp(app.seat).sit(app.seat, pytest.fail)
     assert place.read_text() == '{"format": 2}'
 
 
