@@ -163,5 +163,7 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
             return
         working = playground.playing or playground.background.busy
         if working and not (self._player and not self._player.is_finished):
-            player = animate(lambda: self.playground, self.paint, lambda: self.host.frames)
-            self._player = self.run_worker(player)
+            self._player = self.run_worker(self.play())
+
+    async def play(self) -> None:
+        await animate(lambda: self.playground, self.paint, lambda: self.host.frames)

@@ -31,13 +31,13 @@ class Busy:
         self._show, self._clear = show, clear
         self._share: float | None = None
         self._missed = 0
-        self._stopped = False
+        self._stopped = self._abandoned = False
         self._lock, self._closed = threading.Lock(), threading.Event()
 
     def going(self, share: float) -> bool:
         """Hear the share of the work that is done. Returns whether to go on."""
         self._share = share
-        return not self._stopped
+        return not (self._stopped or self._abandoned)
 
     def progress(self, share: float) -> None:
         """`going`, for work that is of no use unless it is finished."""
@@ -48,6 +48,10 @@ class Busy:
         """From any thread. A key that was typed ahead, before the line showed, stops nothing."""
         with self._lock:
             self._stopped = self._missed > _PATIENCE
+
+    def abandon(self, *_: object) -> None:
+        """Stop all work, for good. A signal calls this, so it takes no lock."""
+        self._abandoned = True
 
     def start(self) -> None:
         loop = asyncio.get_running_loop()

@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 from rich.cells import cell_len
 from rich.style import Style
 from rich.text import Text
+from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
@@ -114,8 +115,12 @@ class Line(Input):
     )
 
     def __init__(self, value: str = "", placeholder: str = "") -> None:
-        super().__init__(printable(value), placeholder, compact=True, max_length=2000)
+        super().__init__(printable(value), placeholder, compact=True, max_length=len(value) + 2000)
         self.cursor_blink = False
+
+    def on_paste(self, event: events.Paste) -> None:
+        """This runs before Input's own handler, which would drop all but the first line."""
+        event.text = printable(" ".join(event.text.splitlines()).strip())
 
 
 class Prompt(Dialog):
@@ -245,6 +250,14 @@ class Picker(Dialog):
             self.app.attempt(self.found[self.rows.highlighted].pick)
 
 
+def _styled(spans: Iterable[Span], palette: Palette) -> Text:
+    text = Text()
+    for span in spans:
+        words, ink = (span, None) if isinstance(span, str) else span
+        text.append(printable(words), None if ink is None else palette.style(ink))
+    return text
+
+
 class Reader(Dialog):
     """Text to read, which scrolls."""
 
@@ -255,13 +268,23 @@ class Reader(Dialog):
     ])  # fmt: skip
     KEYS = "↑↓ and space scroll · enter closes"
 
-    def __init__(self, title: str, spans: Iterable[Span], palette: Palette) -> None:
+    def __init__(
+        self, title: str, spans: Iterable[Span] | Callable[[int], Iterable[Span]], palette: Palette
+    ) -> None:
+        """Text that is laid out in columns comes as a function of the page's width."""
         super().__init__(title)
-        text = Text()
-        for span in spans:
-            words, ink = (span, None) if isinstance(span, str) else span
-            text.append(printable(words), None if ink is None else palette.style(ink))
-        self.page = VerticalScroll(Static(text))
+        self._layout_for = spans if callable(spans) else None
+        self._palette, self._page_width = palette, 0
+        self._words = Static("" if callable(spans) else _styled(spans, palette))
+        self.page = VerticalScroll(self._words)
+
+    def on_mount(self) -> None:
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        if self._layout_for and (width := page_width(self.app)) != self._page_width:
+            self._page_width = width
+            self._words.update(_styled(self._layout_for(width), self._palette))
 
     def body(self) -> Iterable[Widget]:
         yield self.page

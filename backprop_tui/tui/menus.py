@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from backprop_tui.playground.commands import COMMANDS
 from backprop_tui.playground.state import PANES, Playground
-from backprop_tui.tui.dialogs import Choice, Picker, Reader, page_width
+from backprop_tui.tui.dialogs import Choice, Picker, Reader
 from backprop_tui.views.canvas import Span
 from backprop_tui.views.course import page_parts
 from backprop_tui.views.narration import narration, note_spans
@@ -71,10 +71,15 @@ def help_(app: PlaygroundApp) -> None:
     groups["Panes"].insert(0, ("arrows", "Move the point, select a node, or adjust the rate"))
     groups["What the panes show"] = [(pane, showing(app.playground, pane).about) for pane in PANES]
     greeting: list[Span] = [app.host.greeting, "\n\n"] if app.host.greeting else []
-    app.open(Reader("Help", [*greeting, *listed(groups, page_width(app))], app.palette))
+    app.open(Reader("Help", lambda width: [*greeting, *listed(groups, width)], app.palette))
 
 
 def details(app: PlaygroundApp) -> None:
+    title = app.playground.scenario.title or "Details"
+    app.open(Reader(title, partial(_in_full, app), app.palette))
+
+
+def _in_full(app: PlaygroundApp, width: int) -> list[Span]:
     """All that the narration had no room for."""
     playground = app.playground
     told = (
@@ -86,10 +91,10 @@ def details(app: PlaygroundApp) -> None:
     if not playground.predicting:
         selected, step = showing(playground, "graph").sheet(playground), playground.step
         if sheet := selected or (step.sheet if step else None):
-            spans += ["\n\n", sheet_text(sheet, page_width(app), most=500)]
+            spans += ["\n\n", sheet_text(sheet, width, most=500)]
         for note in playground.notes:
             spans += [] if note_spans(note)[1] in told else ["\n\n", *note_spans(note)]
     about = " ".join([playground.scenario.about, *playground.experiment.notices]).strip()
     if about and about not in told:
         spans += ["\n\n", (about, Ink.DIM)]
-    app.open(Reader(playground.scenario.title or "Details", spans, app.palette))
+    return spans

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.stepping import tick
@@ -12,7 +12,10 @@ _SLICE = 0.008
 
 
 async def animate(
-    present: Callable[[], Playground], frame: Callable[[], None], pace: Callable[[], float]
+    present: Callable[[], Playground],
+    frame: Callable[[], None],
+    pace: Callable[[], float],
+    rest: Callable[[float], Awaitable[None]] = asyncio.sleep,
 ) -> None:
     """Run until there is nothing left to do, calling `frame` at most `pace()` times a second."""
     owed, fresh = 1.0, False
@@ -33,4 +36,4 @@ async def animate(
             fresh, due = False, max(due + period, now)
         behind = playground.background.busy or (playground.playing and owed >= 1)
         wait = max(due - time.monotonic(), 0 if fresh else min((1 - owed) / speed, period))
-        await asyncio.sleep(0.001 if behind or idle else max(wait, 0.001))
+        await rest(0.001 if behind or idle else max(wait, 0.001))

@@ -71,17 +71,25 @@ class TerminalApp(App[None], inherit_bindings=False):
         with suppress(NotImplementedError, RuntimeError, AttributeError):  # Windows, or a thread
             for ending in (signal.SIGHUP, signal.SIGTERM) if not self.is_headless else ():
                 asyncio.get_running_loop().add_signal_handler(ending, self._end)
+                if (
+                    self.host.alone
+                ):  # the loop still hears of it, but only once the work has stopped
+                    signal.signal(ending, self.busy.abandon)
 
     def on_unmount(self) -> None:
         self.busy.close()
 
     def _end(self) -> None:
         self._leave_if_hung_up()
-        self.exit()
+        self.leave()
 
     def _leave_if_hung_up(self) -> None:
         if getattr(self._driver, "hung_up", bool)():
-            self.exit()
+            self.leave()
+
+    def leave(self) -> None:
+        """The app has been told to end, or has lost its terminal."""
+        self.exit()
 
     # What comes from the terminal.
 

@@ -274,3 +274,24 @@ async def test_many_rows_in_small_batches_trace_each_batch(tmp_path):
 async def test_a_narrow_status_line_keeps_its_three_numbers(tmp_path):
     async with opened("bowl", tmp_path, (30, 8)) as user:
         assert "step 0 loss 8.105 lr 0.9" in user.screen
+
+
+@synchronous
+async def test_a_prompt_keeps_every_line_of_a_paste(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        await user.press("i")
+        await user.send(events.Paste("w1 = 4\r\nw2 = 5\n"))
+        await user.press("enter")
+        assert user.run.state.weights == (4, 5)
+
+
+@synchronous
+async def test_the_help_is_laid_out_again_when_the_terminal_narrows(tmp_path):
+    def widest():
+        return max(map(len, str(user.dialog.page.children[0].content).splitlines()))
+
+    async with opened("bowl", tmp_path, (120, 40)) as user:
+        await user.press("?")
+        assert widest() > 60
+        await user.pilot.resize_terminal(50, 20)
+        await user.until(lambda: widest() <= 45)

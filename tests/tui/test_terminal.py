@@ -93,13 +93,17 @@ def test_without_color_the_highlighted_row_and_the_cursor_are_in_reverse():
 
 
 def test_long_work_shows_its_progress_and_escape_stops_it():
-    slow = "+".join(f"sin({k}x)" for k in range(1, 200))
+    slow = "+".join(f"sin({k}x)" for k in range(1, 1500))  # minutes, for a million steps
     with Terminal([*COMMAND[:-1], "--loss", slow], (80, 23)) as terminal:
         terminal.wait_for("q quit", 60)
         terminal.send(":step 1000000\r")
         terminal.wait_for(r"Working .* \d+%   esc stops$", 30)
         terminal.send("esc")
         terminal.wait_for(r"(?s)Stopped after [\d,]+ of 1,000,000 steps.*q quit", 30)
+        terminal.send(":step 1000000\r")
+        terminal.wait_for("esc stops", 30)
+        terminal.hang_up()
+        assert terminal.process.wait(30) == 0
 
 
 def test_ctrl_z_suspends_and_the_screen_comes_back():
