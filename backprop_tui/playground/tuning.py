@@ -51,7 +51,8 @@ def lr(playground: Playground, text: str) -> None:
         to_best = text == "best" or (text == "mark" and best is not None and rate != best)
         target = best if to_best else stable
         if target is None:
-            raise InputError(f"there is no such rate here ({marks(playground).why}).")
+            why = marks(playground).why.removeprefix("no marks: ").removeprefix("no best: ")
+            raise InputError(f"there is no such rate here: {why}.")
         set_rate(playground, target)
         kind = "best constant" if to_best else "largest stable"
         playground.message += f" That is the {kind} rate for the curvature at this point."

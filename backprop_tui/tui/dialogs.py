@@ -290,4 +290,6 @@ class Reader(Dialog):
         yield self.page
 
     def action_scroll(self, by: int) -> None:
-        self.page.scroll_relative(y=by, animate=False)
+        """Never by more than is in view, or lines would go unread."""
+        most = max(1, self.page.size.height - 1)
+        self.page.scroll_relative(y=min(max(by, -most), most), animate=False)

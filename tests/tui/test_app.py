@@ -293,5 +293,8 @@ async def test_the_help_is_laid_out_again_when_the_terminal_narrows(tmp_path):
     async with opened("bowl", tmp_path, (120, 40)) as user:
         await user.press("?")
         assert widest() > 60
-        await user.pilot.resize_terminal(50, 20)
-        await user.until(lambda: widest() <= 45)
+        await user.pilot.resize_terminal(50, 10)
+        await user.until(lambda: widest() <= 45 and user.dialog.page.size.height < 10)
+        await user.press("space")
+        await user.until(lambda: user.dialog.page.scroll_y)
+        assert user.dialog.page.scroll_y < 10
