@@ -9,16 +9,14 @@ from backprop_tui.errors import InputError
 from backprop_tui.networks.problem import NetworkProblem
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.stepping import amount, tick
+from backprop_tui.playground.stepping import amount
 from backprop_tui.training.formula_problem import FormulaProblem
-from backprop_tui.tui.player import FRAMES_A_SECOND
 
 MOST_CHARACTERS = 5_000
 _MOST = {"parameters": 20_000, "nodes": 2_000, "words in a sentence": 200, "layers": 100}
 _COMMAND_SECONDS = 2.0
 _FRAME_SECONDS = 0.008
 """The processor time that each frame of a seat's share pays for, its steps included."""
-_SLICE = 0.006
 
 
 def check_length(formula: str) -> None:
@@ -87,50 +85,34 @@ def _repeat(playground: Playground, name: str, times: int) -> None:
         playground.message = ""
 
 
-async def play_within_share(
-    present: Callable[[], Playground],
-    frame: Callable[[], None],
-    pace: Callable[[], float],
-    woken: asyncio.Event,
-) -> None:
-    """Play and background work, for ever, on the processor time of `pace()` frames a second.
+class Share:
+    """Holds play to the processor time of `pace()` frames a second, by resting between its turns.
 
     Sharing out frames alone would let a room of slow models take every core with their steps.
     """
-    owed, debt, fresh = 1.0, 0.0, False
-    last = due = time.monotonic()
-    counted = time.process_time()
-    while True:
-        woken.clear()
-        playground, now = present(), time.monotonic()
-        if not (playground.playing or playground.background.busy):
-            await woken.wait()
-            owed, debt, last, due = 1.0, 0.0, time.monotonic(), 0.0
-            continue
-        speed, share = playground.speeds[playground.subject], pace() * _FRAME_SECONDS
-        period = 1 / min(pace(), FRAMES_A_SECOND)
-        owed = min(owed + (now - last) * speed, 1 + 2 * speed * period)
-        # Keys are paid for first, but leave play a quarter of the share.
-        earned = (now - last) * share
-        earned = max(earned - (time.process_time() - counted), earned / 4)
-        debt, last = max(0.0, debt - earned) * playground.playing, now
-        if not debt:
-            began = time.process_time()
-            if playground.playing and owed >= 1:
-                owed -= tick(playground, int(owed), _SLICE)
-                fresh = True
-            if playground.background.busy:
-                playground.background.work(_SLICE)
-                fresh = True
-            if fresh and (now >= due or not (playground.playing or playground.background.busy)):
-                frame()
-                fresh, due = False, now + period
-            debt = (time.process_time() - began) * playground.playing
-        counted = time.process_time()
-        behind = playground.background.busy or owed >= 1
-        wait = 0 if behind else max(due - now, 0 if fresh else (1 - owed) / speed)
-        wait = max(wait, debt / share) * playground.playing - (time.monotonic() - now)
-        woken.clear()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(max(wait, 0.001)):
-                await woken.wait()
+
+    def __init__(
+        self, playing: Callable[[], bool], pace: Callable[[], float], changed: asyncio.Event
+    ) -> None:
+        """`changed` is set whenever the answer of `playing` or `pace` may be another."""
+        self._playing, self._pace, self._changed = playing, pace, changed
+        self._since, self._counted = time.monotonic(), time.process_time()
+
+    async def rest(self, seconds: float) -> None:
+        """For `seconds`, and until the turn that has just ended is paid for."""
+        due, debt = time.monotonic() + seconds, time.process_time() - self._counted
+        self._counted += debt
+        while True:
+            share, now = self._pace() * _FRAME_SECONDS, time.monotonic()
+            wait = max(due - now, debt / share - (now - self._since)) * self._playing()
+            self._changed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(wait, 0.001)):
+                    await self._changed.wait()
+            now, used = time.monotonic(), time.process_time()
+            # Keys are paid for first, but leave play a quarter of the share.
+            earned = (now - self._since) * share
+            debt -= max(earned - (used - self._counted), earned / 4)
+            self._since, self._counted = now, used
+            if not self._playing() or (debt <= 0 and now >= due):
+                return

@@ -23,13 +23,14 @@ LOG = "errors.log"
 _TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 """glibc keeps what NumPy's temporary arrays once took, until it is asked to give it back."""
 _BEATS_A_TRIM = 10
+_WELCOME = msgpack.Decoder(Welcome)
 
 
 def become_seat(
     terminal: int, line: socket.socket, course: Path | None, run: Callable[[Seat], int | None]
 ) -> None:
     length = int.from_bytes(line.recv(HEADER, socket.MSG_WAITALL))
-    welcome = msgpack.decode(line.recv(length, socket.MSG_WAITALL), type=Welcome)
+    welcome = _WELCOME.decode(line.recv(length, socket.MSG_WAITALL))
     folder = Path(os.fsdecode(welcome.folder))
     os.umask(0o077)
     os.chdir(folder)

@@ -12,8 +12,8 @@ from backprop_tui.storage import write_atomically
 PASSCODE_VARIABLE = "BACKPROP_TUI_PASSCODE"
 LONGEST_NAME = 24
 NAME_RULE = (
-    f"A name has 1 to {LONGEST_NAME} letters, digits, dots, dashes or underscores,"
-    " and starts with a letter or a digit."
+    f"Join with a name of your own in place of NAME. A name has 1 to {LONGEST_NAME} letters,\n"
+    "digits, dots, dashes or underscores, and starts with a letter or a digit."
 )
 # No 0, o, 1, i or l: a code is read from a screen, and copied by hand.
 _CODE_ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"
@@ -22,6 +22,7 @@ _CODE_ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"
 def is_name(name: str) -> bool:
     return (
         len(name) <= LONGEST_NAME
+        and fold(name) != "name"  # copied from the projector
         and name[:1].isalnum()
         and all(c in "._-" or unicodedata.category(c)[0] in "LMN" for c in name)
     )

@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,11 +19,12 @@ from backprop_tui.tui.action import Action
 from backprop_tui.tui.dialogs import Dialog, Prompt
 from backprop_tui.tui.editor import Editor
 from backprop_tui.tui.host import Host
+from backprop_tui.tui.player import FRAMES_A_SECOND, animate
 from backprop_tui.views.canvas import Canvas, Span
 from backprop_tui.views.palette import BOLD, Ink
 from backprop_tui.views.prose import wrap
 from backprop_tui.views.screen import Trim
-from backprop_tui.workshop.allowance import check_length, perform_within_limits, play_within_share
+from backprop_tui.workshop.allowance import Share, check_length, perform_within_limits
 from backprop_tui.workshop.catalog import study_in
 from backprop_tui.workshop.keeping import ASIDE_KEY, KeepingApp
 from backprop_tui.workshop.locker import Locker, work_of
@@ -42,6 +42,7 @@ from backprop_tui.workshop.seat import Seat
 
 T = TypeVar("T")
 
+_CODE = "Your seat code is "
 _LECTURER = "Lecturer: "
 _MOST_MESSAGES = 20
 _PROGRESS_SECONDS = 0.3
@@ -71,19 +72,27 @@ class GuestApp(KeepingApp):
         )
         self._page_since = self._progress_at = time.monotonic()
         if seat.first_visit:
-            self.messages.append(f"Your seat code is {seat.code}: the password for coming back.")
+            self.messages.append(f"{_CODE}{seat.code}: the password for coming back.")
             start = "Press n to walk through it, s to step downhill, or c for the course."
             self.playground.message = f"{start}\n{self.playground.message}"
-        self._seated.set()
-        return await self.run_and_save(run)
 
-    def on_load(self) -> None:
-        pace = partial(getattr, self.host, "frames")
-        playing = play_within_share(lambda: self.playground, self.paint, pace, self._woken)
-        self._player = self.run_worker(playing)
+        async def seated() -> None:
+            # A name that was released has a new code, and may have a message with its old one.
+            self.messages = [m for m in self.messages if seat.code in m or not m.startswith(_CODE)]
+            self._seated.set()
+            await run()
+
+        return await self.run_and_save(seated)
 
     def on_mount(self) -> None:
         self.run_worker(self._listen())
+
+    async def play(self) -> None:
+        def pace() -> float:
+            return min(self.host.frames, FRAMES_A_SECOND)
+
+        share = Share(lambda: self.playground.playing, lambda: self.host.frames, self._woken)
+        await animate(lambda: self.playground, self.paint, pace, share.rest)
 
     # What the lecturer sends.
 
@@ -96,6 +105,7 @@ class GuestApp(KeepingApp):
                     self.exit()
                 case Pace(frames):
                     self.host.frames = frames
+                    self._woken.set()
                 case Notice(text):
                     self.announce(_LECTURER + text)
                 case _:

@@ -90,7 +90,7 @@ def serve(
         ) as (room, invitation):
             finished = False
             if not headless:
-                from backprop_tui.workshop.lectern import run_lectern
+                from backprop_tui.workshop.presiding import run_lectern
 
                 finished = await run_lectern(room, invitation, choices, course, stop)
             if not finished:

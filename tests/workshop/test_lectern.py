@@ -1,4 +1,6 @@
+import asyncio
 from contextlib import closing
+from functools import partialmethod
 
 from textual.widgets import Static
 
@@ -7,6 +9,7 @@ from backprop_tui.workshop.hosting import Invitation
 from backprop_tui.workshop.lectern import Lectern
 from backprop_tui.workshop.limits import Limits
 from backprop_tui.workshop.messages import Answer, GoToLesson, GoToScenario, Notice, Report
+from backprop_tui.workshop.presiding import run_lectern
 from backprop_tui.workshop.register import Learner, StateFolder
 from backprop_tui.workshop.room import Room
 from backprop_tui.workshop.serve import Choice
@@ -48,14 +51,14 @@ async def test_every_key(tmp_path):
             di=Report(scenario="bowl", diverged=True, loss=float("inf")),
         )
         room.learner("ada").record(Answer("slopes", "sign", MARKUP, False))
-        app = Lectern(room, INVITATION, CHOICES)
+        app = Lectern(room, INVITATION, stop := asyncio.Event(), CHOICES)
         async with app.run_test(size=(80, 23)) as pilot:
 
             async def press(*keys, dialogs=0):
                 await pilot.press(*keys)
                 await until(lambda: len(app.screen_stack) == 1 + dialogs)
                 await pilot.pause()
-                app.redraw()
+                app.paint()
                 return " ".join(str(app.board.canvas).split())
 
             screen = await press()
@@ -97,7 +100,24 @@ async def test_every_key(tmp_path):
 
             await press("ctrl+q", dialogs=1)
             await pilot.press("y")
-            await until(lambda: app.return_code == 0)
+            await until(stop.is_set)
+
+
+async def test_a_view_that_keeps_crashing_shows_no_code_and_leaves_the_room_open(
+    tmp_path, monkeypatch, capfd
+):
+    def crash(app):
+        secret = app.room.learner("ada").code
+        raise RuntimeError(secret)
+
+    monkeypatch.setattr(Lectern, "paint", crash)
+    monkeypatch.setattr(Lectern, "run_async", partialmethod(Lectern.run_async, headless=True))
+    with closing(StateFolder(tmp_path)) as state:
+        room, stop = seated(state, ada=Report()), asyncio.Event()
+        assert not await run_lectern(room, INVITATION, CHOICES, None, stop)
+    assert not stop.is_set()
+    assert "ada-code" in (tmp_path / "view.log").read_text()
+    assert "ada-code" not in "".join(capfd.readouterr())
 
 
 def test_the_selected_learner_is_always_on_screen(tmp_path):

@@ -24,7 +24,7 @@ def learner(name, *answers):
 def test_names():
     assert all(map(is_name, ["ada", "José", "李雷", "प्रिया", "a.b-c_2", "x" * 24]))
     bad = ["", "..", "a/b", "a b", "[b]a", "a\x1b[2J", "a\n", "-oa", "=1", "a\u202e", "x" * 25]
-    assert not any(map(is_name, bad))
+    assert not any(map(is_name, [*bad, "NAME", "name"]))
 
 
 def test_secrets():

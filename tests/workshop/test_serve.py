@@ -14,7 +14,9 @@ import pytest
 
 from backprop_tui.cli.hosting import host_workshop
 from backprop_tui.errors import InputError
+from backprop_tui.workshop.hosting import open_workshop
 from backprop_tui.workshop.register import StateFolder
+from backprop_tui.workshop.serve import APP
 from tests.workshop.course import LESSON, write_course
 from tests.workshop.guests import Program, alive, connect, openssh, sit, until
 
@@ -126,9 +128,7 @@ async def test_the_room_goes_on_while_the_lecturer_plays_and_gets_the_experiment
         port, passcode, _ = await invitation(host)
         assert passcode == "tangent"
         host.press(b"\xff")
-        await until(lambda: host.raw.count(b"Passcode") > 1 and (state / "view.log").exists())
-        await until(lambda: b"Passcode" in host.raw.rpartition(b"\x1b[?1049l")[2])
-        assert b"Traceback" not in host.raw
+        await until(lambda: host.press("v") or "In a terminal" in host.text)
         host.press("p")
         await host.sees("Press q to return to the room")
         ada = await sit(await connect(port, "ada", "tangent"))
@@ -151,6 +151,34 @@ async def test_the_room_goes_on_while_the_lecturer_plays_and_gets_the_experiment
         await ada.is_told("The workshop has stopped")
         assert not any(map(alive, processes))
     assert b"tangent" not in (state / "room.json").read_bytes()
+
+
+async def test_each_fork_of_the_running_app_has_its_own_colors_size_and_learner(tmp_path):
+    terminals = {
+        "ada": ("xterm-direct", {b"38;2;"}),
+        "bob": ("xterm-256color", {b"38;5;"}),
+        "cy": ("xterm-256color", {b"38;5;"}),
+        "di": ("linux", set()),
+        "ed": ("vt100", set()),
+    }
+    async with open_workshop(APP, tmp_path, passcode="tangent") as (room, invitation):
+        guests = {}
+        for name, (term, _) in terminals.items():
+            connection = await connect(invitation.port, name, "tangent")
+            guests[name] = guest = await sit(connection, term_type=term, term_size=(120, 30))
+            await guest.sees(r"\A(?:.*\n){29}.{110,}quit")
+            guest.press("?")
+            await guest.sees(rf"\n.{{12}}│ You are {name}, and your seat code")
+        for name, guest in guests.items():
+            assert set(re.findall(rb"38;[25];", guest.raw)) == terminals[name][1]
+            assert [n for n in guests if room.learner(n).code.encode() in guest.raw] == [name]
+
+        # A released name has a new code, and the message with its old one must go.
+        old = room.learner("ada").code
+        await room.release("ada")
+        ada = await sit(await connect(invitation.port, "ada", "tangent"))
+        assert old != await ada.sees(r"Your seat code is (\w+): .*\(esc.closes\)")
+    assert not any(path.read_text() for path in tmp_path.glob("seats/*/errors.log"))
 
 
 def serve(home, **options):
