@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 MOST_UNITS = 50_000
 MOST_ACTIVATIONS = 4_000_000
 """Rows of a batch times units of the network."""
-_BYTES_A_PARAMETER = 8_000
-"""In the histories of a run, of those that undo keeps, and of a race."""
+_BYTES_A_PARAMETER = 1_500
+"""A run with Adam and its history take about 600; the rest is for one run that undo keeps."""
 _MOST_PRETRAINING = 100_000_000
 """Steps times parameters."""
 
@@ -125,7 +125,8 @@ def _architecture(model: Model, dataset: Dataset, own: bool) -> Architecture:
     )  # fmt: skip
     if architecture.size > (most := most_parameters()):
         raise InputError(
-            f"model: {architecture.size:,} parameters are past the limit of {most:,}. "
+            f"model: {architecture.size:,} parameters are past the limit of {most:,}"
+            f"{'' if most == MOST_PARAMETERS else ' that the memory of this process sets'}. "
             "Use fewer or narrower layers."
         )
     if sum(architecture.widths) > MOST_UNITS:
