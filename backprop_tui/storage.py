@@ -64,5 +64,5 @@ def read_versioned(path: Path, kind: type[T], known: int) -> tuple[T | None, Pat
         return msgspec.json.decode(data, type=kind), None
     except FileNotFoundError:
         return None, None
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None, set_aside(path, "damaged")

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
@@ -82,7 +83,7 @@ class Lesson:
         """The file's name. A number before it only sets the order."""
         return re.sub(r"^\d+-(?=.)", "", self.path.stem)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """What progress is kept under. A lecturer's `loss` is not the built-in one."""
         folder = self.path.resolve().parent

@@ -11,7 +11,7 @@ from typing import Annotated, TypeAlias
 import msgspec
 from msgspec import Meta, Struct
 
-from backprop_tui.storage import set_aside, write_atomically
+from backprop_tui.storage import read_versioned, write_atomically
 
 FORMAT = 1
 SHAKIEST = 6
@@ -41,10 +41,6 @@ class Record(Struct):
         return self.lessons.setdefault(key, Standing())
 
 
-class _Version(Struct):
-    format: int
-
-
 Change: TypeAlias = Callable[[Record], object]
 
 
@@ -62,17 +58,11 @@ class Progress:
             self._warn(error)
 
     def _read(self) -> Record:
-        try:
-            data = self.path.read_bytes()
-            if msgspec.json.decode(data, type=_Version).format > FORMAT:
-                raise OSError(0, "it was written by a newer backprop-tui")
-            return msgspec.json.decode(data, type=Record)
-        except FileNotFoundError:
-            return Record(FORMAT)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            kept = set_aside(self.path, "damaged")
+        record, kept = read_versioned(self.path, Record, FORMAT)
+        if kept:
             self.trouble = f"Your progress file was damaged. It is kept as {kept}."
             return self.record
+        return record or Record(FORMAT)
 
     def _warn(self, error: OSError) -> None:
         if not self._warned:

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
+UNLISTED = ""
+"""The group of keys that help and the palette leave out, such as arrows and digits."""
+
 
 @dataclass(frozen=True)
 class Action:
@@ -23,3 +26,9 @@ class Action:
     when: Callable[[PlaygroundApp], bool] = lambda app: True
     shown: str = ""
     """What the footer shows as its key, if not the first."""
+    leads_to: str = ""
+    """The command that its dialog sends, so that the footer leaves it out when that is locked."""
+
+    @property
+    def command(self) -> str:
+        return self.do.partition(" ")[0] if isinstance(self.do, str) else self.leads_to

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from backprop_tui.playground.walk import ACTS
-from backprop_tui.tui.action import Action
+from backprop_tui.tui.action import UNLISTED, Action
 from backprop_tui.views.view import following, showing
 
 if TYPE_CHECKING:
@@ -60,13 +60,14 @@ ACTIONS = (
     Action("tab", "Panes", "Next pane", "focus next", "pane"),
     Action("shift+tab", "Panes", "Previous pane", "focus previous"),
     Action("r", "Descent", "Back to the start", "reset", "reset"),
-    Action("o", "Descent", "Optimizer and its settings", later("tuning.optimizer"), "optimizer"),
+    Action("o", "Descent", "Optimizer and its settings", later("tuning.optimizer"), "optimizer",
+           leads_to="optimizer"),
     Action("R", "Descent", "Race other optimizers or rates", later("tuning.ask_race")),
     Action("P", "Descent", "Pin this run to compare with; at step 0, unpin", "pin"),
     Action("U", "Descent", "Undo the latest move or edit", "undo"),
     Action("z", "Panes", "Zoom this pane to the full screen, and back", "zoom", "zoom"),
     Action("v", "Panes", "Next view in this pane", _next_view),
-    *(Action(way, "Arrows", f"Move, select or adjust {way}", _arrow(way))
+    *(Action(way, UNLISTED, f"Move, select or adjust {way}", _arrow(way))
       for way in ("left", "right", "up", "down")),
     Action("y", "Panes", "Linear or log scale for the loss", "log"),
     Action("d", "Panes", "Read the narration and every diagnosis in full", later("menus.details")),

@@ -142,7 +142,7 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         keys = [
             (action.shown or action.keys.partition(" ")[0], action.label)
             for action in self.actions()
-            if action.label and str(action.do).partition(" ")[0] not in locked
+            if action.label and action.command not in locked
         ]
         if not (study.tutor or study.predictor):
             return Trim(keys, None, self._notice or None)

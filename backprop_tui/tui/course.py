@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.overrides import read_number
-from backprop_tui.tui.action import Action
+from backprop_tui.tui.action import UNLISTED, Action
 from backprop_tui.tui.actions import later
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
 _LESSON, _PREDICT = "Lessons", "Predict mode"
-_UNLISTED = "Arrows"  # the group that help and the palette leave out
 
 
 def _prompt(app: PlaygroundApp, title: str, accept: Callable[[str], object], *rest: str) -> None:
@@ -58,7 +57,7 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
         # A number can simply be typed, except by a key that the page has another use for.
         said = " ".join([tutor.text, tutor.ask, *tutor.hints])
         actions += [
-            Action(key, _UNLISTED, "Begin your answer", partial(answer, begun=key))
+            Action(key, UNLISTED, "Begin your answer", partial(answer, begun=key))
             for key in "0123456789-.("
             if f"`{key}`" not in said
         ]

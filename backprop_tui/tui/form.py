@@ -35,7 +35,7 @@ class Form(Dialog):
     DEFAULT_CSS = """
     Form { align: right bottom; }
     Form > Vertical { max-width: 42; margin-bottom: 2; }
-    Form Rows { max-height: 55vh; }
+    Form Rows { max-height: 35vh; }
     Form #advice { min-height: 2; }
     """
     BINDINGS: ClassVar[list[BindingType]] = in_order(

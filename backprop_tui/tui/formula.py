@@ -70,7 +70,7 @@ def _has_rows(app: PlaygroundApp) -> bool:
 
 
 ACTIONS = (
-    Action("e", "Experiments", "Edit the formula", _edit, "edit"),
+    Action("e", "Experiments", "Edit the formula", _edit, "edit", leads_to="formula"),
     Action("i", "The landscape", "Type a value for any parameter or input", _ask_values),
     Action("a", "The landscape", "Choose the axes", _ask_axes),
     Action("> .", "The landscape", "Look closer", "magnify in"),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from backprop_tui.playground.commands import COMMANDS
 from backprop_tui.playground.state import PANES, Playground
+from backprop_tui.tui.action import UNLISTED
 from backprop_tui.tui.dialogs import Choice, Picker, Reader
 from backprop_tui.views.canvas import Span
 from backprop_tui.views.course import page_parts
@@ -46,7 +47,7 @@ def _show(app: PlaygroundApp, pane: str, name: str) -> None:
 
 def palette(app: PlaygroundApp) -> None:
     playground = app.playground
-    actions = [action for action in app.actions() if action.group != "Arrows"]
+    actions = [action for action in app.actions() if action.group != UNLISTED]
     choices = [Choice(a.about, a.keys.partition(" ")[0], partial(app.do, a)) for a in actions]
     choices += [
         Choice(f"Show {view.name}", view.about, partial(_show, app, pane, view.name))
@@ -65,7 +66,7 @@ def palette(app: PlaygroundApp) -> None:
 def help_(app: PlaygroundApp) -> None:
     groups: dict[str, list[tuple[str, str]]] = {}
     for action in app.actions():
-        if action.keys and action.group != "Arrows":
+        if action.keys and action.group != UNLISTED:
             key = action.keys.partition(" ")[0]
             groups.setdefault(action.group, []).append((key, action.about))
     groups["Panes"].insert(0, ("arrows", "Move the point, select a node, or adjust the rate"))

@@ -40,7 +40,14 @@ def _holds_out(app: PlaygroundApp) -> bool:
 _GROUP = "The network"
 
 ACTIONS = (
-    Action("e", _GROUP, "Edit the model and the data", lambda app: _edit(app, True), "edit"),
+    Action(
+        "e",
+        _GROUP,
+        "Edit the model and the data",
+        lambda app: _edit(app, True),
+        "edit",
+        leads_to="set",
+    ),
     Action("B", _GROUP, "Break it in the next of four ways, or repair it", "break", "break"),
     Action("D", _GROUP, "Edit the data", lambda app: _edit(app, False)),
     Action("i enter", _GROUP, "Look inside the selected unit, or close it", "open"),

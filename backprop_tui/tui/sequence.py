@@ -81,7 +81,9 @@ def _comparable(app: PlaygroundApp) -> bool:
 
 
 ACTIONS = (
-    Action("e", "Experiments", "Dials for the model and the sentences", _edit, "dials"),
+    Action(
+        "e", "Experiments", "Dials for the model and the sentences", _edit, "dials", leads_to="set"
+    ),
     Action("T", "Sentences", "Type a sentence, and see its verb guessed", _ask_sentence, "type"),
     Action("w", "Sentences", "Follow the next held-out sentence", "row next"),
     Action("W", "Sentences", "Follow the previous held-out sentence", "row previous"),

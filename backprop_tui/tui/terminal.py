@@ -71,9 +71,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         with suppress(NotImplementedError, RuntimeError, AttributeError):  # Windows, or a thread
             for ending in (signal.SIGHUP, signal.SIGTERM) if not self.is_headless else ():
                 asyncio.get_running_loop().add_signal_handler(ending, self._end)
-                if (
-                    self.host.alone
-                ):  # the loop still hears of it, but only once the work has stopped
+                if self.host.alone:  # the loop still hears of it, once the work has stopped
                     signal.signal(ending, self.busy.abandon)
 
     def on_unmount(self) -> None:

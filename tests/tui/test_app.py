@@ -168,7 +168,7 @@ async def test_no_two_actions_share_a_key_and_the_manual_has_them_all(source, tm
         actions = available(user.app, EVERYWHERE)
     keys = [key for action in actions for key in action.keys.split()]
     assert len(keys) == len(set(keys))
-    firsts = {a.keys.partition(" ")[0] for a in actions if a.keys and a.group != "Arrows"}
+    firsts = {a.keys.partition(" ")[0] for a in actions if a.keys and a.group}
     assert not {key for key in firsts if f"`{key}`" not in manual}
 
 

@@ -62,8 +62,12 @@ def _move(playground: Playground, values: dict[str, float], dragging: bool = Fal
 
 
 def move(playground: Playground, text: str) -> None:
-    """`move w1=0.5, x=2`: parameters and fixed inputs alike."""
-    _move(playground, read_point(text))
+    """`move w1=0.5, x=2`: parameters and fixed inputs alike. A lone parameter needs no name."""
+    names = formula(playground).names
+    _move(
+        playground,
+        read_point(f"{names[0]}={text}" if len(names) == 1 and text and "=" not in text else text),
+    )
 
 
 def _drag(playground: Playground, place: list[float]) -> None:

@@ -58,7 +58,7 @@ def _side(width: int) -> int:
 
 
 def _scores(playground: Playground) -> list[tuple[Sequence[Span], str]]:
-    metrics = playground.run.metrics
+    metrics = playground.metrics
     parts = (("training", "train_accuracy"), ("held-out", "test_accuracy"))
     return [([word], f"{metrics[key]:.0%}") for word, key in parts if key in metrics]
 

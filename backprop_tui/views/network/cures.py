@@ -22,7 +22,7 @@ def draw_cures(playground: Playground, width: int, height: int, palette: Palette
     trials, done = found or ([], False)
     canvas.put(1, 0, "" if done else "training…", Ink.ACTIVE)
     canvas.put(_LABEL + 3, 0, "held-out loss", Ink.DIM)
-    classifies = "test_accuracy" in playground.run.metrics
+    classifies = "test_accuracy" in playground.metrics
     canvas.put(width - 6, 0, "right" * classifies, Ink.DIM)
     longest = max((t.losses[-1] for t in trials if math.isfinite(t.losses[-1])), default=0.0)
     room = width - _LABEL - 10 - 6 * classifies

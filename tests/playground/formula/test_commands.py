@@ -73,6 +73,12 @@ def test_a_run_too_long_to_replay_is_saved_as_its_point(monkeypatch):
     assert reopened(playground).run.state.weights == playground.run.state.weights
 
 
+def test_a_lone_parameter_is_moved_without_its_name():
+    assert played("miles", "move 1.6").run.state.weights == (1.6,)
+    with pytest.raises(InputError, match="NAME=VALUE"):
+        played("bowl", "move 1.6")
+
+
 def test_undo_returns_to_the_run_before_each_move_and_edit():
     playground = played("bowl", "step 3")
     first = numbers(playground)
