@@ -53,7 +53,7 @@ def _tour(app: GuestApp) -> None:
             await app.pop_screen()
         for name in ("xor", "rnn", "two-units"):
             app.load(load(name))
-            for command in ("step 3", "next", "backward"):
+            for command in ("step 3", "next", "next 4", "backward"):
                 app.send(command)
                 app.paint()
                 app.playground.background.work(0.02)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from textual import events
 from textual.screen import Screen
 
 from backprop_tui.course.lesson import find
@@ -191,6 +192,11 @@ class GuestApp(KeepingApp):
         )
 
     # The screen.
+
+    async def on_event(self, event: events.Event) -> None:
+        # The driver opens by reporting the size. Textual would render it all, for 2 MB a seat.
+        if not (isinstance(event, events.Resize) and event.size == self._size):
+            await super().on_event(event)
 
     def paint(self) -> None:
         playground, progress = self.playground, self.study.progress

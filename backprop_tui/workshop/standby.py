@@ -11,7 +11,7 @@ from collections.abc import Coroutine
 from contextlib import redirect_stderr, redirect_stdout
 from typing import Any, TypeVar
 
-from textual import events
+from textual.geometry import Size
 from textual.pilot import Pilot
 
 from backprop_tui.tui.driver import SturdyDriver
@@ -75,9 +75,8 @@ class Standby:
         app, driver = self._app, self._app._driver
         assert isinstance(driver, _LateDriver)
         # The driver's own report would come after a first frame of the wrong size.
-        size = events.Resize.from_dimensions(driver._get_terminal_size(), None)
+        app._size = Size(*driver._get_terminal_size())
         with app._context():
-            await app._on_resize(size)
             app.redraw()
             driver.connect()
         await self._running
