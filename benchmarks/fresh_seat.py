@@ -24,7 +24,7 @@ def run(seat: Seat) -> None:
 if __name__ == "__main__":
     from backprop_tui.workshop.guest_app import GuestApp
 
-    sys.__stderr__ = sys.stdout  # where Textual paints
+    vars(sys)["__stderr__"] = sys.stdout  # where Textual paints
     descriptor, name, code = sys.argv[1:]
     link = Link(socket.socket(fileno=int(descriptor)), 30)
     app = GuestApp(seat := Seat(name, code, True, Path.cwd(), None, "256", link))

@@ -12,8 +12,9 @@ from backprop_tui.storage import write_atomically
 PASSCODE_VARIABLE = "BACKPROP_TUI_PASSCODE"
 LONGEST_NAME = 24
 NAME_RULE = (
-    f"Join with a name of your own in place of NAME. A name has 1 to {LONGEST_NAME} letters,\n"
-    "digits, dots, dashes or underscores, and starts with a letter or a digit."
+    "Press Ctrl+C, and join with a name of your own in place of NAME.\n"
+    f"A name has 1 to {LONGEST_NAME} letters, digits, dots, dashes or underscores,\n"
+    "and starts with a letter or a digit."
 )
 # No 0, o, 1, i or l: a code is read from a screen, and copied by hand.
 _CODE_ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"
