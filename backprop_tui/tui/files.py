@@ -110,7 +110,7 @@ def _copy(app: PlaygroundApp, kind: str) -> None:
     )
 
 
-def _screenshot(app: PlaygroundApp) -> None:
+def screenshot(app: PlaygroundApp) -> None:
     from rich.console import Console
     from rich.segment import Segment, Segments
 
@@ -129,5 +129,5 @@ def export(app: PlaygroundApp) -> None:
     ]
     if app.host.files:
         saves = [Choice(_KINDS[k][0], "save to a file", partial(_save_as, app, k)) for k in _KINDS]
-        choices = [*saves, Choice("Screenshot", "save as SVG", partial(_screenshot, app)), *choices]
+        choices = [*saves, Choice("Screenshot", "save as SVG", partial(screenshot, app)), *choices]
     app.open(Picker("Export", choices))

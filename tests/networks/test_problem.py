@@ -146,7 +146,7 @@ def test_refusals_name_the_fix(options, words):
 
 def test_a_process_with_little_memory_gets_a_lower_limit(monkeypatch):
     resource = pytest.importorskip("resource")
-    monkeypatch.setattr(resource, "getrlimit", lambda kind: (800_000_000, 800_000_000))
+    monkeypatch.setattr(resource, "getrlimit", lambda kind: (150_000_000, 150_000_000))
     with pytest.raises(InputError, match="limit of 100,000"):
         run_of(hidden=(400, 400))
 
