@@ -102,7 +102,7 @@ def press(terminal, key):
 def start(stack, command, folder):
     """A terminal, and the milliseconds to its first paint."""
     # The app keeps OpenBLAS to one thread, which shortens NumPy's import. So does the floor.
-    env = {"XDG_DATA_HOME": str(folder), "OPENBLAS_NUM_THREADS": "1"}
+    env = {"BACKPROP_TUI_HOME": str(folder), "OPENBLAS_NUM_THREADS": "1"}
     terminal = stack.enter_context(Terminal(command, (120, 40), env=env))
     return terminal, 1000 * terminal.wait_for(r"step \d", limit=60)
 

@@ -17,7 +17,7 @@ from benchmarks.terminal import Terminal, play
 SIZE = (120, 36)
 SHOTS = {
     "screenshot": ("two-units", "- - - - - s*4 3 n*10"),
-    "lesson": ("learn", ""),
+    "lesson": ("learn momentum", "N N N N o right q s*15"),
     "network": ("circle", "space wait:4 space b"),
 }
 """For each picture, the command's arguments and the keys to press."""
@@ -28,7 +28,7 @@ def shoot(name):
     command = [sys.executable, "-m", "backprop_tui", *arguments.split()]
     with (
         tempfile.TemporaryDirectory() as folder,
-        Terminal(command, SIZE, env={"XDG_DATA_HOME": folder, "COLORFGBG": "15;0"}) as terminal,
+        Terminal(command, SIZE, env={"BACKPROP_TUI_HOME": folder, "COLORFGBG": "15;0"}) as terminal,
     ):
         terminal.wait_for(r"step \d")
         play(terminal, f"wait:0.5 {keys} wait:1")
