@@ -115,7 +115,7 @@ def settling_rate(run: Run) -> float:
     """
     problem = run.problem
     assert isinstance(problem, FormulaProblem)
-    problem = _lighter(problem)
+    problem = lighter(problem)
     steps = min(1000, max(20, _TRIAL_WORK // problem.work))
 
     def rate(rung: int) -> float:
@@ -151,7 +151,7 @@ def ghost(run: Run, steps: int) -> list[Vector]:
     if not isinstance(problem, FormulaProblem) or run.failure:
         return []
     if problem.work > _GHOST_WORK // 4:
-        problem = _lighter(problem)
+        problem = lighter(problem)
     twin, places = run.fork(problem=problem), []
     for _ in range(min(steps, max(1, _GHOST_WORK // problem.work))):
         before = twin.state
@@ -162,7 +162,7 @@ def ghost(run: Run, steps: int) -> list[Vector]:
     return places
 
 
-def _lighter(problem: FormulaProblem) -> FormulaProblem:
+def lighter(problem: FormulaProblem) -> FormulaProblem:
     return min(problem, problem.sample, key=lambda choice: choice.work)
 
 
@@ -186,7 +186,7 @@ def _sweep(
     size = min(_MOST_RATES, round((high - low) * _RATES_A_DECADE) + 1)
     if isinstance(problem, FormulaProblem):
         if size * steps * problem.work > _SWEEP_WORK:
-            problem = _lighter(problem)
+            problem = lighter(problem)
         judge: Problem = problem.sample if problem.rows > 20_000 else problem
         affordable = _SWEEP_WORK // problem.work
     else:  # only trying tells what a step of a network costs

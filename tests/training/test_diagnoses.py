@@ -1,4 +1,5 @@
 import random
+import re
 
 import numpy as np
 import pytest
@@ -19,6 +20,23 @@ CASES = [
     ("divergence", "no bottom", ("-x^2", {"x": 1}), 200, {}),
     ("divergence", "Lower the rate", Opaque(), 200, {"lr": 3.0}),
     ("divergence not-finite", "step 2", ("log(x)", {"x": 1}), 9, {"lr": 0.5}),
+    ("divergence not-finite", "only delays", ("log(x)", {"x": 1}), 9, {"lr": 3.0}),
+    (
+        "divergence not-finite",
+        "only delays",
+        ("sqrt(x)", {"x": 1}),
+        99,
+        {"name": "adam", "lr": 0.1},
+    ),
+    ("divergence", "Divide it", ("x^2 - 4000*x", {"x": 0}), 9, {}),
+    ("overshoot", "onto a plateau", ("1 - exp(-x^2)", {"x": 0.5}), 9, {"lr": 10.0}),
+    ("plateau", "Try Adam", ("-exp(-x^2)", {"x": 4}), 20, {}),
+    ("plateau", "Try Adam", ("100 - 100*exp(-x^2)", {"x": 3.2}), 100, {"lr": 0.01}),
+    ("plateau", "even for Adam", ("1 - exp(-x^2)", {"x": 7}), 20, {}),
+    ("saddle", "Nudge the point.", ("x^2 + (y^2 - 1)^2", {"x": 1, "y": 0}), 50, {}),
+    ("local-minimum", "less at x=-1.1", (f"1000 + {WELLS}", {"x": 1.5}), 100, {"lr": 0.05}),
+    ("local-minimum", "x=-1.1", (f"({WELLS})/10000", {"x": 1.5}), 100, {"lr": 500.0}),
+    ("dead-relu plateau", "-1.00", ("(v*relu(x) - 3)^2", {"x": -1, "v": -1}), 0, {}),
     ("not-finite", "sqrt(x)", ("sqrt(x)", {"x": 0}), 0, {}),
     ("overshoot", "8.11 to 8.50", BOWL, 1, {"lr": 2.1}),
     ("overshoot", "rose from 0.0200 to 0.0300", ("abs(x)", {"x": 1.03}), 22, {"lr": 0.05}),
@@ -82,6 +100,8 @@ def test_every_kind_has_a_case():
         (BOWL, {"lr": 0.5, "schedule": "warmup"}),
         (ROSENBROCK, {"name": "momentum", "lr": 0.001}),
         (("x^2 + 1000", {"x": 3}), {}),
+        (("1 + (x^2 + 2*y^2)/10000", {"x": 3, "y": 2}), {"lr": 1000.0}),
+        (("1 + (x^2 + 2*y^2)/10000", {"x": 3, "y": 2}), {"name": "adam", "lr": 0.1}),
         (("(x - 3)^2", {"x": 3.0}), {"weight_decay": 0.5}),
         (("(sigmoid(x) - 1)^2 + y^2", {"x": 8, "y": 1}), {}),
         (("(relu(w*x - 1.5) - y + 1)^2", {"w": 1}, SIGNS), {}),
@@ -126,6 +146,31 @@ def test_a_cure_clears_its_note():
     run.change(Settings(lr=0.9))
     run.step()
     assert kinds(run) == []
+
+
+@pytest.mark.parametrize(
+    ("loss", "at", "rate", "bottom"),
+    [
+        ("x*log(x)", {"x": 2}, 5.0, -1 / np.e),
+        ("x - log(x)", {"x": 5}, 8.0, 1),
+        ("-log(x) - log(1 - x)", {"x": 0.05}, 0.1, 2 * np.log(2)),
+        ("(x*y - 10)^2", {"x": 0.1, "y": 0.2}, 0.5, 0),
+        ("log(1 + x^2)", {"x": 0.5}, 3.0, 0),
+        ("1 - exp(-x^2)", {"x": 0.5}, 10.0, 0),
+    ],
+)
+def test_the_lower_rate_that_is_suggested_reaches_the_bottom(loss, at, rate, bottom):
+    word, figure = re.search(
+        r"to (about|below) ([\d.]+\d)", diagnose(ran((loss, at), 51, lr=rate))[0].text
+    ).groups()
+    cured = ran((loss, at), 300, lr=float(figure) * (0.9 if word == "below" else 1))
+    assert cured.loss == pytest.approx(bottom, abs=1e-6)
+
+
+def test_the_higher_rate_that_is_suggested_does_not_overshoot():
+    problem = "sqrt(1 + x^2)", {"x": 100}
+    (note,) = diagnose(ran(problem, 200, lr=0.01))
+    assert ran(problem, 200, lr=float(note.text.split()[-1].rstrip("."))).loss < 10
 
 
 def test_a_rate_raised_in_mid_run_is_noticed():

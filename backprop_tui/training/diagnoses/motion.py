@@ -8,6 +8,8 @@ import numpy as np
 
 from backprop_tui.autodiff.notes import Note
 from backprop_tui.text import brief, count, number
+from backprop_tui.training.curvature import estimate
+from backprop_tui.training.diagnoses.cures import ceilings, falls_to_edge, higher, lower
 from backprop_tui.training.diagnoses.scaling import rescaling
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.history import State
@@ -31,20 +33,6 @@ def _difference(a: Vector, b: Vector) -> Vector:
     return tuple(map(operator.sub, a, b)) if isinstance(a, tuple) else np.subtract(a, b)
 
 
-def _ceilings(run: Run) -> list[float]:
-    """The largest stable rate here and at the start, where there is one."""
-    places = run.state.weights, run.history.first.weights
-    return [rate for place in places if (rate := ceiling(run.problem, place, run.settings))]
-
-
-def _lower(run: Run) -> str:
-    """The cure for too large a rate."""
-    # The start comes first: where a run ends up after blowing up says little about a good rate.
-    if stable := next((rate for rate in reversed(_ceilings(run)) if rate <= run.rate), None):
-        return f"Lower the rate from {brief(run.rate, 3)} to below {brief(stable, 3)}."
-    return f"Lower the rate from {brief(run.rate, 3)} to about {brief(run.rate / 3, 1)}."
-
-
 def divergence(run: Run, failure: State, explained: bool) -> Note | None:
     """`explained` says that another note names the node at fault."""
     if failure.step == 0:
@@ -53,13 +41,21 @@ def divergence(run: Run, failure: State, explained: bool) -> Note | None:
         return None if explained else Note("not-finite", text)
     opening = f"Diverged at step {failure.step:,}"
     change = f"from {number(run.first_loss)} to {number(failure.loss)}"
+    formula = run.problem.sample if isinstance(run.problem, FormulaProblem) else None
     if failure.loss < -run.limit:
         text = f"{opening}: the loss fell {change}, with no bottom in sight. Check its signs."
+        bend = estimate(formula, failure.weights) if formula else None
+        if bend and bend.least > 0 and math.isfinite(failure.loss):
+            text = f"Stopped at step {failure.step:,}: the loss fell {change}, too far to follow, "
+            text += "though it curves up. Divide it by a large number."
+    elif formula and falls_to_edge(formula, tuple(run.state.weights), tuple(failure.weights)):
+        text = f"{opening}: the loss falls right to the edge of where it is defined, so a lower "
+        text += "rate only delays this. Change the formula or the start."
     elif abs(failure.loss) <= run.limit:
         what = "a parameter" if math.isfinite(failure.steepness) else "the gradient"
-        text = f"{opening}: {what} is no longer finite. {_lower(run)}"
+        text = f"{opening}: {what} is no longer finite. {lower(run)}"
     else:
-        text = f"{opening}: the loss went {change}. {_lower(run)}"
+        text = f"{opening}: the loss went {change}. {lower(run)}"
     return Note("divergence", text)
 
 
@@ -95,10 +91,10 @@ def _overshoot(run: Run, undone: list[float]) -> Note | None:
     if held_back(run) and not turned:
         return None
     if loss > first + _ROUNDING * abs(first):
-        if run.settings.optimizer.memory and run.rate < min(_ceilings(run), default=0):
+        if run.settings.optimizer.memory and run.rate < min(ceilings(run), default=0):
             return None  # momentum's first swings are wide even at its best rate, and die down
         text = f"Overshoot: the steps are too long, and the loss is up from {number(first)}"
-        return Note("overshoot", f"{text} to {number(loss)}. {_lower(run)}")
+        return Note("overshoot", f"{text} to {number(loss)}. {lower(run)}")
     if (
         run.settings.name == "sgd"
         and run.problem.has_path
@@ -113,7 +109,7 @@ def _overshoot(run: Run, undone: list[float]) -> Note | None:
     if not risen:
         return None
     text = f"Overshoot: a step jumped past the bottom, and the loss rose from {number(before)}"
-    return Note("overshoot", f"{text} to {number(loss)}. {_lower(run)}")
+    return Note("overshoot", f"{text} to {number(loss)}. {lower(run)}")
 
 
 def _noisy_overshoot(run: Run) -> Note | None:
@@ -126,7 +122,7 @@ def _noisy_overshoot(run: Run) -> Note | None:
     for before, level in ((max(first, losses[0]), max(least, median)), (earlier, least)):
         if level > before + max(abs(before), 0.1 * abs(first)):
             text = f"Overshoot: the loss of batch after batch is up from {number(before)}"
-            return Note("overshoot", f"{text} to about {number(level)}. {_lower(run)}")
+            return Note("overshoot", f"{text} to about {number(level)}. {lower(run)}")
     return None
 
 
@@ -174,7 +170,10 @@ def _crawling(run: Run) -> Note | None:
     if room < 50 and (turn > 0.05 or fall > brisk * abs(then.loss)):
         return None
     if stable and room > 5:
-        cure = f"Raise the rate from {brief(run.rate, 3)} toward {brief(stable / 2, 2)}."
+        bolder = higher(run, stable / 2)
+        cure = f"Raise the rate from {brief(run.rate, 3)} toward {brief(bolder, 2)}."
+        if bolder <= run.rate:
+            cure = "A much higher rate fails elsewhere on the way: try Adam."
     elif stable and isinstance(run.problem, FormulaProblem) and (mend := rescaling(run.problem)):
         cure = f"Badly scaled data narrows the valley: {mend}."
     elif stable:

@@ -48,6 +48,14 @@ class _Watch:
             for edge in self.sweep.edges
             if (op := graph.nodes[edge.node].op) == "relu" or OPERATIONS[op].saturates
         ]
+        trained = set(parameters)
+        # Unlike a hinge, a unit with a weight on its output starves that weight when it is off.
+        self.weighted = {
+            j
+            for node in graph.nodes
+            if node.op == "multiply" and not trained.isdisjoint(node.operands)
+            for j in node.operands
+        }
         self.corners = [
             (corner, node.operands)
             for node in graph.nodes
@@ -89,7 +97,7 @@ def _at(problem: FormulaProblem, weights: tuple[float, ...]) -> tuple[Note, ...]
     results = watch.function([inputs[name] for name in problem.graph.inputs])
     values = dict(zip(watch.watched, results, strict=True))
     scope = "" if not rows else " on every row" if rows == problem.rows else " on every sampled row"
-    found = [*_blocked(problem.graph, watch.units, values, scope), *watch.pathless]
+    found = [*_blocked(watch, values, scope), *watch.pathless]
     for corner, operands in watch.corners:
         a, b = values[operands[0]], values[operands[-1]]
         if _mean(corner(*[values[j] for j in operands]) | (a != a) | (b != b)):  # or a nan
@@ -101,16 +109,17 @@ def _mean(value: Value) -> float:
     return float(value.mean() if isinstance(value, np.ndarray) else value)
 
 
-def _blocked(
-    graph: Graph, units: list[Edge], values: Mapping[int, Value], scope: str
-) -> Iterator[Note]:
+def _blocked(watch: _Watch, values: Mapping[int, Value], scope: str) -> Iterator[Note]:
     """A flat unit is a fault only while the loss wants it to move. A satisfied hinge is none."""
+    graph = watch.graph
     loss = abs(_mean(values[graph.output]))
     dead, saturated = [], []
-    for edge in reversed(units):
+    for edge in reversed(watch.units):
         upstream = values[edge.upstream]
         if graph.nodes[edge.node].op == "relu":
-            if not _mean(values[edge.node]) and _mean(upstream) < 0:
+            pull = _mean(upstream)
+            wanted = pull < 0 or (pull > 0.01 and edge.node in watch.weighted)
+            if wanted and not _mean(values[edge.node]):
                 dead.append(edge)
             continue
         arriving, passed = _mean(abs(upstream)), _mean(abs(values[edge.contribution]))

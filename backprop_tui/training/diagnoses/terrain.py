@@ -8,6 +8,7 @@ import numpy as np
 from backprop_tui.autodiff.notes import Note
 from backprop_tui.text import brief, number
 from backprop_tui.training.curvature import estimate
+from backprop_tui.training.diagnoses.cures import lower
 from backprop_tui.training.diagnoses.motion import held_back
 from backprop_tui.training.formula_problem import FormulaProblem
 from backprop_tui.training.framing import fit_window
@@ -40,6 +41,10 @@ def resting_place(run: Run, view: View | None) -> Note:
         kind = "saddle" if up else "maximum"
         text = f"A {kind}, not a minimum: {flat} at loss {number(run.loss)}, but {shape}."
         return Note(kind, f"{text} Nudge the point.")
+    if not up and run.loss > run.first_loss + 1e-9 * abs(run.first_loss) and not held_back(run):
+        change = f"from {number(run.first_loss)} to {number(run.loss)}"
+        text = f"Overshoot: a step leapt onto a plateau, and the loss rose {change}."
+        return Note("overshoot", f"{text} {lower(run)} Then restart.")
     if not up and run.loss != 0:
         text = f"Plateau: the loss is level here, at {number(run.loss)}, and {flat}."
         return Note("plateau", f"{text} No rate helps: start elsewhere.")
@@ -68,8 +73,17 @@ def stall(run: Run, problem: FormulaProblem, view: View | None) -> Note | None:
     state = run.state
     gentle = 0.02 * min(1.0, abs(state.loss))
     slight = state.steepness < max(gentle, 0.02 * state.steepest)
-    if not slight or state.step == 0 or problem.stochastic or held_back(run):
+    if state.step == 0 or problem.stochastic or held_back(run):
         return None
+    return (_slight_slope(run, problem, view, gentle) if slight else None) or _high_ground(
+        run, problem, view
+    )
+
+
+def _slight_slope(
+    run: Run, problem: FormulaProblem, view: View | None, gentle: float
+) -> Note | None:
+    state = run.state
     if not (bend := estimate(problem, state.weights)):
         return None
     flat = f"the gradient's size is only {number(state.steepness, 2)}"
@@ -83,28 +97,50 @@ def stall(run: Run, problem: FormulaProblem, view: View | None) -> Note | None:
         )
     if state.steepness < -0.1 * bend.least and bend.greatest > -1e-2 * bend.least:
         bends = f"curves both up ({brief(bend.greatest, 2)}) and down ({brief(bend.least, 2)})"
-        return Note(
-            "saddle", f"Near a saddle: {flat}, and the loss {bends}. Nudge the point, or try Adam."
-        )
+        # Adam cannot enlarge a gradient of exactly 0.
+        adam = "" if run.settings.optimizer.adaptive or 0 in state.gradient else ", or try Adam"
+        text = f"Near a saddle: {flat}, and the loss {bends}. Nudge the point{adam}."
+        return Note("saddle", text)
+    if bend.least > 1e-3 * bend.greatest > 0:  # a bowl, however shallow
+        return None
     patience = 10 if run.settings.optimizer.adaptive else 5
     recent = run.history.losses[-patience:]
     stuck = len(recent) == patience and max(recent) - min(recent) < 0.005 * abs(state.loss)
     if stuck and state.steepness < gentle and max(bend.greatest, -bend.least) < 5 * gentle:
-        cure = (
-            "Raise the rate, or start elsewhere"
-            if run.settings.optimizer.adaptive
-            else "Try Adam, whose steps ignore that size"
-        )
-        return Note(
-            "plateau", f"Plateau: the loss is still {number(state.loss)}, but {flat}. {cure}."
-        )
+        return _plateau(run)
     return None
 
 
-def _not_the_lowest(
-    run: Run, problem: FormulaProblem, view: View | None, slack: float = 0
-) -> Note | None:
-    """`slack` is the most that the loss may yet fall within this valley."""
+def _high_ground(run: Run, problem: FormulaProblem, view: View | None) -> Note | None:
+    """A plateau told by a deep valley in view, for a loss whose own size says nothing."""
+    states = run.history.latest(5)
+    then, now = states[0], states[-1]
+    if len(states) < 5 or now.steepness > 0.1 or not 0 <= then.loss - now.loss < 1e-3:
+        return None
+    if run.length(problem.vector(np.subtract(now.weights, then.weights))) > 2e-3:
+        return None
+    bend = estimate(problem, now.weights)
+    if not bend or bend.least >= 0 or not (found := _lowest_in_view(run, problem, view)):
+        return None
+    _, here, there = found
+    level = max(now.steepness, bend.greatest, -bend.least) < 0.01 * (here - there)
+    return _plateau(run) if level else None
+
+
+def _plateau(run: Run) -> Note:
+    state, cure = run.state, "Try Adam, whose steps ignore that size"
+    if state.steepness < 1e-9:  # well below Adam's epsilon
+        cure = "That is too little even for Adam: start elsewhere"
+    elif run.settings.optimizer.adaptive:
+        cure = "Raise the rate, or start elsewhere"
+    flat = f"the gradient's size is only {number(state.steepness, 2)}"
+    return Note("plateau", f"Plateau: the loss is still {number(state.loss)}, but {flat}. {cure}.")
+
+
+def _lowest_in_view(
+    run: Run, problem: FormulaProblem, view: View | None
+) -> tuple[dict[int, float], float, float] | None:
+    """That place, the loss here, and the loss there."""
     weights, start = run.state.weights, tuple(run.history.first.weights)
     # Rounding lets a run that is only settling reuse one search of the view.
     found = _search(problem, start, tuple(round(float(w), 2) for w in weights), view)
@@ -112,10 +148,24 @@ def _not_the_lowest(
         return None
     place = tuple(found.get(i, w) for i, w in enumerate(weights))
     here, there = (problem.sample.loss(problem.vector(w)) for w in (weights, place))
-    if not there < here - slack - 1e-3 * max(1.0, abs(here)):
+    return found, here, there
+
+
+def _not_the_lowest(
+    run: Run, problem: FormulaProblem, view: View | None, slack: float = 0
+) -> Note | None:
+    """`slack` is the most that the loss may yet fall within this valley."""
+    if not (seen := _lowest_in_view(run, problem, view)):
+        return None
+    found, here, there = seen
+    scale = max(1.0, abs(here))
+    if problem.sample is problem:  # a sample's own minimum lies a little way off
+        scale = min(scale, max(run.first_loss - there, 1e-6 * scale))
+    if not there < here - slack - 1e-3 * scale:
         return None
     spot = ", ".join(f"{problem.names[i]}={brief(w, 2)}" for i, w in found.items())
-    text = f"A local minimum: the loss is {number(here)} here, but {number(there)} at {spot}."
+    other = number(there) if here - there > 0.01 * abs(here) else f"{number(here - there)} less"
+    text = f"A local minimum: the loss is {number(here)} here, but {other} at {spot}."
     return Note("local-minimum", f"{text} Start elsewhere, or let momentum carry you over.")
 
 
