@@ -54,6 +54,10 @@ def from_table(table: Table | None, data: Data, seed: int) -> tuple[Dataset, lis
         lost = f"{np.count_nonzero(~known):,} of {count(len(known), 'row')}"
         notices.append(f"Dropped {lost}, where {target} is missing.")
         answers, columns = answers[known], {name: cells[known] for name, cells in columns.items()}
+    if table and answers.dtype != object:
+        from backprop_tui.training.tables.table import kept_total
+
+        notices += kept_total([answers], table.lines[known])
     if len(answers) < 4:
         raise InputError(
             f"{target} has {count(len(answers), 'value')}. A network needs at least 4."

@@ -127,3 +127,8 @@ def test_defaults_give_way_to_what_was_chosen(built, given, name, rate):
 def test_refusals(built, columns, data, words):
     with pytest.raises(InputError, match=words):
         built(columns, **data)
+
+
+def test_an_unlabeled_total_is_pointed_out(built):
+    _, _, said = built({"a": [1, 2, 3, 4, 5, 15], "y": [1.5, 2, 4, 8, 9, 24.5]})
+    assert "Line 7 is the sum" in said

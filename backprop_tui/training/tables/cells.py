@@ -50,6 +50,8 @@ _DRESSED = re.compile(
     r"([0-9.,](?:[0-9.,' ]*[0-9.,])?)([eE][+-]?[0-9]+)?"
     rf" ?({_UNIT})?(-?)"
 )
+_ACCOUNTING = re.compile(r"([$£€¥]) ?(?:-|\((.+)\))")
+"""A spreadsheet's accounting format: $ - is 0, and $ (6.00) is negative."""
 _SIGNS = str.maketrans("−–‐‑‒’", "-----'", "\ufeff\u200b\u200e\u200f")
 _WITH_POINT = re.compile(
     r"(?:[0-9]*|[1-9][0-9]{0,2}([,' ])[0-9]{3}(?:\1[0-9]{3})*"
@@ -80,6 +82,8 @@ def read_cell(text: str) -> Cell:
         return Cell(Kind.MISSING)
     if text[0] in "'=":  # how spreadsheets keep a number as text
         text = text.lstrip("'=").strip('"')
+    if accounting := _ACCOUNTING.fullmatch(text):
+        text = accounting[1] + (f"-{accounting[2]}" if accounting[2] else "0")
     bracketed = text.startswith("(") and text.endswith(")")
     match = len(text) < _LONGEST_NUMBER and _DRESSED.fullmatch(text[1:-1] if bracketed else text)
     if not match:

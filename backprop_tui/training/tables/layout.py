@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from backprop_tui.errors import InputError
@@ -20,10 +21,17 @@ _SAMPLE_CHARACTERS = 100_000
 _LONGEST_TITLE = 40
 _DECLARED = re.compile(r'"?sep=([^\w"\r\n])"?[,;\t]*\s*', re.IGNORECASE)
 _UNITS = re.compile(
-    r"|[(\[].*[)\]]|[%$€£]|[-=_]+|°.?|\w+/\w+|[kcmµn]?[mgsl]|mi|ft|in|lbs?|h|min|k?[wjvn]|k?pa|k?hz"
-    r"|kwh|mph|usd|eur|years?|days?|units?",
+    r"|[(\[].*[)\]]|[%$€£]|[-=_]+|°.?|deg ?[cf]?|\S{1,20}/\S+|[kcmµμn]?[mgsl](?:\^?[23²³])?|mi|ft"
+    r"|in|lbs?|oz|hr?|min|sec|[kmµμ]?[wjvn]|[mµμ]a|[khm]?pa|[kmg]?hz|m?bar|psi|ohms?|rad|rpm|ppm|db"
+    r"|kwh|kcal|mph|usd|eur|gbp|percent|(?:year|month|day|hour|minute|second|unit|degree)s?"
+    r"|(?:kilo|centi|milli)?(?:meter|metre|gram|liter|litre|volt|amp|watt)s?|miles|dollars|euros"
+    r"|(?:int|float)[0-9]*|integer|double|numeric|string",
     re.IGNORECASE,
 )
+_NAME = re.compile(
+    r"(?![+-]?inf(?:inity)?$|.*(?:\d\d\.\d|\d\.\d\d)$).*(?:[^\W\d_]|[%$€£#])", re.IGNORECASE
+)
+_LONGEST_PREAMBLE = 5
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Layout:
     """A name for each column; "" where it has none."""
     numeric: tuple[bool, ...]
     """Whether each column starts with mostly numbers."""
+    open_ended: bool
+    """Whether the last cell of a row may be empty or text, with no separator after it."""
     first_line: int
     """Where the rows begin."""
     above: tuple[int, ...]
@@ -97,6 +107,8 @@ def find_layout(source: Source) -> Layout:
         separator,
         tuple(names),
         tuple(column in numeric for column in range(len(names))),
+        2 * sum(len(row.cells) == len(names) for row in body) > len(body)
+        and any(len(row.cells) == len(names) and len(names) - 1 not in row.numbers for row in body),
         body[0].line if body else rows[-1].line + 1,
         tuple(row.line for row in rows[:start] if row is not header),
     )
@@ -190,14 +202,24 @@ def _find_header(rows: list[_Row], numeric: set[int], width: int) -> tuple[_Row 
     if not numeric:
         index = next(index for index, row in enumerate(rows) if is_full(row))
         return rows[index], index + 1
+    # A title may look like data, as "Gain,1.5,2.5" does, if proper names follow at once.
+    named = (
+        index
+        for index, (row, below) in enumerate(pairwise(rows[: _LONGEST_PREAMBLE + 1]))
+        if below.numbers <= row.words and not row.numbers and _are_names(row, below.numbers)
+        if is_full(row)
+    )
+    first = next(named, 0) if width > 1 else 0
     found: int | None = None
     for index, row in enumerate(rows):
         numbers, words = row.numbers & numeric, row.words & numeric
         if words and not row.numbers and is_full(row):
+            if found == index - 1 and not (_are_names(row, words) or _are_units(row, rows[found])):
+                break  # a first row of data, with "<1" or "n.d." for its numbers
             comment = found is not None and row.cells[0].startswith("#")
             if not (comment and len(row.filled) < width):
                 found = index
-        elif numbers and (len(numbers) > len(words) or found == index - 1):
+        elif index >= first and numbers and (len(numbers) > len(words) or found == index - 1):
             # A title may have lines such as "Year,2024".
             setting = len(row.filled) == 2 and 0 in row.words and index < _LONGEST_TITLE
             if not setting or (found == index - 1 and len(rows[index - 1].filled) >= width > 2):
@@ -215,10 +237,16 @@ def _find_header(rows: list[_Row], numeric: set[int], width: int) -> tuple[_Row 
     return rows[found], found + 1
 
 
+def _are_names(row: _Row, columns: set[int]) -> bool:
+    cells = [tidy(row.cells[column]) for column in columns]
+    return any(map(_NAME.match, cells)) and len(set(cells)) >= min(2, len(cells))
+
+
 def _are_units(row: _Row, above: _Row) -> bool:
+    cells = [tidy(cell) for cell in row.cells]
+    bracketed = all(cell[:1] in "([" for cell in cells)
     return (
-        above.line == row.line - 1
-        and row.filled <= above.words
-        and len(above.filled) > 1
-        and all(_UNITS.fullmatch(tidy(cell)) for cell in row.cells)
+        row.filled <= above.words
+        and (bracketed or (above.line == row.line - 1 and len(above.filled) > 1))
+        and all(map(_UNITS.fullmatch, cells))
     )

@@ -5,13 +5,14 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from backprop_tui.errors import InputError
 from backprop_tui.text import count, printable
-from backprop_tui.training.tables.cells import SEPARATOR, is_number, is_word, tidy
+from backprop_tui.training.tables.cells import SEPARATOR, is_number, is_word, read_cell, tidy
 from backprop_tui.training.tables.layout import Layout, find_layout, split_rows
 from backprop_tui.training.tables.source import Source, load
 from backprop_tui.training.tables.table import Column, Ragged, Table, on_lines
@@ -19,10 +20,13 @@ from backprop_tui.training.tables.table import Column, Ragged, Table, on_lines
 _BATCH_CELLS = 30_000
 _MAX_PADDING = 5_000_000
 _TOTALS = r"(?:grand |sub-? ?)?totals?|totaal|totale|totaux|sum|summe|suma|somme|gesamt|insgesamt"
-_AVERAGES = r"average|avg|mean|median|count|min|max|mittelwert|moyenne"
+_AVERAGES = r"average|avg|mean|median|count|min|max|minimum|maximum|mittelwert|moyenne"
+_SPREAD = re.compile(r"s\.?[de]\.?|sem|std|(?:std?|standard)\.? ?(?:dev|err)\w*\.?|variance", re.I)
 _TOTAL = re.compile(rf"(?:{_TOTALS})(?: ?[:(].*)?", re.IGNORECASE)
 _SUMMARY = re.compile(rf"(?:{_TOTALS}|{_AVERAGES})\b", re.IGNORECASE)
-_FOOTNOTE = re.compile(r"[#*†©\x1a]|//|(?:source|note|quelle)s?\b|\S+ \S+ \S+ \S", re.IGNORECASE)
+_FOOTNOTE = re.compile(
+    r"[#*†©\x1a]|//|```|(?:source|note|quelle)s?\b|\S+ \S+ \S+ \S", re.IGNORECASE
+)
 
 
 @dataclass
@@ -77,7 +81,7 @@ def _batches(
     first_name = re.escape(layout.header[0].partition(" ")[0] or "#")
     words = f"{first_name}|{_TOTALS}|{_AVERAGES}|source|note|quelle"
     # One quick look at its first cell lets an ordinary row skip every other check.
-    starts = rf"[\s\ufeff]*(?:$|-(?![0-9])|[=_#*†©/\x1a]|{words})"
+    starts = rf"[\s\ufeff]*(?:$|-(?![0-9])|[=_#*†©/:`\x1a]|{words}|.{{1,80}} total$)"
     may_not_be_data = re.compile(starts, re.IGNORECASE).match
     batch: list[str] = []
     size = width * max(_BATCH_CELLS // width, 100)
@@ -88,11 +92,14 @@ def _batches(
             if last > line:
                 _check_quotes(cells, line, layout, source)
             if len(cells) == width + 1 and not cells[-1]:
+                if _may_be_split(cells, layout) and not _other_than_data(cells, layout):
+                    shown = ",".join(cells)[:80]
+                    oddities.ragged.append(Ragged(len(lines), width + 1, width, 0, shown))
                 cells.pop()
             if len(cells) != width or not cells[-1] or may_not_be_data(cells[0]):
                 if not any(map(str.strip, cells)):
                     continue
-                if what := _other_than_data(cells, layout):
+                if what := _other_than_data(cells, layout) or _subtotal(cells, batch, width):
                     oddities.skip(what, line)
                     continue
                 cells = _fit(cells, len(lines), layout, oddities)
@@ -118,7 +125,7 @@ def _other_than_data(cells: list[str], layout: Layout) -> str | None:
     filled = [(index, text) for index, cell in enumerate(cells) if (text := tidy(cell))]
     if not filled:
         return "note"
-    if len(filled) > 1 and not any(text.strip("-=_") for _, text in filled):
+    if len(filled) > 1 and not any(text.strip("-=_:") for _, text in filled):
         return "divider"
     index, first = filled[0]
     if not is_word(first):
@@ -138,6 +145,20 @@ def _other_than_data(cells: list[str], layout: Layout) -> str | None:
         return "note" if uneven or among_numbers or _FOOTNOTE.match(first) else None
     prose = _FOOTNOTE.match(first) and all(is_word(text) for _, text in filled)
     return "note" if prose and (uneven or among_numbers) else None
+
+
+def _subtotal(cells: list[str], batch: list[str], width: int) -> str | None:
+    """Spreadsheets close the rows of "North" with one labeled "North Total"."""
+    group, _, word = cells[0].rpartition(" ")
+    closes = group and word.lower() == "total" and group in batch[-100 * width :: width]
+    return "summary row" if closes else None
+
+
+def _may_be_split(cells: list[str], layout: Layout) -> bool:
+    """Whether a bare 1,200 may have pushed a number into the last column, which was empty."""
+    if not layout.open_ended or layout.separator != "," or not is_number(cells[-2]):
+        return False
+    return any(is_number(f"{a},{b}") for a, b in pairwise(cells[:-1]) if a and b)
 
 
 def _fit(cells: list[str], row: int, layout: Layout, oddities: _Oddities) -> list[str]:
@@ -176,13 +197,34 @@ def _drop_last_summaries(
     batch: list[str], lines: "array[int]", width: int, oddities: _Oddities
 ) -> None:
     """At the very end, "Average" is a summary, unless it is also a category further up."""
-    for _ in range(min(8, len(lines) - 1, len(batch) // width - 1)):
-        index, word = next(((i, c) for i, c in enumerate(batch[-width:]) if is_word(c)), (0, ""))
-        if not _SUMMARY.fullmatch(tidy(word).rstrip(":")) or word in batch[index:-width:width]:
-            return
+    summaries = 0
+    for back in range(1, min(8, len(lines) - 1, len(batch) // width - 1) + 1):
+        start = len(batch) - back * width
+        row = batch[start : start + width]
+        index, word = next(((i, c) for i, c in enumerate(row) if is_word(c)), (0, ""))
+        label = tidy(word).rstrip(":")
+        if _SPREAD.fullmatch(label):
+            continue  # a summary only below another: SD is also a state
+        if not _SUMMARY.fullmatch(label) or word in batch[index:start:width]:
+            break
+        whole = len(batch) == len(lines) * width
+        if whole and label.lower() in ("min", "max") and not _repeats(row, batch[:start]):
+            break  # a person's name
+        summaries = back
+    for _ in range(summaries):
         del batch[-width:]
         oddities.skip("summary row", lines.pop())
         oddities.ragged = [ragged for ragged in oddities.ragged if ragged.row < len(lines)]
+
+
+def _repeats(row: list[str], above: list[str]) -> bool:
+    """Whether at least half of its numbers occur above in their columns, as extremes do."""
+    found = [
+        read_cell(cell).value in (read_cell(other).value for other in set(above[i :: len(row)]))
+        for i, cell in enumerate(row)
+        if is_number(cell)
+    ]
+    return 2 * sum(found) >= len(found)
 
 
 def _distinct_names(header: Sequence[str], kept: list[int]) -> list[str]:

@@ -277,12 +277,15 @@ def numeric_columns(
             f"in {where} ({on_lines(dropped)})."
         )
         values = {name: numbers[complete] for name, numbers in values.items()}
-    if values and all(map(_ends_in_its_sum, values.values())):
-        notes.append(
-            f"Line {table.lines[complete][-1]:,} is the sum of the rows above, and was kept. "
-            "If it is a total, delete it."
-        )
-    return values, notes
+    return values, notes + kept_total(list(values.values()), table.lines[complete])
+
+
+def kept_total(columns: Sequence[Floats], lines: NDArray[np.uint32]) -> list[str]:
+    """A warning, if the last row is the sum of the others in all these columns."""
+    if not columns or not all(map(_ends_in_its_sum, columns)):
+        return []
+    kept = f"Line {lines[-1]:,} is the sum of the rows above, and was kept."
+    return [f"{kept} If it is a total, delete it."]
 
 
 def portion(

@@ -43,6 +43,17 @@ def read(tmp_path):
         "Year,2024\nname,x,y\na,1.5,10\nb,2,-20\nc,3,3000.25\n",
         "x,y\n(mi),(km)\n" + ROWS,
         "x,y\nmi,km\n" + ROWS,
+        *(
+            f"x,y\n{units}\n" + ROWS
+            for units in ["seconds,meters", "V,mA", "m²,m/s^2", "\n(s),(m)"]
+        ),
+        *(f"{title}\nx,y\n" + ROWS for title in ["Report,2024,3", "2024,03", "Gain,1.5,2.5\n"]),
+        "|x|y|\n|--:|:-:|\n|1.5|10|\n|2|-20|\n|3|3000.25|\n",
+        "x;y\n1.5;$ 10\n2;$ (20.00)\n3;$3,000.25\n",
+        "n,x,y\na,1.5,10\nb,2,-20\nc,3,3000.25\nMean,2.2,997\nSD,0.8,1735\nMax,3,3000.25\n",
+        "n,x,y\nAnn,1.5,10\nBo,2,-20\nMax,3,3000.25\n",
+        "n,x,y\nND,1.5,10\nNE,2,-20\nSD,3,3000.25\n",
+        "n,x,y\na,1.5,10\na,2,-20\na Total,3.5,-10\nColgate Total,3,3000.25\n",
         "x,y\n=====,-----\n" + ROWS,
         "x,y,\n" + ROWS.replace("\n", ",\n"),
         "x,y\n" + ROWS.replace("\n", ",\n"),
@@ -79,6 +90,8 @@ def test_encodings_of_tiny_files(read, name, encoding):
         ("x;y\n0,125;1\n1,234;2\n", [0.125, 1.234]),
         ('x,y\n"12,34,567",1\n１２,2\n', [1234567, 12]),
         ("x,y\n50%,1\n0,2\n12.5 %,3\n", [0.5, 0, 0.125]),
+        ("x,y\n $ -  ,1\n$5,2\n", [0, 5]),
+        ("```\nx\n(cm)\n1\n2\n```\n", [1, 2]),
         ("x,y\nTRUE,1\nfalse,2\n", [1, 0]),
         ("x,y\n1,2\n−9,3\n", [1, -9]),
         ("x\n1,5\n2,5\n", [1.5, 2.5]),
@@ -105,6 +118,11 @@ def test_numbers(read, text, expected):
             (f"x;y\n1;2\n{cell};3\n4;5\n", "line 3.*not a number")
             for cell in ["inf", "1e999", "1_000", "10²", "1.2.2024", "1 2", "5k", "--1", "5'"]
         ),
+        ("x,y\n<1,<1\n4,5\n6,7\n", 'line 2, column "x": "<1"'),
+        ("x,y\nn.d.,n.d.\n4,5\n6,7\n", 'line 2, column "x": "n.d."'),
+        ("x\ninf\n4\n6\n", 'line 2, column "x": "inf"'),
+        ("x\nabout 10.5\n4\n6\n", 'line 2, column "x": "about'),
+        ("x,note\n900,\n1,200,\n800,ok\n", 'line 3: "1,200," has 3 cells'),
         ("x,y\n5%,1\n5,2\n", "line 3.*unit"),
         ("x,y\n$5,1\n€5,2\n", "line 3.*unit"),
         ("x,y\n1,2\n1,5,2\n3,4\n", 'line 3: "1,5,2" has 3 cells.*2 columns'),
