@@ -25,17 +25,8 @@ def moments(x: Term, axis: int) -> tuple[Term, Term]:
 
 
 def normalize(x: Term, mean: Term, variance: Term, gain: Term, shift: Term) -> Term:
+    """The moments are across an example's units for layer norm, and the batch for batch norm."""
     return (x - mean) / (variance + EPSILON).apply("sqrt") * gain + shift
-
-
-def layer_norm(x: Term, gain: Term, shift: Term) -> Term:
-    """Each example is brought to mean 0 and variance 1, across its units."""
-    return normalize(x, *moments(x, -1), gain, shift)
-
-
-def batch_norm(x: Term, gain: Term, shift: Term) -> Term:
-    """Each unit is brought to mean 0 and variance 1, across the examples of the batch."""
-    return normalize(x, *moments(x, 0), gain, shift)
 
 
 def _below_peak(scores: Term) -> Term:

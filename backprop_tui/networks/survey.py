@@ -22,6 +22,8 @@ class Survey:
         self.architecture = problem.architecture
         self.arrays = problem.arrays(weights)
         self.hidden = range(1, self.architecture.depth)
+        self.held_out_rows = problem.test if len(problem.test) else problem.train
+        """The training rows stand in, if none is held out."""
 
     @cached_property
     def settled(self) -> list[Array]:
@@ -34,7 +36,7 @@ class Survey:
 
     @cached_property
     def held_out(self) -> list[Array]:
-        """The same on the held-out rows, or on the training rows if none is held out."""
+        """The same on `held_out_rows`."""
         test = self.problem.test
         return self.problem.activations(self.settled, test.x) if len(test) else self.activations
 
@@ -119,10 +121,10 @@ class Survey:
     @np.errstate(all="ignore")
     def separation(self, layer: int) -> float:
         """The share of held-out rows that `layer` puts nearest to the mean of their own class."""
-        train, test = self.problem.train, self.problem.test
+        train = self.problem.train
         members = np.eye(len(self.problem.data.classes))[train.labels]
         counts = members.sum(0)
         means = members.T @ self.activations[layer] / np.maximum(counts, 1)[:, None]
         nearness = self.held_out[layer] @ means.T - np.square(means).sum(1) / 2
         guesses = np.where(counts > 0, nearness, -np.inf).argmax(1)
-        return float(np.mean(guesses == (test if len(test) else train).labels))
+        return float(np.mean(guesses == self.held_out_rows.labels))

@@ -35,9 +35,16 @@ def steepest(array: str, slopes: Array) -> Sample:
 class SampledWalk(Walk):
     """A walk over too many weights to show each. It samples one from each array in `sampled`."""
 
-    def __init__(self, run: Run, packing: Packing, sampled: Sequence[str], loss: float) -> None:
+    def __init__(
+        self, run: Run, packing: Packing, acts: Sequence[str], sampled: Sequence[str], loss: float
+    ) -> None:
         self.run, self.packing, self.sampled, self.loss = run.fork(), packing, sampled, loss
+        self._acts = acts
         self._compared: dict[Sample, tuple[str, float, float, str]] = {}
+
+    @property
+    def acts(self) -> Sequence[str]:
+        return self._acts
 
     @abstractmethod
     def slopes(self, array: str) -> Array:

@@ -20,10 +20,15 @@ LINES = (Path(__file__).parents[1] / "cases" / "layers.jsonl").read_text().split
 CASES = {case["layer"].partition("(")[0]: case for case in map(json.loads, LINES)}
 LAYERS = {
     "Linear": lambda t: layers.dense(t["input"], t["weight"].transposed, t["bias"]),
-    "LayerNorm": lambda t: layers.layer_norm(t["input"], t["weight"], t["bias"]),
-    "BatchNorm1d": lambda t: layers.batch_norm(t["input"], t["weight"], t["bias"]),
+    "LayerNorm": lambda t: normalized(t, 1),
+    "BatchNorm1d": lambda t: normalized(t, 0),
     "CrossEntropyLoss": lambda t: layers.cross_entropy(t["input"], t["labels"]),
 }
+
+
+def normalized(terms, axis):
+    x = terms["input"]
+    return layers.normalize(x, *layers.moments(x, axis), terms["weight"], terms["bias"])
 
 
 def compiled(graph, inputs, results):

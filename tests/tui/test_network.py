@@ -36,3 +36,5 @@ async def test_the_cures_train_between_keys(tmp_path):
         assert user.run.state.step == 1
         await user.until(lambda: "the data" in user.screen and "training…" not in user.screen)
         assert all(cure in user.screen for cure in ("early stop", "decay", "dropout"))
+        await user.press("C")
+        assert "Decision boundary" in user.screen

@@ -15,6 +15,7 @@ from backprop_tui.views.palette import SHADES, Palette, shade
 from backprop_tui.views.screen import Trim, draw_screen
 
 BY_NAME = {view.name: view for view in VIEWS}
+MARKS = (("○", "a"), ("●", "b"), ("▲", "c"))
 RANDOM = np.random.default_rng(0)
 
 
@@ -103,6 +104,17 @@ def test_points_lie_on_the_color_of_their_class_once_it_is_learned():
         papers = canvas.paper[:, :48][canvas.chars[:, :48] == ord(glyph)].astype(int)
         assert len(papers) > 30
         assert np.mean(np.sign(papers - middle) == side) > 0.9
+
+
+def test_without_color_each_class_has_the_ground_that_its_key_shows():
+    canvas = drawn(after("blobs", "step 300"), "boundary", 66, 20, Palette("none"))
+    lines = [canvas.line(y) for y in range(canvas.height)]
+    grounds = {m: next(x for x in lines if f"{m} {n} " in x).rstrip()[-1] for m, n in MARKS}
+    assert len(set(grounds.values())) == 3
+    for mark, ground in grounds.items():
+        beside = [x[k + 1] for x in lines for k in range(47) if x[k] == mark]
+        beside = [glyph for glyph in beside if glyph in grounds.values()]
+        assert beside.count(ground) > 0.8 * len(beside) > 0
 
 
 def test_the_confusion_matrix_counts_every_held_out_row():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from backprop_tui.networks.inspection import Inspection, inspect_batch, inspect_rows
 from backprop_tui.networks.problem import NetworkProblem
+from backprop_tui.networks.spec import Data, Model
 from backprop_tui.networks.survey import Survey
 from backprop_tui.playground.state import Playground
 
@@ -37,6 +38,14 @@ def bench(playground: Playground) -> Bench:
 def network(playground: Playground) -> NetworkProblem:
     assert isinstance(playground.problem, NetworkProblem)
     return playground.problem
+
+
+def model_spec(playground: Playground) -> Model:
+    return playground.scenario.model or Model()
+
+
+def data_spec(playground: Playground) -> Data:
+    return playground.scenario.data or Data()
 
 
 def renew(playground: Playground) -> None:

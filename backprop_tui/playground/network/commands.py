@@ -5,9 +5,9 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from backprop_tui.errors import InputError, suggest
-from backprop_tui.networks.spec import Model
+from backprop_tui.playground.choosing import AHEAD, choose
 from backprop_tui.playground.commands import switch
-from backprop_tui.playground.network.bench import Damage, bench, network, opened
+from backprop_tui.playground.network.bench import Damage, bench, model_spec, network, opened
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.stepping import amount
 from backprop_tui.playground.tuning import change
@@ -18,7 +18,7 @@ FAULTS = ("rate", "activation", "equal", "scale")
 _MOVES = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 
 
-def _choose(playground: Playground, layer: int, unit: int | None) -> None:
+def _look_at(playground: Playground, layer: int, unit: int | None) -> None:
     state, widths = bench(playground), network(playground).architecture.widths
     state.opened = opened(playground)
     state.layer = min(max(layer, int(state.opened)), len(widths) - 1)
@@ -31,11 +31,11 @@ def select(playground: Playground, text: str) -> None:
     widths = network(playground).architecture.widths
     if text in _MOVES:
         across, down = (0, 0) if unit is None else _MOVES[text]
-        _choose(playground, layer + across, (unit or 0) + down)
+        _look_at(playground, layer + across, (unit or 0) + down)
     elif text:
         first, _, second = text.partition(" ")
         layer = amount(first, most=len(widths) - 1)
-        _choose(playground, layer, amount(second.strip(), 1, widths[layer]) - 1)
+        _look_at(playground, layer, amount(second.strip(), 1, widths[layer]) - 1)
     else:
         playground.selected = None
 
@@ -43,9 +43,8 @@ def select(playground: Playground, text: str) -> None:
 def layer(playground: Playground, text: str) -> None:
     """`layer 2`, `layer next`, `layer previous`: the layer that views of one layer show."""
     now, depth = bench(playground).layer, network(playground).architecture.depth
-    ahead = {"next": 1, "previous": -1}.get(text)
-    chosen = max(1, now + ahead) if ahead else amount(text, now, depth)
-    _choose(playground, chosen, playground.selected)
+    chosen = max(1, now + AHEAD[text]) if text in AHEAD else amount(text, now, depth)
+    _look_at(playground, chosen, playground.selected)
 
 
 def open_(playground: Playground, text: str) -> None:
@@ -53,21 +52,19 @@ def open_(playground: Playground, text: str) -> None:
     state = bench(playground)
     opening = switch(text, opened(playground))
     if opening:
-        _choose(playground, max(1, state.layer), playground.selected or 0)
+        _look_at(playground, max(1, state.layer), playground.selected or 0)
         playground.position, playground.focus = None, "graph"
     state.opened = opening
 
 
-def example(playground: Playground, text: str) -> None:
-    """`example 3`, `example next`, `example previous`; `example off` shows the batch."""
+def row(playground: Playground, text: str) -> None:
+    """`row 3`, `row next`, `row previous`: the example to follow. `row off` shows the batch."""
     state, rows = bench(playground), len(network(playground).data.train)
     following, single = state.single or opened(playground), True
-    if text in ("next", "previous"):
-        playground.row = (playground.row + following * (1 if text == "next" else -1)) % rows
-    elif text in ("", "on", "off"):
+    if text in ("", "on", "off"):
         single = switch(text, following)
-    else:
-        playground.row = max(1, amount(text, most=rows)) - 1
+    elif following or text not in AHEAD:  # from the batch, the first move is to the present row
+        playground.row = choose(text, playground.row, rows, "row")
     state.single, state.opened = single, state.opened and single
     if single != following and network(playground).dropping:
         playground.position = None  # dropout may add steps to the batch's walk
@@ -79,8 +76,8 @@ def example(playground: Playground, text: str) -> None:
 
 
 def _present(playground: Playground) -> Scenario:
-    scenario = playground.scenario
-    return replace(scenario, optimizer=playground.run.settings, model=scenario.model or Model())
+    settings, model = playground.run.settings, model_spec(playground)
+    return replace(playground.scenario, optimizer=settings, model=model)
 
 
 def damage(playground: Playground) -> Damage | None:

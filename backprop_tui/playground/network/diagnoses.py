@@ -32,6 +32,8 @@ def network_notes(run: Run, survey: Survey, start: Start | None = None) -> list[
     # What was wrong from the start explains the rest. Otherwise a rate that is too high does.
     inborn = {"symmetry", "bad-scale", *["exploding"] * (run.state.step <= 5 and not suited)}
     notes = [*causes, *general, *_overfitting(run)]
+    if any(note.kind == "dead-units" for note in notes):  # they are why no gradient passes
+        notes.sort(key=lambda note: note.kind == "vanishing")
     return sorted(notes, key=lambda note: (note.kind not in inborn, note.kind not in _TOO_BOLD))
 
 

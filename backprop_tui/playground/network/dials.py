@@ -1,49 +1,19 @@
-"""The editor's dials: settings of the model and the data, and the values they step through."""
+"""The editor's dials: settings of the model and the data."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, get_args
+from typing import get_args
 
-from backprop_tui.errors import InputError, suggest
 from backprop_tui.networks import spec
 from backprop_tui.networks.build import outline
-from backprop_tui.playground.commands import check_unlocked, switch
-from backprop_tui.playground.network.bench import bench, network
+from backprop_tui.playground.commands import switch
+from backprop_tui.playground.dials import Dial, dial, seed_dial, turn
+from backprop_tui.playground.network.bench import bench, data_spec, model_spec, network
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.stepping import amount
-from backprop_tui.playground.tuning import change
-from backprop_tui.scenario.overrides import assignments
-from backprop_tui.text import brief, count
+from backprop_tui.text import count
 
 _DEPTHS = (*range(9), 10, 12, 16, 20, 30, 50, 100)
 _WIDTHS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1000)
 _PENALTIES = (0, 1e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1)
-
-
-class Dial(NamedTuple):
-    name: str
-    value: str
-    choices: Sequence[str]
-    about: str
-    changes: Callable[[str], dict[str, object]]
-    """The scenario keys that give it the value that was picked or typed."""
-
-
-def _word(value: object) -> str:
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    return brief(value) if isinstance(value, float) else str(value)
-
-
-def _dial(
-    key: str,
-    value: object,
-    choices: Iterable[object],
-    about: str,
-    changes: Callable[[str], dict[str, object]] | None = None,
-) -> Dial:
-    """Without `changes`, the dial is the scenario's dotted `key` itself."""
-    changes = changes or (lambda text: assignments([f"{key}={text}"]))
-    return Dial(key.rpartition(".")[2], _word(value), list(map(_word, choices)), about, changes)
 
 
 def _layer_dials(playground: Playground) -> list[Dial]:
@@ -66,19 +36,19 @@ def _layer_dials(playground: Playground) -> list[Dial]:
     def widen_one(text: str) -> dict[str, object]:
         return stack([amount(text) if k == chosen else old for k, old in enumerate(hidden, 1)])
 
-    dials = [_dial("layers", len(hidden), _DEPTHS, "How many hidden layers there are.", deepen)]
+    dials = [dial("layers", len(hidden), _DEPTHS, "How many hidden layers there are.", deepen)]
     if hidden:
         about = "Units in every hidden layer. Type 8,4,2 for different ones."
-        dials.append(_dial("width", max(hidden), _WIDTHS, about, widen))
+        dials.append(dial("width", max(hidden), _WIDTHS, about, widen))
     if len(hidden) > 1:
         about = f"Units in layer {chosen} alone. Select another layer in the graph."
-        dials.append(_dial("units", hidden[chosen - 1], _WIDTHS, about, widen_one))
+        dials.append(dial("units", hidden[chosen - 1], _WIDTHS, about, widen_one))
     return dials
 
 
 def model_dials(playground: Playground) -> list[Dial]:
     problem, settings = network(playground), playground.run.settings
-    model, now = playground.scenario.model or spec.Model(), problem.architecture
+    model, now = model_spec(playground), problem.architecture
 
     def borrow(text: str) -> dict[str, object]:
         on = switch(text, model.pretrained is not None)
@@ -86,43 +56,43 @@ def model_dials(playground: Playground) -> list[Dial]:
         return {"model.pretrained": earlier, "model.frozen": on * (now.depth - 1)}
 
     # fmt: off
-    pretrained = _dial("pretrained", model.pretrained is not None, (False, True),
-                       "The hidden layers learn shapes first, and freeze. The last is new.", borrow)
+    pretrained = dial("pretrained", model.pretrained is not None, (False, True),
+                      "The hidden layers learn shapes first, and freeze. The last is new.", borrow)
     return [
         *_layer_dials(playground),
-        _dial("model.activation", now.activation, get_args(spec.Activation),
-              "The bend in each hidden unit."),
-        _dial("model.start", model.start or now.suited_start, get_args(spec.Start),
-              "The starting weights. xavier suits tanh, and he suits relu."),
-        _dial("model.normalization", now.normalization, get_args(spec.Normalization),
-              "Rescales the sums, across a layer's units or across the batch."),
+        dial("model.activation", now.activation, get_args(spec.Activation),
+             "The bend in each hidden unit."),
+        dial("model.start", model.start or now.suited_start, get_args(spec.Start),
+             "The starting weights. xavier suits tanh, and he suits relu."),
+        dial("model.normalization", now.normalization, get_args(spec.Normalization),
+             "Rescales the sums, across a layer's units or across the batch."),
         *[pretrained] * (problem.data.image == (8, 8)),
-        _dial("model.frozen", now.frozen, range(min(now.depth, 30)),
-              "So many layers, counted from the input, are not trained."),
-        _dial("model.dropout", now.dropout, (0, 0.1, 0.2, 0.3, 0.5, 0.7),
-              "The share of the hidden units that each step silences."),
-        _dial("model.l1", now.l1, _PENALTIES, "A cost on each weight's size, which zeroes some."),
-        _dial("optimizer.weight_decay", settings.constants["weight_decay"], _PENALTIES,
-              "Pulls every parameter toward zero."),
-        _dial("patience", settings.patience or 0, (0, 50, 100, 200, 500, 1000),
-              "Early stopping: steps to wait for a better held-out loss. 0 is off.",
-              lambda text: {"optimizer.patience": amount(text) or None}),
-        _dial("model.loss", now.loss, get_args(spec.Loss)[0 if now.classifies else 1 :],
-              "What a wrong answer costs."),
+        dial("model.frozen", now.frozen, range(min(now.depth, 30)),
+             "So many layers, counted from the input, are not trained."),
+        dial("model.dropout", now.dropout, (0, 0.1, 0.2, 0.3, 0.5, 0.7),
+             "The share of the hidden units that each step silences."),
+        dial("model.l1", now.l1, _PENALTIES, "A cost on each weight's size, which zeroes some."),
+        dial("optimizer.weight_decay", settings.constants["weight_decay"], _PENALTIES,
+             "Pulls every parameter toward zero."),
+        dial("patience", settings.patience or 0, (0, 50, 100, 200, 500, 1000),
+             "Early stopping: steps to wait for a better held-out loss. 0 is off.",
+             lambda text: {"optimizer.patience": amount(text) or None}),
+        dial("model.loss", now.loss, get_args(spec.Loss)[0 if now.classifies else 1 :],
+             "What a wrong answer costs."),
     ]
     # fmt: on
 
 
 def data_dials(playground: Playground) -> list[Dial]:
-    problem, data = network(playground), playground.scenario.data or spec.Data()
-    rows, seed = len(problem.data.train), playground.scenario.seed
+    problem, data = network(playground), data_spec(playground)
+    rows = len(problem.data.train)
 
     def feature(name: spec.Feature, about: str) -> Dial:
         def changes(text: str) -> dict[str, object]:
             others = [feature for feature in data.features if feature != name]
             return {"data.features": others + [name] * switch(text, name in data.features)}
 
-        return _dial(name, name in data.features, (False, True), about, changes)
+        return dial(name, name in data.features, (False, True), about, changes)
 
     def another(kind: str) -> dict[str, object]:
         """What suits only the old set is dropped, or the dial could not be turned past some."""
@@ -133,38 +103,30 @@ def data_dials(playground: Playground) -> list[Dial]:
 
     # fmt: off
     generated = [
-        _dial("data", data.kind, get_args(spec.Kind), "The generated set.", another),
-        _dial("data.size", data.size, (20, 40, 100, 200, 400, 1000, 2000, 5000),
-              "Examples in all, held-out ones included."),
-        _dial("data.noise", data.noise, (0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.8),
-              "How far the examples stray."),
+        dial("data", data.kind, get_args(spec.Kind), "The generated set.", another),
+        dial("data.size", data.size, (20, 40, 100, 200, 400, 1000, 2000, 5000),
+             "Examples in all, held-out ones included."),
+        dial("data.noise", data.noise, (0, 0.05, 0.1, 0.2, 0.3, 0.5, 0.8),
+             "How far the examples stray."),
     ]
     return [
         *(generated if data.kind else []),
-        _dial("data.held_out", data.held_out, (0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95),
-              "The share of the examples that training never sees."),
-        _dial("data.batch", problem.batch, [*(2**k for k in range(12) if 2**k < rows), rows],
-              f"Examples in each step, of the {rows:,} that train."),
+        dial("data.held_out", data.held_out, (0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95),
+             "The share of the examples that training never sees."),
+        dial("data.batch", problem.batch, [*(2**k for k in range(12) if 2**k < rows), rows],
+             f"Examples in each step, of the {rows:,} that train."),
         feature("squares", "Adds each input's square as an input."),
         feature("product", "Adds the product of each pair of inputs."),
         feature("sines", "Adds the sine of three times each input."),
-        _dial("seed", seed, range(max(0, seed - 1), seed + 2),
-              "Another draw of the data and the starting weights."),
+        seed_dial(playground),
     ]
     # fmt: on
 
 
 def adjust(playground: Playground, text: str) -> None:
     """`adjust layers 3`, `adjust activation relu`."""
-    check_unlocked(playground, "set")
-    name, _, value = text.partition(" ")
-    dials = {dial.name: dial for dial in (*model_dials(playground), *data_dials(playground))}
-    if name not in dials:
-        raise InputError(f"there is no dial {name[:40]!r} here. {suggest(name, dials)}")
-    if not value.strip():
-        raise InputError(f"give a value, as in: adjust {name} {dials[name].value}")
     before = playground.problem
-    change(playground, dials[name].changes(value.strip()))
+    turn(playground, [*model_dials(playground), *data_dials(playground)], text)
     if playground.problem is not before:
         problem = network(playground)
         size = count(len(problem.start), "parameter")

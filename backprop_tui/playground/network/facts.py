@@ -5,19 +5,18 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 
-from backprop_tui.networks.spec import Data, Model
 from backprop_tui.playground.network import cures
-from backprop_tui.playground.network.bench import bench, example, network, opened, survey
+from backprop_tui.playground.network.bench import (
+    bench,
+    data_spec,
+    example,
+    model_spec,
+    network,
+    opened,
+    survey,
+)
 from backprop_tui.playground.network.commands import damage
 from backprop_tui.playground.state import Playground
-
-
-def _model(playground: Playground) -> Model:
-    return playground.scenario.model or Model()
-
-
-def _data(playground: Playground) -> Data:
-    return playground.scenario.data or Data()
 
 
 def _hidden(playground: Playground) -> tuple[int, ...]:
@@ -35,13 +34,13 @@ FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
     "units": lambda p: sum(_hidden(p)),
     "inputs": lambda p: len(network(p).data.inputs),
     "rows": lambda p: len(network(p).data.train),
-    "noise": lambda p: _data(p).noise,
-    "dropout": lambda p: _model(p).dropout,
-    "l1": lambda p: _model(p).l1,
+    "noise": lambda p: data_spec(p).noise,
+    "dropout": lambda p: model_spec(p).dropout,
+    "l1": lambda p: model_spec(p).l1,
     "weight_decay": lambda p: p.run.settings.constants["weight_decay"],
     "patience": lambda p: p.run.settings.patience or 0,
-    "frozen": lambda p: _model(p).frozen,
-    "pretrained": lambda p: _model(p).pretrained is not None,
+    "frozen": lambda p: model_spec(p).frozen,
+    "pretrained": lambda p: model_spec(p).pretrained is not None,
     "broken": lambda p: damage(p) is not None,
     "layer": lambda p: bench(p).layer,
     "unit": lambda p: 0 if p.selected is None else p.selected + 1,
@@ -59,11 +58,11 @@ FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
 
 _CHOICES: Mapping[str, Callable[[Playground], tuple[str | None, ...]]] = MappingProxyType({
     "activation": lambda p: (network(p).architecture.activation,),
-    "start": lambda p: (_model(p).start or network(p).architecture.suited_start,),
-    "normalization": lambda p: (_model(p).normalization,),
+    "start": lambda p: (model_spec(p).start or network(p).architecture.suited_start,),
+    "normalization": lambda p: (model_spec(p).normalization,),
     "loss": lambda p: (network(p).architecture.loss,),
-    "data": lambda p: (_data(p).kind,),
-    "feature": lambda p: _data(p).features,
+    "data": lambda p: (data_spec(p).kind,),
+    "feature": lambda p: data_spec(p).features,
 })  # fmt: skip
 
 _BY_LAYER: Mapping[str, Callable[[Playground, int], float]] = MappingProxyType({

@@ -3,7 +3,14 @@
 from backprop_tui.autodiff.notes import Note
 from backprop_tui.playground.lab import Lab
 from backprop_tui.playground.network import commands
-from backprop_tui.playground.network.bench import Bench, example, inspection, renew, survey
+from backprop_tui.playground.network.bench import (
+    Bench,
+    example,
+    inspection,
+    model_spec,
+    renew,
+    survey,
+)
 from backprop_tui.playground.network.diagnoses import network_notes
 from backprop_tui.playground.network.dials import adjust
 from backprop_tui.playground.network.facts import fact
@@ -23,22 +30,22 @@ def walk(playground: Playground) -> NetworkWalk:
 
 
 def _notes(playground: Playground) -> list[Note]:
-    run, model = playground.run, playground.scenario.model
+    run, start = playground.run, model_spec(playground).start
     # A survey of a large network costs as much as a step, so play makes one only now and then.
     hurried = playground.playing and len(run.state.weights) > _LARGE and not run.failure
     return playground.keep(
         "notes",
         (run, run.state.step // 10) if hurried else playground.moment,
-        lambda: network_notes(run, survey(playground), model.start if model else None),
+        lambda: network_notes(run, survey(playground), start),
     )
 
 
 LAB = Lab(
     walk, _notes, fact,
     {
-        "select": commands.select, "open": commands.open_, "example": commands.example,
-        "layer": commands.layer, "adjust": adjust, "break": commands.break_,
-        "repair": commands.repair,
+        "select": commands.select, "open": commands.open_, "layer": commands.layer,
+        "row": commands.row, "example": commands.row,
+        "adjust": adjust, "break": commands.break_, "repair": commands.repair,
     },
     lambda playground: Bench(), renew, speed=120,
 )  # fmt: skip

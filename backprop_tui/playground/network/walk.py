@@ -1,6 +1,5 @@
 """The five acts on a network: a layer at a time, with the shape of every array."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -77,12 +76,9 @@ class NetworkWalk(SampledWalk):
         self.problem, self.seen, self.row = run.problem, seen, row
         self.architecture = self.problem.architecture
         self.dropping = self.problem.dropping and row is None
-        self.beats, self._acts = _plan(self.architecture, self.dropping)
-        super().__init__(run, self.problem.packing, _sampled_arrays(self.architecture), seen.loss)
-
-    @property
-    def acts(self) -> Sequence[str]:
-        return self._acts
+        self.beats, acts = _plan(self.architecture, self.dropping)
+        sampled = _sampled_arrays(self.architecture)
+        super().__init__(run, self.problem.packing, acts, sampled, seen.loss)
 
     def slopes(self, array: str) -> Array:
         return self.seen.slopes(array)

@@ -3,11 +3,9 @@
 from backprop_tui.networks.sequences.build import HELD_OUT
 from backprop_tui.networks.sequences.probe import Pass
 from backprop_tui.networks.sequences.sentences import VERBS, WORDS, find_word, read_sentence
+from backprop_tui.playground.choosing import AHEAD, choose
 from backprop_tui.playground.sequence.desk import desk, now, sentence
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.stepping import amount
-
-_WAYS = {"next": 1, "previous": -1}
 
 
 def verdict(numbers: Pass) -> str:
@@ -31,10 +29,7 @@ def type_sentence(playground: Playground, text: str) -> None:
 
 def row(playground: Playground, text: str) -> None:
     """`row 3`, `row next`, `row previous`: the held-out sentence in view."""
-    if text in _WAYS:
-        playground.row = (playground.row + _WAYS[text]) % HELD_OUT
-    else:
-        playground.row = max(1, amount(text, most=HELD_OUT)) - 1
+    playground.row = choose(text or "1", playground.row, HELD_OUT, "row")
     desk(playground).typed = None
     _turn_to_sentence(playground, f"Held-out sentence {playground.row + 1} of {HELD_OUT}")
 
@@ -42,15 +37,13 @@ def row(playground: Playground, text: str) -> None:
 def select(playground: Playground, text: str) -> None:
     """`select 3`, `select next`, `select previous`: a word of the sentence. Alone, none."""
     length, selected = len(sentence(playground).words), playground.selected
-    if text in _WAYS:
-        selected = -(text == "next") if selected is None else selected
-        playground.selected = (selected + _WAYS[text]) % length
-    else:
-        playground.selected = max(1, amount(text, most=length)) - 1 if text else None
+    if selected is None:  # so that `next` is the first word, and `previous` the last
+        selected = -1 if text == "next" else 0
+    playground.selected = choose(text, selected, length, "word") if text else None
     playground.position = None
 
 
 def word(playground: Playground, text: str) -> None:
     """`word cats`, `word next`, `word previous`: the word whose neighbors are shown."""
     state = desk(playground)
-    state.word = (state.word + _WAYS[text]) % len(WORDS) if text in _WAYS else find_word(text)
+    state.word = choose(text, state.word, len(WORDS), "word") if text in AHEAD else find_word(text)

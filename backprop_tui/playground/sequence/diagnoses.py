@@ -41,10 +41,10 @@ def _lost_gradient(run: Run, spec: Sequence, numbers: Pass) -> Note | None:
     )
     if kept < 1 / _FAR_OFF:
         cure = "Shorten the gap, or try an LSTM" if spec.model == "rnn" else "Raise the forget bias"
-        return Note("vanishing", f"Vanishing gradient: {text} {cure} (e).")
+        return Note("vanishing", f"Vanishing: {text} {cure} (e).")
     if kept > _FAR_OFF:
         cure = f"Clipping at {brief(clip)} bounds the step;" if clip else "Clip the gradient, or"
-        return Note("exploding", f"Exploding gradient: {text} {cure} lower the scale (e).")
+        return Note("exploding", f"Exploding: {text} {cure} lower the scale (e).")
     return None
 
 

@@ -5,6 +5,7 @@ from backprop_tui.playground.lab import Lab
 from backprop_tui.playground.sequence import commands
 from backprop_tui.playground.sequence.desk import Desk, now, reading, task
 from backprop_tui.playground.sequence.diagnoses import notes, shortcut
+from backprop_tui.playground.sequence.dials import adjust
 from backprop_tui.playground.sequence.facts import fact
 from backprop_tui.playground.sequence.walk import SequenceWalk
 from backprop_tui.playground.state import Playground
@@ -31,7 +32,7 @@ LAB = Lab(
     walk, _notes, fact,
     {
         "sentence": commands.type_sentence, "row": commands.row,
-        "select": commands.select, "word": commands.word,
+        "select": commands.select, "word": commands.word, "adjust": adjust,
     },
     lambda playground: Desk(), speed=60,
 )  # fmt: skip

@@ -1,6 +1,5 @@
 """The five acts on one sentence: forward a word at a time, and back through time."""
 
-from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
@@ -46,12 +45,9 @@ class SequenceWalk(SampledWalk):
     def __init__(self, run: Run, numbers: Pass) -> None:
         assert isinstance(run.problem, SequenceProblem)
         self.spec, self.numbers, self.words = run.problem.spec, numbers, numbers.sentence.spelled
-        super().__init__(run, run.problem.packing, _SAMPLED[self.spec.model], numbers.loss)
-        self.beats, self._acts = _plan(len(self.words) * self.spec.recurrent, len(self.sampled))
-
-    @property
-    def acts(self) -> Sequence[str]:
-        return self._acts
+        sampled = _SAMPLED[self.spec.model]
+        self.beats, acts = _plan(len(self.words) * self.spec.recurrent, len(sampled))
+        super().__init__(run, run.problem.packing, acts, sampled, numbers.loss)
 
     @cached_property
     def shared(self) -> Shared:

@@ -9,7 +9,6 @@ from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.networks.dataset import Rows, classify
-from backprop_tui.networks.problem import NetworkProblem
 from backprop_tui.playground.network.bench import example, network, survey
 from backprop_tui.playground.state import Playground
 from backprop_tui.training.landscape import Range, Window, centers, round_range
@@ -18,11 +17,14 @@ from backprop_tui.views.chart import Series, draw_chart
 from backprop_tui.views.landscape.frame import Frame, draw_axes, fit_frame
 from backprop_tui.views.landscape.picture import UNDEFINED, half_blocks
 from backprop_tui.views.landscape.sketch import Sketch
+from backprop_tui.views.measures import HELD_OUT_INK, TRAINING_INK
 from backprop_tui.views.network.inks import class_mark, draw_list, shaded
-from backprop_tui.views.palette import BOLD, Ink, Palette, band, series, shade
+from backprop_tui.views.palette import BOLD, Ink, Palette, band, shade
 
 _PICTURE_WORK = 100_000_000
 _GROUNDS = np.array([shade(2), shade(6), band(9), band(4), band(12), band(6), Ink.PANEL])
+_TEXTURES = "·░=:╲+ "
+"""Each class's ground, without color."""
 _EXAMPLE = "◆"
 
 
@@ -32,9 +34,14 @@ def _span(values: Array) -> Range:
     return low - margin, high + margin
 
 
-def data_window(problem: NetworkProblem) -> Window:
-    places = np.vstack([problem.train.places, problem.test.places])
-    return Window(_span(places[:, 0]), _span(places[:, 1]) if places.shape[1] > 1 else (-1.0, 1.0))
+def data_window(playground: Playground) -> Window:
+    problem = network(playground)
+
+    def window() -> Window:
+        xs, *ys = np.vstack([problem.train.places, problem.test.places]).T
+        return Window(_span(xs), _span(ys[0]) if ys else (-1.0, 1.0))
+
+    return playground.keep("window", problem, window)
 
 
 def responses(playground: Playground, window: Window, layer: int, columns: int, rows: int) -> Array:
@@ -65,8 +72,7 @@ def _scores(playground: Playground) -> list[tuple[Sequence[Span], str]]:
 
 def _frame(playground: Playground, width: int, height: int) -> Frame:
     """A low pane is stretched to its width: to scale, the picture would be a thumbnail."""
-    problem = network(playground)
-    window = playground.keep("window", problem, lambda: data_window(problem))
+    problem, window = network(playground), data_window(playground)
     names = problem.data.axes[0], "".join(problem.data.axes[1:])
     width -= _side(width) + bool(_side(width))
     return fit_frame(min(width, 5 * height), height, window, names, False)
@@ -90,7 +96,12 @@ def draw_boundary(playground: Playground, width: int, height: int, palette: Pale
     else:
         inks = np.where(np.isfinite(scores).all(-1), _GROUNDS[scores.argmax(-1)], UNDEFINED)
     canvas = draw_axes(frame, width, height, (Ink.TEXT, Ink.TEXT)).copy()
-    canvas.paste(half_blocks(inks, palette), area.x, area.y)
+    picture = half_blocks(inks, palette)
+    if not palette.colored:
+        answers = classify(scores[::2].reshape(-1, scores.shape[2])).reshape(area.height, -1)
+        defined = picture.ink != UNDEFINED
+        picture.chars[defined] = np.array(list(map(ord, _TEXTURES)))[answers[defined]]
+    canvas.paste(picture, area.x, area.y)
     # In 16 colors a sketch clears the ground under its marks, which here would hide the answer.
     sketch = Sketch(canvas, frame, replace(palette, depth="256"))
     points = problem.train.take(slice(max(40, area.width * area.height // 4)))
@@ -101,7 +112,9 @@ def draw_boundary(playground: Playground, width: int, height: int, palette: Pale
             lost = canvas.ink == class_mark(label, len(classes))[1]
             canvas.ink[lost & (canvas.paper == _GROUNDS[label])] = Ink.MARK
     rows = [*_scores(playground), ([], "")]
-    rows += [([class_mark(k, len(classes)), f" {name}"], "") for k, name in enumerate(classes)]
+    for k, name in enumerate(classes):
+        ground = "" if palette.colored else 2 * _TEXTURES[k]
+        rows.append(([class_mark(k, len(classes)), f" {name}"], ground))
     if (row := example(playground)) is not None:
         chosen = problem.data.train.take(slice(row, row + 1))
         sketch.mark(_dots(frame, chosen)[:, 0], _EXAMPLE, Ink.MARK + BOLD)
@@ -119,7 +132,7 @@ def example_at(playground: Playground, x: int, y: int, w: int, h: int, _: Palett
     if not frame.area.contains(x, y):
         return None
     here = np.array([[2 * (x - frame.area.x) + 1], [4 * y + 2]])
-    return f"example {np.hypot(*(_dots(frame, network(playground).train) - here)).argmin() + 1}"
+    return f"row {np.hypot(*(_dots(frame, network(playground).train) - here)).argmin() + 1}"
 
 
 def _extent(values: Array) -> Range:
@@ -142,8 +155,8 @@ def draw_fit(playground: Playground, width: int, height: int, palette: Palette) 
     lines = [
         Series(*cloud(rows.take(slice(200))), ink, label, dots=True)
         for rows, ink, label in (
-            (problem.train, Ink.DIM, "train"),
-            (problem.test, series(1), "held"),
+            (problem.train, TRAINING_INK, "training"),
+            (problem.test, HELD_OUT_INK, "held-out"),
         )
         if len(rows)
     ]
@@ -152,7 +165,9 @@ def draw_fit(playground: Playground, width: int, height: int, palette: Palette) 
     xs = ys = centers(x_range, 2 * width)
     if curve:
         ys = middle + spread * responses(playground, Window(x_range, y_range), -1, len(xs), 1)[0]
-    lines.append(Series(xs, ys, Ink.PARAMETER, "fit" if curve else "exact"))
+    # Of 16 colors on light, a parameter's is that of the held-out points.
+    ink = Ink.STRONG if palette.depth == "16" and not palette.dark else Ink.PARAMETER
+    lines.append(Series(xs, ys, ink, "fit" if curve else "exact"))
     if (row := example(playground)) is not None:
         chosen = data.train.take(slice(row, row + 1))
         lines.append(Series(*cloud(chosen), Ink.MARK + BOLD, f"{row + 1:,}", dots=True))
@@ -176,7 +191,7 @@ def draw_confusion(playground: Playground, width: int, height: int, palette: Pal
     """A row for each true class, and a column for each answer. Many classes become pixels."""
     problem, side = network(playground), _side(width) + 2
     classes, size = problem.data.classes, len(problem.data.classes)
-    rows = problem.test if len(problem.test) else problem.train
+    rows = survey(playground).held_out_rows
     pairs = rows.labels * size + classify(survey(playground).held_out[-1])
     counts = np.bincount(pairs, minlength=size * size).reshape(size, size)
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)

@@ -1,8 +1,10 @@
 """The views of the network lab. The first that a pane offers is the one that it opens with."""
 
+from backprop_tui.playground.choosing import AHEAD, TOWARD
 from backprop_tui.playground.network import cures
 from backprop_tui.playground.network.bench import network, survey
 from backprop_tui.playground.state import Playground
+from backprop_tui.views.measures import draw_accuracy, draw_trace
 from backprop_tui.views.network import answers, insides, traces
 from backprop_tui.views.network.cures import draw_cures
 from backprop_tui.views.network.examples import draw_examples
@@ -27,7 +29,7 @@ def _has_hidden(playground: Playground) -> bool:
 
 
 def _by_example(playground: Playground, way: str) -> str:
-    return f"example {'next' if way in ('right', 'down') else 'previous'}"
+    return f"row {TOWARD[way]}"
 
 
 def _by_unit(playground: Playground, way: str) -> str:
@@ -37,7 +39,7 @@ def _by_unit(playground: Playground, way: str) -> str:
 
 def _by_first_unit(playground: Playground, way: str) -> str:
     ahead = -1 if playground.selected is None else playground.selected
-    ahead += 1 if way in ("right", "down") else -1
+    ahead += AHEAD[TOWARD[way]]
     return f"select 1 {ahead % network(playground).architecture.widths[1] + 1}"
 
 
@@ -99,7 +101,7 @@ VIEWS = (
         "share is how many lie nearest to the mean of their own class. Arrows go through layers.",
         insides.draw_features,
         lambda playground: _classifies(playground) and _has_hidden(playground),
-        lambda playground, way: f"layer {'next' if way in ('right', 'down') else 'previous'}",
+        lambda playground, way: f"layer {TOWARD[way]}",
     ),
     View(
         "plane", "landscape", "Loss along the path",
@@ -117,11 +119,11 @@ VIEWS = (
         "trace", scaled("Loss by step"),
         "The loss on the training rows, and on held-out rows that training never sees. When only "
         "the first goes on falling, the network is learning the noise. Below it is the rate.",
-        traces.draw_trace,
+        draw_trace,
     ),
     above_slider(
         "accuracy", "Accuracy, %", "The share of the examples that get the right class.",
-        traces.draw_accuracy, _classifies,
+        draw_accuracy, _classifies,
     ),
     above_slider(
         "sizes", "Size by layer",

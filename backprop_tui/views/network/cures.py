@@ -4,13 +4,14 @@ import math
 
 from backprop_tui.playground.network import cures
 from backprop_tui.playground.state import Playground
+from backprop_tui.views.bar import bar
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import MARKERS, Series, draw_chart
 from backprop_tui.views.network.inks import fitted
 from backprop_tui.views.palette import Ink, Palette, series
 
 _LABEL = 14
-_INKS = (series(6), series(0), series(1), series(2), series(3))
+_INKS = (Ink.TEXT, series(0), series(1), series(2), series(3))
 
 
 def draw_cures(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
@@ -28,10 +29,9 @@ def draw_cures(playground: Playground, width: int, height: int, palette: Palette
     room = width - _LABEL - 10 - 6 * classifies
     for y, (trial, ink, marker) in enumerate(zip(trials, _INKS, MARKERS, strict=False), 1):
         loss = trial.losses[-1]
-        length = round(2 * room * loss / longest) if 0 < loss <= longest else 0
-        bar = "━" * (length // 2) + "╸" * (length % 2)
+        drawn = bar(loss, longest, room)
         canvas.write(1, y, [(f"{marker} ", ink), trial.label])
-        canvas.write(_LABEL + 3, y, [(fitted(loss, 5), Ink.STRONG), (f" {bar}", ink)])
+        canvas.write(_LABEL + 3, y, [(fitted(loss, 5), Ink.STRONG), (f" {drawn}", ink)])
         if classifies:
             canvas.put(width - 5, y, f"{trial.metrics['test_accuracy']:4.0%}")
     if trials and height >= len(trials) + 7:

@@ -8,7 +8,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.text import brief
 from backprop_tui.views.canvas import Canvas, shorten
 from backprop_tui.views.landscape.picture import half_blocks
-from backprop_tui.views.network.inks import reach, shaded
+from backprop_tui.views.network.inks import reach, resized, shaded
 from backprop_tui.views.palette import BOLD, Ink, Palette
 
 
@@ -27,11 +27,10 @@ def draw_examples(playground: Playground, width: int, height: int, palette: Pale
     if data.scaling:
         images = images * data.scaling[1] + data.scaling[0]
     inks = shaded(np.maximum(images, 0) ** 2, (0.7 * reach(images)) ** 2)
-    picks = np.ix_(*[np.arange(side) * pixels // side] * 2)
     answers = classify(problem.judge(survey(playground).settled, rows)[1])
     for place, label in enumerate(rows.labels.tolist()):
         x, y = 1 + place % across * wide, place // across * tall
-        canvas.paste(half_blocks(inks[place].reshape(pixels, pixels)[picks], palette), x, y + 1)
+        canvas.paste(half_blocks(resized(inks[place], pixels, side), palette), x, y + 1)
         if data.classes:
             name = shorten(data.classes[label], side - 1)
         else:

@@ -8,8 +8,8 @@ import numpy as np
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
-from backprop_tui.views.landscape.picture import UNDEFINED, Inks
-from backprop_tui.views.palette import SHADES, Ink, series, shade
+from backprop_tui.views.landscape.picture import UNDEFINED, Inks, half_blocks
+from backprop_tui.views.palette import SHADES, Ink, Palette, series, shade
 
 MOST_CLASSES = 7
 """That a picture can tell apart."""
@@ -32,6 +32,22 @@ def shaded(values: Array, scale: float) -> Inks:
     levels = np.rint(np.clip(values / (scale or 1.0), -1, 1) * middle)
     inks = shade(middle) + np.nan_to_num(levels).astype(np.intp)
     return np.where(np.isfinite(values), inks, UNDEFINED)
+
+
+def draw_shades(inks: Inks, palette: Palette) -> Canvas:
+    """A picture of `shaded` inks. Where the faintest would be blank, dots show its extent."""
+    canvas = half_blocks(inks, palette)
+    if palette.depth in ("16", "none"):
+        faint = np.abs(inks - shade(SHADES // 2)) <= 1
+        faint = faint[0::2] & faint[1::2]
+        canvas.chars[faint], canvas.ink[faint] = ord("·"), Ink.FAINT
+    return canvas
+
+
+def resized(image: Inks, pixels: int, side: int) -> Inks:
+    """A square picture, given as one row of inks, at `side` pixels in place of `pixels`."""
+    picks = np.arange(side) * pixels // side
+    return image[: pixels**2].reshape(pixels, pixels)[np.ix_(picks, picks)]
 
 
 def reach(values: Array) -> float:

@@ -13,7 +13,15 @@ from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.landscape.picture import Inks, half_blocks
 from backprop_tui.views.network.answers import data_window, responses
-from backprop_tui.views.network.inks import DEAD, class_mark, fitted, reach, shaded
+from backprop_tui.views.network.inks import (
+    DEAD,
+    class_mark,
+    draw_shades,
+    fitted,
+    reach,
+    resized,
+    shaded,
+)
 from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, shade
 
 
@@ -47,7 +55,7 @@ def _draw_tiles(
         x, y = 1 + place % across * (side + 1), place // across * tall
         inks = picture(unit)
         inks = np.vstack([inks, np.full((len(inks) % 2, side), Ink.PAPER)])
-        canvas.paste(half_blocks(inks, palette), x, y + 1)
+        canvas.paste(draw_shades(inks, palette), x, y + 1)
         label = f"{'▸' * (unit == selected)}{unit + 1}"
         end = canvas.put(x, y, label, Ink.ACTIVE + BOLD if unit == selected else Ink.DIM)
         if dead[unit]:
@@ -64,10 +72,9 @@ def _draw_images(
     pixels = (network(playground).data.image or (1, 1))[0]
     sides = [min(pixels, 2 * (size[1] - 1)), 2 * pixels, 3 * pixels]
     side, scale = _tile_size(images.shape[1], *size, sides), 0.7 * reach(images)
-    picks = np.ix_(*[np.arange(side) * pixels // side] * 2)
 
     def picture(unit: int) -> Inks:
-        return shaded(images[: pixels**2, unit].reshape(pixels, pixels)[picks], scale)
+        return resized(shaded(images[:, unit], scale), pixels, side)
 
     return _draw_tiles(playground, layer, side, picture, size, palette)
 
@@ -81,7 +88,7 @@ def draw_units(playground: Playground, width: int, height: int, palette: Palette
         images = x.T @ centered / np.maximum(np.abs(centered).sum(0), 1e-300)
         return _draw_images(playground, layer, images, (width, height), palette)
     side = _tile_size(problem.architecture.widths[layer], width, height, list(range(6, 40, 2)))
-    window = playground.keep("window", problem, lambda: data_window(problem))
+    window = data_window(playground)
     found = responses(playground, window, layer, side, side)
 
     def picture(unit: int) -> Inks:
@@ -125,14 +132,11 @@ def draw_weights(playground: Playground, width: int, height: int, palette: Palet
 
 @np.errstate(all="ignore")
 def _draw_cloud(playground: Playground, layer: int, width: int, height: int) -> Canvas:
-    problem, seen, canvas = (
-        network(playground),
-        survey(playground),
-        Canvas(width, height, Ink.PANEL),
-    )
+    problem, seen = network(playground), survey(playground)
+    canvas = Canvas(width, height, Ink.PANEL)
     most = max(30, width * height // 3)
     places, _ = flattened(seen.held_out[layer][:most])
-    labels = (problem.test if len(problem.test) else problem.train).labels
+    labels = seen.held_out_rows.labels
     # The farthest few go to the edge, or one outlier would press the rest into a corner.
     low, high = np.quantile(places, (0.03, 0.97), axis=0, method="nearest")
     shares = np.where(high > low, np.clip((places - low) / (high - low), 0, 1), 0.5)

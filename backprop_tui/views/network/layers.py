@@ -14,11 +14,10 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.training.landscape import Window
 from backprop_tui.views.canvas import Box, Canvas, shorten
 from backprop_tui.views.landscape.frame import Frame
-from backprop_tui.views.landscape.picture import half_blocks
 from backprop_tui.views.landscape.sketch import Sketch
 from backprop_tui.views.network.columns import LOSS_WIDTH, Column, Layout, label_width, lay_out
-from backprop_tui.views.network.inks import DEAD, fitted, reach, shaded
-from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, shade, signed
+from backprop_tui.views.network.inks import DEAD, draw_shades, fitted, reach, shaded
+from backprop_tui.views.palette import BOLD, Ink, Palette, signed
 
 
 class Shown(NamedTuple):
@@ -132,10 +131,7 @@ def _draw_units(
     if array is not None and (palette.colored or len(array) > 1 or not layout.digits):
         examples = np.arange(layout.strip) * min(len(array), layout.strip) // layout.strip
         inks = shaded(array[examples, units.start : units.stop].T, scale)
-        strips = half_blocks(inks.repeat(2 * column.spacing, axis=0), palette)
-        if palette.depth in ("16", "none"):  # their faintest shades are blank
-            faint = np.abs(inks - shade(SHADES // 2)).repeat(column.spacing, axis=0) <= 1
-            strips.chars[faint], strips.ink[faint] = ord("·"), Ink.FAINT
+        strips = draw_shades(inks.repeat(2 * column.spacing, axis=0), palette)
         if column.spacing > 1:
             strips.cells[:, 1::2] = Canvas(1, 1).cells
         canvas.paste(strips, column.x, column.top)
@@ -206,8 +202,9 @@ def _draw_wires(
     frame = Frame(Box(0, 0, canvas.width, canvas.height), Window((0, 1), (0, 1)), ("", ""))
     for ink, ends in strokes.items():
         if ends:  # a new sketch keeps the dots of the one before
-            positive = ink == Ink.POSITIVE
-            Sketch(canvas, frame, palette).line(np.array(ends).T, ink, 1 if positive else 2)
+            # Without braille, dots would be taken for the faint cells of a strip.
+            every, glyph = (1, "─") if ink == Ink.POSITIVE else (1 + palette.braille, "┄")
+            Sketch(canvas, frame, palette).line(np.array(ends).T, ink, every, glyph)
 
 
 def _draw_ends(canvas: Canvas, playground: Playground, layout: Layout, beat: Beat | None) -> None:

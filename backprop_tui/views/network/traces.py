@@ -1,4 +1,4 @@
-"""The trace pane of a network: losses, accuracy, sizes by layer, and what its layers add up to."""
+"""The trace pane of a network: sizes by layer, and what its layers add up to."""
 
 import numpy as np
 
@@ -7,58 +7,9 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walk import Sheet
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, shorten
-from backprop_tui.views.chart import Rule, Series, draw_chart
+from backprop_tui.views.chart import Series, draw_chart
 from backprop_tui.views.palette import Ink, Palette, series
 from backprop_tui.views.sheet import draw_sheet
-from backprop_tui.views.trace import changes, draw_losses, loss_series
-
-_HELD_OUT = series(1)
-_SELDOM = 80
-
-
-def _measured(
-    playground: Playground, key: str, ink: int, label: str, scale: float = 1
-) -> list[Series]:
-    run = playground.run
-    if key not in playground.metrics:
-        return []
-    points = [(m.step, m.metrics[key]) for m in run.history.measures]
-    if (
-        not playground.playing or not points
-    ):  # in play, a measure at every frame would cost many steps
-        points.append((run.state.step, run.metrics[key]))
-    if key == "test_loss" and len(points) > 1 and points[1][0] - points[0][0] > _SELDOM:
-        # A straight line to the first measure would seem to lag far behind the batches.
-        points.insert(1, (points[0][0], np.nan))
-    steps, values = zip(*points, strict=True)
-    return [Series(steps, np.multiply(values, scale), ink, label)]
-
-
-def draw_trace(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
-    if playground.experiment.rivals:
-        return draw_losses(playground, width, height, palette)
-    run = playground.run
-    lines = _measured(playground, "test_loss", _HELD_OUT, "held-out")
-    if run.problem.stochastic and run.problem.measure_every > _SELDOM:
-        # Straight lines between a few measures would hide how the loss fell between them.
-        lines.append(Series(run.history.steps, run.history.losses, series(0), "batches"))
-    else:
-        lines.append(loss_series(run, series(0), "training", playground.loss))
-    rules, best = changes(run), run.history.best
-    if best and any(note.kind == "overfitting" for note in playground.notes):
-        rules.append(Rule(best.step, "best", Ink.GOOD))
-    return draw_chart(
-        lines, width, height, palette, log_y=playground.log_scale, rules=rules, x_label="step"
-    )
-
-
-def draw_accuracy(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
-    run = playground.run
-    lines = _measured(playground, "test_accuracy", _HELD_OUT, "held-out", 100)
-    lines += _measured(playground, "train_accuracy", series(0), "training", 100)
-    return draw_chart(
-        lines, width, height, palette, y_range=(0, 100), rules=changes(run), x_label="step"
-    )
 
 
 def draw_sizes(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:

@@ -1,6 +1,6 @@
 """The views of the sequence lab. The first that a pane offers is the one that it opens with."""
 
-from backprop_tui.views.network.traces import draw_accuracy, draw_trace
+from backprop_tui.views.measures import draw_accuracy, draw_trace
 from backprop_tui.views.sequence.grids import GATES, LEARNING, PAIRS
 from backprop_tui.views.sequence.reach import REACH
 from backprop_tui.views.sequence.side_by_side import GRADIENTS, RACE, TABLE

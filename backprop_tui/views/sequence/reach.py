@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array
+from backprop_tui.playground.choosing import TOWARD
 from backprop_tui.playground.sequence.desk import at_first, now, sentence, task
 from backprop_tui.playground.sequence.lab import walk
 from backprop_tui.playground.state import Playground
@@ -40,7 +41,7 @@ def cursor(playground: Playground) -> int | None:
 def along(playground: Playground, way: str) -> str:
     """The arrows move along the sentence, and on to other sentences."""
     command = "select" if way in ("left", "right") else "row"
-    return f"{command} {'previous' if way in ('left', 'up') else 'next'}"
+    return f"{command} {TOWARD[way]}"
 
 
 def first_reached(playground: Playground) -> int:

@@ -5,17 +5,25 @@ import numpy as np
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.networks.sequences import geometry
 from backprop_tui.networks.sequences.sentences import KIND_OF, WORDS
+from backprop_tui.playground.choosing import TOWARD
 from backprop_tui.playground.sequence.desk import desk, task, vectors
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import number
 from backprop_tui.training.landscape import Window
+from backprop_tui.views.bar import bar
 from backprop_tui.views.canvas import Box, Canvas
 from backprop_tui.views.landscape.frame import Frame, draw_axes, fit_frame
-from backprop_tui.views.palette import BOLD, Ink, Palette, series
+from backprop_tui.views.palette import BOLD, SERIES, Ink, Palette, series
 from backprop_tui.views.view import View
 
 _FARTHEST = 1e150
 _ROOM_FOR_AXES = 12
+
+
+def _ink(word: int, palette: Palette) -> int:
+    """That of its kind. Of 16 colors, the last two series cannot be read as text on white."""
+    pale = palette.depth == "16" and not palette.dark and KIND_OF[word] >= SERIES - 2
+    return Ink.DIM if pale else series(KIND_OF[word])
 
 
 def _span(values: Array) -> tuple[float, float]:
@@ -40,7 +48,9 @@ def _label_spot(taken: Array, x: int, y: int, size: int) -> tuple[int, int] | No
     return None if cost[row, column] == np.inf else (int(column), int(row))
 
 
-def _arranged(playground: Playground, width: int, height: int) -> tuple[Canvas, dict[int, Box]]:
+def _arranged(
+    playground: Playground, width: int, height: int, palette: Palette
+) -> tuple[Canvas, dict[int, Box]]:
     problem, chosen = task(playground), desk(playground).word
     start = problem.packing.unpack(problem.start)["embedding"]
     xs, ys = geometry.flattened(vectors(playground).clip(-_FARTHEST, _FARTHEST), start).T
@@ -57,20 +67,20 @@ def _arranged(playground: Playground, width: int, height: int) -> tuple[Canvas, 
     taken[rows, columns] = 1
     boxes = {}
     for k in sorted(range(len(WORDS)), key=lambda k: k == chosen):
-        ink = Ink.STRONG if k == chosen else series(KIND_OF[k])
+        ink = Ink.STRONG if k == chosen else _ink(k, palette)
         canvas.put(area.x + columns[k], rows[k], "◆" if k == chosen else "•", ink)
     for k, word in enumerate(WORDS):
         if spot := _label_spot(taken, columns[k], rows[k], len(word)):
             x, y = spot
             taken[y, x : x + len(word)] = 2
-            look = (Ink.PAPER + BOLD, Ink.ACTIVE) if k == chosen else (series(KIND_OF[k]), None)
+            look = (Ink.PAPER + BOLD, Ink.ACTIVE) if k == chosen else (_ink(k, palette), None)
             canvas.put(area.x + x, y, word, *look)
             boxes[k] = Box(area.x + x, y, len(word), 1)
     return canvas, boxes
 
 
-def _click(playground: Playground, x: int, y: int, w: int, h: int, _: Palette) -> str | None:
-    boxes = _arranged(playground, w, h)[1]
+def _click(playground: Playground, x: int, y: int, w: int, h: int, palette: Palette) -> str | None:
+    boxes = _arranged(playground, w, h, palette)[1]
     return next((f"word {WORDS[k]}" for k, box in boxes.items() if box.contains(x, y)), None)
 
 
@@ -80,25 +90,24 @@ def _draw_neighbors(playground: Playground, width: int, height: int, palette: Pa
     coded = geometry.distances(geometry.one_hot())[word]
     if len(learned) >= height > 3:  # the farthest shows the scale
         learned = [*learned[: height - 2], learned[-1]]
-    bar = max(0, min(12, (width - 26) // 2))
-    columns = (9, 18 + bar)
+    room = max(0, min(12, (width - 26) // 2))
+    columns = (9, 18 + room)
     longest = max(learned[-1][1], coded.max())
     for x, name in zip(columns, ("learned", "one-hot"), strict=True):
         canvas.put(x, 0, name, Ink.DIM)
     for y, (other, apart) in enumerate(learned, 1):
-        canvas.put(1, y, WORDS[other], series(KIND_OF[other]))
+        canvas.put(1, y, WORDS[other], _ink(other, palette))
         for x, far in zip(columns, (apart, coded[other]), strict=True):
             text = number(far)
             canvas.put(x, y, text.rjust(7))
-            halves = round(2 * bar * far / longest) if np.isfinite(longest) else 0
-            canvas.put(x + max(8, len(text)), y, "━" * (halves // 2) + "╸" * (halves % 2), Ink.DIM)
+            canvas.put(x + max(8, len(text)), y, bar(far, longest, room), Ink.DIM)
     if len(learned) < len(WORDS) - 1:
         canvas.put(0, len(learned), "…", Ink.DIM)
     return canvas
 
 
 def _arrow(playground: Playground, way: str) -> str:
-    return "word previous" if way in ("left", "up") else "word next"
+    return f"word {TOWARD[way]}"
 
 
 def _title(playground: Playground) -> str:
@@ -110,7 +119,7 @@ MAP = View(
     "map", "landscape", _title,
     "Each dot is a word's vector, with its label as near as there is room. Colors are kinds of "
     "word, which the model is never told. The arrows pick the word whose neighbors are listed.",
-    lambda playground, width, height, palette: _arranged(playground, width, height)[0],
+    lambda playground, width, height, palette: _arranged(playground, width, height, palette)[0],
     arrow=_arrow, click=_click,
 )  # fmt: skip
 NEIGHBORS = View(

@@ -1,0 +1,51 @@
+"""The trace of a model with held-out examples: its loss and its accuracy, on both sets."""
+
+import numpy as np
+
+from backprop_tui.playground.state import Playground
+from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.chart import Rule, Series, draw_chart
+from backprop_tui.views.palette import Ink, Palette, series
+from backprop_tui.views.trace import changes, draw_losses, loss_series
+
+TRAINING_INK, HELD_OUT_INK = series(0), series(1)
+_SELDOM = 80  # steps between two measures
+
+
+def _measured(
+    playground: Playground, key: str, ink: int, label: str, scale: float = 1
+) -> list[Series]:
+    run = playground.run
+    if key not in playground.metrics:
+        return []
+    points = [(m.step, m.metrics[key]) for m in run.history.measures]
+    # In play, a measure at every frame would cost many steps.
+    if not playground.playing or not points:
+        points.append((run.state.step, run.metrics[key]))
+    if key == "test_loss" and len(points) > 1 and points[1][0] - points[0][0] > _SELDOM:
+        # A straight line to the first measure would seem to lag far behind the batches.
+        points.insert(1, (points[0][0], np.nan))
+    steps, values = zip(*points, strict=True)
+    return [Series(steps, np.multiply(values, scale), ink, label)]
+
+
+def draw_trace(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    if playground.experiment.rivals:
+        return draw_losses(playground, width, height, palette)
+    run = playground.run
+    by_batch = run.problem.stochastic and run.problem.measure_every > _SELDOM
+    lines = [loss_series(run, TRAINING_INK, "batches" if by_batch else "training", playground.loss)]
+    lines += _measured(playground, "test_loss", HELD_OUT_INK, "held-out")
+    rules, best = changes(run), run.history.best
+    if best and any(note.kind == "overfitting" for note in playground.notes):
+        rules.append(Rule(best.step, "best", Ink.GOOD))
+    return draw_chart(
+        lines, width, height, palette, log_y=playground.log_scale, rules=rules, x_label="step"
+    )
+
+
+def draw_accuracy(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    lines = _measured(playground, "train_accuracy", TRAINING_INK, "training", 100)
+    lines += _measured(playground, "test_accuracy", HELD_OUT_INK, "held-out", 100)
+    rules = changes(playground.run)
+    return draw_chart(lines, width, height, palette, y_range=(0, 100), rules=rules, x_label="step")
