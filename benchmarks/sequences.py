@@ -19,8 +19,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from backprop_tui.networks.sequences.build import sequence_problem
 from backprop_tui.networks.sequences.cells import position_codes
+from backprop_tui.networks.sequences.problem import SequenceProblem
 from backprop_tui.networks.sequences.spec import Sequence
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.run import Run
@@ -30,7 +30,7 @@ RATE = 0.001
 
 
 def ours(model, length):
-    problem = sequence_problem(Sequence(model, gap=length), seed=0)
+    problem = SequenceProblem(Sequence(model, gap=length), seed=0)
     problem.measure_every = 0  # PyTorch's side measures no held-out sentences either
     return Run(problem, Settings("adam", RATE))
 

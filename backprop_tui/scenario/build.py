@@ -48,9 +48,9 @@ def build(scenario: Scenario, progress: Progress | None = None) -> Built:
     if sum(kinds) > 1:
         raise InputError("a scenario has a loss formula or a model to fit to a target, not both.")
     if scenario.sequence:
-        from backprop_tui.networks.sequences.build import sequence_problem
+        from backprop_tui.networks.sequences.problem import SequenceProblem
 
-        return Built(scenario, sequence_problem(scenario.sequence, scenario.seed), [])
+        return Built(scenario, SequenceProblem(scenario.sequence, scenario.seed), [])
     if scenario.loss is None and not scenario.model and not scenario.data:
         raise InputError('loss is missing. Give a formula, such as loss = "x^2".')
     if scenario.loss is not None:

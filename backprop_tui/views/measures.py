@@ -6,10 +6,9 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Rule, Series, draw_chart
 from backprop_tui.views.palette import Ink, Palette, series
-from backprop_tui.views.trace import changes, draw_losses, loss_series
+from backprop_tui.views.trace import SELDOM, changes, draw_losses, loss_series, traces_batches
 
 TRAINING_INK, HELD_OUT_INK = series(0), series(1)
-_SELDOM = 80  # steps between two measures
 
 
 def _measured(
@@ -22,7 +21,7 @@ def _measured(
     # In play, a measure at every frame would cost many steps.
     if not playground.playing or not points:
         points.append((run.state.step, run.metrics[key]))
-    if key == "test_loss" and len(points) > 1 and points[1][0] - points[0][0] > _SELDOM:
+    if key == "test_loss" and len(points) > 1 and points[1][0] - points[0][0] > SELDOM:
         # A straight line to the first measure would seem to lag far behind the batches.
         points.insert(1, (points[0][0], np.nan))
     steps, values = zip(*points, strict=True)
@@ -33,7 +32,7 @@ def draw_trace(playground: Playground, width: int, height: int, palette: Palette
     if playground.experiment.rivals:
         return draw_losses(playground, width, height, palette)
     run = playground.run
-    by_batch = run.problem.stochastic and run.problem.measure_every > _SELDOM
+    by_batch = traces_batches(run)
     lines = [loss_series(run, TRAINING_INK, "batches" if by_batch else "training", playground.loss)]
     lines += _measured(playground, "test_loss", HELD_OUT_INK, "held-out")
     rules, best = changes(run), run.history.best

@@ -13,7 +13,7 @@ from backprop_tui.views.palette import Ink, Palette, series
 from backprop_tui.views.slider import draw_slider, rate_at
 from backprop_tui.views.view import Draw, View
 
-_SELDOM = 80  # steps between two measures
+SELDOM = 80  # steps between two measures
 
 
 def changes(run: Run) -> list[Rule]:
@@ -29,9 +29,9 @@ def changes(run: Run) -> list[Rule]:
     return rules
 
 
-def _by_batch(run: Run) -> bool:
+def traces_batches(run: Run) -> bool:
     """Straight lines between a few measures would hide how the loss fell between them."""
-    return run.problem.stochastic and run.problem.measure_every > _SELDOM
+    return run.problem.stochastic and run.problem.measure_every > SELDOM
 
 
 def loss_series(run: Run, ink: int, label: str = "", latest: float | None = None) -> Series:
@@ -40,7 +40,7 @@ def loss_series(run: Run, ink: int, label: str = "", latest: float | None = None
     `latest` stands in for the present one, which would have to be measured.
     """
     history = run.history
-    if not run.problem.stochastic or _by_batch(run):
+    if not run.problem.stochastic or traces_batches(run):
         return Series(history.steps, history.losses, ink, label)
     steps = [*(measure.step for measure in history.measures), run.state.step]
     losses = [*(measure.metrics["train_loss"] for measure in history.measures)]
@@ -109,9 +109,9 @@ def scaled(title: str) -> Callable[[Playground], str]:
 
 TRACE = above_slider(
     "trace",
-    lambda playground: scaled(f"{'Batch loss' if _by_batch(playground.run) else 'Loss'} by step")(
-        playground
-    ),
+    lambda playground: scaled(
+        f"{'Batch loss' if traces_batches(playground.run) else 'Loss'} by step"
+    )(playground),
     "The loss at each step. An upright line marks a change of settings. Below it is the rate.",
     draw_losses,
 )

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from backprop_tui.autodiff.formula import canonical, mentioned, parse
 from backprop_tui.autodiff.spelling import labels
 from backprop_tui.errors import InputError, suggest
+from backprop_tui.playground.choosing import choose
 from backprop_tui.playground.formula.lookout import axes_named, formula, lookout, node_named, window
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.stepping import amount
@@ -212,11 +213,7 @@ def row(playground: Playground, text: str) -> None:
     rows = formula(playground).rows
     if not rows:
         raise InputError("this formula has no rows of data.")
-    ahead = {"next": 1, "previous": -1}.get(text)
-    if not ahead and not (text.isdecimal() and len(text) < 16 and 1 <= int(text) <= rows):
-        raise InputError(f"there is no row {text[:40]}. The rows go from 1 to {rows:,}.")
-    chosen = playground.row + ahead if ahead else int(text) - 1
-    playground.row = chosen % rows
+    playground.row = choose(text, playground.row, rows, "row")
     playground.message = f"The graph follows row {playground.row + 1:,} of {rows:,}."
 
 

@@ -5,10 +5,10 @@ from backprop_tui.autodiff.numeric import check_gradient
 from backprop_tui.errors import InputError
 from backprop_tui.networks.packing import Packing
 from backprop_tui.networks.sequences import geometry, probe
-from backprop_tui.networks.sequences.build import sequence_problem
 from backprop_tui.networks.sequences.distance import distance
 from backprop_tui.networks.sequences.loop import Loop
 from backprop_tui.networks.sequences.models import Size, build_model, shapes, starting_weights
+from backprop_tui.networks.sequences.problem import SequenceProblem
 from backprop_tui.networks.sequences.sentences import KIND_OF, WORDS, Sentence, generate
 from backprop_tui.networks.sequences.spec import Sequence
 from backprop_tui.training.optimizers import Settings
@@ -69,7 +69,7 @@ def test_a_batch_is_the_mean_of_its_sentences_read_alone(name):
 @pytest.mark.parametrize("name", ["rnn", "lstm"])
 def test_the_loop_that_trains_gives_the_numbers_of_the_unrolled_graph(name, gap, spread):
     spec, weights = small(name, gap=gap, spread=spread, batch=5)
-    problem = sequence_problem(spec, 0)
+    problem = SequenceProblem(spec, 0)
     loss, gradient = problem.gradient(problem.packing.pack(weights), 3)
     expected_loss, expected = loss_and_gradient(spec, weights, problem.batch(3))
     assert loss == pytest.approx(expected_loss, abs=1e-12)
@@ -123,9 +123,7 @@ def test_paths_and_waits_are_counted_on_the_graph(name, stages, operations_a_wor
 
 
 def test_a_step_depends_on_the_seed_and_its_number_alone():
-    runs = [
-        Run(sequence_problem(Sequence("lstm", 5), seed), Settings("adam")) for seed in (0, 0, 1)
-    ]
+    runs = [Run(SequenceProblem(Sequence("lstm", 5), seed), Settings("adam")) for seed in (0, 0, 1)]
     runs[0].seek(70)
     for run in runs:
         run.seek(37)
@@ -135,7 +133,7 @@ def test_a_step_depends_on_the_seed_and_its_number_alone():
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_whole_loss_is_the_one_that_is_measured(name):
-    problem = sequence_problem(Sequence(name, 5), 0)
+    problem = SequenceProblem(Sequence(name, 5), 0)
     whole = problem.gradient(problem.start, None)[0]
     assert whole == problem.loss(problem.start) == problem.metrics(problem.start)["train_loss"]
 

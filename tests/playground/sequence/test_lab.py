@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from backprop_tui.errors import InputError
-from backprop_tui.networks.sequences.build import sequence_problem
+from backprop_tui.networks.sequences.problem import SequenceProblem
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
 from backprop_tui.playground.sequence.comparison import COMPARED, comparison
@@ -95,7 +95,7 @@ def test_each_compared_model_is_the_run_that_it_would_be_alone():
         found = comparison(playground, wait=True)
     for model in COMPARED:
         spec, settings = playground.scenario.sequence, playground.scenario.optimizer
-        alone = Run(sequence_problem(replace(spec, model=model), 0), settings)
+        alone = Run(SequenceProblem(replace(spec, model=model), 0), settings)
         alone.seek(7)
         alone.change(replace(settings, name="sgd"))
         alone.seek(33)

@@ -99,7 +99,3 @@ def _sentences(shortest: int, longest: int, decoys: bool, seed: int) -> tuple[Se
     """Training and held-out sentences. They are the same for every model, so models compare."""
     both = generate(TRAINING + HELD_OUT, shortest, longest, np.random.default_rng(seed), decoys)
     return both.take(slice(TRAINING)), both.take(slice(TRAINING, None))
-
-
-def sequence_problem(spec: Sequence, seed: int) -> SequenceProblem:
-    return SequenceProblem(spec, seed)
