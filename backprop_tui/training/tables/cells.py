@@ -68,7 +68,8 @@ _LONGEST_NUMBER = 400
 
 
 def tidy(text: str) -> str:
-    """`text` on one line, with single spaces and no byte-order mark."""
+    """`text` on one line, with single spaces, composed accents and no byte-order mark."""
+    text = unicodedata.normalize("NFC", text)
     return " ".join(text.replace("\ufeff", "").replace("\u200b", "").split())
 
 

@@ -176,6 +176,7 @@ def test_text_and_categories(read):
     assert [table.is_numeric(name) for name in table.names] == [False, False, True]
     assert table.texts("pool")[:4].tolist() == ["None", "big", "", ""]
     assert read("size,kind\nbig,a b\nsmall,c\n").texts("kind").tolist() == ["a b", "c"]
+    assert read("k,x\ncaf\xe9,1\ncafe\u0301,2\n").texts("k").tolist() == ["caf\xe9"] * 2
     assert read("kind\nred fox\nowl\nelk, old\nbat\n").rows == 4
 
 
