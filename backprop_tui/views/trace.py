@@ -107,11 +107,14 @@ def scaled(title: str) -> Callable[[Playground], str]:
     return lambda playground: f"{title}, log scale" if playground.log_scale else title
 
 
+def _title(playground: Playground) -> str:
+    what = "Batch loss" if traces_batches(playground.run) else "Loss"
+    return scaled(f"{what} by step")(playground)
+
+
 TRACE = above_slider(
     "trace",
-    lambda playground: scaled(
-        f"{'Batch loss' if traces_batches(playground.run) else 'Loss'} by step"
-    )(playground),
+    _title,
     "The loss at each step. An upright line marks a change of settings. Below it is the rate.",
     draw_losses,
 )

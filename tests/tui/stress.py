@@ -50,7 +50,7 @@ def random_event(chance, size):
 
 
 async def session(seed, count, folder):
-    """Returns the slowest event: its seconds, and what it was."""
+    """Returns the events sent, fewer if one of them quit; and the slowest, with its seconds."""
     chance, names, slowest = random.Random(seed), list(built_in()), (0, "")
     source = names[seed // 2 % len(names)]
     async with opened(source, folder, chance.choice(SIZES)) as user:
@@ -60,7 +60,7 @@ async def session(seed, count, folder):
         if seed % 2:
             lesson = app.study.lessons[seed // 2 % len(app.study.lessons)]
             app.study.open(lesson, chance.randrange(len(lesson.pages)))
-        for _ in range(count):
+        for sent in range(1, count + 1):  # noqa: B007
             event, began = random_event(chance, app.size), time.perf_counter()
             if user.dialog and chance.random() < 0.15:
                 event = key_event(chance.choice(["escape", "enter"]))
@@ -71,14 +71,16 @@ async def session(seed, count, folder):
                 assert not app.return_code, what
                 break
             assert app.frame.canvas.cells.shape[1:] == (app.size.height, app.size.width), what
-    return slowest
+    return sent, *slowest
 
 
 def main(count, first=0):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for seed in range(first, first + count // SESSION):
-            seconds, what = asyncio.run(session(seed, SESSION, Path(folder) / str(seed)))
-            print(f"slowest {seconds:.2f} s, {what}", flush=True)
+        seed, total = first, 0
+        while total < count:
+            sent, seconds, what = asyncio.run(session(seed, SESSION, Path(folder) / str(seed)))
+            seed, total = seed + 1, total + sent
+            print(f"{total:,} events; slowest {seconds:.2f} s, {what}", flush=True)
 
 
 if __name__ == "__main__":
