@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
@@ -63,7 +64,7 @@ class Study:
 
     @property
     def playground(self) -> Playground:
-        if self.practicing and self._predictor:
+        if self._predictor and (self.practicing or not self._predictor.finished):
             return self._predictor.playground
         return self.tutor.playground if self.tutor else self.own
 
@@ -213,7 +214,11 @@ class Study:
             raise InputError("this page is in predict mode. Press N to skip it.")
         else:
             check_unlocked(self.playground, "next")
-            self._predictor = Predictor(self.playground, self._score)
+            playground = self.playground
+            if self.tutor:  # the page keeps its own walk and locks, which it may change meanwhile
+                playground.playing, playground = False, copy(playground)
+                playground.local = copy(playground.local)
+            self._predictor = Predictor(playground, self._score)
 
     def practice(self) -> None:
         """The next exercise. A clean pass raises the level, and three slips lower it."""

@@ -137,6 +137,7 @@ def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | Non
     columns, notices = _columns(free, data, table, not parameters, progress)
     headers = table.names if table else tuple(data.columns)
     known = f"The columns are: {', '.join(headers[:20])}{', …' if len(headers) > 20 else '.'}"
+    known = " ".join([known, *(table.notes if table else ())])
     if hidden := [name for name in headers if name in given]:
         notices.append(f"{hidden[0]} was given a value, so the column of that name is not used.")
     if parameters:

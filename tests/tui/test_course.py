@@ -98,3 +98,15 @@ async def test_a_number_can_be_typed_without_enter_first(tmp_path):
         study.open(study.lessons[11], 3)  # this page has its own use for the key 5
         await user.press("s 5")
         assert not user.dialog and "new velocity step" in user.words
+
+
+@synchronous
+async def test_predict_mode_on_a_lessons_page_leaves_that_page_alone(tmp_path):
+    async with opened("chain", tmp_path) as user:
+        study = user.app.study
+        study.open(study.lessons[1], 2)  # its goal is to walk to the loss
+        locked = study.playground.locked
+        await user.press("G n F")
+        assert "locked" in user.words and study.playground.predicting and not study.tutor.solved
+        await user.press("G")
+        assert (study.playground.position, study.playground.locked) == (None, locked)
