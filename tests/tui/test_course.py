@@ -105,8 +105,8 @@ async def test_predict_mode_on_a_lessons_page_leaves_that_page_alone(tmp_path):
     async with opened("chain", tmp_path) as user:
         study = user.app.study
         study.open(study.lessons[1], 2)  # its goal is to walk to the loss
-        locked = study.playground.locked
+        before = study.playground.position, study.playground.locked
         await user.press("G n F")
         assert "locked" in user.words and study.playground.predicting and not study.tutor.solved
         await user.press("G")
-        assert (study.playground.position, study.playground.locked) == (None, locked)
+        assert (study.playground.position, study.playground.locked) == before
