@@ -12,6 +12,7 @@ import numpy as np
 from backprop_tui.autodiff.codegen import Function, array_function, float_function
 from backprop_tui.autodiff.formula import canonical, mentioned, parse
 from backprop_tui.autodiff.graph import Value
+from backprop_tui.autodiff.language.names import CONSTANTS
 from backprop_tui.autodiff.notes import Note
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.errors import InputError, suggest
@@ -145,7 +146,7 @@ class Formula:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The names that need a value."""
-        return tuple(name for name in mentioned(self.text) if name not in ("e", "pi"))
+        return tuple(name for name in mentioned(self.text) if name not in CONSTANTS)
 
     def _call(self, slopes: bool, point: Mapping[str, Value]) -> tuple[Value, ...]:
         names = tuple(point)

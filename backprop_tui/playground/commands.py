@@ -103,7 +103,5 @@ def perform(playground: Playground, line: str, going: Going | None = None) -> No
         raise
     finally:
         playground.going = None
-    if "descent" in playground.locked:
-        playground.message = playground.message.replace(" Press u to undo that.", "")
     if name in ("focus", "zoom", "show", "log") and not playground.message:
         playground.message = said

@@ -9,6 +9,7 @@ from types import MappingProxyType
 
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.formula import mentioned, parse
+from backprop_tui.autodiff.language.names import CONSTANTS
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks
@@ -108,7 +109,7 @@ def measure(playground: Playground, formula: str) -> float:
     for name in mentioned(formula):
         if (value := fact(playground, name)) is not None:
             values[name] = float(value)
-        elif name not in ("e", "pi"):
+        elif name not in CONSTANTS:
             parameters = playground.scenario.parameters
             known = [*FACTS, *playground.remembered, *parameters]
             known += [f"grad_{parameter}" for parameter in parameters]

@@ -116,6 +116,10 @@ class Playground:
     def notes(self) -> list[Note]:
         return self.lab.notes(self)
 
+    def announce_run(self, news: str) -> None:
+        """Say that a new run has begun, and how to undo that, unless a lesson has locked it."""
+        self.message = news if "descent" in self.locked else f"{news} Press u to undo that."
+
     def renew(self) -> None:
         """Call it once the problem has been rebuilt."""
         self.position, self.selected, self.row, self.playing = None, None, 0, False

@@ -84,7 +84,7 @@ def change(playground: Playground, changes: dict[str, object]) -> None:
     else:
         playground.experiment.rebuild(scenario)
         playground.renew()
-        playground.message = "A new run starts here. Press u to undo that."
+        playground.announce_run("A new run starts here.")
 
 
 def set_(playground: Playground, text: str) -> None:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from backprop_tui.autodiff.formula import canonical, mentioned, parse
 from backprop_tui.autodiff.graph import Array, Graph, Node
+from backprop_tui.autodiff.language.names import CONSTANTS
 from backprop_tui.errors import InputError
 from backprop_tui.networks.spec import Data
 from backprop_tui.scenario.format import Scenario
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from backprop_tui.training.tables import Table
 
 Progress: TypeAlias = Callable[[float], None]
-
-_CONSTANTS = ("e", "pi")
 
 
 class Built(NamedTuple):
@@ -142,16 +141,16 @@ def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | Non
         notices.append(f"{hidden[0]} was given a value, so the column of that name is not used.")
     if parameters:
         try:
-            graph = _parsed(loss, frozenset({*given, *columns}))
+            graph = parse(loss, {*given, *columns})
         except InputError as error:
-            if headers and set(free) - {*columns, *_CONSTANTS}:
+            if headers and set(free) - {*columns, *CONSTANTS}:
                 raise InputError(f"{error}\n{known}") from None
             raise
     else:
-        names = [name for name in free if name not in columns and name not in _CONSTANTS]
-        if not set(_CONSTANTS) & {*given, *columns}:
+        names = [name for name in free if name not in columns and name not in CONSTANTS]
+        if not set(CONSTANTS) & {*given, *columns}:
             parse(loss)  # with every name given, xy beside x and y would pass unquestioned
-        graph = _parsed(loss, frozenset({*given, *columns, *names}))
+        graph = parse(loss, {*given, *columns, *names})
         trained = [name for name in graph.inputs if name in names]
         parameters = {name: default_value(place) for place, name in enumerate(trained)}
         if parameters:
@@ -167,12 +166,6 @@ def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | Non
         settings = replace(settings, lr=settings.optimizer.lr or safe_rate(problem))
     scenario = replace(scenario, parameters=parameters, inputs=fixed, optimizer=settings)
     return Built(scenario, problem, notices)
-
-
-@lru_cache(maxsize=4)
-def _parsed(loss: str, given: frozenset[str]) -> Graph:
-    """The same graph for the same formula, so that what is cached on a graph outlasts a move."""
-    return parse(loss, given)
 
 
 def listing(point: Mapping[str, float], most: int = 12) -> str:

@@ -66,7 +66,7 @@ def _ask_and_write(
                 raise InputError(f"{path} exists. Press enter again to replace it, or rename it.")
             if not path.parent.is_dir():
                 raise InputError(f"there is no folder {path.parent}.")
-            write_atomically(path.resolve(), text(path.parent).encode(), 0o644)
+            write_atomically(path, text(path.parent).encode(), 0o644)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}.") from None
         if adopt:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from backprop_tui.views.canvas import Canvas, Span, width_of
+from backprop_tui.views.canvas import Span, width_of
 from backprop_tui.views.palette import BOLD, Ink
 
 Line = list[tuple[str, int]]
@@ -80,10 +80,3 @@ def listed(sections: Mapping[str, Sequence[tuple[str, str]]], width: int) -> lis
             for k, line in enumerate(wrap([meaning], max(10, width - indent))):
                 spans += ["\n", (f"  {'' if k else term}".ljust(indent), Ink.ACTIVE + BOLD), *line]
     return spans[1:]
-
-
-def paragraph(spans: Iterable[Span], width: int, height: int, margin: int = 1) -> Canvas:
-    canvas = Canvas(width, height)
-    for y, line in enumerate(wrap(spans, width - 2 * margin, height)):
-        canvas.write(margin, y, line)
-    return canvas

@@ -5,6 +5,7 @@ import math
 from msgspec.structs import replace
 
 from backprop_tui.autodiff.formula import canonical, mentioned, parse
+from backprop_tui.autodiff.language.names import CONSTANTS
 from backprop_tui.autodiff.spelling import labels
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.choosing import choose
@@ -59,7 +60,7 @@ def _move(playground: Playground, values: dict[str, float], dragging: bool = Fal
     state.dragged = playground.run if dragging else None
     if state.window:
         state.window = state.window.including(*on_axes(playground))
-    playground.message = f"A new run starts at {listing(values)}. Press u to undo that."
+    playground.announce_run(f"A new run starts at {listing(values)}.")
 
 
 def move(playground: Playground, text: str) -> None:
@@ -144,7 +145,7 @@ def edited(playground: Playground, text: str) -> Scenario:
     """The present point under another formula. Names keep their values, and new ones get some."""
     scenario, columns = here(playground), formula(playground).columns
     known = {*scenario.parameters, *scenario.inputs, *columns}
-    new = [name for name in mentioned(text) if name not in known and name not in ("e", "pi")]
+    new = [name for name in mentioned(text) if name not in known and name not in CONSTANTS]
     if new or not known:
         parse(text)  # with every name given, xy beside x and y would pass unquestioned
     inputs = parse(text, {*known, *new}).inputs
@@ -176,7 +177,7 @@ def edit(playground: Playground, text: str) -> None:
     added = f" New parameters start at {listing(new)}." if new else ""
     if playground.run.settings.rate != rate:
         added += f" The rate is now {brief(playground.run.settings.rate)}."
-    playground.message = f"A new run starts on this formula.{added} Press u to undo that."
+    playground.announce_run(f"A new run starts on this formula.{added}")
 
 
 def train(playground: Playground, text: str) -> None:
@@ -192,7 +193,7 @@ def train(playground: Playground, text: str) -> None:
     point = {name: values[name] for name in names}
     playground.experiment.rebuild(replace(scenario, parameters=point, inputs=fixed, view=View()))
     playground.renew()
-    playground.message = f"A new run trains {listing(point)}. Press u to undo that."
+    playground.announce_run(f"A new run trains {listing(point)}.")
 
 
 def select(playground: Playground, text: str) -> None:

@@ -147,9 +147,9 @@ def _numbers(problem: NetworkProblem, arrays: Mapping[str, Array]) -> list[str]:
     """The definitions of `array(name)`, for `arrays` and the training rows, and of BATCHES."""
     arrays = {**arrays, "x": problem.data.train.x, "y": problem.data.train.y}
     shapes = program.indented(f"{name!r}: {array.shape}," for name, array in arrays.items())
-    parts = program.data({name: array.ravel() for name, array in arrays.items()}, problem.batches)
+    parts = program.stored({name: array.ravel() for name, array in arrays.items()}, problem.batches)
     return [
-        *(part for part in parts if not part.startswith("def rows")),
+        *parts,
         f"SHAPES = {{\n{shapes}\n}}",
         "def array(name):\n    return DATA[name].reshape(SHAPES[name])",
     ]

@@ -15,6 +15,8 @@ from backprop_tui.training.optimizers import SCHEDULES
 from backprop_tui.training.problem import Batches, Vector
 
 _STEPS = 100
+_ROWS = """def rows(step):
+    return {name: column[BATCHES.at(step)] for name, column in DATA.items()}"""
 _MOST_LISTED = 2000
 
 REPORT = '''\
@@ -86,7 +88,12 @@ def schedule(scenario: Scenario) -> tuple[str, str]:
 
 
 def data(columns: Mapping[str, Array], batches: Batches | None) -> list[str]:
-    """The definitions of DATA, and of `rows(step)`: the columns that one step trains on."""
+    """`stored`, and the definition of `rows(step)`: the columns that one step trains on."""
+    return stored(columns, batches) + [_ROWS] * bool(columns and batches)
+
+
+def stored(columns: Mapping[str, Array], batches: Batches | None) -> list[str]:
+    """The definitions of DATA, and of BATCHES if there are any."""
     if not columns:
         return []
     packed = sum(map(len, columns.values())) > _MOST_LISTED
@@ -95,10 +102,6 @@ def data(columns: Mapping[str, Array], batches: Batches | None) -> list[str]:
     if batches:
         parts += [source for _, source in quote(Batches, "Batches")]
         parts.append(f"BATCHES = Batches({batches.rows}, size={batches.size}, seed={batches.seed})")
-        parts.append(
-            "def rows(step):\n"
-            "    return {name: column[BATCHES.at(step)] for name, column in DATA.items()}"
-        )
     return parts
 
 
