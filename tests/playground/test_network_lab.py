@@ -11,15 +11,9 @@ from backprop_tui.playground.network.dials import data_dials, model_dials
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walk import ACTS
 from backprop_tui.scenario.library import built_in, load
+from tests.playground.playing import played
 
 NETWORKS = [name for name in built_in() if load(name).lab == "network"]
-
-
-def after(name, *commands):
-    playground = Playground(load(name))
-    for command in commands:
-        perform(playground, command)
-    return playground
 
 
 def kinds(playground):
@@ -34,7 +28,7 @@ def test_each_scenario_shows_what_it_claims(name):
 
 @pytest.mark.parametrize("name", ["xor", "circle", "moons", "blobs", "spiral", "wave", "shapes"])
 def test_a_healthy_run_stays_quiet(name):
-    playground = after(name)
+    playground = played(name)
     for _ in range(10):
         assert not kinds(playground)
         perform(playground, f"step {playground.scenario.steps // 10}")
@@ -47,14 +41,14 @@ def test_a_healthy_run_stays_quiet(name):
      "model.normalization=batch model.dropout=0.2 model.l1=0.01", "data.kind=blobs"],
 )  # fmt: skip
 def test_the_walk_has_five_acts_and_its_check_agrees(changes, following):
-    steps = list(after("moons", f"set {changes}", "step 3", following).walk)
+    steps = list(played("moons", f"set {changes}", "step 3", following).walk)
     assert tuple(dict.fromkeys(step.act for step in steps)) == ACTS
     assert {row[-1] for row in steps[-2].sheet.rows} == {"✓ agree"}
     assert all(len(step.headline) <= 72 for step in steps)
 
 
 def test_the_walk_names_shapes_and_ends_in_the_step_that_it_announced():
-    playground = after("xor", "act update")
+    playground = played("xor", "act update")
     headlines = [step.headline for step in playground.walk]
     assert "z2 [32×4] = h1 [32×6] @ W2 [6×4] + b2" in headlines
     assert "∂W2 [6×4] = h1ᵀ [6×32] @ ∂z2 [32×4]" in headlines
@@ -65,7 +59,7 @@ def test_the_walk_names_shapes_and_ends_in_the_step_that_it_announced():
 
 
 def test_every_dial_takes_its_neighboring_values():
-    playground = after("moons")
+    playground = played("moons")
     for dials in (model_dials, data_dials):
         for name in [dial.name for dial in dials(playground)]:
             dial = next(dial for dial in dials(playground) if dial.name == name)
@@ -76,7 +70,7 @@ def test_every_dial_takes_its_neighboring_values():
 
 
 def test_an_edit_can_be_undone_and_a_refused_one_changes_nothing():
-    playground = after("moons", "step 5", "select 2 6", "adjust width 8,4,2")
+    playground = played("moons", "step 5", "select 2 6", "adjust width 8,4,2")
     assert playground.problem.architecture.widths == (2, 8, 4, 2, 1)
     for command in ("adjust width 5000", "adjust layers x", "adjust depth 3", "select 9", "repair"):
         with pytest.raises(InputError):
@@ -86,7 +80,7 @@ def test_an_edit_can_be_undone_and_a_refused_one_changes_nothing():
 
 
 def test_one_key_goes_through_each_fault_and_repairs_it_exactly():
-    playground, sound = after("circle"), after("circle", "step 20").run.state.weights
+    playground, sound = played("circle"), played("circle", "step 20").run.state.weights
     for expected in ("overshoot", "linear", "symmetry", "saturation"):
         perform(playground, "break")
         seen = kinds(playground)
@@ -101,7 +95,7 @@ def test_one_key_goes_through_each_fault_and_repairs_it_exactly():
 
 
 def test_a_lesson_can_lock_the_model():
-    playground = after("xor")
+    playground = played("xor")
     playground.locked = frozenset({"model"})
     for command in ("adjust layers 1", "break"):
         with pytest.raises(InputError, match="locked"):
@@ -109,25 +103,27 @@ def test_a_lesson_can_lock_the_model():
 
 
 def test_a_cure_that_is_applied_gives_what_the_comparison_promised():
-    playground = after("overfit", "set steps=100")
+    playground = played("overfit", "set steps=100")
     promised = {name: measure(playground, f"cure_{name}") for name in ("none", "decay", "dropout")}
     for name, change in (("none", "seed=0"), ("decay", "optimizer.weight_decay=0.01"),
                          ("dropout", "model.dropout=0.5")):  # fmt: skip
-        assert measure(after("overfit", f"set {change}", "step 100"), "test_loss") == promised[name]
+        assert (
+            measure(played("overfit", f"set {change}", "step 100"), "test_loss") == promised[name]
+        )
 
 
 def test_a_saved_network_reopens_to_the_same_numbers():
-    playground = after("moons", "adjust dropout 0.2", "step 15", "lr 0.05", "step 5")
+    playground = played("moons", "adjust dropout 0.2", "step 15", "lr 0.05", "step 5")
     assert Playground(playground.snapshot()).run.state.loss == playground.run.state.loss
 
 
 def test_a_cure_that_is_in_use_already_is_not_advised():
-    playground = after("normalization", "step 5")
+    playground = played("normalization", "step 5")
     assert playground.notes[0].kind == "divergence"
     advice = next(note.text for note in playground.notes if note.kind == "exploding")
     assert advice.endswith("Try a lower rate, or normalization.")
-    assert "start = he" in after("exploding").notes[0].text
+    assert "start = he" in played("exploding").notes[0].text
 
 
 def test_too_few_units_are_not_taken_for_saturation():
-    assert kinds(after("circle", "adjust width 1", "step 1000")) == {"narrow"}
+    assert kinds(played("circle", "adjust width 1", "step 1000")) == {"narrow"}

@@ -6,13 +6,12 @@ import pytest
 from backprop_tui.networks.spec import Data, Model
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.network.bench import inspection
-from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
-from backprop_tui.scenario.library import load
 from backprop_tui.views.network.catalog import VIEWS
 from backprop_tui.views.network.inks import fitted
 from backprop_tui.views.palette import SHADES, Palette, shade
 from backprop_tui.views.screen import Trim, draw_screen
+from tests.playground.playing import played
 
 BY_NAME = {view.name: view for view in VIEWS}
 MARKS = (("○", "a"), ("●", "b"), ("▲", "c"))
@@ -22,13 +21,6 @@ RANDOM = np.random.default_rng(0)
 def table(inputs, target):
     columns = {f"名前 {k}": RANDOM.normal(size=len(target)).tolist() for k in range(inputs)}
     return Scenario(data=Data(columns=columns | {"y": target}, target="y"), model=Model((5,)))
-
-
-def after(scenario, *commands):
-    playground = Playground(load(scenario) if isinstance(scenario, str) else scenario)
-    for command in commands:
-        perform(playground, command)
-    return playground
 
 
 def drawn(playground, name, width=80, height=14, palette=None):
@@ -54,7 +46,7 @@ STATES = {
 
 @pytest.mark.parametrize("state", STATES)
 def test_every_view_draws_at_every_size(state):
-    playground = after(*STATES[state])
+    playground = played(*STATES[state])
     playground.experiment.scenario = type(playground.scenario)(
         steps=2, data=playground.scenario.data, model=playground.scenario.model
     )
@@ -71,7 +63,7 @@ def test_every_view_draws_at_every_size(state):
 
 
 def test_the_walk_reveals_a_layer_at_a_time():
-    playground = after("xor", "example 2", "next")
+    playground = played("xor", "example 2", "next")
     seen = inspection(playground)
     first, second = (fitted(seen.value(seen.output(k))[0, 0], 6) for k in (1, 2))
     assert first not in str(drawn(playground, "layers"))
@@ -89,7 +81,7 @@ def test_the_walk_reveals_a_layer_at_a_time():
 
 
 def test_a_click_selects_the_unit_whose_number_is_under_it():
-    playground = after("moons", "example 1")
+    playground = played("moons", "example 1")
     seen = inspection(playground)
     text, canvas = fitted(seen.value(seen.output(2))[0, 3], 6), drawn(playground, "layers")
     y = next(y for y in range(canvas.height) if text in canvas.line(y))
@@ -98,7 +90,7 @@ def test_a_click_selects_the_unit_whose_number_is_under_it():
 
 
 def test_points_lie_on_the_color_of_their_class_once_it_is_learned():
-    canvas = drawn(after("xor", "step 300"), "boundary", 66, 20)
+    canvas = drawn(played("xor", "step 300"), "boundary", 66, 20)
     middle = shade(SHADES // 2)
     for glyph, side in (("○", -1), ("●", 1)):
         papers = canvas.paper[:, :48][canvas.chars[:, :48] == ord(glyph)].astype(int)
@@ -107,7 +99,7 @@ def test_points_lie_on_the_color_of_their_class_once_it_is_learned():
 
 
 def test_without_color_each_class_has_the_ground_that_its_key_shows():
-    canvas = drawn(after("blobs", "step 300"), "boundary", 66, 20, Palette("none"))
+    canvas = drawn(played("blobs", "step 300"), "boundary", 66, 20, Palette("none"))
     lines = [canvas.line(y) for y in range(canvas.height)]
     grounds = {m: next(x for x in lines if f"{m} {n} " in x).rstrip()[-1] for m, n in MARKS}
     assert len(set(grounds.values())) == 3
@@ -118,7 +110,7 @@ def test_without_color_each_class_has_the_ground_that_its_key_shows():
 
 
 def test_the_confusion_matrix_counts_every_held_out_row():
-    playground = after("blobs", "step 3")
+    playground = played("blobs", "step 3")
     lines = str(drawn(playground, "confusion", 44, 6)).splitlines()[1:4]
     counts = np.array([line.replace("·", "0").split()[1:4] for line in lines], dtype=int)
     assert counts.sum(1).tolist() == np.bincount(playground.problem.test.labels).tolist()
@@ -126,13 +118,13 @@ def test_the_confusion_matrix_counts_every_held_out_row():
 
 
 def test_dead_units_are_marked_as_often_as_they_are_counted():
-    playground = after("dead-relu", "step 200")
+    playground = played("dead-relu", "step 200")
     dead = playground.lab.fact(playground, "dead")
     assert str(drawn(playground, "layers")).count("✗") == dead > 0
 
 
 def test_examples_are_shown_under_their_labels_with_the_wrong_ones_marked():
-    playground = after("shapes", "step 3")
+    playground = played("shapes", "step 3")
     problem = playground.problem
     rows = problem.data.train.take(slice(8))
     scores = problem.judge(problem.settled(playground.run.state.weights), rows)[1]
@@ -144,13 +136,13 @@ def test_examples_are_shown_under_their_labels_with_the_wrong_ones_marked():
 def test_the_diagonal_does_not_hide_good_predictions():
     xs = np.linspace(0, 1, 80)
     columns = {"a": xs.tolist(), "b": (xs**2).tolist(), "y": (3 * xs).tolist()}
-    playground = after(Scenario(data=Data(columns=columns, target="y")), "step 300")
+    playground = played(Scenario(data=Data(columns=columns, target="y")), "step 300")
     canvas = drawn(playground, "fit", 40, 8)
     assert sum(canvas.line(y).count("■") for y in range(1, 8)) >= 10
 
 
 def test_sizes_keep_the_gradient_back_while_it_is_being_predicted():
-    playground = after("vanishing")
+    playground = played("vanishing")
     assert "gradient" in drawn(playground, "sizes").line(0)
     playground.predicting = True
     assert "gradient" not in drawn(playground, "sizes").line(0)

@@ -13,7 +13,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.files import from_toml, read, to_toml
 from backprop_tui.scenario.format import Claim
 from backprop_tui.scenario.library import load
-from tests.playground.formula.playing import FORMULA_FILES, played
+from tests.playground.playing import FORMULA_FILES, played
 
 LINES = [
     "step", "step 7", "step 90", "step -1", "back", "back 3", "undo", "reset", "next 9", "previous",

@@ -9,7 +9,7 @@ from backprop_tui.playground.commands import perform
 from backprop_tui.playground.walk import ACTS, HEADLINE_WIDTH
 from backprop_tui.training.optimizers import OPTIMIZERS
 from tests.formulas import random_formula
-from tests.playground.formula.playing import FORMULA_FILES, played
+from tests.playground.playing import FORMULA_FILES, played
 
 
 def carries(playground):

@@ -11,19 +11,11 @@ from backprop_tui.playground.facts import measure
 from backprop_tui.playground.sequence.comparison import COMPARED, comparison
 from backprop_tui.playground.sequence.desk import now, sentence
 from backprop_tui.playground.sequence.sharing import shared_weight
-from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walk import ACTS
-from backprop_tui.scenario.library import load
 from backprop_tui.training.run import Run
+from tests.playground.playing import played
 
 MODELS = ["embeddings", *COMPARED]
-
-
-def after(name, *commands):
-    playground = Playground(load(name))
-    for command in commands:
-        perform(playground, command)
-    return playground
 
 
 def kinds(playground):
@@ -33,7 +25,7 @@ def kinds(playground):
 @pytest.mark.parametrize("gap", [1, 7])
 @pytest.mark.parametrize("name", MODELS)
 def test_the_walk_has_five_acts_that_fit_and_its_check_agrees(name, gap):
-    steps = list(after(name, f"set sequence.gap={gap}", "step 3").walk)
+    steps = list(played(name, f"set sequence.gap={gap}", "step 3").walk)
     assert tuple(dict.fromkeys(step.act for step in steps)) == ACTS
     checked = [step for step in steps if step.act == "check"][-1].sheet.rows
     assert [row[-1] for row in checked] == ["✓ agree"] * 4
@@ -44,7 +36,7 @@ def test_the_walk_has_five_acts_that_fit_and_its_check_agrees(name, gap):
 
 @pytest.mark.parametrize("name", ["rnn", "lstm"])
 def test_the_words_contributions_add_up_to_the_engines_gradient(name):
-    playground = after(name, "set sequence.gap=12", "step 5")
+    playground = played(name, "set sequence.gap=12", "step 5")
     carries = [step.carry for step in playground.walk if step.carry]
     assert [carry.source for carry in carries] == [f"word {k}" for k in range(12, 0, -1)]
     totals = np.cumsum([carry.upstream * carry.local for carry in carries])
@@ -56,7 +48,7 @@ def test_the_words_contributions_add_up_to_the_engines_gradient(name):
 
 
 def test_the_first_sentence_is_of_the_full_length_and_the_others_are_mixed():
-    playground, lengths = after("attention"), []
+    playground, lengths = played("attention"), []
     for _ in range(6):
         lengths.append(len(sentence(playground).words))
         perform(playground, "row next")
@@ -65,7 +57,7 @@ def test_the_first_sentence_is_of_the_full_length_and_the_others_are_mixed():
 
 
 def test_a_typed_sentence_is_guessed_and_an_unknown_word_loses_nothing():
-    playground = after("rnn", "set sequence.gap=4", "step 100", "select 4", "sentence Snow here")
+    playground = played("rnn", "set sequence.gap=4", "step 100", "select 4", "sentence Snow here")
     assert "“snow here” → “is”" in playground.message
     assert playground.selected is None
     with pytest.raises(InputError, match="“zebras”"):
@@ -78,17 +70,17 @@ def test_a_typed_sentence_is_guessed_and_an_unknown_word_loses_nothing():
 @pytest.mark.parametrize("command", ["select 41", "select x", "row 129", "word zebra", "word"])
 def test_what_is_not_there_is_refused(command):
     with pytest.raises(InputError):
-        after("rnn", command)
+        played("rnn", command)
 
 
 def test_the_selection_enters_at_either_end_and_goes_round():
-    assert measure(after("rnn", "select next"), "selected") == 1
-    assert measure(after("rnn", "select previous"), "selected") == 40
-    assert measure(after("rnn", "select 40", "select next"), "selected") == 1
+    assert measure(played("rnn", "select next"), "selected") == 1
+    assert measure(played("rnn", "select previous"), "selected") == 40
+    assert measure(played("rnn", "select 40", "select next"), "selected") == 1
 
 
 def test_each_compared_model_is_the_run_that_it_would_be_alone():
-    playground = after("rnn", "set sequence.gap=5")
+    playground = played("rnn", "set sequence.gap=5")
     for commands in (["step 12", "lr 0.05", "step 13"], ["back 18", "optimizer sgd", "step 26"]):
         for command in commands:
             perform(playground, command)
@@ -104,7 +96,7 @@ def test_each_compared_model_is_the_run_that_it_would_be_alone():
 
 
 def test_the_comparison_is_left_to_the_background():
-    playground = after("rnn", "set sequence.gap=5", "step 20")
+    playground = played("rnn", "set sequence.gap=5", "step 20")
     assert comparison(playground).standings == {}
     while playground.background.busy:
         playground.background.work(1)
@@ -123,19 +115,19 @@ def test_the_comparison_is_left_to_the_background():
     ],
 )
 def test_each_fault_is_named(name, commands, kind):
-    assert kind in kinds(after(name, *commands))[:1]
+    assert kind in kinds(played(name, *commands))[:1]
 
 
 @pytest.mark.parametrize("name", ["embeddings", "lstm", "attention"])
 def test_a_healthy_run_stays_quiet(name):
-    playground = after(name)
+    playground = played(name)
     for _ in range(15):
         assert set(kinds(playground)) <= {"converged"}
         perform(playground, "step 20")
 
 
 def test_facts_follow_the_commands():
-    playground = after("lstm", "set sequence.forget_bias=2", "sentence rain here", "word cats")
+    playground = played("lstm", "set sequence.forget_bias=2", "sentence rain here", "word cats")
     facts = ("forget_bias", "model_lstm", "model_rnn", "length", "waits", "word_cats", "clip")
     assert [measure(playground, name) for name in facts] == [2, 1, 0, 2, 2, 1, 1]
     assert measure(playground, "chance - chance_is") == 0
@@ -147,13 +139,13 @@ def test_facts_follow_the_commands():
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_gradients_at_the_words_add_up_to_the_tables(name):
-    numbers = now(after(name, "sentence the cats near the mill"))
+    numbers = now(played(name, "sentence the cats near the mill"))
     table = np.zeros_like(numbers.gradient["embedding"])
     np.add.at(table, list(numbers.sentence.words), numbers.slopes["vector"])
     np.testing.assert_allclose(table, numbers.gradient["embedding"], atol=1e-14)
 
 
 def test_attention_that_finds_only_one_kind_of_subject_is_named():
-    playground = after("attention", "set sequence.gap=40 seed=2", "step 100", "row 2")
+    playground = played("attention", "set sequence.gap=40 seed=2", "step 100", "row 2")
     assert measure(playground, "share_first") < 0.01 < measure(playground, "chance_is") - 0.9
     assert "only for a plural subject, and says “is”" in playground.notes[0].text

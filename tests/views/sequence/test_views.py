@@ -5,20 +5,12 @@ import pytest
 from backprop_tui.networks.sequences.sentences import WORDS
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.sequence.desk import now, sentence
-from backprop_tui.playground.state import Playground
-from backprop_tui.scenario.library import load
 from backprop_tui.text import number
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.sequence.catalog import VIEWS
+from tests.playground.playing import played
 
 BY_NAME = {view.name: view for view in VIEWS}
-
-
-def after(name, *commands):
-    playground = Playground(load(name))
-    for command in commands:
-        perform(playground, command)
-    return playground
 
 
 def drawn(playground, view, width=80, height=8):
@@ -47,7 +39,7 @@ def lane(lines, label):
 )
 @pytest.mark.parametrize("name", ["embeddings", "rnn", "lstm", "attention"])
 def test_every_view_fills_its_pane_in_every_state(name, commands):
-    playground = after(name, *commands)
+    playground = played(name, *commands)
     assert playground.notes is not None
     for view in (view for view in VIEWS if view.offered(playground)):
         for size in ((16, 3), (35, 8), (120, 30)):
@@ -58,7 +50,7 @@ def test_every_view_fills_its_pane_in_every_state(name, commands):
 
 
 def test_the_walk_reveals_the_gradient_a_word_at_a_time_and_keeps_it_in_view():
-    playground = after("rnn", "act backward")
+    playground = played("rnn", "act backward")
     words = sentence(playground).spelled
     for place in reversed(range(40)):
         perform(playground, "next")
@@ -72,13 +64,13 @@ def test_the_walk_reveals_the_gradient_a_word_at_a_time_and_keeps_it_in_view():
 
 
 def test_a_click_selects_the_word_under_it():
-    playground = after("rnn")
+    playground = played("rnn")
     x = drawn(playground, "unrolled")[0].index("38")
     assert BY_NAME["unrolled"].click(playground, x, 1, 80, 8, Palette()) == "select 38"
 
 
 def test_the_lstm_shows_its_gates_and_memory_line_at_the_least_size():
-    playground = after("lstm", "sentence cats near the mill")
+    playground = played("lstm", "sentence cats near the mill")
     lines, values = drawn(playground, "unrolled"), now(playground).values
     for gate in ("forget", "write", "output"):
         assert lane(lines, gate) == [f"{share:.1%}" for share in values[gate].mean(1)]
@@ -88,30 +80,30 @@ def test_the_lstm_shows_its_gates_and_memory_line_at_the_least_size():
 @pytest.mark.parametrize("steps", [0, 400])
 @pytest.mark.parametrize("size", [(44, 8), (66, 16)])
 def test_the_map_labels_every_word(steps, size):
-    text = "\n".join(drawn(after("embeddings", f"step {steps}"), "map", *size))
+    text = "\n".join(drawn(played("embeddings", f"step {steps}"), "map", *size))
     assert sorted(re.findall("[a-z]+", text)) == sorted(WORDS)
 
 
 def test_neighbors_are_alike_and_one_hot_codes_are_not():
-    rows = drawn(after("embeddings", "step 400", "word cats"), "neighbors", 35, 8)[1:]
+    rows = drawn(played("embeddings", "step 400", "word cats"), "neighbors", 35, 8)[1:]
     assert {row.split()[0] for row in rows[:3]} == {"dogs", "birds", "boats"}
     assert all(" 1.41" in row[18:] for row in rows)
 
 
 def test_the_attention_map_shows_it_settling_on_the_first_word():
-    *steps, axis, _ = drawn(after("attention", "step 400"), "attention", 44, 8)
+    *steps, axis, _ = drawn(played("attention", "step 400"), "attention", 44, 8)
     assert steps[0].split() == ["step", "0", "·" * 34]
     assert steps[-1].split()[2][0] == "█"
     assert axis.endswith("300")
 
 
 def test_no_word_attends_to_a_later_one():
-    rows = drawn(after("attention", "sentence cats near the mill"), "pairs", 44, 8)[:4]
+    rows = drawn(played("attention", "sentence cats near the mill"), "pairs", 44, 8)[:4]
     assert [len(row.split()[1:]) for row in rows] == [1, 2, 3, 4]
 
 
 def test_the_comparison_counts_paths_and_waits():
-    playground = after("attention", "set sequence.gap=20")
+    playground = played("attention", "set sequence.gap=20")
     assert "…" in drawn(playground, "compare")[1]
     playground.background.work(10)
     waits = next(line for line in drawn(playground, "compare") if "must wait" in line)
@@ -124,7 +116,7 @@ def dotted_columns(playground, view="gradient"):
 
 
 def test_the_gradients_line_grows_leftward_with_the_backward_pass():
-    whole, playground = dotted_columns(after("rnn")), after("rnn", "act backward")
+    whole, playground = dotted_columns(played("rnn")), played("rnn", "act backward")
     assert not dotted_columns(playground)
     perform(playground, "next 20")
     assert min(dotted_columns(playground)) == pytest.approx((min(whole) + max(whole)) / 2, abs=2)
@@ -134,7 +126,7 @@ def test_the_gradients_line_grows_leftward_with_the_backward_pass():
 
 @pytest.mark.parametrize("view", ["gradient", "gradients", "compare"])
 def test_a_prediction_hides_the_gradient(view):
-    playground = after("rnn", "select 3")
+    playground = played("rnn", "select 3")
     playground.predicting = True
     assert "".join(drawn(playground, view)).strip() == "Hidden until you answer"
     assert BY_NAME["gradient"].title(playground) == "Gradient by word"
@@ -142,7 +134,7 @@ def test_a_prediction_hides_the_gradient(view):
 
 
 def test_the_three_gradients_fill_in_and_follow_the_sentence():
-    playground = after("lstm")
+    playground = played("lstm")
     for command in ("row 1", "sentence rain by the mill"):
         perform(playground, command)
         assert not dotted_columns(playground, "gradients")
@@ -151,5 +143,5 @@ def test_the_three_gradients_fill_in_and_follow_the_sentence():
 
 
 def test_in_a_low_pane_it_is_still_the_state_that_leads_to_the_verb():
-    lines = drawn(after("lstm"), "unrolled", 80, 6)
+    lines = drawn(played("lstm"), "unrolled", 80, 6)
     assert [line.split()[0] for line in lines if "▸" in line] == ["state"]
