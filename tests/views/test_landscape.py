@@ -99,7 +99,9 @@ def test_the_arrows_shrink_near_the_bottom():
 def test_the_readouts_and_what_hides_them():
     shown = scene(BOWL, x=-3.1, y=2.6)
     for size in SIZES[1:]:
-        assert all(part in str(draw(shown, size)) for part in ("5.75", "3.18", "+3.10", "-0.728"))
+        assert all(
+            part in str(draw(shown, size)) for part in ("5.75", "3.18", "∂x", "-3.10", "+0.728")
+        )
         hidden = str(draw(replace(shown, gradient=None), size))
         assert "5.75" in hidden
         assert not any(part in hidden for part in ("3.18", "3.10", "0.728", *"←↙↓↘→↗↑↖"))

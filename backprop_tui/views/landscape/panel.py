@@ -15,7 +15,7 @@ from backprop_tui.views.landscape.picture import HATCH
 from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.sketch import arrow_glyph
 from backprop_tui.views.landscape.surface import Ground
-from backprop_tui.views.palette import BANDS, Ink, Palette, band
+from backprop_tui.views.palette import BANDS, Ink, Palette, band, signed
 
 Row = tuple[str, int, str, int]
 """A label and its ink, then a value and its ink, which go to the right."""
@@ -49,7 +49,7 @@ def draw_panel(
     size: tuple[int, int],
     palette: Palette,
 ) -> Canvas:
-    """When rows run short, the parts of the direction go first, and then the legend."""
+    """When rows run short, the slopes go first, and then the legend."""
     width, height = size
     canvas = Canvas(width, height)
     if len(scene.axes) > 1 and not frame.to_scale:
@@ -90,25 +90,28 @@ def draw_panel(
 
 
 def _readouts(scene: Scene, frame: Frame, width: int) -> tuple[list[Row], list[Row]]:
-    """The rows that always show, and those of the downhill direction along each axis."""
+    """The rows that always show, and those of the slope along each axis."""
     steepness = "steepness" if width >= 18 else "steep"
     downhill = "downhill" if width >= 14 else "down"
     ink = Ink.STRONG if math.isfinite(scene.loss) else Ink.BAD
     rows: list[Row] = [("loss", Ink.DIM, _fitted(scene.loss, width - 5), ink)]
+    labels = [f"∂{name}" for name in scene.names] if len(scene.axes) > 1 else ["slope"]
     if scene.gradient is None:
         rows += [(label, Ink.DIM, "?", Ink.DIM) for label in (steepness, downhill)]
-        return rows, [(f" {name}", Ink.PARAMETER, "?", Ink.DIM) for name in scene.names]
+        return rows, [(label, Ink.DIM, "?", Ink.DIM) for label in labels]
     size = _fitted(_length(scene.gradient), width - len(steepness) - 1)
-    down = [-float(scene.gradient[axis]) for axis in scene.axes]
+    slopes = [float(scene.gradient[axis]) for axis in scene.axes]
     way = "none"
-    if any(down) and all(map(math.isfinite, down)):
-        right, lower = frame.heading(down[0], sum(down[1:]))
+    if any(slopes) and all(map(math.isfinite, slopes)):
+        right, lower = frame.heading(-slopes[0], -sum(slopes[1:]))
         way = arrow_glyph(right, -lower)
     rows += [(steepness, Ink.DIM, size, Ink.TEXT), (downhill, Ink.DIM, way, look.DOWNHILL_INK)]
-    room = max(5, width - 2 - max(name_width(name, 3) for name in scene.names))
+    room = max(
+        5, width - 1 - max(name_width(label, 5 if label == "slope" else 4) for label in labels)
+    )
     return rows, [
-        (f" {name}", Ink.PARAMETER, "+" * (part > 0) + _fitted(part, room - (part > 0)), Ink.TEXT)
-        for name, part in zip(scene.names, down, strict=True)
+        (label, Ink.DIM, "+" * (slope > 0) + _fitted(slope, room - (slope > 0)), signed(slope))
+        for label, slope in zip(labels, slopes, strict=True)
     ]
 
 
@@ -124,8 +127,8 @@ def _fitted(value: float, width: int) -> str:
 def _pair(scene: Scene, width: int) -> str:
     if scene.gradient is None:
         return ""
-    texts = (", ".join(number(-scene.gradient[a], d) for a in scene.axes) for d in (3, 2, 1))
-    return next((f"({text})" for text in texts if len(text) + 2 <= width), "")
+    texts = (", ".join(number(scene.gradient[a], d) for a in scene.axes) for d in (3, 2, 1))
+    return next((f"∂ {text}" for text in texts if len(text) + 2 <= width), "")
 
 
 def _keys(scene: Scene, palette: Palette) -> list[tuple[str, int, str]]:
