@@ -1,10 +1,8 @@
 """Rows of a table as a network's inputs, by an `Encoding`."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,23 +10,11 @@ from numpy.typing import NDArray
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.spec import Cycle, Encoding, Feature
 
-if TYPE_CHECKING:
-    from backprop_tui.data.tables import Table
-
 Cells: TypeAlias = NDArray[Any]
 """Floats with NaN where one is missing, or `str` objects with "" where one is."""
 
 _DAYS = 365.2425
 _TURNS_A_YEAR: Mapping[Cycle, float] = {"year": 1, "week": _DAYS / 7, "day": _DAYS}
-
-
-def encode_table(encoding: Encoding, table: Table) -> Array:
-    """The inputs for each row of a table that has these columns. It needs no target."""
-    columns: dict[str, Cells] = {c.column: table.texts(c.column) for c in encoding.categories}
-    for number in encoding.numbers:
-        name, dates = number.column, number.dates
-        columns[name] = table.numbers(name) if dates is None else table.dates(name, dates)
-    return encode(encoding, columns)
 
 
 def encode(encoding: Encoding, columns: Mapping[str, Cells]) -> Array:
@@ -64,14 +50,18 @@ def spelling_key(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
-def _flags(cells: Cells, values: Sequence[str]) -> Array:
+def places_among(cells: Cells, values: Sequence[str]) -> NDArray[np.intp]:
+    """Which of `values` each cell is, or -1."""
     exact = {value: place for place, value in enumerate(values)}
     alike = {spelling_key(value): place for value, place in exact.items()}
     if len(alike) < len(exact):  # then capitals tell values apart
         alike = {}
     places = {text: exact.get(text, alike.get(spelling_key(text), -1)) for text in set(cells)}
-    codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
-    return np.eye(len(values) + 1, len(values))[codes]
+    return np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+
+
+def _flags(cells: Cells, values: Sequence[str]) -> Array:
+    return np.eye(len(values) + 1, len(values))[places_among(cells, values)]
 
 
 def with_features(x: Array, features: Sequence[Feature]) -> Array:

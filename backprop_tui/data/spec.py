@@ -44,6 +44,10 @@ class Category(Struct, frozen=True):
     values: tuple[str, ...]
 
 
+Reading: TypeAlias = Number | Category
+"""How a column of a table is read. To a formula, a category's two values are 0 and 1."""
+
+
 class Encoding(Struct, frozen=True, omit_defaults=True):
     """How a table became numbers. Weights mean what they meant only under the same encoding."""
 

@@ -16,6 +16,7 @@ from backprop_tui.scenario.format import Past, Racer, Scenario
 from backprop_tui.scenario.saved_history import under, within
 from backprop_tui.scenario.saved_run import (
     record,
+    record_model,
     restore,
     setup_fingerprint,
     setup_of,
@@ -112,8 +113,9 @@ class Experiment:
             else:
                 race.append(Racer(spelt_out(run.settings), theirs))
             arrays |= under(f"pin{len(pins)}/" if own else f"race{len(race)}/", more)
-        past = replace(past, race=tuple(race), pins=tuple(pins))
-        arrays |= unlisted(replace(scenario, run=past))
+        model, fixed = record_model(scenario, self.run)
+        past = replace(past, race=tuple(race), pins=tuple(pins), model=model)
+        arrays |= fixed | unlisted(replace(scenario, run=past))
         return replace(scenario, run=replace(past, arrays=packed(arrays)))
 
     def begin(self, scenario: Scenario, run: Run, undoable: bool = True) -> None:

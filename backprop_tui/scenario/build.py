@@ -13,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Array, Shape, Value
-from backprop_tui.data.spec import Data, Encoding, Rules
+from backprop_tui.data.spec import Data, Encoding, Reading, Rules
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.language.names import CONSTANTS
 from backprop_tui.language.parse import canonical, mentioned, refuse_run_together
@@ -197,7 +197,7 @@ def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | Non
             problem = problem.changed(sound_start(problem, list(defaults)))
         parameters = {k: x for k, x in problem.point(problem.start).items() if k in defaults}
         notices.append(f"No start was given, so it is {listing(parameters)}.")
-    problem.scaling = scaling
+    problem.scaling, problem.readings = scaling, rows.readings
     large = scenario.parameters | scenario.inputs
     large = {name: x for name, x in large.items() if isinstance(x, Unlisted)}
     listed = [
@@ -243,6 +243,7 @@ class _Rows(NamedTuple):
     """What the program could have named, for a refusal to say."""
     held_out: dict[str, Array] | None = None
     dataset: Dataset | None = None
+    readings: Mapping[str, Reading] = {}
 
 
 def _rows(scenario: Scenario, data: Data, free: list[str], progress: Progress | None) -> _Rows:
@@ -263,15 +264,14 @@ def _rows(scenario: Scenario, data: Data, free: list[str], progress: Progress | 
         return _Rows(train, notices, known, test, dataset)
     _check_data(data)
     guessing = not scenario.parameters
-    columns, notices = _columns(free, data, table, guessing, progress)
+    columns, notices, readings = _columns(free, data, table, guessing, progress)
     headers = table.names if table else tuple(data.columns)
     known = f"The columns are: {', '.join(headers[:20])}{', …' if len(headers) > 20 else '.'}"
     given = map(canonical, [*scenario.parameters, *scenario.inputs])
     if hidden := [name for name in given if name in headers]:
         notices.append(f"{hidden[0]} was given a value, so the column of that name is not used.")
-    return _Rows(
-        columns, notices, " ".join([known, *(table.notes if table else ())]) * bool(headers)
-    )
+    known = " ".join([known, *(table.notes if table else ())]) if headers else ""
+    return _Rows(columns, notices, known, readings=readings)
 
 
 def _dataset(
@@ -332,8 +332,8 @@ def _columns(
     table: Table | None,
     guessing: bool,
     progress: Progress | None = None,
-) -> tuple[dict[str, Array], list[str]]:
-    """The column for each of the `free` names that has one."""
+) -> tuple[dict[str, Array], list[str], dict[str, Reading]]:
+    """The column for each of the `free` names that has one, notices, and how each was read."""
     if data.columns:
         if table:
             raise InputError("data: give a file or columns, not both.")
@@ -345,9 +345,9 @@ def _columns(
             map(np.ndim, written.values())
         ):
             raise InputError("data.columns: all must be equally long lists of finite numbers.")
-        return {name: written[name] for name in free if name in written}, []
+        return {name: written[name] for name in free if name in written}, [], {}
     if not table:
-        return {}, []
+        return {}, [], {}
     from backprop_tui.data.tables import numeric_columns
 
     found = {name: column for name in free if (column := table.find(name))}
@@ -365,8 +365,9 @@ def _columns(
                 f"To train a parameter of that name, give each one a start: {name}=0."
             )
     if not found:
-        return {}, []
-    numbers, notices = numeric_columns(table, dict.fromkeys(found.values()), progress)
+        return {}, [], {}
+    numbers, notices, readings = numeric_columns(table, dict.fromkeys(found.values()), progress)
     rows = count(len(next(iter(numbers.values()))), "row")
     notices = [f"The loss is the mean over {rows} of {', '.join(numbers)}.", *notices]
-    return {name: numbers[column] for name, column in found.items()}, notices
+    read = {name: readings[column] for name, column in found.items()}
+    return {name: numbers[column] for name, column in found.items()}, notices, read

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 from msgspec import Meta, Struct
 
-from backprop_tui.data.spec import Data, Encoding
+from backprop_tui.data.spec import Category, Data, Encoding, Number
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.networks.spec import Model
 from backprop_tui.scenario.sequences.spec import Sequence
@@ -45,6 +45,20 @@ class Racer(Struct, frozen=True, omit_defaults=True):
     run: "Past"
 
 
+class SavedModel(Struct, frozen=True, omit_defaults=True):
+    """What a saved run needs beside its weights, to answer for new rows without its data."""
+
+    shapes: dict[str, tuple[Annotated[int, Meta(ge=1)], ...]]
+    """Of one row of each column."""
+    rows: Annotated[int, Meta(ge=1)]
+    """In each step."""
+    numbers: dict[str, Number] = {}
+    labels: dict[str, Category] = {}
+    """With `numbers`, how a formula's columns were read."""
+    program: str = ""
+    """The one that a preset wrote."""
+
+
 class Past(Struct, frozen=True, omit_defaults=True):
     """A saved run. With no weights, as in format 1, opening it takes its steps again."""
 
@@ -69,6 +83,7 @@ class Past(Struct, frozen=True, omit_defaults=True):
     memory: dict[str, dict[str, Any]] = {}
     """The optimizer's, by its name in the rule and then by parameter."""
     encoding: Encoding | None = None
+    model: SavedModel | None = None
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):

@@ -8,11 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Array
+from backprop_tui.data.spec import Category, Number
 from backprop_tui.errors import InputError
+from backprop_tui.language.parse import canonical
 from backprop_tui.scenario.arrays import AFRESH, FEW
 from backprop_tui.scenario.build import Built, Progress
 from backprop_tui.scenario.files import from_tables, to_tables
-from backprop_tui.scenario.format import Change, Past, Scenario
+from backprop_tui.scenario.format import Change, Past, SavedModel, Scenario
 from backprop_tui.scenario.saved_history import (
     QUICK,
     by_name,
@@ -87,6 +89,23 @@ def record(scenario: Scenario, run: Run) -> tuple[Past, dict[str, Array]]:
     for name, values in memory.items():
         arrays |= under(f"memory/{name}/", values)
     return past, weights | arrays
+
+
+def record_model(scenario: Scenario, run: Run) -> tuple[SavedModel | None, dict[str, Array]]:
+    """What `trained.saved_in` needs beside the weights, where the data lies in another file."""
+    problem = run.problem
+    if not (run.state.step and scenario.data and scenario.data.file):
+        return None, {}
+    saved = SavedModel(
+        problem.model.columns,
+        problem.model.rows,
+        {name: how for name, how in problem.readings.items() if isinstance(how, Number)},
+        {name: how for name, how in problem.readings.items() if isinstance(how, Category)},
+        "" if scenario.loss else problem.model.text,
+    )
+    known = {*problem.names, *map(canonical, scenario.inputs)}
+    values = {k: x for k, x in problem.trained(run.state.weights).items() if k not in known}
+    return saved, under("fixed/", {name: np.asarray(x) for name, x in values.items()})
 
 
 def _listed(arrays: Mapping[str, Array]) -> dict[str, object]:

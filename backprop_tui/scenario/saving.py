@@ -17,6 +17,9 @@ from backprop_tui.scenario.format import Past, Scenario
 from backprop_tui.scenario.typed_toml import LARGEST_FILE, read_text
 from backprop_tui.storage import digest, write_for_user
 
+_MOST_BYTES_WITHIN = 200_000
+"""Few trained weights may still stand on many frozen ones."""
+
 
 def split(scenario: Scenario, name: str) -> tuple[Scenario, bytes]:
     """The scenario, and the contents of the file `name` if it has too many weights to list."""
@@ -24,7 +27,8 @@ def split(scenario: Scenario, name: str) -> tuple[Scenario, bytes]:
     if not past or not past.arrays:
         return scenario, b""
     runs = [past, *(rival.run for rival in past.race), *(pin.run for pin in past.pins)]
-    if all(run.weights for run in runs if run and run.step) and not unlisted(scenario):
+    listed = all(run.weights for run in runs if run and run.step) and not unlisted(scenario)
+    if listed and len(past.arrays) <= _MOST_BYTES_WITHIN:
         return scenario, b""
     past, arrays = replace(past, arrays=b"", file=name, checksum=digest(past.arrays)), past.arrays
     return replace(scenario, run=past), arrays

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from backprop_tui.autodiff.graph import Array, Graph, Shape, Value
 from backprop_tui.compile import Function, array_function
-from backprop_tui.data.spec import Encoding, Number
+from backprop_tui.data.spec import Encoding, Number, Reading
 from backprop_tui.errors import InputError
 from backprop_tui.language.program import Program
 from backprop_tui.language.refusal import TooLarge
@@ -66,6 +66,8 @@ class Problem:
     """Unless told how many steps to take, stop after so many with no better held-out loss."""
     scaling: Scaling | None = None
     """How its columns were scaled, where `data.scale` asked for that."""
+    readings: Mapping[str, Reading] = {}
+    """For a formula on a table, how each of its columns was read."""
 
     def __init__(
         self,

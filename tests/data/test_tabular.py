@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 from backprop_tui.data.dataset import split
-from backprop_tui.data.encoding import encode_table
+from backprop_tui.data.new_rows import NewRows
 from backprop_tui.data.spec import Data, Encoding
-from backprop_tui.data.tables import read_table
 from backprop_tui.data.tabular import from_table
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.build import build as build_scenario
@@ -216,13 +215,17 @@ def test_a_stored_encoding_gives_new_rows_the_inputs_that_training_gave(built, t
     # In another order and spelling, with no target, and with dates that alone would be unclear.
     rows = f"Color,day,a\nBLUE,2/1/2020,{A[1]}\ngreen,3/1/2020,\n"
     (path := tmp_path / "new.csv").write_text(rows)
-    known, odd = encode_table(encoding, read_table(path))
+    known, odd = NewRows(
+        path, [c.column for c in (*encoding.numbers, *encoding.categories)]
+    ).inputs(encoding)
     assert known.tolist() == trained[1].tolist()
     odd = dict(zip(encoding.inputs, odd, strict=True))
     assert (odd["a"], odd["color=red"], odd["color=blue"], odd["day"]) == (0, 0, 0, trained[2, 1])
     path.write_text("color,day,a\nred,soon,1\n")
     with pytest.raises(InputError, match=r"line 2.*not a date"):
-        encode_table(encoding, read_table(path))
+        NewRows(path, [c.column for c in (*encoding.numbers, *encoding.categories)]).inputs(
+            encoding
+        )
 
 
 def test_a_saved_encoding_outlasts_a_new_row_but_not_a_new_column():

@@ -1,10 +1,12 @@
 """The columns that a formula names, as numbers with no gaps."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from backprop_tui.data.spec import Category, Number, Reading
 from backprop_tui.data.tables.cells import Floats, Kind
 from backprop_tui.data.tables.dates import DAYS_A_YEAR, FIRST_YEAR, years
 from backprop_tui.data.tables.table import TRUTH, Table, on_lines, portion, quote
@@ -12,17 +14,25 @@ from backprop_tui.errors import InputError
 from backprop_tui.text import count
 
 
+class Numeric(NamedTuple):
+    values: dict[str, Floats]
+    notes: list[str]
+    """Sentences on all that was assumed or left out."""
+    readings: dict[str, Reading]
+
+
 def numeric_columns(
     table: Table, columns: Iterable[str], progress: Callable[[float], None] | None = None
-) -> tuple[dict[str, Floats], list[str]]:
-    """The rows that are complete in these columns, and sentences on all that was left out."""
+) -> Numeric:
+    """The rows that are complete in these columns."""
     names = list(columns)
     # A row that stops short of a column in use is dropped, wherever its other cells belong.
     table.refuse_ragged(names, short_ones_too=False)
-    values, notes = {}, list(table.notes)
+    values, notes, readings = {}, list(table.notes), {}
     for k, name in enumerate(names):
         table.column(name).read(portion(progress, k, len(names)))
-        values[name] = _as_numbers(table, name, notes)
+        readings[name] = reading_of(table, name)
+        values[name] = _as_numbers(table, readings[name], notes)
     complete = np.ones(table.rows, dtype=bool)
     gappy = []
     for name, numbers in values.items():
@@ -43,33 +53,45 @@ def numeric_columns(
             f"in {where} ({on_lines(dropped)})."
         )
         values = {name: numbers[complete] for name, numbers in values.items()}
-    return values, notes + kept_total(list(values.values()), table.lines[complete])
+    notes += kept_total(list(values.values()), table.lines[complete])
+    return Numeric(values, notes, readings)
 
 
-def _as_numbers(table: Table, name: str, notes: list[str]) -> Floats:
-    """Dates become years, and two labels become 0 and 1, in the order of the alphabet."""
+def reading_of(table: Table, name: str) -> Reading:
+    """As numbers, as dates, or as two labels in the order of the alphabet."""
     if table.is_numeric(name):
-        return table.padded_numbers(name)
-    texts = table.padded_texts(name).tolist()
-    match table.date_patterns(name):
-        case [""]:
-            notes.append(f"Read the times in {quote(name)} as hours: 9:30 is 9.5.")
-            return np.round((years(texts, "") - FIRST_YEAR) * DAYS_A_YEAR * 3600 * 24, 3) / 3600
-        case [pattern]:
-            notes.append(f"Read the dates in {quote(name)} as years: July 2020 is about 2020.5.")
-            return years(texts, pattern)
+        return Number(name)
+    if len(patterns := table.date_patterns(name)) == 1:
+        return Number(name, dates=patterns[0])
     if trouble := table.date_trouble(name):
         raise InputError(f"{table.source}, column {quote(name)}: {trouble}")
-    labels = {text.casefold(): text for text in sorted(set(texts)) if text}
+    labels = {text.casefold(): text for text in sorted(set(table.padded_texts(name))) if text}
     has_numbers = sum(table.column(name).reading.counts[: Kind.MISSING])
     if len(labels) != 2 or has_numbers or TRUTH.keys() >= labels.keys():
+        return Number(name)
+    return Category(name, tuple(labels[key] for key in sorted(labels)))
+
+
+def hours(times: Floats) -> Floats:
+    """Times of day, from the years that they are read as."""
+    return np.round((times - FIRST_YEAR) * DAYS_A_YEAR * 3600 * 24, 3) / 3600
+
+
+def _as_numbers(table: Table, reading: Reading, notes: list[str]) -> Floats:
+    name = reading.column
+    if isinstance(reading, Category):
+        zero, one = reading.values
+        notes.append(f"In {quote(name)}, read {quote(zero)} as 0 and {quote(one)} as 1.")
+        meant = {zero.casefold(): 0.0, one.casefold(): 1.0, "": np.nan}
+        return np.array([meant[text.casefold()] for text in table.padded_texts(name)])
+    if reading.dates is None:
         return table.padded_numbers(name)
-    zero, one = sorted(labels)
-    notes.append(
-        f"In {quote(name)}, read {quote(labels[zero])} as 0 and {quote(labels[one])} as 1."
-    )
-    meant = {zero: 0.0, one: 1.0, "": np.nan}
-    return np.array([meant[text.casefold()] for text in texts])
+    found = years(table.padded_texts(name).tolist(), reading.dates)
+    if reading.dates:
+        notes.append(f"Read the dates in {quote(name)} as years: July 2020 is about 2020.5.")
+        return found
+    notes.append(f"Read the times in {quote(name)} as hours: 9:30 is 9.5.")
+    return hours(found)
 
 
 def kept_total(columns: Sequence[Floats], lines: NDArray[np.uint32]) -> list[str]:

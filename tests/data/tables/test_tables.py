@@ -67,7 +67,7 @@ def read(tmp_path):
     ],
 )
 def test_the_same_table_saved_in_many_ways(read, text):
-    values, _ = numeric_columns(read(text), ["x", "y"])
+    values, *_ = numeric_columns(read(text), ["x", "y"])
     assert (values["x"].tolist(), values["y"].tolist()) == (X, Y)
 
 
@@ -254,7 +254,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, parts):
     ],
 )
 def test_tables_as_programs_and_hands_write_them(read, text):
-    values, _ = numeric_columns(read(text), ["x", "y"])
+    values, *_ = numeric_columns(read(text), ["x", "y"])
     assert (values["x"].tolist(), values["y"].tolist()) == (X, Y)
 
 
@@ -297,7 +297,7 @@ def test_a_number_as_a_name_in_a_formula(read):
 
 
 def test_two_labels_are_0_and_1(read):
-    values, notes = numeric_columns(read("x,y\n1,spam\n2,Ham\n3,\n4,ham\n"), ["y"])
+    values, notes, _ = numeric_columns(read("x,y\n1,spam\n2,Ham\n3,\n4,ham\n"), ["y"])
     assert values["y"].tolist() == [1, 0, 0]
     assert notes[0] == 'In "y", read "ham" as 0 and "spam" as 1.'
     for cells in ("a b c", "1 a a", "a a a"):
