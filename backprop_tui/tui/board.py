@@ -6,13 +6,15 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from rich.cells import set_cell_size
 from rich.segment import Segment
 from textual.app import App
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from backprop_tui.views.canvas import WIDE_TAIL, Canvas
+from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.glyphs import FIRST_MARKED, WIDE_TAIL, as_text, is_wide
 from backprop_tui.views.palette import Palette
 
 _TAIL = chr(WIDE_TAIL)
@@ -51,6 +53,16 @@ def _codes(palette: Palette, ink: int, paper: int) -> tuple[str, str, str]:
     return weight, color, ground
 
 
+def _spelled(cells: str, x: int) -> str:
+    """Some terminals give a vowel sign no cell, so its two are cleared, and the cursor is set."""
+    return "".join(
+        f"  \x1b[{at}G{as_text(c)}\x1b[{at + 2}G"
+        if ord(c) >= FIRST_MARKED and is_wide(ord(c))
+        else as_text(c)
+        for at, c in enumerate(cells, x + 1)
+    )
+
+
 def difference(
     before: Canvas, after: Canvas, palette: Palette, covered: Iterable[Region] = ()
 ) -> str:
@@ -66,6 +78,7 @@ def difference(
     if not changed.any():
         return ""
     sent, cursor, look = [], (-1, -1), ("", "", "")
+    marked = after.chars.max() >= FIRST_MARKED
     # One look after another: moving the cursor takes half the bytes that a color does.
     for x, y, text, ink, paper in sorted(_runs(after, changed), key=itemgetter(4, 3)):
         if (x, y) != cursor:
@@ -77,7 +90,7 @@ def difference(
         if codes != look:
             new = ";".join([code for code, old in zip(codes, look, strict=True) if code != old])
             sent.append(f"\x1b[{new}m")
-        sent.append(text.replace(_TAIL, ""))
+        sent.append(_spelled(text, x) if marked else text.replace(_TAIL, ""))
         cursor, look = (x + len(text), y), codes
     return "".join(sent) + "\x1b[0m"
 
@@ -126,5 +139,7 @@ class Board(Widget):
         shown.paste(self.canvas, -crop.x, -crop.y)
         rows: list[list[Segment]] = [[] for _ in range(crop.height)]
         for _, y, text, ink, paper in _runs(shown, np.ones(shown.chars.shape, dtype=bool)):
-            rows[y].append(Segment(text.replace(_TAIL, ""), self.palette.style(ink, paper)))
+            # Padded, since Textual finds a dialog's columns by Rich's widths.
+            words = set_cell_size(as_text(text), len(text))
+            rows[y].append(Segment(words, self.palette.style(ink, paper)))
         return [Strip(row, crop.width) for row in rows]

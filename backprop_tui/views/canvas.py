@@ -8,17 +8,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from rich.cells import cell_len
 
-from backprop_tui.text import printable
+from backprop_tui.views.glyphs import WIDE_TAIL, as_text, cell_len, in_cells, is_wide
 from backprop_tui.views.palette import Ink
 
 Span: TypeAlias = str | tuple[str, int]
 """Text, alone or with its ink."""
 
 _FIRST_CJK = 0x2E80
-WIDE_TAIL = 0
-"""The character in the second cell of a glyph that is two cells wide."""
 
 
 class Box(NamedTuple):
@@ -85,7 +82,7 @@ class Canvas:
         """Blank each half of a wide glyph whose other half was clipped or drawn over."""
         tails = self.chars == WIDE_TAIL
         if tails.any() or self.chars.max(initial=0) >= _FIRST_CJK:
-            wide = [code for code in set(self.chars.flat) if cell_len(chr(code)) == 2]
+            wide = [code for code in set(self.chars.flat) if is_wide(int(code))]
             heads = np.isin(self.chars, wide)
             whole = heads[:, :-1] & tails[:, 1:]
             heads[:, :-1] &= ~whole
@@ -97,8 +94,7 @@ class Canvas:
         return str(self.chars[y].astype("<u4").tobytes(), "utf-32-le")
 
     def __str__(self) -> str:
-        rows = (self.line(y).replace(chr(WIDE_TAIL), "").rstrip() for y in range(self.height))
-        return "\n".join(rows)
+        return "\n".join(as_text(self.line(y)).rstrip() for y in range(self.height))
 
 
 def width_of(spans: Iterable[Span]) -> int:
@@ -109,10 +105,15 @@ def shorten(text: str, width: int) -> str:
     """`text`, cut with an ellipsis if it is wider than `width` cells."""
     if cell_len(text) <= width:
         return text
-    text = text[: max(0, width - 1)]
-    while text and cell_len(text) >= width:
-        text = text[:-1]
-    return text + "…" if width > 0 else ""
+    return chop(text, width - 1) + "…" if width > 0 else ""
+
+
+def chop(text: str, width: int) -> str:
+    """As much of `text` as fits in `width` cells. A letter keeps its marks."""
+    if text.isascii():
+        return text[:width]
+    cells = in_cells(text)
+    return as_text(cells[: width - (cells[width : width + 1] == chr(WIDE_TAIL))])
 
 
 def name_width(name: str, room: int) -> int:
@@ -132,12 +133,5 @@ def shorten_name(name: str, width: int) -> str:
 def _codes(text: str) -> NDArray[np.uint32]:
     """A code point for each cell. Kept, since most of a frame's texts were in the one before."""
     if not (text.isascii() and text.isprintable()):
-        text = _one_character_a_cell(text)
+        text = in_cells(text)
     return np.frombuffer(text.encode("utf-32-le"), dtype="<u4")
-
-
-def _one_character_a_cell(text: str) -> str:
-    text = printable(text).replace("\n", " ")
-    if cell_len(text) == len(text) and max(text, default="") < chr(_FIRST_CJK):
-        return text
-    return "".join((c + chr(WIDE_TAIL))[: cell_len(c)] for c in text)

@@ -1,11 +1,10 @@
 """Running text, wrapped into lines of spans."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from rich.cells import cell_len, chop_cells, set_cell_size
-
-from backprop_tui.views.canvas import Span, width_of
+from backprop_tui.views.canvas import Span, chop, width_of
+from backprop_tui.views.glyphs import WIDE_TAIL, as_text, cell_len, in_cells
 from backprop_tui.views.palette import BOLD, Ink
 
 Line = list[tuple[str, int]]
@@ -30,7 +29,7 @@ def wrap(
             lines.append([])
             used = 0
         for text, color in word:
-            for part in chop_cells(text, width) if cell_len(text) > width else (text,):
+            for part in _parts(text, width) if cell_len(text) > width else (text,):
                 if used + cell_len(part) > width:
                     lines.append([])
                     used = 0
@@ -50,6 +49,16 @@ def wrap(
     return lines
 
 
+def _parts(word: str, width: int) -> Iterator[str]:
+    """A word that is longer than a line."""
+    cells, start = in_cells(word), 0
+    while start < len(cells):
+        end = start + width
+        end -= cells[end : end + 1] == chr(WIDE_TAIL)
+        yield as_text(cells[start:end])
+        start = end
+
+
 def _inked(spans: Iterable[Span]) -> Line:
     return [(span, Ink.TEXT) if isinstance(span, str) else span for span in spans]
 
@@ -66,7 +75,7 @@ def _cut(line: Line, width: int) -> Line:
     kept: Line = []
     for text, ink in line:
         if (room := width - width_of(kept)) > 0:
-            kept.append((text if cell_len(text) <= room else set_cell_size(text, room), ink))
+            kept.append((text if cell_len(text) <= room else chop(text, room), ink))
     return kept
 
 
