@@ -12,6 +12,7 @@ from backprop_tui.tui.startup import hurrying
 from backprop_tui.views.catalog import check_shown
 
 WELCOME = "New here? Press n to walk through it, s to step downhill, or c for the course."
+_COURSE = "Press c for the course, or m for other scenarios."
 
 
 def need_terminal() -> None:
@@ -36,6 +37,9 @@ def open_playground(source: Mapping[str, Any], theme: str | None, braille: bool)
     playground = playground_from(source, default="chain", quiet=True)
     check_shown(playground)
     need_terminal()
+    bare = not any(source.values())
     if is_first_visit(data_folder()):
-        playground.message = f"{WELCOME}\n{playground.message}"
+        playground.message, playground.newcomer = f"{WELCOME}\n{playground.message}", bare
+    elif bare:
+        playground.message += f"\n{_COURSE}"
     run_app(Study(playground, data_folder()), theme, braille)

@@ -8,7 +8,7 @@ from backprop_tui.playground import editing, looking, moving, nodes, stepping, t
 from backprop_tui.playground.entries import entries, entry
 from backprop_tui.playground.facts import measure
 from backprop_tui.playground.layer_commands import on_layers, select, show
-from backprop_tui.playground.locks import check_unlocked
+from backprop_tui.playground.locks import LOCKS, check_unlocked
 from backprop_tui.playground.scale import scale
 from backprop_tui.playground.sentence_commands import on_sentences
 from backprop_tui.playground.state import Command, Going, Playground
@@ -69,5 +69,7 @@ def perform(playground: Playground, line: str, going: Going | None = None) -> No
         raise
     finally:
         playground.going = None
+    if name not in (*LOCKS["walk"], *LOCKS["point"], "focus", "zoom", "select"):
+        playground.newcomer = False
     if name in ("focus", "zoom", "show", "log") and not playground.message:
         playground.message = said

@@ -82,6 +82,9 @@ class Playground:
         self._kept: dict[str, tuple[object, Any]] = {}
         self.detail: Literal["full", "brief", "none"] = "full"
         """How much a lesson lets the diagnoses say."""
+        self.newcomer = False
+        """On a first visit, the screen holds back the words of the walk and of descent until
+        each is used."""
         self.selection: Selection = axes.opening(self)
         self.message = f"{backward_pass.said(self)} {self.message}".strip()
 

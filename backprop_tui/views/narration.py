@@ -80,15 +80,17 @@ def narration(playground: Playground) -> list[Span]:
 def draw_status(playground: Playground, width: int) -> Canvas:
     canvas, run = Canvas(width, 1, Ink.PANEL), playground.run
     x = 1
-    for word, value, room in (
+    readouts = (
         ("step", str(run.state.step), 5),
         ("loss", number(playground.loss, 4), 9),
         ("lr", brief(run.rate, 5) if run.settings.optimizer.has_rate else "none", 7),
-    ):
+    )
+    for word, value, room in readouts[:2] if playground.newcomer else readouts:
         value = value.ljust(room if width >= 60 else 0)
         x = canvas.write(x, 0, [(f"{word} ", Ink.DIM), (value, Ink.STRONG), " "])
     schedule = "" if run.settings.schedule == "constant" else f", {run.settings.schedule}"
-    x = canvas.put(x, 0, run.settings.name + schedule, Ink.TEXT)
+    if not playground.newcomer:
+        x = canvas.put(x, 0, run.settings.name + schedule, Ink.TEXT)
     state: list[Span] = []
     for metric, word in (("test_accuracy", "held-out"), ("train_accuracy", "accuracy")):
         if not seeks_minimum(playground.problem) and metric in playground.metrics:

@@ -177,7 +177,7 @@ def _draw_title(frame: Frame, playground: Playground, pane: Pane, box: Box) -> N
 def _draw_acts(frame: Frame, playground: Playground, end: int, y: int, title: int) -> int:
     """The five acts, which end at column `end`. Returns the column at which they begin.
 
-    Outside the walk they give way to a `title` that needs their room.
+    Outside the walk they give way to a `title` that needs their room, and spare a newcomer.
     """
     position = playground.position
     now = None if position is None else playground.walk.acts[position]
@@ -188,7 +188,8 @@ def _draw_acts(frame: Frame, playground: Playground, end: int, y: int, title: in
     names = [
         f" {k} {word.capitalize()} " if wide else f" {word} " for k, word in enumerate(words, 1)
     ]
-    if end < 70 or (now is None and sum(map(len, names)) + title > end):
+    crowded = playground.newcomer or sum(map(len, names)) + title > end
+    if end < 70 or (now is None and crowded):
         names = [name * (act == now) for act, name in zip(ACTS, names, strict=True)]
     x = start = end - sum(map(len, names))
     for act, name in zip(ACTS, names, strict=True):

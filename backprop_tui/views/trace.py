@@ -79,7 +79,8 @@ def draw_losses(
 
 def _slider_rows(playground: Playground, height: int) -> int:
     """A lesson that locks the rate has no use for it. A second row explains the marks."""
-    if height < 4 or ("rate" in playground.locked and not playground.predicting):
+    locked = "rate" in playground.locked and not playground.predicting
+    if height < 4 or locked or playground.newcomer:
         return 0
     marked = seeks_minimum(playground.problem) or 0 < marks_work(playground.run) <= KEY
     return 2 if height >= 7 and marked else 1

@@ -28,9 +28,9 @@ def test_the_first_visit_is_welcomed_and_stray_bytes_do_no_harm():
         terminal.wait_for(r"━ Loss over w1 and w2 ━+\n", 30)
         terminal.press("q")
         assert terminal.process.wait(30) == 0
-    with Terminal(COMMAND, (80, 23)) as terminal:
+    with Terminal(COMMAND[:-1], (80, 23)) as terminal:
         terminal.wait_for("step 0", 60)
-        assert "New here" not in terminal.text
+        assert "New here" not in terminal.text and "c for the course" in terminal.text
 
 
 @pytest.mark.parametrize("hangups", [signal.SIG_DFL, signal.SIG_IGN])

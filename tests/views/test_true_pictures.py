@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from backprop_tui.playground.commands import perform
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.views.canvas import shorten_name
 from backprop_tui.views.chart import Series, draw_chart
@@ -54,9 +55,22 @@ def test_two_lines_in_the_same_cells_both_show_their_ink():
     assert min(inks.count(series(0)), inks.count(series(1))) >= 10
 
 
-def test_gradients_of_a_batch_and_of_an_example_say_which_they_are():
-    text = screen(played("residual", "backward"))
-    assert "in batch" in text and "Size by layer, per example" in text
+def test_the_pane_and_the_note_give_a_layers_gradient_one_size():
+    text = " ".join(screen(played("vanishing", "backward", "step")).split())
+    last, first = map(float, re.search(r"from (\S+) at layer 8 to (\S+) at layer 1", text).groups())
+    sizes = [float(size) for size in text.partition(" per row")[0].split()[-9:-1]]
+    assert (sizes[0], sizes[-1]) == pytest.approx((first, last), rel=0.1)
+
+
+def test_a_newcomer_meets_the_words_of_the_walk_and_of_descent_as_each_is_used():
+    playground = played("chain")
+    playground.newcomer, met = True, []
+    for command in ("focus next", "next", "backward", "step"):
+        perform(playground, command)
+        met.append(
+            [word for word in ("seed", "steep", "sgd", "stable") if word in screen(playground)]
+        )
+    assert met == [[], ["seed"], ["steep"], ["seed", "steep", "sgd", "stable"]]
 
 
 def test_a_slope_on_a_great_height_is_not_called_level():

@@ -173,8 +173,8 @@ def _linear(run: Run, survey: Survey, dials: Dials | None) -> Iterator[Note]:
     if not (network.linear and network.stacked):
         return
     if survey.hidden:
-        text = f"With no activation, the {network.depth:,} layers multiply "
-        text += "out to one matrix, which can only draw straight lines."
+        text = f"With no activation, {count(len(survey.hidden), 'hidden layer')} and the output "
+        text += "layer multiply out to one matrix, which can only draw straight lines."
         yield _diagnosis("linear", text, _activations(dials, "tanh", "relu"))
     elif run.state.step >= 200 and run.metrics.get("train_accuracy", 1) < 0.7:
         text = f"With no hidden layer, it gets {run.metrics['train_accuracy']:.0%} of "

@@ -105,7 +105,10 @@ def _readouts(scene: Scene, frame: Frame, width: int) -> tuple[list[Row], list[R
     if any(slopes) and all(map(math.isfinite, slopes)):
         right, lower = frame.heading(-slopes[0], -sum(slopes[1:]))
         way = arrow_glyph(right, -lower)
-    rows += [(steepness, Ink.DIM, size, Ink.TEXT), (downhill, Ink.DIM, way, look.DOWNHILL_INK)]
+    rows.append((downhill, Ink.DIM, way, look.DOWNHILL_INK))
+    if not scene.slopes_shown:
+        return rows, []
+    rows.insert(1, (steepness, Ink.DIM, size, Ink.TEXT))
     room = max(
         5, width - 1 - max(name_width(label, 5 if label == "slope" else 4) for label in labels)
     )

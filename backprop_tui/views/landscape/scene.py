@@ -51,6 +51,8 @@ class Scene:
     measured: Callable[[Window], tuple[Array | None, bool]] | None = None
     """For a loss that takes a pass for each point: a window's picture so far, from edge to edge,
     and whether it is of this very slice."""
+    slopes_shown: bool = True
+    """Whether the gradient is read out in numbers, beside its arrows."""
 
     @property
     def names(self) -> tuple[str, ...]:

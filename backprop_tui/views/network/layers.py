@@ -65,9 +65,20 @@ def draw_layers(playground: Playground, width: int, height: int, palette: Palett
         texts += [str(column.layer), str(column.layer % 100)]
         _heading(canvas, column.x - (room - layout.cell) // 2, room, texts, Ink.TEXT, shown.active)
         _draw_units(canvas, layout, column, shown.array, scale, palette)
-        _draw_marks(canvas, playground, layout, column, shown, sizes[column.layer])
+        size = _captioned(playground, now, column.layer, sizes[column.layer])
+        _draw_marks(canvas, playground, layout, column, shown, size)
     _draw_ends(canvas, playground, layout, now)
     return canvas
+
+
+def _captioned(playground: Playground, now: Progress, layer: int, size: float) -> float:
+    """A batch's gradients are sized for one example, as the chart and the diagnoses size them."""
+    if not now.backward or now.seen.rows == 1 or now.flow.route.by is not None:
+        return size
+    seen = survey(playground)
+    if playground.position is None:
+        return seen.sizes[1][layer]
+    return size * now.seen.rows if seen.averages else size
 
 
 def _centered(canvas: Canvas, x: int, y: int, room: int, texts: list[str], *look: int) -> None:
@@ -218,8 +229,8 @@ def _draw_ends(canvas: Canvas, playground: Playground, layout: Layout, now: Prog
         canvas.put(last.x + layout.cell + 1, last.row(unit), text, Ink.DIM)
     x, room, loss = layout.loss_x + 1, LOSS_WIDTH - 2, now.loss()
     _heading(canvas, x, room, [loss.name, "∂L" if now.backward else "L"], Ink.TEXT, loss.active)
-    if now.backward and now.seen.rows > 1:  # the chart of sizes has one example's gradients
-        canvas.put(layout.loss_x + 1, canvas.height - 1, "in batch", Ink.DIM)
+    if now.backward and now.seen.rows > 1 and now.flow.route.by is None:
+        canvas.put(layout.loss_x + 1, canvas.height - 1, "per row", Ink.DIM)
     if loss.array is None:
         canvas.put(x, middle, "·".center(room), Ink.FAINT)
     else:

@@ -52,12 +52,12 @@ def draw_collapse(playground: Playground, width: int, height: int, palette: Pale
     x = seen.train.x[0]
     with np.errstate(all="ignore"):
         both = (
-            (f"{depth:,} layers", seen.activations[-1][0, 0]),
+            ("the network", seen.activations[-1][0, 0]),
             ("one matrix", (x @ matrix + bias)[0]),
         )
     top = tall + (height > tall + 3)
     for y, (label, value) in enumerate(both, top):
-        canvas.write(1, y, [(f"{label:<11}give ", Ink.DIM), (number(value, 9), Ink.STRONG)])
+        canvas.write(1, y, [(f"{label:<12}gives ", Ink.DIM), (number(value, 8), Ink.STRONG)])
     canvas.put(
         1, top + 2, shorten(f"on all rows they differ by {number(gap, 1)}", width - 1), Ink.DIM
     )

@@ -57,6 +57,7 @@ def _scene(playground: Playground) -> Scene:
         run.propose()[0] if foreseen and not plain and not run.failure else None,
         others,
         None if problem.scalar else partial(_measured, playground),
+        slopes_shown=not playground.newcomer or playground.direction == "backward",
     )
 
 
