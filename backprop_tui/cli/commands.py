@@ -93,6 +93,7 @@ _source: Callable[[Any], Any] = _together(
     click.option("--fix", multiple=True, metavar="k=3", help="Names that are not trained."),
     click.option("--data", metavar="FILE.csv", help="A table. Names in the formula match columns."),
     click.option("--target", metavar="COLUMN", help="Fit a network that predicts this column."),
+    click.option("--text", metavar="FILE", help="Learn this text, a character at a time."),
     click.option("--batch", type=int, metavar="N", help="Rows in each step; 0 for all."),
     click.option("--optimizer", metavar="NAME", help="sgd, momentum, adam, and four more."),
     click.option("--lr", metavar="RATE", help="The learning rate."),
@@ -111,7 +112,7 @@ _PATH = click.Path(path_type=Path)
 _LOOKS = "about view"
 _TRAINING = "steps optimizer"
 _IGNORED_KEYS = {
-    "grad": f"title {_LOOKS} {_TRAINING} data.batch sequence.batch model.dropout",
+    "grad": f"title {_LOOKS} {_TRAINING} data.batch sequence.batch text.batch model.dropout",
     "verify": f"title {_LOOKS} {_TRAINING} model.dropout",
     "explain": f"{_LOOKS} steps optimizer.patience",
     "run": "title about view.axes view.x view.y view.show view.ghost",
@@ -144,7 +145,7 @@ def cli() -> None:
     """A playground for backpropagation and gradient descent. With no command, it opens.
 
     SOURCE is a built-in scenario's name or the path of a scenario file. In its place, give
-    --loss FORMULA, or --data FILE.csv with --target COLUMN.
+    --loss FORMULA, --data FILE.csv with --target COLUMN, or --text FILE.
     """
 
 
@@ -249,6 +250,7 @@ def verify(reveal: bool, as_json: bool, **source: Any) -> None:
         "run rosenbrock --optimizer adam --lr 0.05 --steps 2000",
         "run --loss '(w*miles - km)^2' --data trips.csv",
         "run --data flowers.csv --target species",
+        "run --text names.txt --save names.toml",
         "run bowl --race 'momentum adam:0.3'",
     )
 )

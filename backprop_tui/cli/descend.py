@@ -95,7 +95,7 @@ def descend(
         "steps": run.state.step,
         "loss": run.loss,
         "parameters": dict(run.problem.point(run.state.weights)),
-        "metrics": run.metrics,
+        "metrics": run.metrics | run.problem.final_metrics(run.state.weights),
         "optimizer": run.settings.name,
         "lr": _rate(run.settings),
         "rates": {"stable": start.stable, "best": start.best, "why": start.why},
@@ -142,7 +142,7 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
         show("In the original units of the columns:")
         _show_parameters(result["original_parameters"])
     if not seeks_minimum(run.problem):  # otherwise its one metric is its loss
-        show_values(run.metrics)
+        show_values(result["metrics"])
     if stable := result["rates"]["stable"]:
         best = f", and the best is {brief(rate, 5)}" if (rate := result["rates"]["best"]) else ""
         show(f"At the start, rates below {brief(stable, 5)} are stable{best}.")

@@ -36,9 +36,10 @@ def _checksum(path: Path) -> bytes:
 def _check_replaceable(path: Path, playground: Playground) -> None:
     if not path.is_file() or not path.stat().st_size:
         return
-    data, receipt = playground.scenario.data, _receipt(path)
-    if data and data.file and path.samefile(data.file):
-        raise InputError(f"--csv: {path} is the table that this run reads. Name another file.")
+    scenario, receipt = playground.scenario, _receipt(path)
+    if scenario.file and path.samefile(scenario.file):
+        what = "text" if scenario.text else "table"
+        raise InputError(f"--csv: {path} is the {what} that this run reads. Name another file.")
     if not receipt.is_file():
         raise InputError(f"--csv: {path} holds something else. Remove it, or name another file.")
     if receipt.read_bytes() != _checksum(path):

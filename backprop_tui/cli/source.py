@@ -53,10 +53,12 @@ def _changes(options: Mapping[str, Any], scenario: Scenario) -> dict[str, tuple[
         rate = None if options["lr"] is None else read_number(options["lr"])
     except InputError as error:
         raise InputError(f"--lr: {error}") from None
+    rows = "sequence" if scenario.sequence else "text" if scenario.text else "data"
     given = {
+        "text.file": ("--text", options.get("text")),
         "data.file": ("--data", options["data"]),
         "data.target": ("--target", options["target"]),
-        "sequence.batch" if scenario.sequence else "data.batch": ("--batch", options["batch"]),
+        f"{rows}.batch": ("--batch", options["batch"]),
         "optimizer.name": ("--optimizer", options["optimizer"] and options["optimizer"].lower()),
         "optimizer.lr": ("--lr", rate),
         "seed": ("--seed", options["seed"]),
@@ -67,7 +69,8 @@ def _changes(options: Mapping[str, Any], scenario: Scenario) -> dict[str, tuple[
             raise InputError(f"{option} and --set {key} set the same thing. Give one of them.")
         changes[key] = f"--set {key:.100}", value
     replaced = ("data.columns", "data.kind") if options["data"] else ()
-    return dict.fromkeys(replaced, ("--data", None)) | changes
+    unset: dict[str, tuple[str, object]] = dict.fromkeys(replaced, ("--data", None))
+    return unset | ({"text.kind": ("--text", None)} if options.get("text") else {}) | changes
 
 
 def scenario_from(
@@ -77,6 +80,10 @@ def scenario_from(
     source, loss, data, target = (options[key] for key in ("source", "loss", "data", "target"))
     if data == "":
         raise InputError("--data: the name is empty. Give the path of a table.")
+    if (text := options.get("text")) == "":
+        raise InputError("--text: the name is empty. Give the path of a text file.")
+    if text and (data or target):
+        raise InputError("give --text or a table, not both.")
     if target == "":
         raise InputError("--target: the name is empty. Give the name of a column.")
     if source and loss is not None:
@@ -85,7 +92,7 @@ def scenario_from(
         raise InputError("--data needs --target COLUMN for a network, or --loss for a formula.")
     if not source and target and not data:
         raise InputError("--target needs --data FILE.csv.")
-    if not source and loss is None and not data and not (source := default):
+    if not source and loss is None and not (data or text) and not (source := default):
         raise InputError("give a scenario, such as bowl, or --loss FORMULA. `list` names them all.")
     path = locate(source) if source else None
     title = "Your formula" if loss is not None else f"{target} from {Path(data or '').name}"
@@ -94,6 +101,11 @@ def scenario_from(
     )
     blank = replace(blank, loss=loss)
     original = scenario = read(path) if path else blank
+    if text and not scenario.text:
+        if path and not is_program(path):
+            raise InputError(f"--text: {source} is no model of text. Leave one of them out.")
+        title = scenario.title if path else Path(text).name
+        scenario = replace(from_tables({"title": title, "text": {}}), loss=scenario.loss)
     at, fix = _point("--at", options["at"]), _point("--fix", options["fix"])
     if at or fix:
         scenario = _placed(scenario, at, fix)

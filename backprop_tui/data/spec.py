@@ -23,6 +23,11 @@ Rules: TypeAlias = Literal[1, 2]
 
 LONGEST_SENTENCE = 1000
 """In words."""
+LONGEST_CONTEXT = 256
+"""In characters."""
+
+TextKind: TypeAlias = Literal["mirror", "sums"]
+Form: TypeAlias = Literal["list", "running"]
 
 
 class Number(Struct, frozen=True, omit_defaults=True):
@@ -48,6 +53,20 @@ Reading: TypeAlias = Number | Category
 """How a column of a table is read. To a formula, a category's two values are 0 and 1."""
 
 
+class Alphabet(Struct, frozen=True):
+    """How a text became numbers: each character is its place in `letters`."""
+
+    letters: Annotated[str, Meta(min_length=2)]
+    """In the order of their code points."""
+    context: Annotated[int, Meta(ge=1, le=LONGEST_CONTEXT)]
+    listed: bool
+    """Whether the text is a list, whose items each begin and end at a line break."""
+
+    def __post_init__(self) -> None:
+        if list(self.letters) != sorted({*self.letters, *"\n" * self.listed}):
+            raise InputError("its letters must be in order, each once, with a list's line break.")
+
+
 class Encoding(Struct, frozen=True, omit_defaults=True):
     """How a table became numbers. Weights mean what they meant only under the same encoding."""
 
@@ -59,6 +78,8 @@ class Encoding(Struct, frozen=True, omit_defaults=True):
     """Empty where the target is a number."""
     units: tuple[float, _Spread] = (0.0, 1.0)
     """Such a number is the first of these plus the second times the network's output."""
+    alphabet: Alphabet | None = None
+    """For a text, in place of all the rest."""
 
     @property
     def inputs(self) -> tuple[str, ...]:

@@ -55,7 +55,7 @@ def opening(playground: Playground) -> Selection:
             raise InputError(f"view.{key}: give two finite numbers, the lower first.")
     if playground.scenario.sequence:
         playground.speeds["descent"] = 60
-    if problem.dataset:
+    if problem.dataset or playground.scenario.text:
         playground.speeds["descent"] = 120
     if view.x and view.y:
         state.window = Window(view.x, view.y)

@@ -51,7 +51,9 @@ def _present(playground: Playground) -> dict[str, Value]:
     """A scaling suits one formula only, so these are for the columns as they were read."""
     problem, weights = playground.problem, playground.run.state.weights
     weights = problem.scaling.original(weights) if problem.scaling else weights
-    return problem.point(weights) | problem.fixed
+    alphabet = problem.encoding.alphabet if problem.encoding else None
+    sizes = {"letters": float(len(alphabet.letters))} if alphabet else {}
+    return sizes | problem.point(weights) | problem.fixed
 
 
 def _columns(playground: Playground, names: list[str]) -> dict[str, Shape]:
@@ -61,6 +63,8 @@ def _columns(playground: Playground, names: list[str]) -> dict[str, Shape]:
     if scenario.sequence:
         neighbors = {"word_before", "word_after"}.intersection(names)
         known = known | dict.fromkeys(sorted(neighbors), known["words"])
+    if scenario.text and "real" in names:
+        known = known | {"real": known["X"]}
     if scenario.has_target or not data:
         return known if known.keys() & set(names) else {}
     inline = {canonical(name): np.shape(x[0]) for name, x in data.columns.items()}
@@ -89,15 +93,16 @@ def drafted(playground: Playground, text: str) -> Draft:
     """Names keep their values, unless the text now gives them another shape or another start."""
     problem, present = playground.problem, _present(playground)
     old, free = problem.model, mentioned(text)
+    constant = present.keys() - problem.names
     columns = _columns(playground, [name for name in free if name not in present])
     guessed = [name for name in free if name not in {*present, *columns, *CONSTANTS}]
     if guessed:
         refuse_run_together(text, {*present, *columns})
 
     def model_on(given: Mapping[str, Value]) -> Model:
-        trained = {k: x for k, x in given.items() if k not in problem.fixed}
+        trained = {k: x for k, x in given.items() if k not in constant}
         trained |= {name: default_value(k) for k, name in enumerate(guessed)}
-        fixed = {k: x for k, x in given.items() if k in problem.fixed}
+        fixed = {k: x for k, x in given.items() if k in constant}
         try:
             return Model(text, trained, fixed, columns, old.rows if columns else 0, old.seed)
         except FormulaError as error:
@@ -122,7 +127,7 @@ def drafted(playground: Playground, text: str) -> Draft:
         fits = name in present and np.shape(present[name]) == declared.shape
         if fits and _starts_alike(name, old.usual, new):
             kept[name] = present[name]
-    held = [name for name in (*model.starts, *model.fixed) if name in problem.fixed]
+    held = [name for name in (*model.starts, *model.fixed) if name in constant]
     if not model.starts.keys() - held:  # x^2 + y^2 is a new formula, even where x and y were fixed
         held = [name for name in held if name in new.counted]
     used = [name for name in columns if name in free]
@@ -148,6 +153,7 @@ def edited(playground: Playground, draft: Draft) -> Scenario:
         parameters=written(point), inputs=written({name: values[name] for name in draft.fixed}),
         optimizer=settings, data=data if draft.columns else None,
         sequence=before.sequence if draft.columns else None,
+        text=before.text if draft.columns else None,
     )  # fmt: skip
     guessed = [name for name in draft.guessed if name in point]
     if not (guessed and model.scalar):

@@ -73,9 +73,8 @@ class Experiment:
         self._earlier: deque[tuple[Scenario, Run, list[Rival]]] = deque(maxlen=50)
 
     def _pinned(self, pin: Scenario, arrays: dict[str, Array], progress: Progress | None) -> Rival:
-        data = self.scenario.data
-        if data and pin.data and pin.run and pin.run.data and not pin.data.file:
-            pin = replace(pin, data=replace(pin.data, file=data.file))
+        if pin.run and pin.run.data and not pin.file and not (pin.text and pin.text.kind):
+            pin = pin.with_file(self.scenario.file)
         run, _ = restore(build(pin), arrays, progress)
         return Rival(run, True, replace(pin, run=None))
 
@@ -108,7 +107,7 @@ class Experiment:
             theirs, more = record(own or scenario, run)
             if own:
                 # A pin names no file unless it must, so that the table can move.
-                pin = setup_of(own) if scenario.data else replace(setup_of(own), data=own.data)
+                pin = setup_of(own).with_file(None if scenario.file else own.file)
                 pins.append(replace(pin, optimizer=spelt_out(run.settings), run=theirs))
             else:
                 race.append(Racer(spelt_out(run.settings), theirs))

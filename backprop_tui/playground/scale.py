@@ -24,7 +24,7 @@ def unscaled(scenario: Scenario, problem: Problem, weights: Vector) -> Scenario:
 def scale(playground: Playground, text: str) -> None:
     """`scale x1 x2`, or `scale off`. Alone, it scales every column that it can, or goes back."""
     problem, run = playground.problem, playground.run
-    if not problem.rows or playground.scenario.sequence:
+    if not problem.rows or playground.scenario.sequence or playground.scenario.text:
         raise InputError("this formula has no columns to scale.")
     if not seeks_minimum(problem):
         raise InputError("the inputs of a model with a target are always scaled.")

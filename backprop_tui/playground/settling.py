@@ -219,7 +219,7 @@ def _enough(run: Run) -> int:
             return _MOST_NEWTON_STEPS
         return min(_MOST_NEWTON_STEPS, max(20, _MOST_WORK // bowl_work(run.problem)))
     if not seeks_minimum(run.problem):
-        return _MOST_STEPS // 5
+        return run.problem.most_steps
     if run.problem.stochastic:  # noise never settles
         return _MOST_STEPS // 10
     return min(_MOST_STEPS, max(200, _MOST_WORK // run.problem.work))

@@ -81,11 +81,14 @@ def change(playground: Playground, changes: dict[str, object]) -> None:
     """Set scenario keys. The optimizer's continue the run; any other starts a new one."""
     for key in changes:
         # A command may come from a workshop's guest, so none of them names a file.
-        if key.partition(".")[0] in ("run", "view", "check") or key in ("data", "data.file"):
+        table, _, inner = key.partition(".")
+        if table in ("run", "view", "check") or (
+            table in ("data", "text") and inner in ("", "file")
+        ):
             raise InputError(f"{key} can be set only in a scenario file.")
     present = replace(playground.scenario, optimizer=playground.run.settings)
     scenario = changed(present, changes)
-    if scenario.is_network != present.is_network:
+    if (scenario.is_network, not scenario.text) != (present.is_network, not present.text):
         raise InputError("that is another kind of experiment. Open one from the menu.")
     if replace(scenario, optimizer=present.optimizer) == present:
         playground.run.change(scenario.optimizer)

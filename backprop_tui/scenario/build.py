@@ -20,6 +20,7 @@ from backprop_tui.language.parse import canonical, mentioned, refuse_run_togethe
 from backprop_tui.scenario.arrays import Unlisted
 from backprop_tui.scenario.format import Scenario, array_of
 from backprop_tui.scenario.sequences.spec import Sequence
+from backprop_tui.scenario.text.spec import Text
 from backprop_tui.text import count, dimensions
 from backprop_tui.training.columns import scaling_of
 from backprop_tui.training.curvature import curvature
@@ -59,6 +60,8 @@ class NoLoss(InputError):
 
 def build(scenario: Scenario, progress: Progress | None = None) -> Built:
     data = scenario.data or Data()
+    if scenario.text:
+        return _on_text(scenario, scenario.text)
     if scenario.model and (scenario.loss is not None or scenario.sequence):
         raise InputError("a scenario with a [model] has neither a loss nor a [sequence].")
     if data.scale and scenario.loss is None:
@@ -223,6 +226,22 @@ def _on_sentences(scenario: Scenario, spec: Sequence) -> Built:
     if problem.result_shape:
         raise NoLoss(Built(scenario, problem, []), problem.result_shape)
     return Built(scenario, problem, [])
+
+
+def _on_text(scenario: Scenario, spec: Text) -> Built:
+    from backprop_tui.scenario.text.build import corpus_for, described, text_problem
+
+    if scenario.model or scenario.sequence or scenario.data:
+        raise InputError("a scenario with a [text] has no [model], [sequence] or [data].")
+    version = stamp(Path(spec.file)) if spec.file else None
+    corpus = corpus_for(spec, version, scenario.seed)
+    problem = text_problem(spec, corpus, scenario.loss, *_given(scenario))
+    if problem.result_shape:
+        raise NoLoss(Built(scenario, problem, []), problem.result_shape)
+    if (settings := scenario.optimizer).lr is None:
+        adaptive = settings.optimizer.adaptive and settings.name != "adagrad"
+        scenario = replace(scenario, optimizer=replace(settings, lr=0.003 if adaptive else 0.1))
+    return Built(scenario, problem, described(spec, version, problem) if spec.file else [])
 
 
 def _for_a_target(settings: Settings, own: bool) -> Settings:

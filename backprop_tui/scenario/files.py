@@ -21,17 +21,17 @@ PROGRAM_ENDINGS = (".py", ".txt")
 
 def anchored(scenario: Scenario, folder: Path) -> Scenario:
     """`scenario`, with its path taken as relative to `folder`."""
-    if not scenario.data or not scenario.data.file:
+    if not scenario.file:
         return scenario
-    file = folder.absolute() / os.path.expanduser(scenario.data.file)  # noqa: PTH111 (never raises)
-    return replace(scenario, data=replace(scenario.data, file=str(file)))
+    file = folder.absolute() / os.path.expanduser(scenario.file)  # noqa: PTH111 (never raises)
+    return scenario.with_file(str(file))
 
 
 def name_optimizer(tables: dict[str, Any]) -> None:
     """A network that names no optimizer gets Adam. Only its tables can tell that from sgd."""
     data = tables.get("data")
     fits = "loss" not in tables or (isinstance(data, dict) and data.keys() & {"target", "kind"})
-    if fits and "sequence" not in tables:
+    if (fits or "text" in tables) and "sequence" not in tables:
         optimizer = tables.setdefault("optimizer", {})
         if isinstance(optimizer, dict):
             optimizer.setdefault("name", "adam")
@@ -110,7 +110,7 @@ def to_tables(scenario: Scenario) -> dict[str, Any]:
     tables: dict[str, Any] = _as_toml(msgspec.to_builtins(scenario, enc_hook=_plain))
     if scenario.data:
         _name_rules(tables, scenario.data.rules)
-    if scenario.has_target:  # where sgd is not the default
+    if scenario.has_target or scenario.text:  # where sgd is not the default
         tables["optimizer"] = {"name": scenario.optimizer.name, **tables.get("optimizer", {})}
     return tables
 
@@ -129,10 +129,10 @@ def file_tables(scenario: Scenario, folder: Path | None) -> dict[str, Any]:
     tables = {"format": FORMAT, **to_tables(scenario)}
     if not tables.get("view"):
         tables.pop("view", None)
-    if folder and scenario.data and scenario.data.file:
-        file, folder = Path(scenario.data.file).resolve(), folder.resolve()
+    if folder and scenario.file:
+        file, folder = Path(scenario.file).resolve(), folder.resolve()
         if file.anchor == folder.anchor:
-            tables["data"]["file"] = Path(os.path.relpath(file, folder)).as_posix()
+            tables[scenario.file_table]["file"] = Path(os.path.relpath(file, folder)).as_posix()
     return tables
 
 

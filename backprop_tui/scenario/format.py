@@ -4,11 +4,13 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from backprop_tui.data.spec import Category, Data, Encoding, Number
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.networks.spec import Model
 from backprop_tui.scenario.sequences.spec import Sequence
+from backprop_tui.scenario.text.spec import Text
 from backprop_tui.training.optimizers import Settings
 
 FORMAT = 2
@@ -71,7 +73,7 @@ class Past(Struct, frozen=True, omit_defaults=True):
     setup: str = ""
     """A fingerprint of the keys that say what is trained."""
     data: str = ""
-    """A fingerprint of the numbers that were read from `data.file`."""
+    """A fingerprint of the numbers that were read from `Scenario.file`."""
     race: tuple[Racer, ...] = ()
     pins: "tuple[Scenario, ...]" = ()
     file: str | None = None
@@ -95,7 +97,7 @@ class Claim(Struct, frozen=True, omit_defaults=True):
 
 
 class Scenario(Struct, frozen=True, omit_defaults=True):
-    """A formula (`loss`), a network (`model`, or a `data.target`), or a `sequence` model."""
+    """A formula (`loss`), a network (`model`, or a `data.target`), a `sequence` or a `text`."""
 
     title: str = ""
     about: str = ""
@@ -110,6 +112,7 @@ class Scenario(Struct, frozen=True, omit_defaults=True):
     data: Data | None = None
     model: Model | None = None
     sequence: Sequence | None = None
+    text: Text | None = None
     view: View = View()
     run: Past | None = None
     check: tuple[Claim, ...] = ()
@@ -122,7 +125,22 @@ class Scenario(Struct, frozen=True, omit_defaults=True):
     @property
     def is_network(self) -> bool:
         """Whether its program is written from `[model]`, or from that table's defaults."""
-        return self.loss is None and not self.sequence
+        return self.loss is None and not (self.sequence or self.text)
+
+    @property
+    def file_table(self) -> Literal["data", "text"]:
+        return "text" if self.text else "data"
+
+    @property
+    def file(self) -> str | None:
+        """The path of the table or the text that it learns from."""
+        table = self.text or self.data
+        return table.file if table else None
+
+    def with_file(self, file: str | None) -> "Scenario":
+        if self.text:
+            return replace(self, text=replace(self.text, file=file))
+        return replace(self, data=self.data and replace(self.data, file=file))
 
 
 def array_of(value: Any, key: str) -> Any:

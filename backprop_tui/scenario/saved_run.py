@@ -46,10 +46,11 @@ def setup_of(scenario: Scenario) -> Scenario:
         seed=scenario.seed,
         parameters=scenario.parameters,
         inputs=scenario.inputs,
-        data=scenario.data and replace(scenario.data, file=None),
+        data=scenario.data,
         model=scenario.model,
         sequence=scenario.sequence,
-    )
+        text=scenario.text,
+    ).with_file(None)
 
 
 def setup_fingerprint(scenario: Scenario) -> str:
@@ -67,7 +68,7 @@ def record(scenario: Scenario, run: Run) -> tuple[Past, dict[str, Array]]:
     """The table, and the arrays that are too large or too many to be written out in it."""
     state, problem = run.state, run.problem
     past = Past(state.step, diverged=bool(run.failure), setup=setup_fingerprint(scenario))
-    if scenario.data and scenario.data.file:
+    if scenario.file or scenario.text:
         past = replace(past, data=problem.fingerprint, encoding=problem.encoding)
     if not state.step:
         return past, {}
@@ -94,7 +95,7 @@ def record(scenario: Scenario, run: Run) -> tuple[Past, dict[str, Array]]:
 def record_model(scenario: Scenario, run: Run) -> tuple[SavedModel | None, dict[str, Array]]:
     """What `trained.saved_in` needs beside the weights, where the data lies in another file."""
     problem = run.problem
-    if not (run.state.step and scenario.data and scenario.data.file):
+    if not (run.state.step and (scenario.file or scenario.text)):
         return None, {}
     saved = SavedModel(
         problem.model.columns,
@@ -156,16 +157,18 @@ def _saved_state(run: Run, past: Past, arrays: Mapping[str, Array]) -> State | N
 
 def _table_news(built: Built, past: Past) -> str:
     """That the table has changed, if it has. Raises InputError if the weights no longer fit it."""
-    data, now, then = built.scenario.data, built.problem.encoding, past.encoding
-    if not (data and data.file and past.data and past.step):
+    file, now, then = built.scenario.file, built.problem.encoding, past.encoding
+    if not (file and past.data and past.step):
         return ""
-    news = f"{Path(data.file).name} has changed since this run was saved"
+    news = f"{Path(file).name} has changed since this run was saved"
     for kind in ("inputs", "classes"):
         if now and then and (new := getattr(now, kind)) != (old := getattr(then, kind)):
             gained, lost = [x for x in new if x not in old], [x for x in old if x not in new]
             what = f"now include {gained[0]:.60}" if gained else "are in another order"
             what = f"no longer include {lost[0]:.60}" if lost and not gained else what
             raise InputError(f"{news}: its {kind} {what}, so the weights do not fit. {AFRESH}")
+    if now and then and now.alphabet != then.alphabet:
+        raise InputError(f"{news}: it has other characters, or reads in another way. {AFRESH}")
     if now and then and now != then:
         raise InputError(f"{news}: its columns now read differently. {AFRESH}")
     return news if past.data != built.problem.fingerprint else ""

@@ -50,10 +50,10 @@ def _over(text: str, scenario: Scenario, folder: Path) -> str:
     before = from_toml(text)
     scenario = replace(scenario, check=before.check)
     tables, written = file_tables(scenario, folder), tomllib.loads(text)
-    old, new = (data and data.file for data in (before.data, scenario.data))
+    old, new = before.file, scenario.file
     with suppress(OSError, RuntimeError):
         if old and new and (folder / Path(old).expanduser()).samefile(new):
-            tables["data"]["file"] = old
+            tables[scenario.file_table]["file"] = old
     wanted = to_tables(from_toml(edited("", tables, tables)))
     tables |= {"check": written["check"]} if "check" in written else {}
     result = edited(text, _with_defaults(tables, scenario), tables)

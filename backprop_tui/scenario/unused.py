@@ -9,6 +9,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.networks.spec import Model
 from backprop_tui.scenario.sequences.spec import Sequence
+from backprop_tui.scenario.text.spec import Text
 from backprop_tui.training.optimizers import OPTIMIZERS
 
 
@@ -31,7 +32,7 @@ def _optimizer(scenario: Scenario) -> Iterator[tuple[str, str]]:
         yield keys, f"{settings.name} has no rate, and finds the length of each step itself"
     if settings.schedule == "constant":
         yield "optimizer.period", "the rate is constant without an optimizer.schedule"
-    if not (scenario.has_target or scenario.sequence) or (
+    if not (scenario.has_target or scenario.sequence or scenario.text) or (
         scenario.data and scenario.data.held_out == 0
     ):
         yield "optimizer.patience", "early stopping watches held-out rows, and there are none"
@@ -68,6 +69,17 @@ def _sentences(scenario: Scenario, sequence: Sequence) -> Iterator[tuple[str, st
         yield "sequence.positions", "it is for attention"
 
 
+def _text(scenario: Scenario, text: Text) -> Iterator[tuple[str, str]]:
+    yield "data", "a model of text takes its rows from [text]"
+    if scenario.loss is not None:
+        keys = "text.model text.blocks text.width text.heads"
+        yield keys, "it shapes the built-in program, and this one is your own"
+    if text.model != "transformer":
+        yield "text.blocks text.heads", "it is for a transformer"
+    if text.model == "pairs":
+        yield "text.width", "it is for a transformer or an lstm"
+
+
 def is_under(key: str, tables: str) -> bool:
     """Whether a dotted key is one of `tables`, which spaces part, or lies in one."""
     return any(f"{key}.".startswith(f"{table}.") for table in tables.split())
@@ -76,6 +88,7 @@ def is_under(key: str, tables: str) -> bool:
 def unused(scenario: Scenario, keys: Iterable[str]) -> dict[str, str]:
     """Those of the dotted `keys` that have no effect, each with the reason."""
     own = _sentences(scenario, scenario.sequence) if scenario.sequence else _model(scenario)
+    own = _text(scenario, scenario.text) if scenario.text else own
     rules = [*_optimizer(scenario), *own]
     starts = tuple(f"{table}." for tables, _ in rules for table in tables.split())
     idle = (key for key in keys if f"{key}.".startswith(starts))

@@ -64,6 +64,8 @@ class Problem:
     """How many steps lie between two calls of `metrics`; 0 where there is nothing to measure."""
     patience: int | None = None
     """Unless told how many steps to take, stop after so many with no better held-out loss."""
+    most_steps: int = 20_000
+    """And stop after so many in any case, if it is a model that is to predict well."""
     scaling: Scaling | None = None
     """How its columns were scaled, where `data.scale` asked for that."""
     readings: Mapping[str, Reading] = {}
@@ -433,6 +435,10 @@ class Problem:
             else np.sum([size / rows * found[k] for size, found in parts], axis=0)
             for k in range(len(names))
         ]
+
+    def final_metrics(self, weights: Vector) -> dict[str, float]:
+        """Any more, which cost too much to take along the way."""
+        return {}
 
     def metrics(self, weights: Vector) -> dict[str, float]:
         """A program's `data_loss` leaves out its penalties. Its `output` is compared with `y`."""

@@ -15,10 +15,9 @@ from backprop_tui.scenario.typed_toml import read_text
 
 class Watch:
     def __init__(self, playground: Playground) -> None:
-        data = playground.scenario.data
         paths = (
             Path(path)
-            for path in (playground.path, playground.program_file, data and data.file)
+            for path in (playground.path, playground.program_file, playground.scenario.file)
             if path
         )
         self._stamps = {path: stamp(path) for path in paths}

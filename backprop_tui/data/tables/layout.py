@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from backprop_tui.data.source import Source
 from backprop_tui.data.spec import Rules
 from backprop_tui.data.tables.cells import Kind, is_number, is_word, read_cell, tidy
 from backprop_tui.data.tables.header import (
@@ -15,7 +16,6 @@ from backprop_tui.data.tables.header import (
     has_numbers_for_names,
     has_row_names,
 )
-from backprop_tui.data.tables.source import Source
 from backprop_tui.errors import InputError
 
 MAX_COLUMNS = 20_000

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from backprop_tui.data.source import Source, load
 from backprop_tui.data.spec import Rules
 from backprop_tui.data.tables.cells import SEPARATOR, is_number, is_word, read_cell, tidy
 from backprop_tui.data.tables.layout import Layout, find_layout, split_rows
-from backprop_tui.data.tables.source import Source, load
 from backprop_tui.data.tables.table import Column, Ragged, Table, on_lines, quote
 from backprop_tui.data.tables.units import without_unit
 from backprop_tui.errors import InputError

@@ -12,17 +12,33 @@ from typing import TextIO
 from backprop_tui.errors import InputError
 from backprop_tui.text import printable
 
-MAX_BYTES = 100_000_000
 MAX_LINE = 1_000_000
 
-# A table has too few words to tell more encodings apart: "°C" would pass for Urdu.
-_ENCODINGS = ("utf-8", "utf-16", "utf-32", "cp1252")
-_SAVE_AS = "In your spreadsheet, save it as CSV UTF-8."
-_OTHER_FORMATS = {
-    b"PK\x03\x04": f"is a workbook or a zip archive, not a text table. {_SAVE_AS}",
-    b"\xd0\xcf\x11\xe0": f"is an Excel workbook, not a text table. {_SAVE_AS}",
-    b"\x1f\x8b": "is compressed. Unpack it first, with gunzip.",
-}
+
+@dataclass(frozen=True)
+class FileKind:
+    """What a file may be, and the words of its refusals."""
+
+    noun: str
+    most_bytes: int
+    encodings: tuple[str, ...] | None
+    """None for any."""
+    packed: str
+    office: str
+    save_as: str
+    shorten: str
+
+
+TABLE = FileKind(
+    noun="a text table",
+    most_bytes=100_000_000,
+    # A table has too few words to tell more encodings apart: "°C" would pass for Urdu.
+    encodings=("utf-8", "utf-16", "utf-32", "cp1252"),
+    packed="a workbook or a zip archive",
+    office="an Excel workbook",
+    save_as="In your spreadsheet, save it as CSV UTF-8.",
+    shorten="Keep fewer rows or columns.",
+)
 
 
 @dataclass(frozen=True)
@@ -47,33 +63,40 @@ class Source:
             yield line
 
 
-def load(path: Path) -> Source:
+def load(path: Path, kind: FileKind = TABLE) -> Source:
     import chardet
 
     name = printable(str(path)).replace("\n", " ")
-    data = _read_bytes(path, name)
-    for signature, problem in _OTHER_FORMATS.items():
+    data = _read_bytes(path, name, kind)
+    others = {
+        b"PK\x03\x04": f"is {kind.packed}, not {kind.noun}. {kind.save_as}",
+        b"\xd0\xcf\x11\xe0": f"is {kind.office}, not {kind.noun}. {kind.save_as}",
+        b"%PDF-": f"is a PDF, not {kind.noun}. {kind.save_as}",
+        b"\x1f\x8b": "is compressed. Unpack it first, with gunzip.",
+    }
+    for signature, problem in others.items():
         if data.startswith(signature):
             raise InputError(f"{name} {problem}")
     # Neither UTF-8's mark nor the mark that DOS put at a file's end is part of the text.
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
     encoding = chardet.detect(
-        data, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS, no_match_encoding=None,
+        data, max_bytes=kind.most_bytes, include_encodings=kind.encodings, no_match_encoding=None,
         compat_names=False,
     )["encoding"]  # fmt: skip
     if encoding is None or "\0" in data.decode(encoding):
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AS}")
+        known = " in UTF-8, UTF-16 or Windows-1252" if kind.encodings else ""
+        raise InputError(f"{name} is not text{known}. {kind.save_as}")
     return Source(name, data, encoding)
 
 
-def _read_bytes(path: Path, name: str) -> bytes:
+def _read_bytes(path: Path, name: str, kind: FileKind) -> bytes:
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            raise InputError(f"{name} is a folder. Name a CSV file in it.")
+            raise InputError(f"{name} is a folder. Name a file in it.")
         if not stat.S_ISREG(status.st_mode):
-            raise InputError(f"{name} is a device or a pipe. Save the table to a file first.")
-        if status.st_size <= MAX_BYTES:
+            raise InputError(f"{name} is a device or a pipe. Save it to a file first.")
+        if status.st_size <= kind.most_bytes:
             with path.open("rb") as file:
                 return file.read(status.st_size)
     except InputError:
@@ -81,6 +104,4 @@ def _read_bytes(path: Path, name: str) -> bytes:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {name}: {reason}. Check the path.") from None
-    raise InputError(
-        f"{name} is over the limit of {MAX_BYTES // 10**6} MB. Keep fewer rows or columns."
-    )
+    raise InputError(f"{name} is over the limit of {kind.most_bytes // 10**6} MB. {kind.shorten}")

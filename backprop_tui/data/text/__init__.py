@@ -1,0 +1,1 @@
+"""Text as numbers: a file or generated lines, its alphabet, and its windows."""

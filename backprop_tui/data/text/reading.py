@@ -1,0 +1,30 @@
+"""From a path to the text that a model learns."""
+
+import unicodedata
+from pathlib import Path
+
+from backprop_tui.data.source import FileKind, load
+
+_TEXT = FileKind(
+    noun="plain text",
+    most_bytes=10_000_000,
+    encodings=None,
+    packed="a document or a zip archive",
+    office="an Office document",
+    save_as="Save it as plain text, in UTF-8.",
+    shorten="Give a part of it.",
+)
+
+
+def normalized(text: str) -> str:
+    """One kind of line break, and one spelling of a letter with an accent."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def read_file(path: Path) -> tuple[str, list[str]]:
+    """The text, and what the user should know of how it was read."""
+    source = load(path, _TEXT)
+    text = normalized(source.data.decode(source.encoding)).removeprefix("\ufeff")
+    if source.encoding.startswith(("utf", "ascii")):
+        return text, []
+    return text, [f"{path.name} is not UTF-8, and was read as {source.encoding}."]

@@ -1,0 +1,1 @@
+"""The `[text]` preset: models that guess the next character."""

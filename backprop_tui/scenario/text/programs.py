@@ -1,0 +1,87 @@
+"""The program of each model of text. It reads `X` and `y`: windows × places, as numbers."""
+
+from backprop_tui.data.spec import Alphabet
+from backprop_tui.scenario.text.spec import Text
+
+_LOSS = "loss = mean(softmax_cross_entropy(output, y))\n"
+_LOSS_OF_ITEMS = """\
+losses = softmax_cross_entropy(output, y)
+loss = sum(losses*real)/sum(real)  # an item that a window cuts short does not count
+"""
+
+_TRANSFORMER = """\
+letters, context = {letters}, {context}
+blocks, width, heads = {blocks}, {width}, {heads}
+
+def weights(inputs, outputs):
+    return randn(inputs, outputs)/sqrt(3*inputs)
+
+def by_head(x):  # windows × heads × places × numbers
+    return x.reshape(len(x), context, heads, -1).swapaxes(1, 2)
+
+def attend(x):
+    query = param(weights(width, width))
+    key = param(weights(width, width))
+    value = param(weights(width, width))
+    out = param(weights(width, width))
+    scores = by_head(x @ query) @ by_head(x @ key).swapaxes(2, 3)
+    earlier = tril(ones(context, context))  # no place sees a later one
+    shares = softmax(where(earlier, scores/sqrt(width/heads), -np.inf))
+    mixed = shares @ by_head(x @ value)
+    return mixed.swapaxes(1, 2).reshape(x.shape) @ out
+
+def feed_forward(x):
+    up = param(weights(width, 4*width))
+    bias = param(zeros(4*width))
+    down = param(weights(4*width, width))
+    return relu(x @ up + bias) @ down
+
+embedding = param(0.3*randn(letters, width))
+position = param(0.3*randn(context, width))
+vectors = embedding[X]  # windows × places × numbers
+h = vectors + position
+for block in range(blocks):
+    h = h + attend(layer_norm(h))
+    h = h + feed_forward(layer_norm(h))
+guess = param(weights(width, letters))
+output = layer_norm(h) @ guess  # a score for each next letter
+"""
+
+_LSTM = """\
+letters, context, width = {letters}, {context}, {width}
+
+def weights(inputs, outputs):
+    return randn(inputs, outputs)/sqrt(3*inputs)
+
+embedding = param(randn(letters, width))
+entry = param(weights(width, 4*width))
+recurrent = param(weights(width, 4*width))
+bias = param(zeros(4*width))
+guess = param(weights(width, letters))
+
+vectors = embedding[X]  # windows × places × numbers
+inputs = vectors.swapaxes(0, 1) @ entry + bias
+state = zeros(len(X), width)
+memory = zeros(len(X), width)
+states = []
+for t in range(context):
+    i, f, g, o = split(state @ recurrent + inputs[t], 4, axis=1)
+    memory = sigmoid(f)*memory + sigmoid(i)*tanh(g)
+    state = sigmoid(o)*tanh(memory)
+    states.append(state)
+output = stack(states).swapaxes(0, 1) @ guess  # a score for each next letter
+"""
+
+_PAIRS = """\
+# A score for each pair of letters. Descent ends where counting them would.
+pairs = param(zeros({letters}, {letters}))
+vectors = pairs[X]  # windows × places × letters
+output = vectors
+"""
+
+
+def text_program(spec: Text, alphabet: Alphabet) -> str:
+    body = {"transformer": _TRANSFORMER, "lstm": _LSTM, "pairs": _PAIRS}[spec.model]
+    sizes = {"blocks": spec.blocks, "width": spec.width, "heads": spec.heads}
+    loss = _LOSS_OF_ITEMS if alphabet.listed else _LOSS
+    return body.format(letters=len(alphabet.letters), context=alphabet.context, **sizes) + loss
