@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from backprop_tui.workshop.seat import Link, Seat
+from backprop_tui.workshop.seat.link import Link, Seat
 
 
 def warm(course: Path | None) -> Callable[[Seat], None]:
@@ -22,7 +22,7 @@ def run(seat: Seat) -> None:
 
 
 if __name__ == "__main__":
-    from backprop_tui.workshop.guest_app import GuestApp
+    from backprop_tui.workshop.seat.app import GuestApp
 
     vars(sys)["__stderr__"] = sys.stdout  # where Textual paints
     descriptor, name, code = sys.argv[1:]

@@ -1,5 +1,6 @@
 """The lessons and scenarios that a workshop serves."""
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,19 @@ from backprop_tui.course.study import Study
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.library import load
+from backprop_tui.workshop.messages import GoToLesson, GoToScenario
+
+
+@dataclass(frozen=True)
+class Target:
+    """A place to which the lecturer can send everyone."""
+
+    destination: GoToLesson | GoToScenario
+    title: str
+
+    @property
+    def kind(self) -> str:
+        return "lesson" if isinstance(self.destination, GoToLesson) else "scenario"
 
 
 @cache
@@ -17,6 +31,14 @@ def catalog(course: Path | None) -> tuple[list[Lesson], dict[str, Scenario]]:
     if course and not any(map(read_if_lesson, toml_files(course))):
         study.lessons = catalog(None)[0]
     return study.lessons, study.scenarios
+
+
+def targets(course: Path | None) -> list[Target]:
+    lessons, scenarios = catalog(course)
+    return [
+        *(Target(GoToLesson(lesson.name), lesson.title) for lesson in lessons),
+        *(Target(GoToScenario(name), scenario.title) for name, scenario in scenarios.items()),
+    ]
 
 
 def study_in(folder: Path, course: Path | None) -> Study:

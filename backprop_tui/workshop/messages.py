@@ -8,7 +8,7 @@ from msgspec import DecodeError, Struct, msgpack
 from backprop_tui.course.study import SAW_SOLUTION
 from backprop_tui.views.palette import Depth
 from backprop_tui.workshop.limits import MEGABYTE, Limits
-from backprop_tui.workshop.locker import Work
+from backprop_tui.workshop.saved_work import Work
 
 LONGEST = 2 * MEGABYTE
 HEADER = 4
@@ -70,7 +70,7 @@ class GoToScenario(_Message, frozen=True):
 class GoToExperiment(_Message, frozen=True):
     work: Work
     folder: bytes = b""
-    """The locker in which its checkpoint lies."""
+    """The work_folder in which its checkpoint lies."""
 
 
 class Notice(_Message, frozen=True):

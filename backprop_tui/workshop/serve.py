@@ -5,28 +5,14 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from backprop_tui.errors import InputError
 from backprop_tui.storage import data_folder
-from backprop_tui.workshop.catalog import catalog
+from backprop_tui.workshop.catalog import targets
 from backprop_tui.workshop.limits import Limits
-from backprop_tui.workshop.messages import GoToLesson, GoToScenario
 
-APP = "backprop_tui.workshop.guest"
-
-
-@dataclass(frozen=True)
-class Choice:
-    """A place to which the lecturer can send everyone."""
-
-    destination: GoToLesson | GoToScenario
-    title: str
-
-    @property
-    def kind(self) -> str:
-        return "lesson" if isinstance(self.destination, GoToLesson) else "scenario"
+APP = "backprop_tui.workshop.seat.preload"
 
 
 def check_options(host: str, port: int, seats: int, course: Path | None, headless: bool) -> None:
@@ -47,24 +33,16 @@ def check_options(host: str, port: int, seats: int, course: Path | None, headles
         raise InputError("The lecturer's view needs a terminal. Add --headless to log instead.")
 
 
-def _choices(course: Path | None) -> list[Choice]:
-    lessons, scenarios = catalog(course)
-    return [
-        *(Choice(GoToLesson(lesson.name), lesson.title) for lesson in lessons),
-        *(Choice(GoToScenario(name), scenario.title) for name, scenario in scenarios.items()),
-    ]
-
-
 def serve(
     host: str, port: int, seats: int, state: Path | None, course: Path | None, headless: bool
 ) -> None:
     """Returns when every seat is saved and gone. Raises InputError."""
     # These come late because they import what only Linux and macOS have.
-    from backprop_tui.workshop.credentials import PASSCODE_VARIABLE
-    from backprop_tui.workshop.headless import run_headless
-    from backprop_tui.workshop.hosting import open_workshop
+    from backprop_tui.workshop.lecturer.headless import run_headless
+    from backprop_tui.workshop.server.credentials import PASSCODE_VARIABLE
+    from backprop_tui.workshop.server.hosting import open_workshop
 
-    choices = _choices(course)
+    choices = targets(course)
     passcode = os.environ.get(PASSCODE_VARIABLE)
     if passcode is not None and not (passcode.strip() and passcode.isprintable()):
         raise InputError(
@@ -90,9 +68,9 @@ def serve(
         ) as (room, invitation):
             finished = False
             if not headless:
-                from backprop_tui.workshop.presiding import run_lectern
+                from backprop_tui.workshop.lecturer.supervisor import run_view
 
-                finished = await run_lectern(room, invitation, choices, course, stop)
+                finished = await run_view(room, invitation, choices, course, stop)
             if not finished:
                 await run_headless(room, invitation, choices, stop)
         with suppress(OSError):

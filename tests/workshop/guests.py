@@ -11,8 +11,8 @@ from contextlib import asynccontextmanager, suppress
 import asyncssh
 import pyte
 
-from backprop_tui.workshop.hosting import open_workshop
 from backprop_tui.workshop.limits import Limits
+from backprop_tui.workshop.server.hosting import open_workshop
 
 APP = "tests.workshop.standin"
 PASSCODE = "open sesame"

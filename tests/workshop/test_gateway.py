@@ -3,7 +3,7 @@ import asyncio
 import asyncssh
 import pytest
 
-from backprop_tui.workshop.gateway import Throttle
+from backprop_tui.workshop.server.gateway import Throttle
 from tests.workshop.guests import PATIENCE, connect, join, sit, until, workshop
 
 

@@ -14,11 +14,11 @@ from backprop_tui.playground.commands import COMMANDS
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.library import load
 from backprop_tui.tui.actions import available
-from backprop_tui.workshop import allowance
-from backprop_tui.workshop.guest_app import GuestApp
-from backprop_tui.workshop.keeping import ASIDE_KEY
+from backprop_tui.workshop.autosave import ASIDE_KEY
 from backprop_tui.workshop.messages import GoToLesson, GoToScenario, Pace, pack
-from backprop_tui.workshop.seat import Link, Seat
+from backprop_tui.workshop.seat import quotas
+from backprop_tui.workshop.seat.app import GuestApp
+from backprop_tui.workshop.seat.link import Link, Seat
 from tests.workshop.course import write_course
 from tests.workshop.guests import until
 
@@ -116,10 +116,10 @@ async def test_no_command_reaches_a_file_or_names_a_folder(tmp_path):
 )
 def test_a_guest_is_refused_what_is_too_large_and_loses_nothing(name, command, words):
     playground = Playground(load(name))
-    allowance.perform_within_limits(playground, "step 3")
+    quotas.perform_within_limits(playground, "step 3")
     run = playground.run
     with pytest.raises(InputError, match=words):
-        allowance.perform_within_limits(playground, command)
+        quotas.perform_within_limits(playground, command)
     assert playground.run is run
     assert run.state.step == 3
 
@@ -128,16 +128,16 @@ def test_a_large_array_is_refused_before_it_is_made():
     playground = Playground(load("bowl"))
     tracemalloc.start()
     with pytest.raises(InputError, match="workshop's limit"):
-        allowance.perform_within_limits(playground, "formula sum(param(randn(5000, 5000)))")
+        quotas.perform_within_limits(playground, "formula sum(param(randn(5000, 5000)))")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20_000_000
 
 
 def test_a_long_command_stops_and_says_so(monkeypatch):
-    monkeypatch.setattr(allowance, "_COMMAND_SECONDS", 0.01)
+    monkeypatch.setattr(quotas, "_COMMAND_SECONDS", 0.01)
     playground = Playground(load("spiral"))
-    allowance.perform_within_limits(playground, "step 1000000")
+    quotas.perform_within_limits(playground, "step 1000000")
     assert f"Stopped after {playground.run.state.step:,}:" in playground.message
 
 
@@ -163,7 +163,7 @@ async def test_a_move_keeps_a_draft_and_waits_for_an_answer_in_the_making(tmp_pa
 async def test_work_that_cannot_be_opened_is_kept(tmp_path):
     async with seated(tmp_path) as app:
         await app.do_now(lambda: (app.load(app.study.scenarios["fares"]), app.send("step 2")))
-    table, place = tmp_path / "course" / "fares.csv", app.locker.path
+    table, place = tmp_path / "course" / "fares.csv", app.work_folder.path
     table.rename(tmp_path / "moved")
     async with seated(tmp_path) as app:
         assert "Fares is set aside, under Z: Cannot read fares.csv" in await app.do_now(tuple)

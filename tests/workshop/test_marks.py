@@ -10,8 +10,8 @@ import pytest
 from backprop_tui.course.study import SAW_SOLUTION as SAW
 from backprop_tui.workshop.catalog import catalog
 from backprop_tui.workshop.messages import Answer
-from backprop_tui.workshop.register import Learner, Register, StateFolder
-from backprop_tui.workshop.results import results_csv, spreads
+from backprop_tui.workshop.server.register import Learner, Register, StateFolder
+from backprop_tui.workshop.server.results import results_csv, spreads
 from tests.workshop.course import LESSON, write_course
 from tests.workshop.test_guest_app import seated
 

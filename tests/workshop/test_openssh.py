@@ -100,3 +100,14 @@ async def test_no_key_has_to_be_unlocked(tmp_path):
             await ada.sees("name=ada")
     (prompt,) = (tmp_path / "askpass.prompts").read_text().splitlines()
     assert "Room passcode" in prompt
+
+
+async def test_names_in_every_script_get_seats_of_their_own(tmp_path):
+    names = ["राम", "रीमा", "علي2", "Aliعلي"]
+    async with workshop(tmp_path / "state") as (room, port):
+        for name in names:
+            with openssh(tmp_path, port, name) as guest:
+                await guest.is_told(f"Welcome, {name}.")
+        with openssh(tmp_path, port, "a\u202eb") as guest:
+            await guest.is_told("A name has 1 to 24 letters")
+        assert sorted(row.name for row in room.roster()) == sorted(names)

@@ -8,10 +8,10 @@ import msgspec
 import pytest
 
 from backprop_tui.errors import InputError
-from backprop_tui.workshop.credentials import host_key, is_code, is_name, is_passcode
 from backprop_tui.workshop.messages import Answer, Report
-from backprop_tui.workshop.register import Learner, Register, StateFolder
-from backprop_tui.workshop.results import results_csv, spreads
+from backprop_tui.workshop.server.credentials import host_key, is_code, is_name, is_passcode
+from backprop_tui.workshop.server.register import Learner, Register, StateFolder
+from backprop_tui.workshop.server.results import results_csv, spreads
 
 
 def learner(name, *answers):

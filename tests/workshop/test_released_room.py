@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from backprop_tui.course.lesson import BUILT_IN
-from backprop_tui.workshop.register import StateFolder
-from backprop_tui.workshop.results import codes_csv, results_csv
+from backprop_tui.workshop.server.register import StateFolder
+from backprop_tui.workshop.server.results import codes_csv, results_csv
 from tests.course.test_released_progress import RELEASED, holds
 from tests.workshop.test_guest_app import seated
 

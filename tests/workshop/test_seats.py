@@ -11,9 +11,9 @@ import asyncssh
 import pytest
 
 from backprop_tui.errors import InputError
-from backprop_tui.workshop.hosting import open_workshop
-from backprop_tui.workshop.locker import Work
 from backprop_tui.workshop.messages import GoToExperiment, GoToLesson
+from backprop_tui.workshop.saved_work import Work
+from backprop_tui.workshop.server.hosting import open_workshop
 from tests.workshop.guests import APP, alive, connect, join, until, workshop
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -121,7 +121,7 @@ async def test_the_lecturer_reaches_every_seat_and_frames_are_shared(tmp_path):
         bob.press(" ssa")
         await ada.sees("frames=24;")
         await until(lambda: room.roster()[1].report.step == 2)
-        assert [standing.status for standing in room.roster()] == ["playing", "here"]
+        assert [row.status for row in room.roster()] == ["playing", "here"]
         await until(lambda: b'"\'=1+1"' in room.state.results.read_bytes())
 
         assert room.announce("look\x1b[2J up") == 2

@@ -13,9 +13,9 @@ import pytest
 
 from backprop_tui.cli.hosting import host_workshop
 from backprop_tui.errors import InputError
-from backprop_tui.workshop.hosting import open_workshop
-from backprop_tui.workshop.register import StateFolder
 from backprop_tui.workshop.serve import APP
+from backprop_tui.workshop.server.hosting import open_workshop
+from backprop_tui.workshop.server.register import StateFolder
 from tests.workshop.course import LESSON, write_course
 from tests.workshop.guests import Program, alive, connect, openssh, sit, until
 

@@ -10,9 +10,9 @@ from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.narration import draw_keys
 from backprop_tui.views.palette import BOLD, Ink
-from backprop_tui.workshop.hosting import LOOPBACK_HINT, Invitation
-from backprop_tui.workshop.results import Spread
-from backprop_tui.workshop.room import STUCK_SECONDS, Standing, Status
+from backprop_tui.workshop.server.hosting import LOOPBACK_HINT, Invitation
+from backprop_tui.workshop.server.results import Spread
+from backprop_tui.workshop.server.room import STUCK_SECONDS, RosterRow, Status
 
 _MARKS: dict[Status, tuple[str, Ink]] = {
     "diverged": ("✗", Ink.BAD),
@@ -38,7 +38,7 @@ class Overview:
     """All that the screen shows. No seat code is ever here."""
 
     invitation: Invitation
-    roster: Sequence[Standing]
+    roster: Sequence[RosterRow]
     spreads: Sequence[Spread]
     seats: int
     door_open: bool
@@ -52,9 +52,9 @@ class Overview:
     notice: Span = ""
 
 
-def by_urgency(roster: Sequence[Standing]) -> list[Standing]:
+def by_urgency(roster: Sequence[RosterRow]) -> list[RosterRow]:
     """A hundred names do not fit, so those who need help come first."""
-    return sorted(roster, key=lambda standing: _URGENCY.get(standing.status, 1))
+    return sorted(roster, key=lambda row: _URGENCY.get(row.status, 1))
 
 
 def draw(board: Overview, width: int, height: int) -> Canvas:
@@ -83,7 +83,7 @@ def draw(board: Overview, width: int, height: int) -> Canvas:
 def _title(canvas: Canvas, board: Overview) -> None:
     canvas.put(0, 0, " " * canvas.width, paper=Ink.PANEL)
     canvas.write(1, 0, [("backprop-tui", Ink.STRONG), (" workshop", Ink.DIM)])
-    present = sum(standing.status not in ("away", "released") for standing in board.roster)
+    present = sum(row.status not in ("away", "released") for row in board.roster)
     spans: list[Span] = [
         (f"{present}", Ink.BAD if present >= board.seats else Ink.STRONG),
         (f" of {board.seats} seats   door ", Ink.DIM),
@@ -142,7 +142,7 @@ def _tabs(canvas: Canvas, y: int, board: Overview) -> None:
         if shown or not board.projector:
             text = f"[{label}]" if shown else f" {label} "
             x = canvas.put(x + 1, y, text, Ink.ACTIVE | BOLD if shown else Ink.DIM)
-    counts = Counter(standing.status for standing in board.roster)
+    counts = Counter(row.status for row in board.roster)
     spans: list[Span] = []
     statuses: tuple[Status, ...] = ("stuck", "diverged", "playing", "away")
     for status in statuses:
@@ -157,7 +157,7 @@ def _window(selected: int, total: int, rows: int) -> range:
     return range(first, min(total, first + rows))
 
 
-def _roster(canvas: Canvas, roster: Sequence[Standing], selected: int) -> None:
+def _roster(canvas: Canvas, roster: Sequence[RosterRow], selected: int) -> None:
     if not roster:
         canvas.put(1, 1, "Nobody has joined yet. Press v to fill the screen with the invitation.")
         return
@@ -172,14 +172,14 @@ def _roster(canvas: Canvas, roster: Sequence[Standing], selected: int) -> None:
     rows = canvas.height - 1
     shown = _window(selected, len(roster), rows - (len(roster) > rows))
     for y, index in enumerate(shown, 1):
-        standing = roster[index]
-        report, (mark, color) = standing.report, _MARKS[standing.status]
+        row = roster[index]
+        report, (mark, color) = row.report, _MARKS[row.status]
         ink = Ink.DIM if color == Ink.DIM else Ink.TEXT
         if index == selected:
             canvas.put(0, y, "›".ljust(canvas.width), Ink.ACTIVE, Ink.PANEL)
         name_ink = Ink.STRONG if index == selected else ink
-        canvas.put(2, y, shorten(standing.name, names), name_ink)
-        canvas.put(status_x, y, shorten(f"{mark} {_state(standing)}", 18), color)
+        canvas.put(2, y, shorten(row.name, names), name_ink)
+        canvas.put(status_x, y, shorten(f"{mark} {_state(row)}", 18), color)
         page = f" p.{report.page}" if report.lesson and report.page else ""
         place = shorten(report.place.removesuffix(page), places - len(page))
         canvas.write(place_x, y, [(place, ink), (page, Ink.DIM)])
@@ -191,12 +191,12 @@ def _roster(canvas: Canvas, roster: Sequence[Standing], selected: int) -> None:
         canvas.put(2, canvas.height - 1, where, Ink.DIM)
 
 
-def _state(standing: Standing) -> str:
-    if standing.status != "stuck":
-        return standing.status
-    if standing.seconds_without_progress >= STUCK_SECONDS:
-        return f"stuck, {standing.seconds_without_progress // 60:.0f} min"
-    return f"stuck, {standing.report.wrong_tries} tries"
+def _state(row: RosterRow) -> str:
+    if row.status != "stuck":
+        return row.status
+    if row.seconds_without_progress >= STUCK_SECONDS:
+        return f"stuck, {row.seconds_without_progress // 60:.0f} min"
+    return f"stuck, {row.report.wrong_tries} tries"
 
 
 def _answers(canvas: Canvas, spreads: Sequence[Spread], first: int) -> None:

@@ -11,10 +11,10 @@ from backprop_tui.errors import InputError
 from backprop_tui.scenario.files import from_toml, to_toml
 from backprop_tui.storage import write_atomically
 from backprop_tui.tui.host import Host
+from backprop_tui.workshop.autosave import AutosavingApp
 from backprop_tui.workshop.catalog import study_in
-from backprop_tui.workshop.keeping import KeepingApp
-from backprop_tui.workshop.locker import Locker, Work
 from backprop_tui.workshop.messages import GoToExperiment
+from backprop_tui.workshop.saved_work import Work, WorkFolder
 
 _GREETING = "Press q to return to the room. You can then send everyone to this experiment."
 
@@ -32,7 +32,7 @@ async def demonstrate(state: Path, course: Path | None) -> GoToExperiment | None
         process.terminate()
         await process.wait()
         raise
-    place = Locker(folder).read()[0]
+    place = WorkFolder(folder).read()[0]
     if not place:
         return None
     work = replace(place.lesson or place.own, page=None)
@@ -55,7 +55,7 @@ def _with_its_data(work: Work, state: Path) -> Work:
 
 def main(folder: str, course: str) -> int | None:
     study = study_in(Path(folder), Path(course) if course else None)
-    app = KeepingApp(study, Host(greeting=_GREETING), Path(folder))
+    app = AutosavingApp(study, Host(greeting=_GREETING), Path(folder))
     study.own.message = _GREETING
     return asyncio.run(app.run_and_save(app.run_async))
 

@@ -16,17 +16,17 @@ from backprop_tui.tui.app import PlaygroundApp
 from backprop_tui.tui.dialogs import Choice, Picker
 from backprop_tui.tui.editor import Editor
 from backprop_tui.tui.host import Host
-from backprop_tui.workshop.locker import FORMAT, Locker, Page, Place, Work, look_as, work_of
+from backprop_tui.workshop.saved_work import FORMAT, Page, Place, Work, WorkFolder, look_as, work_of
 
 ASIDE_KEY = "Z"
 _SAVE_SECONDS, _SAVE_SECONDS_IN_PLAY = 2.0, 5.0
 _SETTLED_SECONDS = 10.0
 
 
-class KeepingApp(PlaygroundApp):
+class AutosavingApp(PlaygroundApp):
     def __init__(self, study: Study, host: Host, folder: Path) -> None:
         super().__init__(study, host)
-        self.locker = Locker(folder)
+        self.work_folder = WorkFolder(folder)
         self.aside: list[Work] = []
         self.messages: list[str] = []
         """What the user has yet to dismiss, the latest last."""
@@ -38,7 +38,7 @@ class KeepingApp(PlaygroundApp):
 
     @property
     def _attempts(self) -> Path:
-        return self.locker.path.with_name("opening")
+        return self.work_folder.path.with_name("opening")
 
     async def run_and_save(self, run: Callable[[], Awaitable[object]]) -> int | None:
         """Open the saved work, and keep it saved while `run` runs the app.
@@ -57,7 +57,7 @@ class KeepingApp(PlaygroundApp):
         # What has just crashed the app must not replace the last save.
         if not self.return_code:
             await asyncio.wait([keeper])
-            self.locker.write(self.place())
+            self.work_folder.write(self.place())
             self._attempts.unlink(missing_ok=True)
         return self.return_code
 
@@ -95,7 +95,7 @@ class KeepingApp(PlaygroundApp):
             self._painted.clear()
             if (place := self.place()) != self._stored:
                 # A slow disk must not hold up a key, nor this write land after the last one.
-                writing = asyncio.ensure_future(asyncio.to_thread(self.locker.write, place))
+                writing = asyncio.ensure_future(asyncio.to_thread(self.work_folder.write, place))
                 try:
                     await asyncio.wait([writing])
                 finally:
@@ -119,7 +119,7 @@ class KeepingApp(PlaygroundApp):
         """Hears how far the steps of a saved run have been taken again."""
 
     def _come_back(self) -> None:
-        place, damaged = self.locker.read()
+        place, damaged = self.work_folder.read()
         with suppress(OSError), self._attempts.open("ab") as attempts:
             attempts.write(b".")
         if damaged:
@@ -142,9 +142,9 @@ class KeepingApp(PlaygroundApp):
         if place.practicing:
             self.study.practice()
 
-    def reopen(self, work: Work, locker: Locker | None = None) -> None:
+    def reopen(self, work: Work, work_folder: WorkFolder | None = None) -> None:
         """Make `work` the present one. If it raises InputError, nothing has changed."""
-        playground = (locker or self.locker).reopen(work, self.progress)
+        playground = (work_folder or self.work_folder).reopen(work, self.progress)
         if work.page:
             self._reopen_page(work, work.page, playground)
         else:

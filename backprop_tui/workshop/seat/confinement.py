@@ -16,7 +16,7 @@ from msgspec import msgpack
 from backprop_tui.workshop.limits import MEGABYTE, Limits
 from backprop_tui.workshop.messages import HEADER, Welcome
 from backprop_tui.workshop.output import Output
-from backprop_tui.workshop.seat import Link, Seat
+from backprop_tui.workshop.seat.link import Link, Seat
 from backprop_tui.workshop.terminal import environment
 
 LOG = "errors.log"

@@ -11,17 +11,18 @@ from contextlib import suppress
 
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.text import count, printable
-from backprop_tui.workshop.hosting import LOOPBACK_HINT, Invitation
-from backprop_tui.workshop.room import Room
-from backprop_tui.workshop.serve import Choice
+from backprop_tui.workshop import LOGGER
+from backprop_tui.workshop.catalog import Target
+from backprop_tui.workshop.server.hosting import LOOPBACK_HINT, Invitation
+from backprop_tui.workshop.server.room import Room
 
-log = logging.getLogger(__package__)
+log = logging.getLogger(LOGGER)
 
 _COMMANDS = "who, code NAME, release NAME, remove NAME, send PLACE, say TEXT, close, open, stop"
 
 
 async def run_headless(
-    room: Room, invitation: Invitation, choices: Sequence[Choice], stop: asyncio.Event
+    room: Room, invitation: Invitation, choices: Sequence[Target], stop: asyncio.Event
 ) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
@@ -74,7 +75,7 @@ def _read_lines(deliver: Callable[[str], object]) -> None:
     threading.Thread(target=read, daemon=True).start()
 
 
-async def obey(room: Room, choices: Sequence[Choice], line: str) -> str:
+async def obey(room: Room, choices: Sequence[Target], line: str) -> str:
     """Carry out one command, and say what happened. Raises InputError."""
     match line.split(maxsplit=1):
         case ["who"]:
@@ -100,7 +101,7 @@ async def obey(room: Room, choices: Sequence[Choice], line: str) -> str:
     raise InputError(f"That is no command. Type one of: {_COMMANDS}.")
 
 
-def _find(choices: Sequence[Choice], place: str) -> Choice:
+def _find(choices: Sequence[Target], place: str) -> Target:
     """By name, or as `lesson NAME` or `scenario NAME` where the two share one."""
     found = [
         choice

@@ -10,7 +10,6 @@ from functools import partial
 from msgspec import DecodeError
 
 from backprop_tui.views.palette import Depth
-from backprop_tui.workshop.launcher import Launcher
 from backprop_tui.workshop.messages import (
     LONGEST,
     Answer,
@@ -23,9 +22,10 @@ from backprop_tui.workshop.messages import (
     pack,
     unpack,
 )
+from backprop_tui.workshop.server.launcher import Launcher
 
 
-class Sitting:
+class SeatProcess:
     def __init__(self, terminal: int, depth: Depth, on_dismissal: Callable[[], None]) -> None:
         self.depth = depth
         self.over = asyncio.Event()

@@ -6,10 +6,12 @@ object changes its reference count. Starting an app uses a third of all that a s
 
 import asyncio
 import selectors
+import socket
 import sys
-from collections.abc import Coroutine
-from contextlib import redirect_stderr, redirect_stdout
-from typing import Any, TypeVar
+from collections.abc import Callable, Coroutine
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextvars import Context
+from typing import Any, TypeVar, TypeVarTuple
 
 from textual.geometry import Size
 from textual.pilot import Pilot
@@ -18,6 +20,31 @@ from backprop_tui.tui.driver import SturdyDriver
 from backprop_tui.tui.terminal import TerminalApp
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+
+
+class _ForkableLoop(asyncio.SelectorEventLoop):
+    """It keeps nothing in the kernel that forks would share. Each wakes by its own socket."""
+
+    def __init__(self) -> None:
+        super().__init__(selector := selectors.SelectSelector())
+        for descriptor in list(selector.get_map()):
+            self.remove_reader(descriptor)
+        self._waker: socket.socket | None = None
+
+    def listen_for_threads(self) -> None:
+        woken, self._waker = socket.socketpair()
+        self._waker.setblocking(False)
+        self.add_reader(woken, woken.recv, 4096)
+
+    def call_soon_threadsafe(
+        self, callback: Callable[[*Ts], object], *args: *Ts, context: Context | None = None
+    ) -> asyncio.Handle:
+        handle = super().call_soon_threadsafe(callback, *args, context=context)
+        if self._waker:
+            with suppress(BlockingIOError):
+                self._waker.send(b".")
+        return handle
 
 
 class _LateDriver(SturdyDriver):
@@ -46,8 +73,7 @@ class Standby:
     def __init__(self, app: TerminalApp) -> None:
         """Run `app` until it has drawn its first screen, and leave it there."""
         self._app, app.driver_class = app, _LateDriver
-        # The usual selectors keep their state in the kernel, where all forks would share it.
-        self._loop = asyncio.SelectorEventLoop(selectors.SelectSelector())
+        self._loop = _ForkableLoop()
         ready = self._loop.create_future()
 
         async def settle(pilot: Pilot[object]) -> None:
@@ -65,9 +91,7 @@ class Standby:
 
     def run(self, main: Coroutine[Any, Any, T]) -> T:
         """`asyncio.run`, for a forked process, on the app's own loop."""
-        # Threads wake the loop through a socket, and another fork must not take those calls.
-        self._loop._close_self_pipe()  # type: ignore[attr-defined]
-        self._loop._make_self_pipe()  # type: ignore[attr-defined]
+        self._loop.listen_for_threads()
         return self._loop.run_until_complete(main)
 
     async def carry_on(self) -> None:

@@ -43,7 +43,7 @@ class Work(Struct, frozen=True, omit_defaults=True):
     checkpoint: str = ""
     """The name of the file in `runs/` that holds its weights, if they are many."""
     arrays: bytes = b""
-    """The contents of that file, which `Locker.write` puts there."""
+    """The contents of that file, which `WorkFolder.write` puts there."""
     racers: tuple[Settings, ...] = ()
     """Format 1 kept them here. Now they are in the scenario."""
     position: int | None = None
@@ -99,7 +99,7 @@ def look_as(playground: Playground, work: Work) -> None:
         playground.position, playground.subject = work.position, "walk"
 
 
-class Locker:
+class WorkFolder:
     """Reading and writing raise OSError."""
 
     def __init__(self, folder: Path) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from backprop_tui.text import printable
-from backprop_tui.workshop.register import Learner, Response
+from backprop_tui.workshop.server.register import Learner, Response
 
 _COLUMNS = (
     "name", "place", "step", "loss", "lessons_done",

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from backprop_tui.errors import InputError
 from backprop_tui.storage import read_versioned, set_aside
-from backprop_tui.workshop.credentials import fold, new_passcode
 from backprop_tui.workshop.messages import Answer, Report
+from backprop_tui.workshop.server.credentials import fold, new_passcode
 
 FORMAT = 2
 _MOST_QUESTIONS = 500

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backprop_tui.errors import InputError
-from backprop_tui.workshop.address import own_address
-from backprop_tui.workshop.credentials import host_key
-from backprop_tui.workshop.gateway import Gateway
-from backprop_tui.workshop.launcher import Launcher
 from backprop_tui.workshop.limits import Limits
-from backprop_tui.workshop.register import StateFolder
-from backprop_tui.workshop.room import Room
+from backprop_tui.workshop.server.address import own_address
+from backprop_tui.workshop.server.credentials import host_key
+from backprop_tui.workshop.server.gateway import Gateway
+from backprop_tui.workshop.server.launcher import Launcher
+from backprop_tui.workshop.server.register import StateFolder
+from backprop_tui.workshop.server.room import Room
 
 LOOPBACK_HINT = "Only this machine can join. To open it to the room: --host 0.0.0.0"
 

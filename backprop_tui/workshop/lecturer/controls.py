@@ -15,7 +15,7 @@ from backprop_tui.views.palette import Ink, Palette
 from backprop_tui.workshop.messages import Destination
 
 if TYPE_CHECKING:
-    from backprop_tui.workshop.lectern import Lectern
+    from backprop_tui.workshop.lecturer.app import LecturerApp
 
 
 class _Confirm(Reader):
@@ -34,18 +34,18 @@ class _Confirm(Reader):
             self._then()
 
 
-def tell(app: Lectern, title: str, text: str) -> None:
+def tell(app: LecturerApp, title: str, text: str) -> None:
     app.open(Reader(title, [text], app.palette))
 
 
-def _confirm(app: Lectern, title: str, text: str, then: Callable[[], object]) -> None:
+def _confirm(app: LecturerApp, title: str, text: str, then: Callable[[], object]) -> None:
     app.open(_Confirm(title, text, app.palette, partial(app.attempt, then)))
 
 
 # The whole room.
 
 
-def send(app: Lectern) -> None:
+def send(app: LecturerApp) -> None:
     choices = [
         Choice(
             f"{each.kind:9}{each.destination.name}",
@@ -57,12 +57,12 @@ def send(app: Lectern) -> None:
     app.open(Picker("Send everyone to", choices))
 
 
-def _send(app: Lectern, destination: Destination, name: str) -> None:
+def _send(app: LecturerApp, destination: Destination, name: str) -> None:
     sent = count(app.room.send_everyone(destination), "learner")
     app.say(f"Sent {sent} to {name}. Others go there when they join.")
 
 
-async def playground(app: Lectern) -> None:
+async def playground(app: LecturerApp) -> None:
     try:
         experiment = await app.lend()
     except (InputError, OSError) as error:
@@ -74,7 +74,7 @@ async def playground(app: Lectern) -> None:
         _confirm(app, "Send everyone to your experiment?", text, then)
 
 
-def message(app: Lectern) -> None:
+def message(app: LecturerApp) -> None:
     def announce(text: str) -> None:
         if text:
             app.say(f"Told {count(app.room.announce(text), 'learner')}.")
@@ -82,18 +82,18 @@ def message(app: Lectern) -> None:
     app.open(Prompt("A message to everyone", announce, advice="It stays until each closes it."))
 
 
-def door(app: Lectern) -> None:
+def door(app: LecturerApp) -> None:
     app.room.set_door(is_open := not app.room.register.door_open)
     app.say("The door is open." if is_open else "Closed: only those with a seat can join.")
 
 
-async def results(app: Lectern) -> None:
+async def results(app: LecturerApp) -> None:
     await app.room.save()
     text = "Every learner's progress and answers are kept up to date in"
     tell(app, "Results", f"{text}\n\n{app.room.state.results}")
 
 
-def stop(app: Lectern) -> None:
+def stop(app: LecturerApp) -> None:
     text = "Every seat is saved. Serve again, and learners come back to where they were."
     _confirm(app, "Stop the workshop?", text, app.leave)
 
@@ -101,18 +101,18 @@ def stop(app: Lectern) -> None:
 # The learner who is selected.
 
 
-def find(app: Lectern) -> None:
+def find(app: LecturerApp) -> None:
     names = sorted(app.names, key=str.casefold)
     app.open(Picker("Find a learner", [Choice(n, "", partial(app.pick, n)) for n in names]))
 
 
-def code(app: Lectern) -> None:
+def code(app: LecturerApp) -> None:
     if learner := app.room.learner(app.selected):
         released = "This name is released. The room's passcode claims it again."
         tell(app, learner.name, f"Seat code: {learner.code}" if learner.code else released)
 
 
-def release(app: Lectern) -> None:
+def release(app: LecturerApp) -> None:
     text = (
         "Its code and key stop working. Whoever next joins under this name with the room's"
         " passcode gets its work, and a new code."
@@ -120,7 +120,7 @@ def release(app: Lectern) -> None:
     _ask_to(app, "Release", text, app.room.release)
 
 
-def remove(app: Lectern) -> None:
+def remove(app: LecturerApp) -> None:
     text = (
         "They are disconnected, and leave the roster and the results. Their work is set aside"
         " in the state folder. Close the door to keep them from joining afresh."
@@ -128,7 +128,7 @@ def remove(app: Lectern) -> None:
     _ask_to(app, "Remove", text, app.room.remove)
 
 
-def _ask_to(app: Lectern, verb: str, text: str, act: Callable[[str], Awaitable[None]]) -> None:
+def _ask_to(app: LecturerApp, verb: str, text: str, act: Callable[[str], Awaitable[None]]) -> None:
     name = app.selected
 
     async def carry_out() -> None:

@@ -16,9 +16,7 @@ import msgspec
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.storage import set_aside, write_atomically
 from backprop_tui.text import count, printable
-from backprop_tui.workshop.confinement import LOG
-from backprop_tui.workshop.credentials import fold, is_machine_login, new_code
-from backprop_tui.workshop.launcher import Launcher
+from backprop_tui.workshop import LOGGER
 from backprop_tui.workshop.limits import Limits
 from backprop_tui.workshop.messages import (
     LONGEST,
@@ -29,11 +27,14 @@ from backprop_tui.workshop.messages import (
     Welcome,
     pack,
 )
-from backprop_tui.workshop.register import Learner, Register, StateFolder
-from backprop_tui.workshop.results import codes_csv, results_csv
-from backprop_tui.workshop.sitting import Sitting
+from backprop_tui.workshop.seat.confinement import LOG
+from backprop_tui.workshop.server.credentials import fold, is_machine_login, new_code
+from backprop_tui.workshop.server.launcher import Launcher
+from backprop_tui.workshop.server.register import Learner, Register, StateFolder
+from backprop_tui.workshop.server.results import codes_csv, results_csv
+from backprop_tui.workshop.server.seat_process import SeatProcess
 
-log = logging.getLogger(__package__)
+log = logging.getLogger(LOGGER)
 
 STUCK_SECONDS = 180
 STUCK_TRIES = 3
@@ -57,7 +58,7 @@ class Admission:
 
 
 @dataclass(frozen=True)
-class Standing:
+class RosterRow:
     """One line of the roster."""
 
     name: str
@@ -72,7 +73,7 @@ class Room:
         self.register, self.warning = state.load()
         """The warning is about the stored state, for the lecturer, and is usually empty."""
         self._launcher = launcher
-        self._sittings: dict[str, Sitting] = {}
+        self._seats: dict[str, SeatProcess] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._destination: Destination | None = None
         self._sent: set[str] = set()
@@ -89,40 +90,40 @@ class Room:
         return self.register.learners.get(fold(name))
 
     async def host(
-        self, admission: Admission, sitting: Sitting, greet: Callable[[Learner], None]
+        self, admission: Admission, seat: SeatProcess, greet: Callable[[Learner], None]
     ) -> None:
         """Seat a guest, and return when they have left. Raises Refusal."""
         key = fold(admission.name)
         try:
             async with self._turn(key):
                 self._check(admission)
-                earlier = self._sittings.get(key)
+                earlier = self._seats.get(key)
                 # Taken before anything is awaited, so that the room cannot overfill.
-                self._sittings[key] = sitting
+                self._seats[key] = seat
                 if earlier:
                     earlier.dismiss("Your seat was opened from another connection.")
                     await earlier.over.wait()
-                if sitting.dismissal is not None:
+                if seat.dismissal is not None:
                     return
                 learner = await self._claim(admission)
                 greet(learner)
-                await sitting.start(self._launcher, self._welcome(learner, admission, sitting))
+                await seat.start(self._launcher, self._welcome(learner, admission, seat))
             log.info("%s %s.", learner.name, "is back" if admission.code else "joined")
             self._catch_up(key)
-            await sitting.listen(partial(self._hear, learner, sitting))
+            await seat.listen(partial(self._hear, learner, seat))
         except (OSError, msgspec.DecodeError) as error:
             log.error("%s's seat failed: %s", admission.name, error)
-            if not sitting.crashed:
+            if not seat.crashed:
                 raise Refusal("Your seat could not be started. Please tell the lecturer.") from None
         else:
-            if sitting.crashed:
+            if seat.crashed:
                 log.warning("%s's seat crashed: see %s", learner.name, self.state.seat(key) / LOG)
             else:
                 log.info("%s left.", learner.name)
         finally:
-            if self._sittings.get(key) is sitting:
-                del self._sittings[key]
-            sitting.over.set()
+            if self._seats.get(key) is seat:
+                del self._seats[key]
+            seat.over.set()
             self._share_frames_soon()
 
     @asynccontextmanager
@@ -146,7 +147,7 @@ class Room:
             )
         if not learner and not self.register.door_open:
             raise Refusal("The door is closed to newcomers. Ask the lecturer to open it.")
-        if fold(admission.name) not in self._sittings and len(self._sittings) >= self.limits.seats:
+        if fold(admission.name) not in self._seats and len(self._seats) >= self.limits.seats:
             seats = count(self.limits.seats, "seat")
             raise Refusal(f"The room is full ({seats}). Try again when someone has left.")
         if not learner and len(self.register.learners) >= self.limits.names:
@@ -163,30 +164,30 @@ class Room:
             await self.save()
         return learner
 
-    def _welcome(self, learner: Learner, admission: Admission, sitting: Sitting) -> Welcome:
+    def _welcome(self, learner: Learner, admission: Admission, seat: SeatProcess) -> Welcome:
         return Welcome(
             name=learner.name,
             code=learner.code,
             first_visit=not admission.code,
             folder=bytes(self.state.seat(learner.name)),
-            depth=sitting.depth,
+            depth=seat.depth,
             frames=self._share(joining=1),
             limits=self.limits,
         )
 
-    def _hear(self, learner: Learner, sitting: Sitting, news: Report | Answer) -> None:
+    def _hear(self, learner: Learner, seat: SeatProcess, news: Report | Answer) -> None:
         self._unsaved = True
         if isinstance(news, Answer):
             learner.record(news)
             self._save_soon.set()
             return
-        learner.report, sitting.reported_at = news, time.monotonic()
-        if news.playing != sitting.playing:
-            sitting.playing = news.playing
+        learner.report, seat.reported_at = news, time.monotonic()
+        if news.playing != seat.playing:
+            seat.playing = news.playing
             self._share_frames_soon()
 
     def _share(self, joining: int = 0) -> float:
-        playing = joining + sum(sitting.playing for sitting in self._sittings.values())
+        playing = joining + sum(seat.playing for seat in self._seats.values())
         return self.limits.frames / max(1, playing)
 
     def _share_frames_soon(self) -> None:
@@ -197,26 +198,26 @@ class Room:
     def _share_frames(self) -> None:
         self._sharing = None
         frames = self._share()
-        for sitting in self._sittings.values():
-            if sitting.playing:
-                sitting.pace(frames)
+        for seat in self._seats.values():
+            if seat.playing:
+                seat.pace(frames)
 
     # The lecturer's side. A name that is not known raises InputError.
 
-    def roster(self) -> list[Standing]:
-        return [self._standing(*entry) for entry in sorted(self.register.learners.items())]
+    def roster(self) -> list[RosterRow]:
+        return [self._roster_row(*entry) for entry in sorted(self.register.learners.items())]
 
-    def _standing(self, key: str, learner: Learner) -> Standing:
-        report, sitting = learner.report, self._sittings.get(key)
-        if sitting is None:
-            return Standing(learner.name, "away" if learner.code else "released", report)
+    def _roster_row(self, key: str, learner: Learner) -> RosterRow:
+        report, seat = learner.report, self._seats.get(key)
+        if seat is None:
+            return RosterRow(learner.name, "away" if learner.code else "released", report)
         seconds = 0.0
         if report.seconds_without_progress is not None:
-            seconds = report.seconds_without_progress + time.monotonic() - sitting.reported_at
-        status: Status = "playing" if sitting.playing else "here"
+            seconds = report.seconds_without_progress + time.monotonic() - seat.reported_at
+        status: Status = "playing" if seat.playing else "here"
         if seconds >= STUCK_SECONDS or report.wrong_tries >= STUCK_TRIES:
             status = "stuck"
-        return Standing(learner.name, "diverged" if report.diverged else status, report, seconds)
+        return RosterRow(learner.name, "diverged" if report.diverged else status, report, seconds)
 
     def look_up(self, name: str) -> Learner:
         if learner := self.learner(name):
@@ -229,14 +230,14 @@ class Room:
         if len(pack(destination)) > LONGEST:
             raise InputError(f"That experiment is too large to send: over {LONGEST:,} bytes.")
         self._destination, self._sent = destination, set()
-        for key in self._sittings:
+        for key in self._seats:
             self._catch_up(key)
         return len(self._sent)
 
     def _catch_up(self, key: str) -> None:
-        sitting = self._sittings.get(key)
+        seat = self._seats.get(key)
         owed = self._destination if key not in self._sent else None
-        if owed and sitting and sitting.send(owed):
+        if owed and seat and seat.send(owed):
             self._sent.add(key)
 
     def announce(self, text: str) -> int:
@@ -244,7 +245,7 @@ class Room:
         if len(text) > _LONGEST_MESSAGE:
             raise InputError(f"A message has at most {_LONGEST_MESSAGE} characters. Shorten it.")
         notice = Notice(printable(text))
-        return sum(sitting.send(notice) for sitting in self._sittings.values())
+        return sum(seat.send(notice) for seat in self._seats.values())
 
     def set_door(self, is_open: bool) -> None:
         """A closed door stops new names. Learners who have a seat can always come back."""
@@ -278,9 +279,9 @@ class Room:
         await self.save()
 
     async def _vacate(self, name: str, reason: str) -> None:
-        if sitting := self._sittings.get(fold(name)):
-            sitting.dismiss(reason)
-            await sitting.over.wait()
+        if seat := self._seats.get(fold(name)):
+            seat.dismiss(reason)
+            await seat.over.wait()
         self._unsaved = True
 
     # Keeping it all.
@@ -325,9 +326,9 @@ class Room:
         """Every seat saves and quits."""
         self._stopping = True
         self._save_soon.set()
-        sittings = list(self._sittings.values())
-        for sitting in sittings:
-            sitting.dismiss(_STOPPED)
-        for sitting in sittings:
-            await sitting.over.wait()
+        seats = list(self._seats.values())
+        for seat in seats:
+            seat.dismiss(_STOPPED)
+        for seat in seats:
+            await seat.over.wait()
         await self.save()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from backprop_tui.playground.commands import perform
-from backprop_tui.workshop.locker import FORMAT, Locker, Place, work_of
+from backprop_tui.workshop.saved_work import FORMAT, Place, WorkFolder, work_of
 from tests.playground.playing import played
 
 RELEASED = Path(__file__).parent.parent / "cases/released/workshop"
@@ -21,12 +21,12 @@ def same(first, second):
 
 
 def come_back(folder, progress=lambda share: None):
-    locker = Locker(folder)
-    return locker.reopen(locker.read()[0].own, progress)
+    work_folder = WorkFolder(folder)
+    return work_folder.reopen(work_folder.read()[0].own, progress)
 
 
 def stored(folder, playground):
-    Locker(folder).write(Place(FORMAT, work_of(playground)))
+    WorkFolder(folder).write(Place(FORMAT, work_of(playground)))
     return folder
 
 

@@ -5,6 +5,7 @@ No SSH key is accepted: lab machines are cloned with their keys, so a key tells 
 
 import asyncio
 import logging
+import unicodedata
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,11 +13,12 @@ from weakref import WeakSet, WeakValueDictionary
 
 import asyncssh
 
-from backprop_tui.workshop.credentials import NAME_RULE, is_code, is_name, is_passcode
-from backprop_tui.workshop.room import Admission, Room
-from backprop_tui.workshop.session import Session
+from backprop_tui.workshop import LOGGER
+from backprop_tui.workshop.server.credentials import NAME_RULE, is_code, is_name, is_passcode
+from backprop_tui.workshop.server.room import Admission, Room
+from backprop_tui.workshop.server.session import Session
 
-log = logging.getLogger(__package__)
+log = logging.getLogger(LOGGER)
 
 _BANNER = """\
 backprop-tui workshop
@@ -31,6 +33,15 @@ can look up. If not, press Ctrl+C and join with another: ssh NAME@HOST.
 """
 _PROMPT = "Room passcode to join as {name}, or your seat code: "
 _MOST_WRONG_GUESSES = 6
+
+
+def _allow_every_script() -> None:
+    """asyncssh hangs up on a name that SASLprep forbids, such as علي2, and has no option for it.
+
+    `is_name` judges every name afterwards. If asyncssh moves this function, such names are merely
+    refused again.
+    """
+    vars(asyncssh.connection)["saslprep"] = partial(unicodedata.normalize, "NFKC")
 
 
 class Throttle:
@@ -61,13 +72,14 @@ class Gateway:
         self.connections: WeakSet[asyncssh.SSHServerConnection] = WeakSet()
 
     async def listen(self, host: str, port: int, key: asyncssh.SSHKey) -> asyncssh.SSHAcceptor:
+        _allow_every_script()
         limits = self.room.limits
         logins = limits.seats + limits.spare_logins
         return await asyncssh.listen(
             host,
             port,
             backlog=max(128, logins),
-            server_factory=partial(_Doorkeeper, self),
+            server_factory=partial(_Login, self),
             server_host_keys=[key],
             server_version="backprop-tui",
             config=None,
@@ -77,7 +89,7 @@ class Gateway:
             max_startups=3 * logins,
             per_source_max_startups=logins,
             login_timeout=limits.login_time,
-            # The doorkeeper limits guesses. A client's other attempts must not use them up.
+            # The login limits guesses. A client's other attempts must not use them up.
             max_auth_tries=40,
             max_sessions=1,
             keepalive_interval=limits.keepalive,
@@ -100,7 +112,7 @@ class Gateway:
             await asyncio.wait(closing)
 
 
-class _Doorkeeper(asyncssh.SSHServer):
+class _Login(asyncssh.SSHServer):
     """Sees one connection in."""
 
     def __init__(self, gateway: Gateway) -> None:

@@ -13,21 +13,21 @@ from backprop_tui.tui.host import Host
 from backprop_tui.tui.terminal import TerminalApp
 from backprop_tui.views.canvas import Span
 from backprop_tui.views.palette import Ink
-from backprop_tui.workshop import controls
-from backprop_tui.workshop.boards import Overview, by_urgency, draw
-from backprop_tui.workshop.demonstration import demonstrate
-from backprop_tui.workshop.hosting import Invitation
+from backprop_tui.workshop.catalog import Target
+from backprop_tui.workshop.lecturer import controls
+from backprop_tui.workshop.lecturer.playground import demonstrate
+from backprop_tui.workshop.lecturer.screen import Overview, by_urgency, draw
 from backprop_tui.workshop.messages import GoToExperiment
 from backprop_tui.workshop.output import Output
-from backprop_tui.workshop.results import spreads
-from backprop_tui.workshop.room import Room
-from backprop_tui.workshop.serve import Choice
+from backprop_tui.workshop.server.hosting import Invitation
+from backprop_tui.workshop.server.results import spreads
+from backprop_tui.workshop.server.room import Room
 
 
 class _Key(NamedTuple):
     keys: str
     label: str
-    do: Callable[["Lectern"], object]
+    do: Callable[["LecturerApp"], object]
 
 
 _ROOM_KEYS = (
@@ -63,7 +63,7 @@ class _Notices(logging.Handler):
             self.latest = record.getMessage()
 
 
-class Lectern(TerminalApp, inherit_bindings=False):
+class LecturerApp(TerminalApp, inherit_bindings=False):
     """It never exits by itself, but sets `stop`: the lecturer's playground may have to go first."""
 
     def __init__(
@@ -71,7 +71,7 @@ class Lectern(TerminalApp, inherit_bindings=False):
         room: Room,
         invitation: Invitation,
         stop: asyncio.Event,
-        choices: Sequence[Choice] = (),
+        choices: Sequence[Target] = (),
         course: Path | None = None,
         output: Output | None = None,
     ) -> None:
@@ -115,8 +115,8 @@ class Lectern(TerminalApp, inherit_bindings=False):
         back = "invitation" if self._projector else "roster"
         projector = "leave projector mode" if self._projector else "projector"
         view = (
-            _Key("tab", back if self._answers else "answers", Lectern._switch),
-            _Key("v", projector, Lectern._project),
+            _Key("tab", back if self._answers else "answers", LecturerApp._switch),
+            _Key("v", projector, LecturerApp._project),
             _Key("t", "theme", lambda app: app.restyle(dark=not app.palette.dark)),
         )
         on_roster = self.selected and not (self._projector or self._answers)
@@ -156,7 +156,7 @@ class Lectern(TerminalApp, inherit_bindings=False):
             return
         room = self.room
         roster = by_urgency(room.roster())
-        self.names = [standing.name for standing in roster]
+        self.names = [row.name for row in roster]
         # Until the lecturer picks someone, stay at the top, where those who need help appear.
         if self.selected not in self.names or not self._picked:
             self.selected = self.names[0] if roster else ""

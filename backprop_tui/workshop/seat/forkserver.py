@@ -20,8 +20,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from backprop_tui.errors import InputError
-from backprop_tui.workshop.confinement import become_seat
-from backprop_tui.workshop.seat import Seat
+from backprop_tui.workshop.seat.confinement import become_seat
+from backprop_tui.workshop.seat.link import Seat
 
 PID = struct.Struct("q")
 """Every request and reply. To ask for a seat, send 0 with a terminal and a link, and get its

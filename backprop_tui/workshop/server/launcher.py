@@ -10,8 +10,8 @@ from pathlib import Path
 
 from backprop_tui.errors import InputError
 from backprop_tui.text import printable
-from backprop_tui.workshop import forkserver
-from backprop_tui.workshop.forkserver import PID
+from backprop_tui.workshop.seat import forkserver
+from backprop_tui.workshop.seat.forkserver import PID
 
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONHOME")
 _SETTINGS = {

@@ -1,4 +1,4 @@
-"""The app that a workshop hosts, as `seat.py` describes."""
+"""The app that a workshop hosts, as `link.py` describes."""
 
 import asyncio
 import os
@@ -19,9 +19,9 @@ from backprop_tui.data.tables import read_table
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.library import load
 from backprop_tui.views.palette import Depth
-from backprop_tui.workshop.guest_app import GuestApp
-from backprop_tui.workshop.seat import Link, Seat
-from backprop_tui.workshop.standby import Standby
+from backprop_tui.workshop.seat.app import GuestApp
+from backprop_tui.workshop.seat.link import Link, Seat
+from backprop_tui.workshop.seat.standby import Standby
 from backprop_tui.workshop.terminal import environment
 
 _FOLDERS = (
@@ -76,8 +76,8 @@ def _tour(app: GuestApp) -> None:
             app.place()  # so that what saves weights is loaded once, for all seats
         app.study.open(app.study.lessons[0])
         app.paint()
-        app.locker.write(app.place())
-        app.locker.read()
+        app.work_folder.write(app.place())
+        app.work_folder.read()
         app.exit()
 
     app.restyle(depth="256")

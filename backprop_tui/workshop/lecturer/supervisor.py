@@ -11,21 +11,22 @@ from pathlib import Path
 from rich.console import Console
 
 from backprop_tui.storage import write_atomically
-from backprop_tui.workshop.hosting import Invitation
-from backprop_tui.workshop.lectern import Lectern
+from backprop_tui.workshop import LOGGER
+from backprop_tui.workshop.catalog import Target
+from backprop_tui.workshop.lecturer.app import LecturerApp
 from backprop_tui.workshop.output import Output
-from backprop_tui.workshop.room import Room
-from backprop_tui.workshop.serve import Choice
+from backprop_tui.workshop.server.hosting import Invitation
+from backprop_tui.workshop.server.room import Room
 
-log = logging.getLogger(__package__)
+log = logging.getLogger(LOGGER)
 
 _MOST_CRASHES = 5
 
 
-async def run_lectern(
+async def run_view(
     room: Room,
     invitation: Invitation,
-    choices: Sequence[Choice],
+    choices: Sequence[Target],
     course: Path | None,
     stop: asyncio.Event,
 ) -> bool:
@@ -38,8 +39,8 @@ async def run_lectern(
     log.setLevel(logging.INFO)
     try:
         for _ in range(_MOST_CRASHES):
-            lectern = Lectern(room, invitation, stop, choices, course, output)
-            await _run_once(lectern, room.state.path / "view.log")
+            app = LecturerApp(room, invitation, stop, choices, course, output)
+            await _run_once(app, room.state.path / "view.log")
             if stop.is_set():
                 return True
         return False
@@ -47,17 +48,17 @@ async def run_lectern(
         vars(sys)["__stderr__"] = before
 
 
-async def _run_once(lectern: Lectern, crash_log: Path) -> None:
+async def _run_once(app: LecturerApp, crash_log: Path) -> None:
     # The crash screen prints local variables, codes among them, and may be on a projector.
     crash = io.StringIO()
-    lectern.error_console = Console(file=crash)
-    log.addHandler(lectern.notices)
-    watch = asyncio.create_task(lectern.exit_on_stop())
+    app.error_console = Console(file=crash)
+    log.addHandler(app.notices)
+    watch = asyncio.create_task(app.exit_on_stop())
     try:
-        await lectern.run_async()
+        await app.run_async()
     finally:
         watch.cancel()
-        log.removeHandler(lectern.notices)
+        log.removeHandler(app.notices)
     if crash.getvalue():
         with suppress(OSError):
             write_atomically(crash_log, crash.getvalue().encode(errors="replace"))

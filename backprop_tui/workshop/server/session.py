@@ -7,13 +7,14 @@ from typing import cast
 
 from asyncssh import SSHServerChannel, SSHServerSession
 
-from backprop_tui.workshop.bridge import Bridge
-from backprop_tui.workshop.register import Learner
-from backprop_tui.workshop.room import Admission, Refusal, Room
-from backprop_tui.workshop.sitting import Sitting
+from backprop_tui.workshop import LOGGER
+from backprop_tui.workshop.server.bridge import Bridge
+from backprop_tui.workshop.server.register import Learner
+from backprop_tui.workshop.server.room import Admission, Refusal, Room
+from backprop_tui.workshop.server.seat_process import SeatProcess
 from backprop_tui.workshop.terminal import RESET, color_depth
 
-log = logging.getLogger(__package__)
+log = logging.getLogger(LOGGER)
 
 _ONLY_THE_APP = "This server runs no commands and moves no files. Join with plain ssh NAME@HOST."
 _NO_TERMINAL = "The playground needs a terminal. Run ssh from one, without -T, or add -tt."
@@ -32,7 +33,7 @@ class Session(SSHServerSession[bytes]):
         self._room, self._admission = room, admission
         self._on_seat, self._hang_up = on_seat, hang_up
         self._bridge: Bridge | None = None
-        self._sitting: Sitting | None = None
+        self._seat: SeatProcess | None = None
         self._learner: Learner | None = None
 
     def connection_made(self, chan: object) -> None:
@@ -63,28 +64,28 @@ class Session(SSHServerSession[bytes]):
                 self._end("The host has no terminal left for you. Please tell the lecturer.", 1)
                 return
             depth = color_depth(term, channel.get_environment_bytes())
-            self._sitting = Sitting(bridge.terminal, depth, bridge.let_go)
+            self._seat = SeatProcess(bridge.terminal, depth, bridge.let_go)
             self._on_seat(True)
-            self._task = asyncio.create_task(self._attend(self._sitting, bridge))
+            self._task = asyncio.create_task(self._attend(self._seat, bridge))
 
-    async def _attend(self, sitting: Sitting, bridge: Bridge) -> None:
+    async def _attend(self, seat: SeatProcess, bridge: Bridge) -> None:
         refusal = None
         try:
-            await self._room.host(self._admission, sitting, self._greet)
+            await self._room.host(self._admission, seat, self._greet)
         except Refusal as error:
             refusal = str(error)
             log.info("%s was turned away: %s", self._admission.name, refusal)
         finally:
-            self._sitting = self._bridge = None
+            self._seat = self._bridge = None
             bridge.close()
             self._on_seat(False)
         if refusal:
             self._end(refusal, 1)
             return
-        words = sitting.dismissal or (_CRASHED if sitting.crashed else "Your work is saved.")
+        words = seat.dismissal or (_CRASHED if seat.crashed else "Your work is saved.")
         if self._learner and self._learner.code:
             words += f"\nTo come back, use the same name, and the seat code {self._learner.code}."
-        self._end(RESET + words if sitting.crashed else words, int(sitting.crashed))
+        self._end(RESET + words if seat.crashed else words, int(seat.crashed))
 
     def _greet(self, learner: Learner) -> None:
         # The app covers this, but it is there again when the app has gone.
@@ -109,8 +110,8 @@ class Session(SSHServerSession[bytes]):
 
     def eof_received(self) -> bool:
         # No key can follow, so nobody could ever quit.
-        if self._sitting:
-            self._sitting.dismiss("Your input has ended.")
+        if self._seat:
+            self._seat.dismiss("Your input has ended.")
         return True
 
     def terminal_size_changed(self, width: int, height: int, pixwidth: int, pixheight: int) -> None:
@@ -126,5 +127,5 @@ class Session(SSHServerSession[bytes]):
             self._bridge.resume()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self._sitting:
-            self._sitting.dismiss("The connection was lost.")
+        if self._seat:
+            self._seat.dismiss("The connection was lost.")

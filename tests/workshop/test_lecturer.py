@@ -4,24 +4,24 @@ from functools import partialmethod
 
 from textual.widgets import Static
 
-from backprop_tui.workshop.boards import Overview, draw
-from backprop_tui.workshop.hosting import Invitation
-from backprop_tui.workshop.lectern import Lectern
+from backprop_tui.workshop.catalog import Target
+from backprop_tui.workshop.lecturer.app import LecturerApp
+from backprop_tui.workshop.lecturer.screen import Overview, draw
+from backprop_tui.workshop.lecturer.supervisor import run_view
 from backprop_tui.workshop.limits import Limits
 from backprop_tui.workshop.messages import Answer, GoToLesson, GoToScenario, Notice, Report
-from backprop_tui.workshop.presiding import run_lectern
-from backprop_tui.workshop.register import Learner, StateFolder
-from backprop_tui.workshop.room import Room
-from backprop_tui.workshop.serve import Choice
-from backprop_tui.workshop.sitting import Sitting
+from backprop_tui.workshop.server.hosting import Invitation
+from backprop_tui.workshop.server.register import Learner, StateFolder
+from backprop_tui.workshop.server.room import Room
+from backprop_tui.workshop.server.seat_process import SeatProcess
 from tests.workshop.guests import until
 
 INVITATION = Invitation("10.0.0.7", 2222, "482-719-305", "SHA256:" + "f" * 43, False)
 MARKUP = "[@click=app.quit]x[/nothing]"
-CHOICES = [Choice(GoToLesson("slopes"), MARKUP), Choice(GoToScenario("bowl"), "A bowl")]
+CHOICES = [Target(GoToLesson("slopes"), MARKUP), Target(GoToScenario("bowl"), "A bowl")]
 
 
-class Listener(Sitting):
+class Listener(SeatProcess):
     """A sitting with no process."""
 
     def __init__(self):
@@ -37,7 +37,7 @@ def seated(state, **reports):
     room = Room(state, None, Limits())
     for name, report in reports.items():
         room.register.learners[name] = Learner(name=name, code=f"{name}-code", report=report)
-        room._sittings[name] = Listener()
+        room._seats[name] = Listener()
     return room
 
 
@@ -51,7 +51,7 @@ async def test_every_key(tmp_path):
             di=Report(scenario="bowl", diverged=True, loss=float("inf")),
         )
         room.learner("ada").record(Answer("slopes", "sign", MARKUP, False))
-        app = Lectern(room, INVITATION, stop := asyncio.Event(), CHOICES)
+        app = LecturerApp(room, INVITATION, stop := asyncio.Event(), CHOICES)
         async with app.run_test(size=(80, 23)) as pilot:
 
             async def press(*keys, dialogs=0):
@@ -81,7 +81,7 @@ async def test_every_key(tmp_path):
             assert "Sent 4 learners to bowl" in await press("b", "o", "enter")
             await press("m", dialogs=1)
             await press("q", "d", "enter")
-            assert room._sittings["ada"].heard == [GoToScenario("bowl"), Notice("qd")]
+            assert room._seats["ada"].heard == [GoToScenario("bowl"), Notice("qd")]
             await press("t")
             assert not app.board.palette.dark
             assert "door closed" in await press("d")
@@ -110,11 +110,13 @@ async def test_a_view_that_keeps_crashing_shows_no_code_and_leaves_the_room_open
         secret = app.room.learner("ada").code
         raise RuntimeError(secret)
 
-    monkeypatch.setattr(Lectern, "paint", crash)
-    monkeypatch.setattr(Lectern, "run_async", partialmethod(Lectern.run_async, headless=True))
+    monkeypatch.setattr(LecturerApp, "paint", crash)
+    monkeypatch.setattr(
+        LecturerApp, "run_async", partialmethod(LecturerApp.run_async, headless=True)
+    )
     with closing(StateFolder(tmp_path)) as state:
         room, stop = seated(state, ada=Report()), asyncio.Event()
-        assert not await run_lectern(room, INVITATION, CHOICES, None, stop)
+        assert not await run_view(room, INVITATION, CHOICES, None, stop)
     assert not stop.is_set()
     assert "ada-code" in (tmp_path / "view.log").read_text()
     assert "ada-code" not in "".join(capfd.readouterr())
@@ -124,6 +126,6 @@ def test_the_selected_learner_is_always_on_screen(tmp_path):
     with closing(StateFolder(tmp_path)) as state:
         roster = seated(state, **{f"n{n:03}": Report() for n in range(100)}).roster()
     for size in ((80, 23), (60, 12), (200, 60)):
-        for index, standing in enumerate(roster):
+        for index, row in enumerate(roster):
             board = Overview(INVITATION, roster, [], 100, True, [[], []], learner=index)
-            assert f"› {standing.name}" in str(draw(board, *size))
+            assert f"› {row.name}" in str(draw(board, *size))

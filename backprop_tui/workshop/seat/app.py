@@ -25,15 +25,8 @@ from backprop_tui.views.canvas import Canvas, Span
 from backprop_tui.views.palette import BOLD, Ink
 from backprop_tui.views.prose import wrap
 from backprop_tui.views.screen import Trim
-from backprop_tui.workshop.allowance import (
-    Share,
-    check_length,
-    perform_within_limits,
-    within_limits,
-)
+from backprop_tui.workshop.autosave import ASIDE_KEY, AutosavingApp
 from backprop_tui.workshop.catalog import study_in
-from backprop_tui.workshop.keeping import ASIDE_KEY, KeepingApp
-from backprop_tui.workshop.locker import Locker, work_of
 from backprop_tui.workshop.messages import (
     Answer,
     Destination,
@@ -44,7 +37,14 @@ from backprop_tui.workshop.messages import (
     Quit,
     Report,
 )
-from backprop_tui.workshop.seat import Seat
+from backprop_tui.workshop.saved_work import WorkFolder, work_of
+from backprop_tui.workshop.seat.link import Seat
+from backprop_tui.workshop.seat.quotas import (
+    Share,
+    check_length,
+    perform_within_limits,
+    within_limits,
+)
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ _MOST_MESSAGES = 20
 _PROGRESS_SECONDS = 0.3
 
 
-class GuestApp(KeepingApp):
+class GuestApp(AutosavingApp):
     def __init__(self, seat: Seat) -> None:
         """It may run ahead of time in a vacant seat, until `sit` moves it to a learner's."""
         super().__init__(study_in(seat.folder, seat.course), Host(files=False), seat.folder)
@@ -69,7 +69,7 @@ class GuestApp(KeepingApp):
 
     async def sit(self, seat: Seat, run: Callable[[], Awaitable[object]]) -> int | None:
         """`run_and_save`, for the learner whose seat this is."""
-        self.seat, self.locker = seat, Locker(seat.folder)
+        self.seat, self.work_folder = seat, WorkFolder(seat.folder)
         self.study.folder, self.study.progress = seat.folder, Progress(seat.folder)
         self.host.frames = seat.link.frames
         self.host.greeting = (
@@ -148,7 +148,7 @@ class GuestApp(KeepingApp):
         else:
             left = self.leaving(own=True)
             if isinstance(destination, GoToExperiment):
-                self.reopen(destination.work, Locker(Path(os.fsdecode(destination.folder))))
+                self.reopen(destination.work, WorkFolder(Path(os.fsdecode(destination.folder))))
             else:
                 self.load(study.scenarios[destination.name])
             self.untouched = work_of(study.own).scenario

@@ -1,0 +1,1 @@
+"""The lecturer's view, typed commands and own playground."""

@@ -1,0 +1,1 @@
+"""The server: who gets in, who is seated, and what the room remembers."""
