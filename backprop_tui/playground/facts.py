@@ -22,7 +22,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks
 from backprop_tui.text import brief, dimensions
 from backprop_tui.training.cost import MODES, cost_table, own_operations
-from backprop_tui.training.optimizers import Settings
+from backprop_tui.training.optimizers import check_name
 
 
 def _act(playground: Playground) -> float:
@@ -43,12 +43,12 @@ def _noted(playground: Playground, name: str) -> bool:
 
 
 def _uses(playground: Playground, name: str) -> bool:
-    return playground.run.settings.name == Settings(name).name  # which refuses an unknown one
+    return playground.run.settings.name == check_name(name.replace("_", "-"))
 
 
 def _racing(playground: Playground, name: str) -> bool:
     racers = [rival.run.settings.name for rival in playground.experiment.rivals if not rival.pinned]
-    return Settings(name).name in racers
+    return check_name(name.replace("_", "-")) in racers
 
 
 def _cost(playground: Playground, name: str) -> float | None:

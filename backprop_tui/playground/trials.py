@@ -12,6 +12,7 @@ from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count, number
 from backprop_tui.training.budget import bowl_work, seeks_minimum
+from backprop_tui.training.rates import step_work
 from backprop_tui.training.run import Run
 
 # Budgets are in units of `Problem.work`, of which about 20,000 take a millisecond.
@@ -47,8 +48,8 @@ def _score(run: Run, diagnosis: Diagnosis) -> float:
 
 def _step_work(run: Run) -> int:
     problem = run.problem
-    if run.settings.optimizer.has_rate:
-        return problem.work
+    if not run.settings.optimizer.second_order:
+        return step_work(problem, run.settings)
     return bowl_work(problem) + 200 * problem.whole_work  # at a corner, newton searches
 
 

@@ -51,6 +51,8 @@ def stable_at_start(problem: Problem, settings: Settings) -> float | None:
 
 def _why_none(run: Run) -> str:
     problem, settings = run.problem, run.settings
+    if settings.optimizer.typed:
+        return "the rule is your own"
     if settings.optimizer.adaptive:
         return f"{settings.name} adapts its steps"
     if not len(problem.start):
@@ -195,7 +197,8 @@ def _descends(problem: Problem, weights: Vector, settings: Settings, rate: float
 
 def ceiling(problem: Problem, weights: Vector, settings: Settings) -> float | None:
     """A quick guess at the rate above which steps bounce across the sharpest bend here."""
-    if not is_small_fit(problem, 10 * KEY) or settings.optimizer.adaptive:
+    optimizer = settings.optimizer
+    if not is_small_fit(problem, 10 * KEY) or optimizer.adaptive or optimizer.typed:
         return None
     bend = estimate(problem, weights)
     sharpest = max(bend.greatest, -bend.least) + settings.constants["weight_decay"] if bend else 0

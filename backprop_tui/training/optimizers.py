@@ -1,25 +1,36 @@
-"""The optimizers. Each but newton is a formula, with PyTorch's update rule and defaults.
+"""The optimizers. Each but the two that search is a rule: PyTorch's, or one that is typed.
 
 One rule, written once, is compiled for training, walked in the Update act, and exported.
-In a rule `w` is a parameter, `g` its gradient, `lr` the rate and `t` the number of the step.
 """
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from types import MappingProxyType
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
-from backprop_tui.autodiff.graph import Builder, Graph
+from backprop_tui.autodiff.evaluate import evaluate
+from backprop_tui.autodiff.graph import Builder, Term
 from backprop_tui.compile import Function, array_function, float_function
 from backprop_tui.errors import InputError, suggest
-from backprop_tui.language.parse import parse
+from backprop_tui.language.parse import FormulaError
 from backprop_tui.text import brief
 from backprop_tui.training.problem import Vector
+from backprop_tui.training.rules import (
+    SETTINGS,
+    Rule,
+    Update,
+    read_rule,
+    statements_of,
+    update_graph,
+)
+
+TYPED = "rule"
+"""The name of the optimizer whose rule is `Settings.rule`."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +46,18 @@ class Optimizer:
     lr: float | None = None
     """The default rate of an optimizer that scales its own steps; None for the others."""
     has_rate: bool = True
-    """False for newton, whose step is `newton_step`. Its rule only sums that up."""
+    searches: bool = False
+    """Whether it finds each step by trying the loss on all the rows. Its rule only sums that up."""
+    second_order: bool = False
 
     @property
     def adaptive(self) -> bool:
         return self.lr is not None or not self.has_rate
+
+    @property
+    def typed(self) -> bool:
+        """Whether its rule is the user's, of which nothing can be taken for granted."""
+        return self.name == TYPED
 
 
 _VELOCITY = "velocity = momentum*velocity + g; "
@@ -80,7 +98,7 @@ OPTIMIZERS: Mapping[str, Optimizer] = MappingProxyType({row.name: row for row in
     ),
     Optimizer(
         "newton", "heads for the bottom of the bowl that the second derivatives describe",
-        "w = w + share*to_bottom", has_rate=False,
+        "w = w + share*to_bottom", has_rate=False, searches=True, second_order=True,
     ),
 )})
 
@@ -93,8 +111,47 @@ SCHEDULES: Mapping[str, Callable[[int, int], float]] = MappingProxyType({
 """The share of the rate that each schedule uses at a step."""
 # fmt: on
 
+
+@lru_cache(maxsize=64)
+def typed_optimizer(text: str) -> Optimizer:
+    """The row for a typed rule. A copy of a built-in one has that one's defaults."""
+    rule, about = read_rule(text), "an update rule of your own"
+    for row in OPTIMIZERS.values():
+        if not row.searches and same_rule(row.rule, text):
+            return replace(row, name=TYPED, about=about)
+    settings = {key: x for key, x in SETTINGS.items() if key in {*rule.reads} - {*rule.memory}}
+    lr = 0.01 if _scales_its_steps(rule, settings) else None
+    return Optimizer(TYPED, about, text, rule.memory, settings, lr)
+
+
+def same_rule(one: str, other: str) -> bool:
+    first, second = ([s.replace(" ", "") for s in statements_of(text)] for text in (one, other))
+    return first == second
+
+
+def _scales_its_steps(rule: Rule, settings: Mapping[str, float]) -> bool:
+    """Whether a gradient a thousand times as large leads to much the same first step."""
+    graph, steps = update_graph(rule).graph, []
+    for g in (10.0, 1e4):
+        given = {**settings, "g": g, "steepness": g, "lr": 1e-9, "t": 1.0}
+        inputs = {
+            name: np.full(graph.nodes[i].shape, given.get(name, 0.0))
+            for name, i in graph.inputs.items()
+        }
+        steps.append(float(np.abs(evaluate(graph, inputs)[graph.output]).max()))
+    return steps[0] / 2 < steps[1] < 2 * steps[0]
+
+
 _Share = Annotated[float, Meta(ge=0, lt=1)]
 _Positive = Annotated[float, Meta(gt=0, le=1e300)]
+
+
+def check_name(name: str) -> str:
+    if name != TYPED and name not in OPTIMIZERS:
+        advice = suggest(name, OPTIMIZERS)
+        advice += "" if advice.endswith("?") else " Any other can be typed as a rule."
+        raise InputError(f"there is no optimizer {name:.60}. {advice}")
+    return name
 
 
 class Settings(Struct, frozen=True, omit_defaults=True):
@@ -115,17 +172,25 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     """The steps that the schedule takes to halve the rate, to reach zero, or to warm up."""
     patience: Annotated[int, Meta(ge=1)] | None = None
     """Early stopping: after so many steps with no better held-out loss, return to the best."""
+    rule: str | None = None
+    """A typed update rule. It is in force while `name` is "rule"."""
 
     def __post_init__(self) -> None:
-        if self.name not in OPTIMIZERS:
-            raise InputError(f"there is no optimizer {self.name}. {suggest(self.name, OPTIMIZERS)}")
+        check_name(self.name)
+        if self.rule is not None:
+            try:
+                typed_optimizer(self.rule)
+            except FormulaError as error:
+                raise InputError(f"rule{str(error).removeprefix('formula')}") from None
+        elif self.name == TYPED:
+            raise InputError("no rule has been typed. Give one, such as w = w - lr*sign(g).")
         if self.schedule not in SCHEDULES:
             advice = suggest(self.schedule, SCHEDULES)
             raise InputError(f"there is no schedule {self.schedule}. {advice}")
 
     @property
     def optimizer(self) -> Optimizer:
-        return OPTIMIZERS[self.name]
+        return typed_optimizer(self.rule) if self.name == TYPED else OPTIMIZERS[self.name]
 
     @property
     def rate(self) -> float:
@@ -148,18 +213,21 @@ class Settings(Struct, frozen=True, omit_defaults=True):
         return defaults | chosen | ({"clip": self.clip} if self.clip else {})
 
     @property
-    def rule(self) -> str:
-        """The whole update. `steepness` is the length of the gradient, before clipping."""
-        rule = self.optimizer.rule
+    def preamble(self) -> str:
+        """What is done to `g` before the rule. `steepness` is its length, before clipping."""
+        lines = ["g = g*min(1, clip/(steepness + 1e-6))"] if self.clip else []
         if self.weight_decay and "weight_decay" not in self.optimizer.defaults:
-            rule = f"g = g + weight_decay*w; {rule}"
-        return f"g = g*min(1, clip/(steepness + 1e-6)); {rule}" if self.clip else rule
+            lines.append("g = g + weight_decay*w")
+        return "; ".join(lines)
 
+    @property
+    def plain(self) -> bool:
+        """Whether each step is the gradient times the rate, and nothing more."""
+        return self.optimizer.rule == OPTIMIZERS["sgd"].rule and not self.preamble
 
-@lru_cache(maxsize=64)
-def rule_graph(rule: str) -> Graph:
-    """The graph of `Settings.rule`. Its output is the new `w`."""
-    return parse(rule)
+    def update(self, size: int) -> Update:
+        """The whole update's graph: for one parameter if that serves, or else for `size`."""
+        return update_graph(read_rule(self.optimizer.rule), self.preamble, size)
 
 
 def init(settings: Settings, weights: Vector) -> tuple[Vector, ...]:
@@ -172,30 +240,45 @@ def updater(settings: Settings, weights: Vector) -> Function:
     """The pure function (weights, gradient, memory, lr, t, steepness) → (weights, memory)."""
     constants = tuple(settings.constants.items())
     floats = isinstance(weights, tuple)
-    return _compile(settings.rule, settings.optimizer.memory, constants, len(weights), floats)
+    rule, memory = read_rule(settings.optimizer.rule), settings.optimizer.memory
+    size, apart = len(weights), floats and (rule.elementwise or not weights)
+    function = _compile(rule, settings.preamble, memory, constants, size, apart)
+    return partial(_on_floats, function) if floats and not apart else function
+
+
+def _on_floats(function: Function, w: Vector, g: Vector, memory: Any, *rest: float) -> Any:
+    new, kept = function(np.array(w), np.array(g), tuple(map(np.array, memory)), *rest)
+    return tuple(new.tolist()), tuple(tuple(part.tolist()) for part in kept)
 
 
 @lru_cache(maxsize=64)
 def _compile(
-    rule: str,
+    rule: Rule,
+    preamble: str,
     memory: tuple[str, ...],
     constants: tuple[tuple[str, float], ...],
     size: int,
     floats: bool,
 ) -> Function:
     """The rule once for a whole array, or written out for each of a few floats."""
-    graph, builder = rule_graph(rule), Builder()
+    (graph, values), builder = update_graph(rule, preamble, size), Builder()
     scalars = {name: builder.input(name) for name in ("lr", "t", "steepness")}
     shared = scalars | {name: builder.constant(value) for name, value in constants}
     before: dict[str, list[int]] = {name: [] for name in ("w", "g", *memory)}
     after: dict[str, list[int]] = {name: [] for name in ("w", *memory)}
+
+    def whole(term: Term) -> Term:
+        """A value that is the same for all parameters, as in `m = t`, is still one for each."""
+        return term if floats or term.shape == (size,) else term + builder.array((size,), zeros)
+
+    zeros = partial(np.zeros, size)
     for k in range(size if floats else 1):
         own = {name: builder.input(f"{name} {k}", () if floats else (size,)) for name in before}
         terms = builder.include(graph, shared | own)
         for name in before:
             before[name].append(own[name].index)
         for name in after:
-            after[name].append(terms[graph.named[name]].index)
+            after[name].append(whole(terms[values[name]]).index)
 
     def layout(nodes: dict[str, list[int]], *names: str) -> list[Any]:
         return [nodes[name] if floats else nodes[name][0] for name in names]

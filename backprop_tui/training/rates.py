@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from backprop_tui.training.budget import bowl_work, seeks_minimum
+from backprop_tui.training.line_search import TRIALS_A_STEP
 from backprop_tui.training.marks import ceiling
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
@@ -71,6 +72,13 @@ def settling_rate(run: Run) -> float:
     return run.settings.rate
 
 
+def step_work(problem: Problem, settings: Settings) -> int:
+    """Roughly what one step costs, away from corners."""
+    if settings.optimizer.second_order:
+        return bowl_work(problem)
+    return TRIALS_A_STEP * problem.whole_work if settings.optimizer.searches else problem.work
+
+
 def ghost(run: Run, steps: int) -> list[Vector]:
     """Where the next `steps` steps will lead: fewer on a heavy problem, and none on a huge one."""
     problem = run.problem
@@ -78,12 +86,13 @@ def ghost(run: Run, steps: int) -> list[Vector]:
         return []
     if problem.work > _GHOST_WORK // 4 and seeks_minimum(problem):
         problem = lighter(problem)
-    newton = not run.settings.optimizer.has_rate
-    if not problem.scalar and (bowl_work(problem) if newton else problem.work) > 5 * _GHOST_WORK:
+    optimizer = run.settings.optimizer
+    if not problem.scalar and step_work(problem, run.settings) > 5 * _GHOST_WORK:
         return []
     twin, places = run.fork(problem=problem), []
-    if newton:  # it takes two gradients a parameter, and a few
-        steps = min(steps, 5 * _GHOST_WORK // (problem.work * (2 * len(problem.start) + 3)))
+    if optimizer.searches:  # newton takes two gradients a parameter, and each takes a few trials
+        gradients = 2 * len(problem.start) + 3 if optimizer.second_order else TRIALS_A_STEP
+        steps = min(steps, 5 * _GHOST_WORK // (problem.work * gradients))
     for _ in range(min(steps, max(1, _GHOST_WORK // problem.work))):
         before = twin.state
         twin.step()

@@ -119,4 +119,5 @@ def test_every_update_fits_and_ends_in_the_new_weight(name, extras):
     update = playground.walk[len(playground.walk) - 1]
     assert "w = w" in update.reason
     perform(playground, "step")
-    assert playground.run.state.weights == pytest.approx([row[-1] for row in update.sheet.rows])
+    new = [row[-1] for row in update.sheet.rows[-2:]]
+    assert playground.run.state.weights == pytest.approx(new)

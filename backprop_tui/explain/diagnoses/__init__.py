@@ -6,7 +6,7 @@ A batch or a sample of the rows may raise a suspicion, but only all the rows con
 
 import math
 
-from backprop_tui.explain.diagnoses import endless, motion, nodes, pace, terrain
+from backprop_tui.explain.diagnoses import endless, motion, nodes, pace, terrain, typed
 from backprop_tui.explain.diagnoses.ground import View, held_back
 from backprop_tui.explain.note import Note
 from backprop_tui.explain.slips import slips
@@ -14,9 +14,9 @@ from backprop_tui.training.budget import is_small_fit, seeks_minimum
 from backprop_tui.training.run import Run
 
 KINDS = (
-    "divergence", "not-finite", "broadcast", "squashed-twice", "overshoot", "zigzag", "dead-relu",
-    "saturation", "saddle", "maximum", "plateau", "local-minimum", "no-minimum", "crawling",
-    "converged", "unused", "undefined", "corner", "no-path",
+    "divergence", "not-finite", "broadcast", "squashed-twice", "uphill", "overshoot", "zigzag",
+    "dead-relu", "saturation", "saddle", "maximum", "plateau", "local-minimum", "no-minimum",
+    "crawling", "at-rest", "converged", "unused", "undefined", "corner", "no-path",
 )  # fmt: skip
 """Every kind of note, the most urgent first."""
 OF_LAYERS = (
@@ -31,6 +31,8 @@ OF_SENTENCES = ("vanishing", "exploding", "order-blind", "guessing", "shortcut")
 def diagnose(run: Run, view: View | None = None) -> list[Note]:
     """The notes on `run` as it stands. `view` is the landscape's (axes, window)."""
     problem = run.problem
+    if run.settings.optimizer.typed and (fault := typed.broken(run)):
+        return [fault]
     found = nodes.inspect(run, problem)
     if run.failure:
         trouble = motion.divergence(run, run.failure, explained=bool(found))
@@ -50,7 +52,10 @@ def _course(run: Run, view: View | None) -> Note | None:
         note = terrain.resting_place(run, view)
         unending = formula and note.kind == "converged" and endless.no_minimum(run, formula)
         return unending or note
-    if unstable := motion.instability(run):
+    own = run.settings.optimizer.typed
+    if own and (found := typed.course(run)):
+        return found
+    if (not own or typed.goes_too_far(run)) and (unstable := motion.instability(run)):
         return unstable
     if not seeks_minimum(problem):
         return pace.slowness(run, math.inf)

@@ -58,7 +58,8 @@ def higher_rates(run: Run) -> Iterator[Cure]:
 @np.errstate(all="ignore")
 def _jitters(run: Run, rate: float) -> bool:
     """RMSprop's steps grow back to the length of its rate, often long after a trial has ended."""
-    if run.settings.name != "rmsprop":
+    optimizer = run.settings.optimizer
+    if optimizer.name != "rmsprop" and not (optimizer.typed and optimizer.adaptive):
         return False
     here = np.array(run.state.weights)
     way = rate * np.sign(run.state.gradient)

@@ -85,7 +85,7 @@ def constants(scenario: Scenario, run: Run, scored: bool) -> str:
     waits, steps = _patience(scenario, run), scenario.steps
     if steps is None:
         steps = _STEPS_TO_STOP_EARLY if waits else _STEPS_ON_A_TARGET if scored else _STEPS
-        steps = steps if run.settings.optimizer.has_rate else _STEPS
+        steps = _STEPS if run.settings.optimizer.searches else steps
     lines = [
         f"FIRST_STEP = {run.state.step}  # the steps that had been taken already",
         f"STEPS = {steps}",

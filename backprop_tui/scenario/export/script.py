@@ -45,7 +45,7 @@ def main():
 
 def script(scenario: Scenario, problem: Problem, run: Run, torch: bool) -> str:
     scored, rows, constants = is_scored(problem), data.whole(problem), dict[str, Array]()
-    twice = not run.settings.optimizer.has_rate and not problem.model.looping
+    twice = run.settings.optimizer.second_order and not problem.model.looping
     in_parts = "@in_parts\n" if rows_at_once(problem) else ""
     model = (torch_model if torch else numpy_model)(problem, constants, twice, in_parts)
     constants = {k: x for k, x in constants.items() if any(f"S[{k!r}]" in part for part in model)}

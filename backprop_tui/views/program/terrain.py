@@ -36,8 +36,8 @@ def _scene(playground: Playground) -> Scene:
     ahead = []
     if playground.ghost and open_book and not playground.playing:
         ahead = playground.cached("ghost", playground.cache_key, lambda: ghost(run, GHOST_STEPS))
-    plain = run.settings.rule == "w = w - lr*g" and not problem.stochastic
-    step_work = len(state.weights) if run.settings.optimizer.has_rate else bowl_work(problem)
+    plain = run.settings.plain and not problem.stochastic
+    step_work = bowl_work(problem) if run.settings.optimizer.searches else len(state.weights)
     foreseen = open_book and (problem.scalar or step_work <= KEY // 10)
     others = [
         Trail(rival.run.history.places, series(k), MARKERS[k % len(MARKERS)])

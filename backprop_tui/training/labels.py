@@ -1,0 +1,57 @@
+"""Names for runs that are compared with each other, which say what differs."""
+
+from collections.abc import Sequence
+
+from backprop_tui.text import brief
+from backprop_tui.training.optimizers import Settings
+from backprop_tui.training.rules import statements_of
+
+_LONGEST_RULE = 26
+
+
+def settings_in_use(settings: Settings) -> dict[str, float | str]:
+    """Each setting but the optimizer and the rate that has an effect on a step, by its key."""
+    found: dict[str, float | str] = {**settings.constants}
+    if not settings.optimizer.searches:
+        found.setdefault("clip", 0.0)
+    if settings.optimizer.has_rate:
+        found["schedule"] = settings.schedule
+        found |= {} if settings.schedule == "constant" else {"period": settings.period}
+    return found
+
+
+def assignment(key: str, value: float | str) -> str:
+    return f"{key}={value if isinstance(value, str | int) else brief(value, 12)}"
+
+
+def _own_statement(settings: Settings, others: list[Settings]) -> str:
+    """The last statement of a typed rule that not all the others have, or its end."""
+    ours, *theirs = (statements_of(each.optimizer.rule) for each in (settings, *others))
+    own = [line for line in ours if not all(line in lines for lines in theirs)] or ours
+    text = own[-1].replace(" ", "")
+    return text if len(text) <= _LONGEST_RULE else f"…{text[1 - _LONGEST_RULE :]}"
+
+
+def _differences(settings: Settings, field: Sequence[Settings]) -> list[str]:
+    """How it differs from others of its optimizer, and in what was set, from the first run."""
+    kin = [other for other in field if other.name == settings.name]
+    theirs, found = [settings_in_use(other) for other in kin], []
+    if others := [other for other in kin if other.optimizer != settings.optimizer]:
+        found.append(_own_statement(settings, others))
+    for key, value in settings_in_use(settings).items():
+        varies = any(other.get(key, value) != value for other in theirs)
+        chosen = getattr(settings, key) not in (None, getattr(field[0], key))
+        if varies or (chosen and settings.name != field[0].name):
+            found.append(assignment(key, value))
+    return found
+
+
+def labels(field: Sequence[Settings]) -> list[str]:
+    """`sgd 0.1` and `adam 0.3`; or, where optimizer and rate are shared, `momentum=0.5`."""
+    rates = {(settings.label(3), settings.label(12)) for settings in field}
+    digits = 3 if len(rates) == len(dict(rates)) else 12
+    names = [settings.label(digits) for settings in field]
+    more = [_differences(settings, field) for settings in field]
+    if len(set(names)) == 1 and all(more):
+        return [" ".join(words) for words in more]
+    return [" ".join([name, *words]) for name, words in zip(names, more, strict=True)]
