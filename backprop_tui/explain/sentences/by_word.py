@@ -22,6 +22,7 @@ from backprop_tui.text import count, number
 from backprop_tui.training.run import Run
 
 MEMORY_LINE = "    memory = forget*memory + write*candidate"
+_LAST_STATE = "summary = stack(states)[lengths - 1, arange(len(words))]"
 _CELL = (
     "inputs = vectors @ entry + bias",
     "    scores = state @ recurrent + inputs[t]",
@@ -153,6 +154,12 @@ class WordWalk(Walk):
             return self._to_all()
         if act == "forward" and box == self._holder("output") and self.reading.guesses:
             return self._verb(super()._step(position, None).headline)
+        stacks = self.folded.graph.nodes[box].op == "assemble" and box > max(
+            self.cells, default=box
+        )
+        if act == "backward" and stacks and _LAST_STATE in self.problem.model.text:
+            reason = "The verb was guessed from that state alone. The others get theirs through it."
+            return Step("backward", "The gradient has come from the verb to the last state", reason)
         step = super()._step(position, None)
         return self._introduced(step) if act == "backward" else step
 

@@ -18,8 +18,8 @@ from backprop_tui.language.program import Program
 from backprop_tui.training.model import Model
 from backprop_tui.training.problem import Problem, Vector, count_rows, taken
 
-BY_WORD = ("vectors", "shares", "scores", "state", "memory", "forget", "write", "out")
-_OF_TURNS = BY_WORD[2:]
+BY_WORD = ("vectors", "x", "shares", "scores", "state", "memory", "forget", "write", "out")
+_OF_TURNS = BY_WORD[3:]
 
 
 @np.errstate(all="ignore")
@@ -42,6 +42,7 @@ class Reading:
     slopes: Mapping[str, Array]
     gradient: Mapping[str, Array]
     """By each parameter."""
+    parameters: Mapping[str, Value]
 
     @property
     def guesses(self) -> bool:
@@ -65,16 +66,19 @@ class Reading:
 
     @property
     @np.errstate(all="ignore")
-    def arrivals(self) -> Array:
-        """The gradient at each word, for each unit of it that leaves the verb's scores.
+    def arrival(self) -> float:
+        """The gradient at the first word, for each unit of it that leaves the verb's scores.
 
         Unlike the gradient itself, this does not shrink merely because the guess is right.
         """
-        return self.reach / lengths(self.score_slopes)
+        return float(self.reach[0] / lengths(self.score_slopes))
 
     @property
-    def arrival(self) -> float:
-        return float(self.arrivals[0])
+    @np.errstate(all="ignore")
+    def portions(self) -> Array:
+        """Each word's part of the gradient that reaches them all. They add up to 1."""
+        found: Array = self.reach / self.reach.sum()
+        return found
 
     @cached_property
     def factor(self) -> float:
@@ -184,7 +188,8 @@ def _chances(output: Value, chance: bool) -> Array:
 def read(problem: Problem, weights: Vector, sentence: Sentence, may_pad: bool = False) -> Reading:
     length = len(sentence.words)
     reader = _reader(model := _reading_model(problem.model, length, may_pad), 1)
-    found, flowed = reader.watch(problem.trained(weights) | _columns(model, sentence))
+    trained = problem.trained(weights)
+    found, flowed = reader.watch(trained | _columns(model, sentence))
     values, slopes = (
         {name: rows[:length, 0] for name, rows in reader.by_word(side).items()}
         for side in (found, flowed)
@@ -192,7 +197,8 @@ def read(problem: Problem, weights: Vector, sentence: Sentence, may_pad: bool = 
     chances = _chances(found.get("output", ()), problem.model.gives_chances)
     leaving = np.ravel(flowed.get("output", np.nan))
     gradient = {name: flowed[f"∂{name}"] for name in problem.names}
-    return Reading(sentence, float(found["loss"]), chances, leaving, values, slopes, gradient)
+    loss = float(found["loss"])
+    return Reading(sentence, loss, chances, leaving, values, slopes, gradient, trained)
 
 
 def _in_parts(

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.sentences import Sentence
 from backprop_tui.explain.sentences.distance import Distance, distance
-from backprop_tui.explain.sentences.reading import read
+from backprop_tui.explain.sentences.reading import Reading, read
 from backprop_tui.playground.sequence.in_view import has, sentence, table
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.sequences.build import sequence_problem
@@ -25,12 +24,10 @@ class Standing(NamedTuple):
 
     step: int
     accuracy: float
-    first_arrival: float
-    """`Reading.arrival` before any training."""
-    arrival: float
+    first: Reading
+    """Of the sentence in view, before any training."""
+    now: Reading
     distance: Distance
-    arrivals: Array
-    """The same measure at each word, now."""
 
 
 def _legs_before(run: Run, step: int) -> list[Leg]:
@@ -90,15 +87,13 @@ class Comparison:
         if judged is measure.weights and about == words:
             return
         if about == words:
-            first, counted = self.standings[model].first_arrival, self.standings[model].distance
+            first, counted = self.standings[model].first, self.standings[model].distance
         else:
-            first = read(problem, problem.start, words).arrival
+            first = read(problem, problem.start, words)
             counted = distance(problem, words)
         numbers = read(problem, measure.weights, words)
         accuracy = measure.metrics["test_accuracy"]
-        self.standings[model] = Standing(
-            measure.step, accuracy, first, numbers.arrival, counted, numbers.arrivals
-        )
+        self.standings[model] = Standing(measure.step, accuracy, first, numbers, counted)
         self._judged[model] = measure.weights, words
 
 

@@ -1,15 +1,18 @@
 """The numbers of a program on sentences by name, for claims and lessons."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 
 import numpy as np
 
+from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.sentences import KIND_OF, VERBS, WORDS
 from backprop_tui.explain.sentences import geometry
 from backprop_tui.explain.sentences.by_word import Progress
 from backprop_tui.explain.sentences.distance import Distance, distance
+from backprop_tui.explain.sentences.matching import match
 from backprop_tui.playground.sequence.comparison import COMPARED, Standing, comparable, comparison
 from backprop_tui.playground.sequence.in_view import (
     built_in,
@@ -39,6 +42,27 @@ def _move(playground: Playground) -> float:
     return run.length(np.subtract(run.propose()[0], run.state.weights))
 
 
+def _memory_flips(playground: Playground) -> float:
+    memory = now(playground).values.get("memory")
+    return math.nan if memory is None else float(np.mean(np.ptp(np.sign(memory), axis=0) == 2))
+
+
+def _by_place(playground: Playground, family: str) -> Array:
+    """What `family_1`, `family_2` and so on count through."""
+    numbers = now(playground)
+    if family == "score":
+        return found.scores if (found := match(numbers)) else np.empty(0)
+    missing = np.full((1, 1), math.nan)
+    if family == "slope":
+        return numbers.slopes.get("vectors", missing)[:, 0]
+    each: Array = (
+        numbers.values.get("shares", missing).mean(1)
+        if family == "share"
+        else numbers.values.get("memory", missing)[-1]
+    )
+    return each
+
+
 _FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
     "length": lambda p: len(sentence(p).words),
     "typed": lambda p: p.selection.typed is not None,
@@ -62,6 +86,15 @@ _FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
     "share_first": _mean_of("shares", slice(1)),
     "alike": lambda p: geometry.alike(vectors(p)) if has_vectors(p) else math.nan,
     "closeness": lambda p: geometry.closeness(vectors(p)) if has_vectors(p) else math.nan,
+    "memory_flips": _memory_flips,
+})  # fmt: skip
+
+_OF_STANDINGS: Mapping[str, Callable[[Standing], float]] = MappingProxyType({
+    "accuracy": lambda s: s.accuracy,
+    "arrival": lambda s: s.now.arrival,
+    "first_arrival": lambda s: s.first.arrival,
+    "portion": lambda s: s.now.portions[0],
+    "first_portion": lambda s: s.first.portions[0],
 })  # fmt: skip
 
 
@@ -78,9 +111,9 @@ def fact(playground: Playground, name: str) -> float | None:
         return float(getattr(counted, name))
     if family == "model" and member in ("embeddings", *COMPARED):
         return built_in(playground) == member
-    if family == "slope" and member.isascii() and member.isdigit() and len(member) < 5:
-        slopes = now(playground).slopes.get("vectors", np.empty(0))
-        return float(slopes[int(member) - 1, 0]) if 0 < int(member) <= len(slopes) else math.nan
+    if family in ("slope", "score", "share", "memory") and re.fullmatch("[0-9]{1,4}", member):
+        found = _by_place(playground, family)
+        return float(found[int(member) - 1]) if 0 < int(member) <= len(found) else math.nan
     if family == "word" and member in WORDS:
         return WORDS[playground.selection.word] == member
     if family == "chance" and member in VERBS:
@@ -90,9 +123,11 @@ def fact(playground: Playground, name: str) -> float | None:
             return math.nan
         codes = vectors(playground) if family == "distance" else geometry.one_hot()
         return float(geometry.distances(codes)[WORDS.index(first), WORDS.index(second)])
-    if family in COMPARED and member in (*Standing._fields[1:4], *Distance._fields):
+    if family in COMPARED and member in (*_OF_STANDINGS, *Distance._fields):
         if not (built_in(playground) or comparable(playground)):
             return math.nan
         standing = comparison(playground, wait=True).standings[family]
-        return float(getattr(standing.distance if member in Distance._fields else standing, member))
+        if member in _OF_STANDINGS:
+            return float(_OF_STANDINGS[member](standing))
+        return float(getattr(standing.distance, member))
     return None

@@ -12,6 +12,7 @@ from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.palette import Ink, Palette, series
 from backprop_tui.views.sequence import lanes
 from backprop_tui.views.sequence.reach import along, cursor
+from backprop_tui.views.shading import draw_pixels, pixel_rows, spread
 from backprop_tui.views.view import View
 
 _GUTTER, _WIDEST = 10, 7
@@ -121,19 +122,14 @@ def _draw_gates(playground: Playground, width: int, height: int, palette: Palett
             canvas.chars[y, room] = _BARS[(eighths - 8 * level).clip(0, 8)]
             canvas.ink[y, room] = series(k)
             y += 1
-    memory = np.nan_to_num(axis.means(np.tanh(values["memory"]).T))[: height - 1 - y]
-    for unit, row in enumerate(memory):
-        label = f"{'memory' if unit == 0 else ''} {unit + 1}"
-        canvas.put(_GUTTER - 1 - len(label), y, label, Ink.DIM)
-        sign = np.sign(row) * (np.abs(row) > 0.2)
-        glyphs = np.where(
-            np.abs(row) > 0.8, np.where(sign > 0, "⊕", "⊖"), np.where(sign > 0, "+", "−")
-        )
-        canvas.put(_GUTTER, y, "".join(np.where(sign, glyphs, "·")))
-        inks = [Ink.POSITIVE, Ink.NEGATIVE]
-        canvas.ink[y, room] = np.select([sign > 0, sign < 0], inks, Ink.FAINT)
-        y += 1
-    axis.draw_axis(canvas, y)
+    memory, per_line = axis.means(np.tanh(values["memory"]).T), pixel_rows(palette)
+    lines = min(height - 1 - y, len(memory))
+    if lines > 0:
+        pixels = lines * per_line
+        memory = memory[:pixels] if len(memory) > pixels else memory[spread(len(memory), pixels)]
+        canvas.paste(draw_pixels(memory, 1.0, palette), _GUTTER, y)
+        canvas.put(_GUTTER - 7, y + (lines - 1) // 2, "memory", Ink.DIM)
+    axis.draw_axis(canvas, y + max(0, lines))
     return canvas
 
 
@@ -155,7 +151,7 @@ PAIRS = View(
 )  # fmt: skip
 GATES = View(
     "gates", "landscape", "Gates and memory, by word",
-    "The bars show how far each gate is open, on average. Below them is a row for each number in "
-    "the memory: + or − by its sign, ringed when it is large. An unbroken row is a kept memory.",
+    "The bars show how far each gate is open, on average. Below them is a stripe for each number "
+    "in the memory that fits: blue where it is positive, orange where negative, deeper if large.",
     _draw_gates, lambda playground: has(playground, "memory", "forget"), along,
 )  # fmt: skip

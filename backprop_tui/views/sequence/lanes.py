@@ -1,29 +1,38 @@
-"""What the unrolled model shows under each word: its wires, and its rows of numbers."""
+"""What the unrolled model shows under each word: its wires, and its pictures, bars and numbers."""
 
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.explain.sentences.by_word import MEMORY_LINE
+from backprop_tui.explain.sentences.matching import match
 from backprop_tui.explain.sentences.reading import Reading, lengths
 from backprop_tui.explain.sentences.sharing import shared_weight
 
 GATES = {"forget": "forget", "write": "write", "out": "output"}
 """What each is called on screen. In a program, `output` is the answer."""
+_MOST_NUMBERS = 3
 
 
 class Lane(NamedTuple):
-    """A number for each word. A `size` is a vector's length; a `share` lies from 0 to 1."""
+    """A number for each word, or in a `picture` a vector.
+
+    A `size` is a vector's length, and a `share` lies from 0 to 1.
+    """
 
     label: str
     numbers: Array
-    kind: Literal["size", "share", "value", "gradient", "total"] = "size"
+    kind: Literal["size", "share", "value", "total", "picture"] = "size"
     backward: bool = False
     rank: int = 0
     """Where rows are scarce, the highest ranks are left out first."""
     given: bool = False
     """Whether it is known from the start of the walk."""
+    series: int = 0
+    """The color of its bars."""
 
 
 class Wire(NamedTuple):
@@ -35,9 +44,22 @@ class Wire(NamedTuple):
     rank: int = -2
 
 
-def _units(vectors: Array, most: int, noun: str = "number") -> list[Lane]:
-    count = min(most, vectors.shape[1])
-    return [Lane(f"{noun} {k + 1}", vectors[:, k], "value", rank=2 + k) for k in range(count)]
+def _vectors(label: str, vectors: Array, rank: int = 0) -> list[Lane]:
+    """A picture; or its numbers, if they are few enough to read."""
+    if vectors.shape[1] > _MOST_NUMBERS:
+        return [Lane(label, vectors, "picture", rank=rank)]
+    return [Lane(f"number {k + 1}", x, "value", rank=rank + k) for k, x in enumerate(vectors.T)]
+
+
+def _matching(numbers: Reading) -> list[Lane]:
+    """The one query stands under every key, for the eye to compare them."""
+    if not (found := match(numbers)):
+        return []
+    return [
+        Lane("key", found.keys, "picture"),
+        Lane("query", np.broadcast_to(found.query, found.keys.shape), "picture"),
+        Lane("score", found.scores, "value"),
+    ]
 
 
 def _slope(numbers: Reading, name: str, rank: int = 0) -> Lane:
@@ -47,16 +69,17 @@ def _slope(numbers: Reading, name: str, rank: int = 0) -> Lane:
 def _gate(numbers: Reading, name: str, rank: int = 0) -> list[Lane]:
     if name not in numbers.values:
         return []
-    return [Lane(GATES[name], numbers.values[name].mean(1), "share", rank=rank)]
+    shares, color = numbers.values[name].mean(1), list(GATES).index(name)
+    return [Lane(GATES[name], shares, "share", rank=rank, series=color)]
 
 
 def _sharing(numbers: Reading) -> list[Lane]:
     if not (shared := shared_weight(numbers)):
         return []
     return [
-        Lane("upstream", shared.upstream, "gradient", True, 1),
+        Lane("upstream", shared.upstream, "value", True, 1),
         Lane("local", shared.local, "value", True, 1),
-        Lane("product", shared.contribution, "gradient", True),
+        Lane("product", shared.contribution, "value", True),
         Lane("total", shared.total, "total", True),
     ]
 
@@ -68,8 +91,8 @@ def rows(numbers: Reading, text: str) -> Sequence[Lane | Wire]:
     if "state" in values and "memory" not in values:
         return [
             state,
-            Lane("size", lengths(values["state"])),
-            *_units(values["state"], 4, "unit"),
+            *_vectors("units", values["state"]),
+            Lane("size", lengths(values["state"]), rank=3),
             _slope(numbers, "state"),
             *_sharing(numbers),
         ]
@@ -78,25 +101,24 @@ def rows(numbers: Reading, text: str) -> Sequence[Lane | Wire]:
             *_gate(numbers, "forget", rank=-1),  # going back, it is the memory's local derivative
             *_gate(numbers, "write"),
             Wire("memory", "(×+)" if MEMORY_LINE in text.splitlines() else "cell", "═"),
-            Lane("size", lengths(values["memory"]), rank=1),
+            Lane("numbers", values["memory"], "picture"),
             _slope(numbers, "memory"),
             *_gate(numbers, "out"),
             state,
             _slope(numbers, "state", rank=1),
-            *_sharing(numbers),
         ]
     own, slopes = list[Lane](), list[Lane]()
     if "vectors" in values:
-        own = [lane._replace(given=True) for lane in _units(values["vectors"], 4)]
+        own = [lane._replace(given=True) for lane in _vectors("vector", values["vectors"], 2)]
         slopes = [
-            lane._replace(label=f"∂ {lane.label}", kind="gradient", backward=True)
-            for lane in _units(numbers.slopes["vectors"], 3)
+            lane._replace(label=f"∂ {lane.label}", backward=True)
+            for lane in _vectors("vector", numbers.slopes["vectors"], 2)
         ]
     if "shares" not in values:
         return [*own, *slopes, Wire("sum" if "sum(vectors" in text else "", "┴")]
     shares = Lane("share", values["shares"].mean(1), "share", rank=-1)
     reach = [Lane("∂ vector", numbers.reach, backward=True)] if own else []
-    return [*own, *reach, shares, Wire("attention", "┴")]
+    return [*own, *reach, *_matching(numbers), shares, Wire("attention", "┴")]
 
 
 def fitted(found: Sequence[Lane | Wire], room: int, backward: bool) -> list[Lane | Wire]:

@@ -14,8 +14,8 @@ from backprop_tui.views.view import View
 _COLUMN = 11
 _LABELS = (
     "held-out accuracy",
-    "gradient that reaches word 1, at step 0",
-    "gradient that reaches word 1, now",
+    "word 1's part of the gradient, at step 0",
+    "word 1's part of the gradient, now",
     "its path, in stages (and operations)",
     "stages that must wait for each other",
     "steps trained",
@@ -39,8 +39,8 @@ def _draw_table(playground: Playground, width: int, height: int, palette: Palett
     for k, model in enumerate(COMPARED):
         texts = ["…"] * len(_LABELS)
         if standing := standings.get(model):
-            step, accuracy, first, arrival, (path, operations, waits), _ = standing
-            texts = [f"{accuracy:.0%}", number(first, 2), number(arrival, 2)]
+            step, accuracy, first, now, (path, operations, waits) = standing
+            texts = [f"{accuracy:.0%}", *(number(each.portions[0], 2) for each in (first, now))]
             texts += [f"{path} ({operations})", str(waits)]
             behind = step < goal and not playground.playing
             texts.append(f"{step} of {goal}" if behind else f"{step:,}")
@@ -67,23 +67,24 @@ def _draw_race(playground: Playground, width: int, height: int, palette: Palette
 def _draw_gradients(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     length = len(sentence(playground).words)
     lines = [
-        Reach(standing.arrivals, series(COMPARED.index(model)), _name(playground, model))
+        Reach(standing.now.portions, series(COMPARED.index(model)), _name(playground, model))
         for model, standing in comparison(playground).standings.items()
-        if len(standing.arrivals) == length  # else it is still of the sentence before
+        if len(standing.now.reach) == length  # else it is still of the sentence before
     ]
     return draw_reaches(playground, lines, width, height, palette)
 
 
 TABLE = View(
     "compare", "graph", "Side by side",
-    "The three models, trained alike on the same sentences. The gradient is given for each unit "
-    "that leaves the verb. A stage is one turn of a loop, or all of a program that has none.",
+    "The three models, trained alike on the same sentences. A word's part is the size of its "
+    "gradient over the sum for all the words. A stage is one turn of a loop, or all of a "
+    "program that has none.",
     _draw_table, comparable, height=lambda playground, width, most: len(_LABELS) + 1,
 )  # fmt: skip
 GRADIENTS = View(
-    "gradients", "landscape", "Gradient by word: all three",
-    "The gradient that reaches each word in each of the three models, on a log scale, for each "
-    "unit that leaves the verb.",
+    "gradients", "landscape", "Each word's part of the gradient",
+    "In each of the three models, the size of each word's gradient over the sum for all the "
+    "words, on a log scale.",
     _draw_gradients, comparable, along,
 )  # fmt: skip
 RACE = above_slider(

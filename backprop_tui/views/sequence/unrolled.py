@@ -1,5 +1,6 @@
 """The graph pane: the model laid out along the sentence, with a column for each word."""
 
+from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.sentences import VERBS
 from backprop_tui.explain.sentences.by_word import Progress
 from backprop_tui.explain.sentences.reading import Reading
@@ -7,13 +8,14 @@ from backprop_tui.playground.sequence.in_view import built_in, has, now, progres
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, Span
-from backprop_tui.views.palette import BOLD, Ink, Palette, signed
+from backprop_tui.views.palette import BOLD, Ink, Palette, series, signed
 from backprop_tui.views.sequence.lanes import Lane, Wire, fitted, rows
 from backprop_tui.views.sequence.reach import along
+from backprop_tui.views.shading import draw_pixels, largest, pixel_rows, pooled
 from backprop_tui.views.view import View
 
 _GUTTER, _COLUMN, _BREAK, _VERB = 11, 10, 3, 6
-_HEAD = 2
+_HEAD, _PIXELS = 2, 8
 
 
 def _columns(length: int, width: int, center: int) -> dict[int, int]:
@@ -45,23 +47,49 @@ def _layout(playground: Playground, width: int) -> tuple[Progress, dict[int, int
     return walked, _columns(length, width, center)
 
 
-def _cell_text(lane: Lane, place: int) -> tuple[str, int]:
-    value = float(lane.numbers[place])
+def _bar(share: float, width: int) -> str:
+    """To an eighth of a cell."""
+    eighths = round(8 * width * share) if 0 <= share <= 1 else 0
+    return ("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8]).ljust(width)[:width]
+
+
+def _spans(lane: Lane, place: int) -> list[Span]:
+    """One word's number. Bars of sizes are to the scale of the sentence's largest."""
+    value, room = float(lane.numbers[place]), _COLUMN - 1
     if lane.kind == "share":
-        return f"{value:.1%}" if value == value else "nan", Ink.TEXT
+        text = f"{value:.{int(value < 0.0995)}%}" if value == value else "nan"
+        return [" ", (_bar(value, 4), series(lane.series)), text.rjust(4)]
+    if lane.kind == "size":
+        text = number(value, 2 if len(number(value, 2)) <= 6 else 1)
+        share = value / (largest(lane.numbers) or 1)
+        return [" ", (_bar(share, 2), series(0)), text.rjust(6)]
     text = number(value)
-    text = text if len(text) < _COLUMN else number(value, 1)
-    if lane.kind in ("gradient", "total"):
-        return text, signed(value) + BOLD * (lane.kind == "total")
-    return text, Ink.TEXT
+    text = text if len(text) <= room else number(value, 1)
+    return [(text.rjust(room), signed(value) + BOLD * (lane.kind == "total"))]
 
 
-def _draw_lane(canvas: Canvas, y: int, lane: Lane, at: dict[int, int], now: Progress) -> None:
+def _picture(vector: Array, scale: float, palette: Palette) -> Canvas:
+    """One line. A vector of more numbers than it has cells folds into two rows of pixels."""
+    rows = pixel_rows(palette)
+    fold = rows if len(vector) > _PIXELS else 1
+    pixels = pooled(vector[None], 1, fold * _PIXELS).reshape(fold, _PIXELS)
+    return draw_pixels(pixels.repeat(rows // fold, axis=0), scale, palette)
+
+
+def _draw_lane(
+    canvas: Canvas, y: int, lane: Lane, at: dict[int, int], now: Progress, palette: Palette
+) -> None:
+    scale = largest(lane.numbers[list(at)])
     for place, x in at.items():
         reached = place >= now.sloped if lane.backward else place < now.valued or lane.given
-        text, ink = _cell_text(lane, place) if reached else ("·", Ink.FAINT)
         paper = Ink.PANEL if place == now.active else None
-        canvas.put(x, y, f"{text:>{_COLUMN - 1}} ", ink, paper)
+        canvas.put(x, y, " " * _COLUMN, Ink.TEXT, paper)
+        if not reached:
+            canvas.put(x + _COLUMN - 2, y, "·", Ink.FAINT)
+        elif lane.kind == "picture":
+            canvas.paste(_picture(lane.numbers[place], scale, palette), x + 1, y)
+        else:
+            canvas.write(x, y, _spans(lane, place))
 
 
 def _draw_wire(
@@ -111,7 +139,7 @@ def _draw(playground: Playground, width: int, height: int, palette: Palette) -> 
             wire = y
             _draw_wire(canvas, y, row, at, progress, len(words))
         else:
-            _draw_lane(canvas, y, row, at, progress)
+            _draw_lane(canvas, y, row, at, progress, palette)
     if len(words) - 1 in at and numbers.guesses:
         _draw_verb(canvas, at[len(words) - 1] + _COLUMN, wire, numbers, progress)
     return canvas
@@ -145,7 +173,8 @@ UNROLLED = View(
     "unrolled",
     "graph",
     lambda playground: _TITLES.get(built_in(playground), "Word by word"),
-    "The model along one sentence, and the verb that it guesses. Gates show their "
+    "The model along one sentence, and the verb that it guesses. A vector is a strip, blue "
+    "where it is positive and orange where negative. Gates show their "
     "mean, and ∂ the size of a gradient. The rows from upstream to total follow one recurrent "
     "weight, whose gradient adds up from right to left. ← → pick a word; ↑ ↓ another sentence.",
     _draw,

@@ -1,5 +1,6 @@
 import re
 
+import numpy as np
 import pytest
 
 from backprop_tui.data.sentences import WORDS
@@ -73,10 +74,39 @@ def test_the_lstm_shows_its_gates_and_memory_line_at_the_least_size():
     playground = played("lstm", "sentence cats near the mill")
     lines, values = drawn(playground, "unrolled"), now(playground).values
     for gate in ("forget", "write", "out"):
-        assert lane(lines, gate.replace("out", "output")) == [
-            f"{share:.1%}" for share in values[gate].mean(1)
+        shown = lane(lines, gate.replace("out", "output"))
+        assert shown[1::2] == [f"{share:.0%}" for share in values[gate].mean(1)]
+        assert [bar.count("█") for bar in shown[::2]] == [
+            round(32 * share) // 8 for share in values[gate].mean(1)
         ]
     assert lane(lines, "memory")[0].count("(×+)") == 4
+
+
+@pytest.mark.parametrize("positions", ["true", "false"])
+def test_attention_shows_the_query_each_key_and_the_scores_that_make_its_shares(positions):
+    settings = f"set sequence.gap=5 sequence.positions={positions}"
+    playground = played("attention", settings, "step 30", "sentence cats near the mill")
+    lines = drawn(playground, "unrolled", 80, 7)
+    assert len(set(lane(lines, "key"))) == 4 and len(set(lane(lines, "query"))) == 1
+    powers = np.exp([float(score) for score in lane(lines, "score")])
+    assert powers / powers.sum() == pytest.approx(now(playground).values["shares"][:, 0], rel=0.02)
+    perform(playground, f"formula {playground.problem.model.text.replace('/sqrt(len(key))', '')}")
+    assert not any(line.startswith(" score") for line in drawn(playground, "unrolled"))
+
+
+def test_the_memory_is_a_picture_of_its_signs():
+    playground = played("lstm", "step 20", "sentence cats near the mill")
+    ends = [line[-1] for line in drawn(playground, "gates", 44, 10)[3:9]]
+    memory = now(playground).values["memory"][-1, :6]
+    assert [end in "+#" for end in ends] == (memory > 0).tolist()
+
+
+def test_the_comparison_gives_the_part_of_the_gradient_that_the_chart_by_word_shows():
+    playground = played("attention", "set sequence.gap=20")
+    reach = now(playground).reach
+    drawn(playground, "compare")
+    playground.background.work(10)
+    assert drawn(playground, "compare")[2].split()[-1] == number(reach[0] / reach.sum(), 2)
 
 
 @pytest.mark.parametrize("steps", [0, 400])
