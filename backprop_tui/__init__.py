@@ -1,7 +1,7 @@
 """A terminal playground for backpropagation and gradient descent.
 
-The Python API is `Formula`, `Descent`, `open_scenario`, `verify` and `InputError`. It is loaded on
-first use, so that the command line does not wait for what it does not need.
+The Python API is loaded on first use, so that the command line does not wait for what it does not
+need.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -9,9 +9,17 @@ from typing import TYPE_CHECKING, Any
 from backprop_tui.errors import InputError
 
 if TYPE_CHECKING:
-    from backprop_tui.api import Descent, Formula, open_scenario, verify
+    from backprop_tui.api import Descent, Formula, TrainedModel, open_model, open_scenario, verify
 
-__all__ = ["Descent", "Formula", "InputError", "open_scenario", "verify"]
+__all__ = [
+    "Descent",
+    "Formula",
+    "InputError",
+    "TrainedModel",
+    "open_model",
+    "open_scenario",
+    "verify",
+]
 
 
 def __getattr__(name: str) -> Any:

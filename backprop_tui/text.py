@@ -1,6 +1,8 @@
 """How numbers, counts and other people's text are written, wherever they appear."""
 
 import math
+import re
+import unicodedata
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -42,6 +44,14 @@ def printable(text: str) -> str:
     return "".join(
         c if c.isprintable() or c == "\n" else " " if c.isspace() else "\ufffd" for c in text
     )
+
+
+def inert(text: str) -> str:
+    """`text` for a cell of a CSV file, such that no spreadsheet takes it for a formula."""
+    text = printable(text).replace("\n", " ")
+    risky = unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@"))
+    number = re.fullmatch(r"-[0-9]+(\.[0-9]+)?(e[-+]?[0-9]+)?", text)
+    return "'" + text if risky and not number else text
 
 
 def dimensions(shape: tuple[int, ...]) -> str:

@@ -278,6 +278,23 @@ def run(
     descend(source | {"ignores": ignores, "race": race}, steps, csv, race, sweep, as_json)
 
 
+@cli.command(
+    epilog=_examples(
+        "run --data houses.csv --target price --save houses.toml",
+        "predict houses.toml --rows new.csv",
+    )
+)
+@_source
+@click.option("--rows", required=True, type=_PATH, metavar="FILE.csv", help="The new rows.")
+@click.option("--chances", is_flag=True, help="Also print the chance of each class.")
+@_json
+def predict(rows: Path, chances: bool, as_json: bool, **source: Any) -> None:
+    """Print a trained model's answer for each new row, as CSV."""
+    from backprop_tui.cli.predicting import print_predictions
+
+    print_predictions(source | {"ignores": f"title {_LOOKS}"}, rows, chances, as_json)
+
+
 @cli.command(epilog=_examples("cost", "cost --inputs 2 --inputs 50"))
 @click.option("--inputs", "sizes", multiple=True, type=click.IntRange(1), help="A size to count.")
 @_json

@@ -9,12 +9,15 @@ from backprop_tui.cli.output import columns, progress_bar, say, show, show_json
 from backprop_tui.cli.recorder import recorder, saver
 from backprop_tui.cli.results import notes_json, show_notes, show_values
 from backprop_tui.cli.source import playground_from
+from backprop_tui.data.dataset import Dataset
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.settling import arrive, choose_rate, choose_start, settle, take
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.trials import notes_with_cure
 from backprop_tui.playground.tuning import check_has_rate
+from backprop_tui.scenario.coefficients import coefficients
 from backprop_tui.scenario.library import chooses_optimizer
+from backprop_tui.scenario.trained import trained_by
 from backprop_tui.text import brief, count
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.marks import rate_marks
@@ -51,6 +54,20 @@ def _train(playground: Playground, steps: int | None, path: Path | None, free: b
         say(line)
 
 
+def _choose(playground: Playground, free: bool) -> None:
+    for line in chain(choose_start(playground) if free else (), choose_rate(playground.experiment)):
+        say(line)
+
+
+def train(playground: Playground, source: Mapping[str, Any]) -> None:
+    """As `run` does with no options of its own."""
+    steps = playground.scenario.steps
+    free = steps is None and _nothing_chosen(playground, source)
+    if steps is None:
+        _choose(playground, free)
+    _train(playground, steps, None, free)
+
+
 def _rate(settings: Settings) -> float | None:
     return settings.rate if settings.optimizer.has_rate else None
 
@@ -79,10 +96,7 @@ def descend(
         check_has_rate(playground.run.settings)
     free = steps is None and not race and not swept and _nothing_chosen(playground, source)
     if steps is None:
-        for line in chain(
-            choose_start(playground) if free else (), choose_rate(playground.experiment)
-        ):
-            say(line)
+        _choose(playground, free)
     if race:
         perform(playground, f"race {race}")
     run = playground.run
@@ -102,6 +116,8 @@ def descend(
     }
     if run.problem.scaling:
         result["original_parameters"] = dict(run.problem.original_point(run.state.weights))
+    if run.problem.dataset and (found := coefficients(trained_by(playground.scenario, run))):
+        result["coefficients"] = found
     result |= {"race": _standings(playground)} if race else {}
     result |= {"sweep": rates._asdict()} if rates else {}
     if as_json:
@@ -128,6 +144,12 @@ def _show_parameters(point: dict[str, Any]) -> None:
         show(f"  and {more:,} more, which --json prints")
 
 
+def _answer_name(dataset: Dataset) -> str:
+    if len(dataset.classes) == 2:
+        return f"the score of {dataset.classes[1]}"
+    return f"the scores of {', '.join(dataset.classes[:12])}" if dataset.classes else dataset.target
+
+
 def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep | None) -> None:
     from backprop_tui.views.palette import Palette
     from backprop_tui.views.program.studies import sweep_chart
@@ -141,6 +163,9 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
     if run.problem.scaling:
         show("In the original units of the columns:")
         _show_parameters(result["original_parameters"])
+    if "coefficients" in result and run.problem.dataset:
+        show(f"The coefficients of {_answer_name(run.problem.dataset)}, in the table's own units:")
+        _show_parameters(result["coefficients"])
     if not seeks_minimum(run.problem):  # otherwise its one metric is its loss
         show_values(result["metrics"])
     if stable := result["rates"]["stable"]:

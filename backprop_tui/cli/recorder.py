@@ -7,14 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from backprop_tui.cli.output import say
 from backprop_tui.errors import InputError
 from backprop_tui.playground.state import Playground
-from backprop_tui.scenario.files import from_toml
-from backprop_tui.scenario.format import Past
-from backprop_tui.scenario.library import FOLDER, locate
+from backprop_tui.scenario.library import own_file
 from backprop_tui.storage import data_folder, digest, write_atomically
 from backprop_tui.training.budget import seeks_minimum
 
@@ -97,28 +93,18 @@ def saver(path: Path | None, source: str | None, log: Path | None) -> Callable[[
     """A function that saves the run. A path that will not do is refused now, before the steps."""
     if path is None:
         return lambda playground: None
-    from backprop_tui.scenario.saving import save, scenario_text
+    from backprop_tui.scenario.saving import check_place, save_run
 
-    opened = locate(source) if source else None
-    opened = None if opened and FOLDER in opened.parents else opened
-    if path.suffix.lower() != ".toml":
-        raise InputError(f"--save: the name of a scenario file ends in .toml, and {path} does not.")
-    if not path.parent.is_dir():
-        raise InputError(f"--save: there is no folder {path.parent}.")
+    opened = own_file(source) if source else None
     if log and log.resolve() == path.resolve():
         raise InputError("--save and --csv name the same file. Give each its own.")
-    if not os.access(path.resolve().parent, os.W_OK) or (
-        path.exists() and not os.access(path, os.W_OK)
-    ):
-        raise InputError(f"--save: {path} cannot be written. Name another file.")
-    if path.exists() and not (opened and opened.resolve() == path.resolve()):
-        text = scenario_text(path)
-        if not (from_toml(text).run if text else path.is_file() and not path.stat().st_size):
-            raise InputError(f"--save: {path} holds no saved run. Remove it, or name another file.")
+    try:
+        check_place(path, opened)
+    except InputError as error:
+        raise InputError(f"--save: {error}") from None
 
     def keep(playground: Playground) -> None:
-        scenario = playground.snapshot()
-        written = save(replace(scenario, run=scenario.run or Past(0)), path, opened)
+        written = save_run(playground.snapshot(), path, opened)
         say(f"Saved {', and its weights in '.join(map(str, written))}.")
 
     return keep

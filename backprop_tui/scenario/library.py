@@ -45,3 +45,8 @@ def chooses_optimizer(source: str) -> bool:
     if is_program(path := locate(source)):
         return False
     return bool(parse_toml(read_text(path), source, FORMAT)[0].get("optimizer"))
+
+
+def own_file(source: str) -> Path | None:
+    """The user's file that `source` names. A built-in scenario's is not theirs."""
+    return None if FOLDER in (path := locate(source)).parents else path

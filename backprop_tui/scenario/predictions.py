@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -45,13 +46,13 @@ class _Answering(NamedTuple):
     answer: Callable[[Mapping[str, Array], int], Array]
     """From those columns, and their number of rows."""
     chances: bool
-    """Whether an answer for two classes is a chance already, and no score."""
+    """Whether an answer for classes is a chance already, and no score."""
 
 
 def _filler(model: Model, rows: int) -> dict[str, Array]:
     """Columns to stand in for those that are not read. 0 and 1 also serve as positions."""
     random = np.random.default_rng(0)
-    return {k: random.integers(0, 2, (rows, *shape)) * 1.0 for k, shape in model.columns.items()}
+    return {k: random.random((rows, *shape)).round() for k, shape in model.columns.items()}
 
 
 def _by_output(trained: Trained) -> _Answering:
@@ -66,10 +67,13 @@ def _by_output(trained: Trained) -> _Answering:
             raise InputError(f"output is {shape} for {count(rows, 'row')}, not one for each.")
         return found + np.zeros(rows) if model.scalar else found
 
-    graph = model.usual.rolled
-    read = graph.sources([model.usual.names["output"]])
+    graph, at = model.usual.rolled, model.usual.names["output"]
+    read = graph.sources([at])
     reads = [name for name in model.columns if graph.inputs.get(name) in read]
-    return _Answering(reads, None, answer, model.gives_chances)
+    # A softmax subtracts from its scores too, which is no comparison with a label.
+    several = math.prod(graph.nodes[at].shape[1:]) > 1
+    softmax = several and any(graph.nodes[i].op == "exp" for i in graph.dependents([at]))
+    return _Answering(reads, None, answer, model.gives_chances and not softmax)
 
 
 @np.errstate(all="ignore")
@@ -129,7 +133,7 @@ def predict(trained: Trained, given: Given) -> Predictions:
     if encoding and encoding.target:
         if "y" in how.reads:
             raise InputError("output depends on the target y, which new rows do not have.")
-        wanted = [each.column for each in (*encoding.numbers, *encoding.categories)]
+        wanted = [n.column for n in encoding.numbers] + [c.column for c in encoding.categories]
         rows = NewRows(given, wanted, [encoding.target, *trained.ignored])
         columns = {"X": rows.inputs(encoding)}
         target, classes, units = encoding.target, encoding.classes, encoding.units

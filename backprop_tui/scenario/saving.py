@@ -1,6 +1,7 @@
 """Save a scenario to a file. Whatever the user wrote there stays: comments, claims and order."""
 
 import itertools
+import os
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -120,3 +121,25 @@ def save(scenario: Scenario, path: Path, source: Path | None = None) -> list[Pat
         raise InputError(f"{path}: {error.strerror}.") from None
     shown = beside if path.is_symlink() else path.with_name(beside.name)
     return [path, shown] if arrays else [path]
+
+
+def check_place(path: Path, source: Path | None) -> None:
+    """With nobody to ask, a run replaces only its own `source`, or another saved run."""
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"the name of a scenario file ends in .toml, and {path} does not.")
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}.")
+    if not os.access(path.resolve().parent, os.W_OK) or (
+        path.exists() and not os.access(path, os.W_OK)
+    ):
+        raise InputError(f"{path} cannot be written. Name another file.")
+    if path.exists() and not (source and source.resolve() == path.resolve()):
+        text = scenario_text(path)
+        if not (from_toml(text).run if text else path.is_file() and not path.stat().st_size):
+            raise InputError(f"{path} holds no saved run. Remove it, or name another file.")
+
+
+def save_run(scenario: Scenario, path: Path, source: Path | None) -> list[Path]:
+    """`save`, with a `[run]` even at step 0, so that the next save may replace it."""
+    check_place(path, source)
+    return save(replace(scenario, run=scenario.run or Past(0)), path, source)

@@ -33,15 +33,15 @@ class Trained:
 def trained_by(scenario: Scenario, run: Run) -> Trained:
     """The model as it stands at the run's present step."""
     problem = run.problem
-    encoding = problem.encoding or (problem.dataset and _generated(scenario, problem.dataset))
+    encoding = problem.encoding or _generated(scenario, problem.dataset)
     values = problem.trained(problem.vector(run.state.weights))
     ignored = scenario.data.ignore if scenario.data else ()
     return Trained(problem.model, values, encoding, problem.readings, ignored)
 
 
-def _generated(scenario: Scenario, dataset: Dataset) -> Encoding | None:
+def _generated(scenario: Scenario, dataset: Dataset | None) -> Encoding | None:
     """A generated set is not scaled, and its features follow its plain inputs."""
-    if not (scenario.data and scenario.data.kind):
+    if not (dataset and scenario.data and scenario.data.kind):
         return None
     plain = dataset.axes or [name for name in dataset.inputs if name[1:].isdecimal()]
     numbers = tuple(map(Number, plain))
