@@ -5,6 +5,6 @@ The source holds node numbers and the table's own templates. No user's text ever
 
 from backprop_tui.compile.arrays import array_function
 from backprop_tui.compile.floats import float_function
-from backprop_tui.compile.writer import Function, Layout
+from backprop_tui.compile.writer import Function, Layout, Precision
 
-__all__ = ["Function", "Layout", "array_function", "float_function"]
+__all__ = ["Function", "Layout", "Precision", "array_function", "float_function"]

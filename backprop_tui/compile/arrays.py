@@ -8,30 +8,34 @@ import numpy as np
 from backprop_tui.autodiff.evaluate import compute
 from backprop_tui.autodiff.graph import Array, Graph, Node
 from backprop_tui.autodiff.kernels import subscript
-from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.autodiff.operations import OPERATIONS, is_truth
 from backprop_tui.compile.loops import Loop, Reading
 from backprop_tui.compile.shortcuts import SMALL, shortcut
-from backprop_tui.compile.writer import Function, Layout, Writer
+from backprop_tui.compile.writer import Function, Layout, Precision, Writer
 
 _VIEWS = frozenset({"transpose", "reshape", "broadcast", "part", "windows", "positions", "turns"})
 _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "pow": "**"}
 
 
-def array_function(graph: Graph, arguments: Sequence[Layout], results: Layout) -> Function:
+def array_function(
+    graph: Graph, arguments: Sequence[Layout], results: Layout, precision: Precision = "float64"
+) -> Function:
     """A function from the inputs `arguments` to the nodes `results`, computed with NumPy.
 
     A scalar node may be given an array: the function then works element by element.
+    `precision` is that of the nodes with a shape. Single numbers may keep more digits.
     """
-    writer = _ArrayWriter(graph, arguments, results)
+    writer = _ArrayWriter(graph, arguments, results, precision)
     writer.write()
     return np.errstate(all="ignore")(writer.define())
 
 
-def _loop_function(loop: Loop, readings: Sequence[Reading]) -> Function:
+def _loop_function(loop: Loop, readings: Sequence[Reading], precision: Precision) -> Function:
     """From a loop's operands to its `readings`: a `for` around the lines of its body."""
     handed = list(loop.carried.values())
-    writer = _ArrayWriter(loop.body, loop.inputs, [*handed, *(each.node for each in readings)])
-    writer.write()
+    ends = [*handed, *(each.node for each in readings)]
+    writer = _ArrayWriter(loop.body, loop.inputs, ends, precision)
+    writer.write(given_as_wanted=True)
     way, turns = "[::-1]" if loop.backward else "", len(loop.labels)
     rows = {writer.spell(i): f"{writer.spell(i)}{way}" for i in loop.sliced} or {"_": "turns"}
     before, after, found = [f"turns = range({turns})"], [], []
@@ -39,10 +43,10 @@ def _loop_function(loop: Loop, readings: Sequence[Reading]) -> Function:
         value, shape = writer.spell(node), loop.body.nodes[node].shape
         found.append(f"r{k}{way}" if kind == "list" else f"r{k}")
         if kind == "sum":
-            before.append(f"r{k} = {writer.bind(np.zeros)}({shape})")
+            before.append(f"r{k} = {writer.bind(np.zeros)}({shape}, {precision!r})")
             after.append(f"r{k} += {value}")
         elif kind == "stack":
-            before.append(f"r{k} = {writer.bind(np.empty)}({(turns, *shape)})")
+            before.append(f"r{k} = {writer.bind(np.empty)}({(turns, *shape)}, {precision!r})")
             rows["turn"] = f"turns{way}"
             after.append(f"r{k}[turn] = {value}")
         elif kind == "list":
@@ -60,19 +64,24 @@ def _loop_function(loop: Loop, readings: Sequence[Reading]) -> Function:
 class _ArrayWriter(Writer):
     """A variable is used again as soon as its value is no longer needed, which frees that."""
 
-    def __init__(self, graph: Graph, arguments: Sequence[Layout], results: Layout) -> None:
+    def __init__(
+        self, graph: Graph, arguments: Sequence[Layout], results: Layout, precision: Precision
+    ) -> None:
         super().__init__(graph, arguments, results)
+        self.precision, self.narrow = precision, precision != "float64"
         self.spare: list[str] = []
         self.known: dict[int, Array] = {}
 
-    def write(self) -> None:
+    def write(self, given_as_wanted: bool = False) -> None:
         """An array that nothing else will read is overwritten, in place of making a new one."""
         nodes = [self.nodes[i] for i in self.order]
         viewed = {j for node in nodes if node.op in {*_VIEWS, "loop"} for j in node.operands}
         for i, node in zip(self.order, nodes, strict=True):
+            if node.op == "input" and node.shape and self.narrow and not given_as_wanted:
+                self.lines.append(f"{self.code[i]} = {self.narrowed(self.code[i])}")
             if node.op in ("input", "turns") or self.fold(i):
                 continue
-            operands = [self.code[j] for j in node.operands]
+            operands = [self.operand(node, j) for j in node.operands]
             self.uses.subtract(node.operands)
             done = [j for j in dict.fromkeys(node.operands) if self.is_finished(j)]
             if node.op == "loop":
@@ -87,6 +96,8 @@ class _ArrayWriter(Writer):
                 continue
             donors = [self.code[j] for j in done if j not in viewed and _owns(self.nodes[j], node)]
             expression = self.expression(node, operands, donors[0] if donors else "")
+            if self.narrow and node.shape and self.may_widen(node):
+                expression = self.narrowed(expression)
             self.spare += [self.code[j] for j in done]
             self.code[i] = self.spare.pop() if self.spare else f"v{i}"
             self.lines.append(f"{self.code[i]} = {expression}")
@@ -104,8 +115,25 @@ class _ArrayWriter(Writer):
             value = node.setting if node.op == "constant" else compute(node, operands)
         self.known[i] = np.array(value, order="C")
         self.known[i].flags.writeable = False
-        self.code[i] = self.bind(self.known[i])
+        narrow = node.shape and self.known[i].dtype.kind == "f"
+        self.code[i] = self.bind(np.asarray(self.known[i], self.precision if narrow else None))
         return True
+
+    def narrowed(self, expression: str) -> str:
+        return f"{self.bind(np.asarray)}({expression}, {self.bind(np.dtype(self.precision))})"
+
+    def operand(self, node: Node, j: int) -> str:
+        """A single number in float64 would widen the array that it meets."""
+        source = self.nodes[j]
+        if not (self.narrow and node.shape) or source.shape or not _is_amount(source):
+            return self.code[j]
+        if j in self.known:
+            return self.bind(self.known[j].astype(self.precision))
+        return self.narrowed(self.code[j])
+
+    def may_widen(self, node: Node) -> bool:
+        plain = node.op in _VIEWS or (_writes_in_place(node) and node.op != "pow")
+        return _is_amount(node) and not (plain and _is_amount(self.nodes[node.operands[0]]))
 
     def is_finished(self, i: int) -> bool:
         return self.uses[i] == 0 and bool(self.nodes[i].operands) and i not in self.known
@@ -125,7 +153,8 @@ class _ArrayWriter(Writer):
 
     def write_loop(self, loop: int, operands: list[str]) -> None:
         read = [i for i in self.order if self.nodes[i].operands == (loop,)]
-        run = _loop_function(self.nodes[loop].setting, [self.nodes[i].setting for i in read])
+        readings = [self.nodes[i].setting for i in read]
+        run = _loop_function(self.nodes[loop].setting, readings, self.precision)
         self.code |= {i: f"v{i}" for i in read}
         found = "".join(f"v{i}, " for i in read)
         self.lines.append(f"{found}= {self.bind(run)}({', '.join(operands)})")
@@ -137,7 +166,12 @@ class _ArrayWriter(Writer):
             written[part] = True
             lines.append(f"{whole}[{self.bind(part)}] {sign} {piece}")
         blank = np.empty if written.all() and not any("+=" in line for line in lines) else np.zeros
-        self.lines += [f"{whole} = {self.bind(blank)}({self.bind(node.shape)})", *lines]
+        made = f"{self.bind(blank)}({self.bind(node.shape)}, {self.bind(np.dtype(self.precision))})"
+        self.lines += [f"{whole} = {made}", *lines]
+
+
+def _is_amount(node: Node) -> bool:
+    return node.op != "positions" and not is_truth(node)
 
 
 def _writes_in_place(node: Node) -> bool:

@@ -6,11 +6,12 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Array, Node, Shape, Value
 from backprop_tui.autodiff.kernels import gather, subscript
+from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.compile.writer import Writer
 
 SMALL = 65_536
 """The most numbers in a constant that a function keeps."""
-_ONE = np.array(1.0)
+_ONE = np.array(1, np.float32)  # the narrower type widens no other
 
 
 def shortcut(writer: Writer, node: Node, operands: list[str], donor: str) -> str:
@@ -45,7 +46,7 @@ def shortcut(writer: Writer, node: Node, operands: list[str], donor: str) -> str
         ):
             keep = "[:, None]" if node.setting[1] else ""
             return f"{writer.bind(np.maximum.reduce)}({x}.T.copy()){keep}"
-        case "sigmoid" if shape:
+        case "sigmoid" if shape and not is_truth(writer.nodes[node.operands[0]]):
             return f"{writer.bind(_sigmoid)}({x}, {donor or None})"
         case "relu" if shape and math.prod(shape) <= SMALL:
             zeros = _filled(writer, 0, *shape)  # maximum is vectorized only between two arrays
@@ -55,7 +56,7 @@ def shortcut(writer: Writer, node: Node, operands: list[str], donor: str) -> str
 
 def _sigmoid(x: Array, out: Array | None) -> Value:
     """In one array, and with no Python number for NumPy to convert."""
-    out = np.negative(x, out, dtype=float)
+    out = np.negative(x, out)
     return np.reciprocal(np.add(np.exp(out, out), _ONE, out), out)
 
 
@@ -88,5 +89,5 @@ def _scatter_few(picked: Array, *arguments: Value) -> Array:
 def _filled(writer: Writer, value: int, *shape: int) -> str:
     name = f"full{value}_{'_'.join(map(str, shape))}"
     if name not in writer.names:
-        writer.names[name] = np.full(shape, float(value))
+        writer.names[name] = np.full(shape, value, writer.precision)
     return name

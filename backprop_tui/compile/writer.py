@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from backprop_tui.autodiff.graph import Graph
 from backprop_tui.compile.simplify import simplify
@@ -10,6 +10,7 @@ from backprop_tui.compile.simplify import simplify
 Layout: TypeAlias = "int | Sequence[Layout]"
 """A node's number, or a sequence of layouts, which is passed or returned as a tuple."""
 Function: TypeAlias = Callable[..., Any]
+Precision: TypeAlias = Literal["float32", "float64"]
 
 
 def _flatten(layout: Layout) -> Iterator[int]:
@@ -22,6 +23,8 @@ def _flatten(layout: Layout) -> Iterator[int]:
 
 class Writer:
     """The source of one function, as it is being written."""
+
+    precision: Precision = "float64"
 
     def __init__(self, graph: Graph, arguments: Sequence[Layout], results: Layout) -> None:
         graph, self._moved = simplify(graph, _flatten(results))

@@ -20,7 +20,7 @@ QUICK = 2_000_000
 
 def by_name(problem: Problem, vectors: Vector | Sequence[Vector]) -> dict[str, Array]:
     """One vector, or a stack of them, under the names of the parameters."""
-    flat = np.asarray(vectors, float)
+    flat = np.asarray(vectors, problem.precision)
     return {name: flat.take(places, -1) for name, places in _places(problem).items()}
 
 
@@ -120,7 +120,7 @@ def recall(run: Run, arrays: Mapping[str, Array], origin: int) -> None:
 
     def vectors(prefix: str, number: int) -> list[Vector]:
         stack = joined(problem, within(prefix, arrays), number) if number else ()
-        return [problem.vector(row) for row in stack]
+        return [problem.rounded(row) for row in stack]
 
     rows = arrays["states"].tolist()
     stored = vectors("states.", sum(1 + int(row[2]) for row in rows))

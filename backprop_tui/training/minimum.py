@@ -42,10 +42,10 @@ class Objective(NamedTuple):
         return self.problem.hessian_times(w, direction) + self.decay * direction
 
     def bowl(self, w: Array) -> Bowl:
-        return _bowl(self, w.tobytes())
+        return _bowl(self, np.asarray(w, float).tobytes())
 
     def newton_step(self, w: Array) -> Array:
-        return _newton_step(self, w.tobytes())
+        return _newton_step(self, np.asarray(w, float).tobytes())
 
 
 # A verdict, the Update act and the step itself all ask about one point.

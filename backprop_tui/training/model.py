@@ -15,7 +15,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Builder, Graph, Node, Shape, Term, Value
 from backprop_tui.autodiff.operations import OPERATIONS, where
 from backprop_tui.autodiff.sweeps import forward, reverse
-from backprop_tui.compile import Function, array_function, float_function
+from backprop_tui.compile import Function, Precision, array_function, float_function
 from backprop_tui.compile.half_angles import by_half_angles
 from backprop_tui.errors import InputError
 from backprop_tui.language.parse import FormulaError, read
@@ -197,7 +197,9 @@ class Model:
                 leaves[name] = builder.constant(self.fixed[name])
         return builder, builder.include(graph, leaves)
 
-    def _function(self, result: Result, rows: int, dropping: bool = False) -> Function:
+    def _function(
+        self, result: Result, rows: int, dropping: bool = False, precision: Precision = "float64"
+    ) -> Function:
         """From (parameters, others) to the result: `others` are columns, then masks or a direction.
 
         A gradient is (loss, slopes). With floats alone, `others` is ignored unless it is needed.
@@ -213,7 +215,7 @@ class Model:
         parameters = [graph.inputs[name] for name in self.packing.names]
         leaves: list[int] | int = [graph.inputs[name] for name in (*others, *directions)]
         if self.columns or not self.scalar:
-            return array_function(graph, [parameters, leaves], results)
+            return array_function(graph, [parameters, leaves], results, precision)
         if not leaves:  # so that a run can call it with its step, and no wrapper around it
             builder = Builder(graph)
             leaves = builder.input(" step").index
@@ -235,12 +237,12 @@ class Model:
         return cut if program.statistics else program
 
     def _answering(
-        self, graph: Graph, nodes: tuple[int, ...]
+        self, graph: Graph, nodes: tuple[int, ...], precision: Precision = "float64"
     ) -> Callable[[Mapping[str, Value]], Sequence[Value]]:
         """The function from inputs by name to `nodes`. It reads only those that it needs."""
         needed = graph.sources(nodes)
         names = [name for name, i in graph.inputs.items() if i in needed]
-        function = array_function(graph, [[graph.inputs[name] for name in names]], nodes)
+        function = array_function(graph, [[graph.inputs[name] for name in names]], nodes, precision)
         return lambda inputs: function([inputs[name] for name in names])
 
 

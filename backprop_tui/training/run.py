@@ -55,12 +55,16 @@ class _Short(NamedTuple):
 
 
 def _array_length(vector: Vector) -> float:
-    return sqrt(np.vdot(vector, vector))
+    square = float(np.vdot(vector, vector))
+    if not 1e-30 < square < inf:  # in float32 the squares leave its range long before the entries
+        wide = np.asarray(vector, float)
+        square = float(np.vdot(wide, wide))
+    return sqrt(square)
 
 
 def _newton(objective: Objective, weights: Vector, *unused: object) -> tuple[Vector, tuple[()]]:
     """Newton's step as an optimizer's update. It reads all the rows, even with mini-batches."""
-    return objective.problem.vector(objective.newton_step(np.array(weights, float))), ()
+    return objective.problem.rounded(objective.newton_step(np.array(weights, float))), ()
 
 
 class Run:
@@ -70,7 +74,7 @@ class Run:
         self.problem = problem
         self._gradient = problem.gradient
         self._floats = isinstance(problem.start, tuple)
-        weights = problem.start if start is None else problem.vector(start)
+        weights = problem.rounded(problem.start if start is None else start)
         loss, gradient = self._gradient(weights, 0)
         steepness = self.length(gradient)
         self.state = State(0, weights, loss, gradient, steepness, steepness, ())
@@ -210,6 +214,7 @@ class Run:
         self, step: int, weights: Vector, memory: tuple[Vector, ...], steepest: float
     ) -> State:
         """The whole state, from the parts of it that a saved run stores."""
+        weights, memory = self.problem.rounded(weights), tuple(map(self.problem.rounded, memory))
         loss, gradient = self._gradient(weights, step)
         steepness = self.length(gradient)
         return State(step, weights, loss, gradient, steepness, max(steepest, steepness), memory)

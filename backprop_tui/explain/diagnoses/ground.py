@@ -43,7 +43,7 @@ def whole_gradient(run: Run) -> tuple[float, Vector]:
     state = run.state
     if not run.problem.stochastic:
         return state.loss, state.gradient
-    return _whole_gradient(run.problem, np.asarray(state.weights).tobytes())
+    return _whole_gradient(run.problem, np.asarray(state.weights, float).tobytes())
 
 
 @lru_cache(maxsize=1)
@@ -54,7 +54,7 @@ def _whole_gradient(problem: Problem, weights: bytes) -> tuple[float, Vector]:
 @np.errstate(all="ignore")
 def downhill(run: Run, worthwhile: float) -> Lower | None:
     """A point in this valley that is lower by more than `worthwhile`."""
-    objective, here = run.objective, np.array(run.state.weights)
+    objective, here = run.objective, np.array(run.state.weights, float)
     loss, gradient = objective.differentiate(here)
     place, least = here, loss
     small = is_small_fit(run.problem) and len(here) <= _MOST_FOR_NEWTON
@@ -87,7 +87,7 @@ def elsewhere(run: Run, places: list[Array]) -> Lower | None:
 
     A convex loss has no such point, so it is never said to have a plateau or a second valley.
     """
-    problem, here = run.problem, np.array(run.state.weights)
+    problem, here = run.problem, np.array(run.state.weights, float)
     loss, gradient = whole_gradient(run)
     found = []
     for place in places:
@@ -102,9 +102,9 @@ def elsewhere(run: Run, places: list[Array]) -> Lower | None:
 @np.errstate(all="ignore")
 def off_the_plateau(run: Run) -> list[Array]:
     """Where level ground most often ends: back at the start, nearer zero, or down the slope."""
-    here = np.array(run.state.weights)
+    here = np.array(run.state.weights, float)
     slope = np.sign(whole_gradient(run)[1]) * np.maximum(1, np.abs(here))
-    return [np.array(run.history.first.weights), here / 2, here / 10, here / 1000, here - slope]
+    return [np.array(run.history.first.weights, float), here / 2, here / 10, here / 1000, here - slope]
 
 
 def in_view(run: Run, view: View | None) -> list[Array]:
