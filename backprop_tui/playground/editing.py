@@ -151,6 +151,7 @@ def edited(playground: Playground, draft: Draft) -> Scenario:
     scenario = Scenario(
         title="Your formula" if model.scalar else "Your program", loss=model.text, seed=before.seed,
         parameters=written(point), inputs=written({name: values[name] for name in draft.fixed}),
+        precision=None if model.scalar else before.precision,
         optimizer=settings, data=data if draft.columns else None,
         sequence=before.sequence if draft.columns else None,
         text=before.text if draft.columns else None,

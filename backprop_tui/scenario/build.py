@@ -59,6 +59,15 @@ class NoLoss(InputError):
 
 
 def build(scenario: Scenario, progress: Progress | None = None) -> Built:
+    scenario, problem, notices = _of_its_kind(scenario, progress)
+    if scenario.precision is None and scenario.text and not scenario.run:
+        scenario = replace(scenario, precision="float32")
+    if scenario.precision == "float32" and problem.scalar:
+        notices = [*notices, "A formula of single numbers is computed in float64."]
+    return Built(scenario, problem.in_precision(scenario.precision or "float64"), notices)
+
+
+def _of_its_kind(scenario: Scenario, progress: Progress | None) -> Built:
     data = scenario.data or Data()
     if scenario.text:
         return _on_text(scenario, scenario.text)

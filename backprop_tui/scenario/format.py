@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from backprop_tui.compile import Precision
 from backprop_tui.data.spec import Category, Data, Encoding, Number
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.networks.spec import Model
@@ -105,6 +106,8 @@ class Scenario(Struct, frozen=True, omit_defaults=True):
     steps: _Steps | None = None
     """How many steps `run` takes unless told."""
     seed: Annotated[int, Meta(ge=0)] = 0
+    precision: Precision | None = None
+    """Unset, it is float32 for text and pictures, and else float64."""
     parameters: dict[str, Any] = {}
     """Numbers, or nested lists of them; in memory also NumPy's arrays, or `arrays.Unlisted`."""
     inputs: dict[str, Any] = {}

@@ -44,6 +44,7 @@ def setup_of(scenario: Scenario) -> Scenario:
     return Scenario(
         loss=scenario.loss,
         seed=scenario.seed,
+        precision=scenario.precision,
         parameters=scenario.parameters,
         inputs=scenario.inputs,
         data=scenario.data,

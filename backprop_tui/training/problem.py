@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from backprop_tui.autodiff.graph import Array, Graph, Shape, Value
-from backprop_tui.compile import Function, array_function
+from backprop_tui.compile import Function, Precision, array_function
 from backprop_tui.data.spec import Encoding, Number, Reading
 from backprop_tui.errors import InputError
 from backprop_tui.language.program import Program
@@ -60,6 +61,8 @@ class Problem:
     """Whether each step sees its own sample of the loss: a mini-batch, or a dropout mask."""
     has_path: bool
     """Whether a run keeps the parameters of each point of its trace, to draw its path."""
+    precision: Precision = "float64"
+    """Of a run's vectors, its steps and its measures. All else that it answers is in float64."""
     measure_every: int = 0
     """How many steps lie between two calls of `metrics`; 0 where there is nothing to measure."""
     patience: int | None = None
@@ -128,7 +131,18 @@ class Problem:
         start = self.point(self.start) | dict(start or {})
         return Problem(
             self.model, columns or self.columns, start, self.held_out, self.dataset, self.judged
-        )
+        ).in_precision(self.precision)
+
+    def in_precision(self, precision: Precision) -> Self:
+        """Single numbers are Python's floats, and stay in float64."""
+        if precision == self.precision or self.scalar:
+            return self
+        twin = copy.copy(self)
+        for compiled in ("gradient", "sample"):
+            vars(twin).pop(compiled, None)
+        twin.precision = precision
+        twin.start = twin.vector(twin.rounded(self.start))
+        return twin
 
     @property
     def result_shape(self) -> Shape:
@@ -184,6 +198,12 @@ class Problem:
         """`values` in the form that this problem's functions take."""
         array = np.array(values, dtype=float)
         return tuple(array.tolist()) if isinstance(self.start, tuple) else array
+
+    @np.errstate(over="ignore")
+    def rounded(self, values: ArrayLike) -> Vector:
+        """The same in its `precision`, as a run keeps it."""
+        floats = isinstance(self.start, tuple)
+        return self.vector(values) if floats else np.asarray(values, self.precision)
 
     def point(self, weights: Vector) -> dict[str, Value]:
         """The parameters by name."""
@@ -314,8 +334,9 @@ class Problem:
         # An array's careful sweep costs far more, so it waits until the quick one gives nan.
         kind: Result = "gradient" if self.scalar else "quick gradient"
         doubtful = not self.scalar and model.branching
+        precision = self.precision
         chunked = self.scalar and self.batch > _MOST_ROWS_AT_ONCE
-        function = None if chunked else model.function(kind, self.batch, dropping)
+        function = None if chunked else model.function(kind, self.batch, dropping, precision)
 
         def gradient(weights: Vector, step: int | None) -> tuple[float, Vector]:
             if step is None or function is None:
@@ -332,13 +353,14 @@ class Problem:
                 others = [column.take(rows, 0) for column in columns]
             if dropping:
                 others = [*others, *self.masks_at(step)]
-            loss, slopes = function(split(weights), others)
+            loss, slopes = function(split(weights, precision), others)
             if floats:
                 return float(loss), tuple(map(float, slopes))
-            flat = np.concatenate(slopes or [()], axis=None)
+            flat = np.concatenate(slopes or [()], axis=None, dtype=precision)
             if doubtful and not math.isfinite(np.vdot(flat, flat)) and math.isfinite(loss):
                 careful = model.function("gradient", self.batch, dropping)
                 flat = np.concatenate(careful(split(weights), others)[1], axis=None)
+                flat = flat.astype(precision, copy=False)
             return float(loss), flat
 
         return gradient
@@ -384,7 +406,8 @@ class Problem:
             return self
         rows = np.random.default_rng(0).choice(self.rows, size, replace=False)
         model = self.model if self.batch == self.rows else self._model(self.fixed, size)
-        return Problem(model, taken(self.columns, rows), self.point(self.start))
+        few = Problem(model, taken(self.columns, rows), self.point(self.start))
+        return few.in_precision(self.precision)
 
     def _model(self, fixed: Mapping[str, Value], rows: int) -> Model:
         trained = {k: x for k, x in (self.model.starts | self.fixed).items() if k not in fixed}
@@ -426,7 +449,11 @@ class Problem:
         for chunk in self.chunks(columns):
             program = self.model.inference(size := count_rows(chunk))
             nodes = tuple(program.names[name] if name else program.rolled.output for name in names)
-            parts.append((size, self.model.answering(program.rolled, nodes)({**trained, **chunk})))
+            answer = self.model.answering(program.rolled, nodes, self.precision)
+            found = answer({**trained, **chunk})
+            parts.append(
+                (size, [x.astype(float) if x.dtype == "f" else x for x in map(np.asarray, found)])
+            )
         if len(parts) == 1:
             return list(parts[0][1])
         return [

@@ -104,7 +104,13 @@ def off_the_plateau(run: Run) -> list[Array]:
     """Where level ground most often ends: back at the start, nearer zero, or down the slope."""
     here = np.array(run.state.weights, float)
     slope = np.sign(whole_gradient(run)[1]) * np.maximum(1, np.abs(here))
-    return [np.array(run.history.first.weights, float), here / 2, here / 10, here / 1000, here - slope]
+    return [
+        np.array(run.history.first.weights, float),
+        here / 2,
+        here / 10,
+        here / 1000,
+        here - slope,
+    ]
 
 
 def in_view(run: Run, view: View | None) -> list[Array]:

@@ -20,7 +20,7 @@ _SHAPE = "'shape': torch.broadcast_shapes(*(x.shape for x in given.values()))"
 
 _CALLERS = """\
 def tensors(arrays, trained=False):
-    return {{name: torch.tensor(x, requires_grad=trained) for name, x in arrays.items()}}
+    return {{name: torch.tensor(x{kind}, requires_grad=trained) for name, x in arrays.items()}}
 
 
 def numbers(tensors):
@@ -58,7 +58,7 @@ def torch_model(
 ) -> list[str]:
     """The definitions of `answer` and `differentiate`, and of `differentiate_twice` if asked."""
     names, helpers = differentiated(problem), dict[str, str]()
-    by_rows = problem.scalar and bool(problem.columns)
+    by_rows, narrow = problem.scalar and bool(problem.columns), problem.precision == "float32"
 
     def guards_of(graph: Graph) -> tuple[Graph, dict[tuple[int, int], int]]:
         sweep = reverse(graph, [graph.inputs[name] for name in names])
@@ -75,7 +75,7 @@ def torch_model(
         branches = {live: k for k, live in enumerate(sorted(set(guarded.values())))}
         writer = TorchWriter(graph, constants)
         writer.guards = {edge: branches[live] for edge, live in guarded.items()}
-        writer.by_rows = by_rows
+        writer.by_rows, writer.narrow = by_rows, narrow
         named = [i for i, node in enumerate(model.graph.nodes) if node.name and problem.scalar]
         lines = [f"taken = {{{_SHAPE * by_rows}}}\n{_GUARD}"] if guarded else []
         lines += writer.write(model.plan(writer, [*named, *branches]))
@@ -87,7 +87,10 @@ def torch_model(
     parts = defined(problem, "model(given)", write)
     fixed = names[len(problem.names) :]
     some = " | FIXED" if fixed == list(problem.fixed) else f" | {{k: FIXED[k] for k in {fixed}}}"
-    parts.append(_CALLERS.format(in_parts=in_parts, fixed=some if fixed else ""))
+    kind = ", dtype=torch.float32" if narrow else ""
+    parts.append(_CALLERS.format(in_parts=in_parts, fixed=some if fixed else "", kind=kind))
+    if narrow:
+        parts.insert(0, "torch.set_default_dtype(torch.float32)  # the run's precision")
     return [*helpers.values(), *parts, _SECOND.format(in_parts=in_parts) if twice else ""]
 
 

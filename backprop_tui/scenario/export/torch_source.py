@@ -27,7 +27,7 @@ CALLS = {name: f"torch.{name}({{}})" for name in _SAME_NAME.split()} | {
     "cross_entropy": 'F.binary_cross_entropy_with_logits({}, reduction="none")',
 }
 """Where PyTorch has an operation with the same corners. Any other brings its rule along."""
-_METHODS = {"stop_gradient": "detach()", "copy": "clone()", "mask": "double()"}
+_METHODS = {"stop_gradient": "detach()", "copy": "clone()"}
 _LAYER = "layer"
 
 _ASSIGNED = '''\
@@ -59,6 +59,8 @@ class TorchWriter(ProgramWriter):
     """For each (node, port) whose gradient is kept only where a branch is taken, its number."""
     by_rows = False
     """Whether the nodes are single numbers, and yet are given whole columns."""
+    narrow = False
+    """Whether the tensors are in float32."""
 
     def inside(self, graph: Graph, results: Collection[int]) -> Self:
         return super().inside(with_layers(graph, results), results)
@@ -70,10 +72,11 @@ class TorchWriter(ProgramWriter):
         return self.constant(numbers)
 
     def stored(self, key: str) -> str:
-        return self.constant(super().stored(key))
+        tensor = self.constant(super().stored(key))
+        return self.as_floats(tensor) if self.narrow else tensor
 
     def as_floats(self, x: str) -> str:
-        return f"{x}.double()"
+        return f"{x}.float()" if self.narrow else f"{x}.double()"
 
     def as_positions(self, x: str) -> str:
         return f"{x}.long()"
@@ -127,6 +130,8 @@ class TorchWriter(ProgramWriter):
                 text = CALLS[node.op].format(f"*{spread}")
             case op if op in CALLS:
                 text = CALLS[op].format(", ".join(texts))
+            case "mask":
+                text = self.as_floats(bound(tensors[0]))
             case op if op in _METHODS:
                 text = f"{bound(tensors[0])}.{_METHODS[op]}"
             case "windows":
@@ -160,6 +165,7 @@ class TorchWriter(ProgramWriter):
         graph, listed = builder.graph(out), ", ".join(x.node.name for x in xs)
         value, slope = ProgramWriter(graph, self.constants), TorchWriter(graph, self.constants)
         value.definitions = slope.definitions = self.definitions
+        slope.narrow = self.narrow
         slope.by_rows, value.variables[out.index] = not row.pull, "value"
         for x in xs:
             value.bind(x.index, f"{x.node.name}.detach().numpy()")

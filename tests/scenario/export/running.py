@@ -56,13 +56,15 @@ def torch_outputs(sources):
 
 def check(printed, scenario, run, tolerance=1e-9):
     """Takes the run's next steps."""
+    narrow = run.problem.precision == "float32"
+    tolerance, floor = (1e-3, 1e-4) if narrow else (tolerance, tolerance / 1000)
 
     def close(found, wanted):
         assert found.keys() >= wanted.keys()
         for name, value in wanted.items():
             got = np.array(found[name], float)
             assert got.shape == np.shape(value), name
-            np.testing.assert_allclose(got, value, tolerance, tolerance / 1000, err_msg=name)
+            np.testing.assert_allclose(got, value, tolerance, floor, err_msg=name)
 
     first, last = (json.loads(line, parse_constant=pytest.fail) for line in printed.splitlines())
     problem, weights = run.problem, run.state.weights
