@@ -5,7 +5,7 @@ from pathlib import Path
 
 from backprop_tui.cli.output import say, show, show_json
 from backprop_tui.course.lesson import Lesson, read_if_lesson
-from backprop_tui.course.proof import page_faults
+from backprop_tui.course.proof import page_faults, takes
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.claims import broken_claims
@@ -35,14 +35,26 @@ def _check_scenario(path: Path) -> tuple[int, list[str]]:
     return len(scenario.check), [f"{path}: {fault}" for fault in broken_claims(scenario)]
 
 
-def _check_page(tutor: Tutor) -> list[str]:
+def _check_take(tutor: Tutor) -> tuple[bool, list[str]]:
+    """Whether it is too long, and its faults."""
     where = f"{tutor.lesson.path}: page[{tutor.index + 1}]"
     try:
         check_shown(tutor.playground)
     except InputError as error:
         raise InputError(f"{where}.setup: {error}") from None
     long, faults = overflows(tutor), list(page_faults(tutor))
-    if long or overflows(tutor):
+    return long or overflows(tutor), faults
+
+
+def _check_page(lesson: Lesson, index: int) -> list[str]:
+    """The faults of the first numbers that have any."""
+    where, too_long, faults = f"{lesson.path}: page[{index + 1}]", False, list[str]()
+    for tutor in takes(lesson, index):
+        long, faults = _check_take(tutor)
+        too_long |= long
+        if faults:
+            break
+    if too_long:
         say(f"{where}: at 80x23, part of this page shows only on pressing d. Shorten or split it.")
     return faults
 
@@ -53,7 +65,7 @@ def _check_lesson(lesson: Lesson) -> tuple[int, list[str]]:
     errors: dict[str, str] = {}
     for index in range(len(lesson.pages)):
         try:
-            faults += _check_page(Tutor(lesson, index))
+            faults += _check_page(lesson, index)
         except InputError as error:  # a bad scenario fails alike on each page that inherits it
             errors.setdefault(str(error).partition(f"page[{index + 1}]")[2], str(error))
     if errors:

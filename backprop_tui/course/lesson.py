@@ -8,6 +8,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
+from backprop_tui.course.drawing import Range, range_fault
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.locks import LOCKS
 from backprop_tui.scenario.files import anchored, name_optimizer, read
@@ -19,14 +20,31 @@ from backprop_tui.scenario.typed_toml import convert, parse_toml, read_text
 FORMAT = 1
 BUILT_IN = FOLDER / "lessons"
 
-Task: TypeAlias = Literal["goal", "options", "answer", "model", "predict"]
-_TASKS: tuple[Task, ...] = ("goal", "options", "answer", "model", "predict")
+Task: TypeAlias = Literal["goal", "options", "answer", "model", "predict", "write"]
+_TASKS: tuple[Task, ...] = ("goal", "options", "answer", "model", "predict", "write")
+_NEEDS = {
+    "slips": "answer", "near": "goal", "lines": "write", "starter": "write", "such_that": "draw",
+}  # fmt: skip
 
 
 class Option(Struct, frozen=True):
     text: str
     why: str
     correct: bool = False
+
+
+class Slip(Struct, frozen=True):
+    """A wrong number, and what leads to it."""
+
+    answer: str | float
+    why: str
+
+
+class Near(Struct, frozen=True):
+    """A near miss of a goal: all of `when` hold."""
+
+    when: Annotated[tuple[str, ...], Meta(min_length=1)]
+    why: str
 
 
 class Page(Struct, frozen=True):
@@ -37,7 +55,13 @@ class Page(Struct, frozen=True):
     text: str = ""
     scenario: str | Scenario | None = None
     """A name, a path or a table. Without it, that of the page before."""
+    draw: dict[str, Range] = {}
+    such_that: tuple[str, ...] = ()
+    """The numbers are drawn again until these hold."""
     setup: tuple[str, ...] = ()
+    shows: tuple[str, ...] = ()
+    """What the prose says of the panes, as comparisons that `check` proves."""
+    shows_after: tuple[str, ...] = ()
     focus: Pane | None = None
     lock: tuple[str, ...] | None = None
     hide: bool = False
@@ -47,11 +71,17 @@ class Page(Struct, frozen=True):
     ask: str = ""
     goal: tuple[str, ...] = ()
     solution: tuple[str, ...] = ()
+    near: tuple[Near, ...] = ()
     options: Annotated[tuple[Option, ...], Meta(max_length=5)] = ()
     answer: str | float | None = None
     tolerance: Annotated[float, Meta(ge=0, le=1e300)] | None = None
+    slips: tuple[Slip, ...] = ()
     model: str = ""
     predict: bool = False
+    write: tuple[str, ...] = ()
+    lines: str = ""
+    """The solution of `write`."""
+    starter: str = ""
     hints: tuple[str, ...] = ()
     explain: str = ""
 
@@ -113,6 +143,14 @@ def _fault(page: Page) -> str | None:
         return "options: two of them have the same text."
     if page.tolerance is not None and page.task != "answer":
         return "tolerance: only a page with an answer has one."
+    if page.write and not page.lines.strip():
+        return "lines: missing. Give the backward pass that solves the task."
+    for key, needed in _NEEDS.items():
+        if getattr(page, key) and not (needed in page.tasks or getattr(page, needed)):
+            return f"{key}: it has no effect on a page without {needed}."
+    for name, span in page.draw.items():
+        if fault := range_fault(span) if name.isidentifier() else "it is not a name.":
+            return f"draw.{name:.40}: {fault}"
     if page.hints and page.task in (None, "predict"):
         return "hints: they would never show. Predict mode has its own, and prose needs none."
     if page.explain and page.task in (None, "model"):

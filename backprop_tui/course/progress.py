@@ -25,6 +25,14 @@ class Standing(Struct):
     done: bool = False
     solved: dict[str, str] = {}
     """For the title of each page whose task is done, the learner's answer."""
+    again: list[str] = []
+    """The titles of those among them that are open to be done again."""
+    takes: dict[str, int] = {}
+    """How often each page has been given new numbers."""
+    slips: dict[str, int] = {}
+    """How much each page has gone wrong, for the review."""
+    drafts: dict[str, str] = {}
+    """Lines that are not finished."""
 
 
 class Record(Struct):
@@ -36,6 +44,8 @@ class Record(Struct):
     """For each rule, how many more times it must be got right to make up for the mistakes."""
     practiced: int = 0
     level: int = 1
+    seed: int = 0
+    """Of the numbers that are drawn for this learner. It is 0 until the first are."""
 
     def standing(self, key: str) -> Standing:
         return self.lessons.setdefault(key, Standing())

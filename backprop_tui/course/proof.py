@@ -6,7 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from backprop_tui.course.lesson import Lesson
 from backprop_tui.course.tutor import Tutor
+from backprop_tui.errors import InputError
 from backprop_tui.playground.facts import judge
+
+SEEDS = 24
+"""A page that draws its numbers is proved on so many."""
 
 
 def _wording_faults(tutor: Tutor) -> Iterator[str]:
@@ -20,6 +24,7 @@ def _wording_faults(tutor: Tutor) -> Iterator[str]:
             (words for pair in zip(tutor.options, tutor.whys, strict=True) for words in pair),
             strict=True,
         ),
+        "slips": zip((slip.why for slip in page.slips), tutor.slip_whys, strict=True),
         "model": [(page.model, tutor.model)],
         "explain": [(page.explain, tutor.explanation)],
     }
@@ -31,19 +36,56 @@ def _wording_faults(tutor: Tutor) -> Iterator[str]:
                         if raw.count(mark) % 2)  # fmt: skip
 
 
+def _unmet(tutor: Tutor, key: str, claims: Iterable[str], when: str = "") -> Iterator[str]:
+    for claim in claims:
+        try:
+            holds, numbers = judge(tutor.playground, claim)
+        except InputError as error:
+            raise tutor.fault(key, str(error)) from None
+        if not holds:
+            yield f"{key}: {when}{claim} is not so ({numbers})."
+
+
+def _opening_faults(tutor: Tutor) -> Iterator[str]:
+    page = tutor.page
+    yield from _unmet(tutor, "such_that", page.such_that, "after many draws, ")
+    yield from _unmet(tutor, "shows", page.shows)
+    if page.goal and tutor.is_met():
+        yield "goal: it is met before the learner does anything."
+    for place, near in enumerate(page.near, 1):
+        tutor.fill("near", near.why)
+        if not list(_unmet(tutor, "near", near.when)):
+            yield f"near[{place}]: it holds before the learner does anything."
+    if page.task == "answer" and not math.isfinite(tutor.truth):
+        yield f"answer: it is {tutor.truth}, which nobody can type."
+    for place, slip in enumerate(tutor.slips, 1):
+        if tutor.is_right(slip) or not math.isfinite(slip):
+            yield f"slips[{place}]: it is {slip:.6g}, and the answer is {tutor.truth:.6g}."
+    if len(set(tutor.options)) < len(tutor.options):
+        yield "options: two of them read the same."
+    if tutor.writing:
+        if tutor.writing.judge(page.starter).done:
+            yield "starter: it solves the task before the learner does anything."
+        judged = tutor.writing.judge(page.lines)
+        if judged.wrong and judged.checked:
+            yield f"lines: {judged.checked.words}"
+        elif judged.missing:
+            yield f"lines: they do not give {', '.join(judged.missing)}."
+
+
 def page_faults(tutor: Tutor) -> Iterator[str]:
     """Solves the page. An invalid one raises InputError."""
-    page, where = tutor.page, f"{tutor.lesson.path}: page[{tutor.index + 1}]"
-    if page.goal and tutor.is_met():
-        yield f"{where}.goal: it is met before the learner does anything."
-    if page.task == "answer" and not math.isfinite(tutor.truth):
-        yield f"{where}.answer: it is {tutor.truth}, which nobody can type."
+    faults = list(_opening_faults(tutor))
     tutor.solve()
-    for claim in page.goal:
-        holds, numbers = judge(tutor.playground, claim)
-        if not holds:
-            yield f"{where}.solution: after it, {claim} is not so ({numbers})."
-    yield from (f"{where}.{fault}" for fault in _wording_faults(tutor))
+    faults += _unmet(tutor, "solution", tutor.page.goal, "after it, ")
+    faults += _unmet(tutor, "shows_after", tutor.page.shows_after)
+    faults += _wording_faults(tutor)
+    return (f"{tutor.lesson.path}: page[{tutor.index + 1}].{fault}" for fault in faults)
+
+
+def takes(lesson: Lesson, index: int, seeds: int = SEEDS) -> Iterator[Tutor]:
+    """The page as it opens: for many learners, if it draws its numbers."""
+    return (Tutor(lesson, index, seed) for seed in range(seeds if lesson.pages[index].draw else 1))
 
 
 def tutors(lesson: Lesson) -> Iterator[Tutor]:

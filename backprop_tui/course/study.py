@@ -1,5 +1,6 @@
 """Where a learner is: in their own playground, on a lesson's page, or practicing."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
@@ -110,8 +111,14 @@ class Study:
         if index is None:
             titles = [page.title for page in lesson.pages]
             index = titles.index(standing.page) if standing.page in titles else 0
-        tutor = Tutor(lesson, index)
-        tutor.restore(standing.solved.get(tutor.page.title, ""))
+            if standing.done and not standing.page:
+                return self.redo(lesson)
+        page = lesson.pages[index]
+        take = standing.takes.get(page.title, 0)
+        tutor = Tutor(lesson, index, f"{self.seed()}/{take}" if page.draw else 0)
+        tutor.draft = standing.drafts.get(page.title, tutor.draft)
+        if page.title in standing.solved and page.title not in standing.again:
+            tutor.restore(standing.solved[page.title])
         right = None if tutor.page.task == "model" else False
         tutor.on_reveal = lambda: self.listener(tutor, SAW_SOLUTION, right)
         if tutor.predictor:
@@ -122,7 +129,36 @@ class Study:
         def visit(record: Record) -> None:
             record.current, record.standing(lesson.key).page = lesson.key, tutor.page.title
 
-        self.progress.change(visit)
+        return self.progress.change(visit)
+
+    def seed(self) -> int:
+        """The learner's own, which is drawn when it is first needed."""
+        fresh = int.from_bytes(os.urandom(4)) + 1
+
+        def keep(record: Record) -> None:
+            record.seed = record.seed or fresh
+
+        if not self.progress.record.seed:
+            self.progress.change(keep)
+        return self.progress.record.seed
+
+    def redo(self, lesson: Lesson, index: int | None = None) -> None:
+        """Open one page or all afresh, with new numbers if they are drawn. They stay done."""
+        pages = lesson.pages if index is None else lesson.pages[index : index + 1]
+
+        def reopen(record: Record) -> None:
+            standing = record.standing(lesson.key)
+            for page in pages:
+                title = page.title
+                # One's own words are kept in view, and can be rewritten.
+                if title in standing.solved and title not in standing.again and not page.model:
+                    standing.again.append(title)
+                    standing.drafts.pop(title, None)
+                    if page.draw:
+                        standing.takes[title] = standing.takes.get(title, 0) + 1
+
+        self.progress.change(reopen)
+        self.open(lesson, index or 0)
 
     def may_go_on(self) -> bool:
         """Whether this page's task is done, now or on an earlier visit."""
@@ -164,8 +200,10 @@ class Study:
         key, title, given = tutor.lesson.key, tutor.page.title, tutor.given
 
         def solve(record: Record) -> None:
-            solved = record.standing(key).solved
-            solved[title] = given or solved.get(title, "")
+            standing = record.standing(key)
+            standing.solved[title] = given or standing.solved.get(title, "")
+            standing.again = [other for other in standing.again if other != title]
+            standing.drafts.pop(title, None)
 
         self.progress.change(solve)
 
@@ -186,6 +224,19 @@ class Study:
         self.tutor.explain(words)
         self._saved = False
         self.listener(self.tutor, self.tutor.given, None)
+
+    def write(self, lines: str) -> None:
+        assert self.tutor
+        asked = not self.tutor.solved and lines.strip() != self.tutor.given
+        right = self.tutor.write(lines) if asked else False
+        if asked:
+            self.listener(self.tutor, "; ".join(self.tutor.given.splitlines()), right)
+
+    def keep_draft(self, tutor: Tutor, lines: str) -> None:
+        key, title, tutor.draft = tutor.lesson.key, tutor.page.title, lines
+        kept = self.progress.record.standing(key).drafts.get(title, tutor.page.starter)
+        if not tutor.solved and lines != kept:
+            self.progress.change(lambda record: record.standing(key).drafts.update({title: lines}))
 
     def forget(self, lesson: Lesson | None = None) -> None:
         """The progress in one lesson, or in all of this course."""

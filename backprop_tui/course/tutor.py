@@ -1,12 +1,16 @@
 """One page of a lesson, as a learner works through it. Nothing here advances by itself."""
 
+from __future__ import annotations
+
 import math
-import re
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from backprop_tui.course.drawing import drawn
+from backprop_tui.course.filling import filled, filled_command, in_words
 from backprop_tui.course.lesson import Lesson
+from backprop_tui.course.near import near_miss
 from backprop_tui.course.predict import Predictor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
@@ -14,66 +18,43 @@ from backprop_tui.playground.facts import judge, measure
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import brief
 
-_NUMBER = re.compile(r"\{\{|\}\}|\{([^{}:]+)(?::(\d{1,2}|%))?\}|\{[^{}\n]{0,30}\}?")
+if TYPE_CHECKING:
+    from backprop_tui.course.writing import Judged, Writing
+
 _TOLERANCE, _CLOSE = 0.02, 0.1
-_WORDS = {
-    "step": "step {}", "back": "step back {}", "next": "walk on {}", "previous": "walk back {}",
-    "lr": "set the rate to {}", "move": "set {}", "act": "go to the {} act", "reset": "start again",
-    "optimizer": "pick {}", "formula": "write {}", "show": "show the {} view", "pin": "pin the run",
-    "mode": "switch mode {}", "backward": "show the gradients", "break": "break it {}",
-    "adjust": "set {}", "set": "set {}", "train": "train only {}", "row": "go to row {}",
-    "sentence": "type “{}”", "word": "mark {}", "open": "look inside", "select": "select it",
-}  # fmt: skip
+_MOST_DRAWS = 40
 
 T = TypeVar("T")
-
-
-def filled(text: str, playground: Playground) -> str:
-    """`text` with the engine's numbers for `{loss}`, `{grad_w1:5}` and `{test_accuracy:%}`."""
-
-    def value(found: re.Match[str]) -> str:
-        if found[0] in ("{{", "}}"):
-            return found[0][0]
-        if not found[1]:
-            forms = "{loss}, {loss:6} or {test_accuracy:%}, or {{ for a brace"
-            raise InputError(f"{found[0]!r} cannot be filled in. Write {forms}.")
-        amount = measure(playground, found[1])
-        if found[2] == "%":
-            return f"{amount:.0%}"
-        whole = not found[2] and amount.is_integer() and abs(amount) < 1e15
-        return f"{int(amount):,}" if whole else brief(amount, min(17, max(1, int(found[2] or 3))))
-
-    return _NUMBER.sub(value, text)
-
-
-def _in_words(command: str) -> str:
-    name, _, rest = command.partition(" ")
-    if name in ("step", "back", "next", "previous"):
-        rest = "once" if rest in ("", "1") else f"{rest} times"
-    if name == "set":
-        rest = re.sub(r"\w+\.(\w+)=", r"\1 to ", rest)
-    if name == "adjust":
-        rest = rest.replace(" ", " to ", 1).replace("_", " ")
-    return _WORDS.get(name, f"{name} {{}}").replace("{}", rest).strip()
 
 
 class Tutor:
     """An error in the lesson's file raises InputError, with the file and the key."""
 
-    def __init__(self, lesson: Lesson, index: int) -> None:
+    def __init__(self, lesson: Lesson, index: int, seed: object = 0) -> None:
+        """`seed` decides the numbers of a page that draws them."""
         self.lesson, self.index, self.page = lesson, index, lesson.pages[index]
         page = self.page
-        self.playground = self._prepare()
-        self.text, self.ask = self._fill("text", page.text), self._fill("ask", page.ask)
-        self.hints = [self._fill("hints", hint) for hint in page.hints]
-        self.options = [self._fill("options", option.text) for option in page.options]
-        self.whys = [self._fill("options", option.why) for option in page.options]
-        self.model = self._fill("model", page.model)
-        # A goal's explanation tells of what the learner did; any other, of the page as it opened.
-        self.explanation = "" if page.goal else self._fill("explain", page.explain)
         self.truth = math.nan
-        if page.task == "answer":
-            self.truth = self._at("answer", lambda: measure(self.playground, str(page.answer)))
+        self.slips: list[float] = []
+        """The value of each of the page's own."""
+        self.playground = self._open(seed)
+        self.text, self.ask = self.fill("text", page.text), self.fill("ask", page.ask)
+        self.hints = [self.fill("hints", hint) for hint in page.hints]
+        self.options = [self.fill("options", option.text) for option in page.options]
+        self.whys = [self.fill("options", option.why) for option in page.options]
+        self.model = self.fill("model", page.model)
+        # A goal's explanation tells of what the learner did; any other, of the page as it opened.
+        self.explanation = "" if page.goal else self.fill("explain", page.explain)
+        self.slip_whys = [self.fill("slips", slip.why) for slip in page.slips]
+        self._limits = [claim for claim in page.goal[:9] if page.goal[1:] and self._holds(claim)]
+        """The parts of the goal that hold from the start."""
+        self._near = ""
+        self.writing: Writing | None = None
+        self.draft = page.starter
+        """The learner's lines so far."""
+        self.typing = bool(page.model)
+        """Whether a letter begins the answer, and is no shortcut."""
+        self.done_before = False
         self.solved = page.task is None
         self.given = ""
         """The learner's latest answer."""
@@ -88,31 +69,73 @@ class Tutor:
         self._lock()
         if page.predict:
             self.predictor = self._at("predict", lambda: Predictor(self.playground))
-            self.predictor.on_reveal = self._reveal
+            self.predictor.on_reveal = self.note_reveal
+        if page.write:
+            from backprop_tui.course import writing
+
+            problem = self.playground.problem
+            self.writing = self._at("write", lambda: writing.Writing(problem, page.write))
+
+    def _open(self, seed: object) -> Playground:
+        """Numbers are drawn again if they break a condition, or would make a slip look right."""
+        page = self.page
+        for attempt in range(_MOST_DRAWS if page.draw else 1):
+            self._seed = f"{seed}/{self.lesson.name}/{page.title}/{attempt}"
+            self.playground = self._prepare()
+            if not all(self._holds(claim, "such_that") for claim in page.such_that):
+                continue
+            if page.answer is not None:
+                self.truth = self._measure("answer", page.answer)
+                self.slips = [self._measure("slips", slip.answer) for slip in page.slips]
+            if not any(map(self.is_right, self.slips)):
+                break
+        return self.playground
+
+    def _measure(self, key: str, formula: str | float) -> float:
+        return self._at(key, lambda: measure(self.playground, str(formula)))
+
+    def _holds(self, claim: str, key: str = "goal") -> bool:
+        return self._at(key, lambda: judge(self.playground, claim)[0])
 
     def _at(self, key: str, work: Callable[[], T]) -> T:
         try:
             return work()
         except InputError as error:
-            raise InputError(f"{self.lesson.path}: page[{self.index + 1}].{key}: {error}") from None
+            raise self.fault(key, str(error)) from None
 
-    def _fill(self, key: str, text: str) -> str:
+    def fault(self, key: str, text: str) -> InputError:
+        return InputError(f"{self.lesson.path}: page[{self.index + 1}].{key}: {text}")
+
+    def fill(self, key: str, text: str) -> str:
         return self._at(key, lambda: filled(text, self.playground))
 
-    def _perform(self, key: str, playground: Playground, lines: tuple[str, ...]) -> None:
+    def _perform(self, key: str, playground: Playground, lines: tuple[str, ...]) -> list[str]:
+        """Returns the commands as they were carried out."""
+        done = []
         for line in lines:
-            self._at(key, partial(perform, playground, line))
+            done.append(self._at(key, partial(filled_command, line, playground)))
+            self._at(key, partial(perform, playground, done[-1]))
+        return done
 
     def _prepare(self) -> Playground:
-        playground = self._at("scenario", lambda: Playground(self.lesson.scenario(self.index)))
+        scenario = self._at("scenario", lambda: self.lesson.scenario(self.index))
+        facts: dict[str, float] = {}
+        if self.page.draw:
+            scenario, facts = self._at("draw", partial(drawn, scenario, self.page.draw, self._seed))
+        playground = self._at("scenario", lambda: Playground(scenario))
+        for name in facts.keys() & {*playground.problem.names, *playground.problem.fixed}:
+            raise self.fault("draw", f"give {name} a value under parameters or inputs.")
+        playground.remembered |= facts
         self._perform("setup", playground, self.page.setup)
         playground.experiment.make_original()
-        playground.focus, playground.message = self.page.focus or playground.focus, ""
+        usual = "graph" if self.page.write else playground.focus
+        playground.focus, playground.message = self.page.focus or usual, ""
         return playground
 
     def _lock(self) -> None:
         page, playground = self.page, self.playground
         locks = {"model"} if page.lock is None and page.goal else set(page.lock or ())
+        locks |= {"model"} if page.write else set()
         playground.predicting = page.hide and not self.solved
         if playground.predicting:
             locks |= {"walk", "descent"}
@@ -131,7 +154,15 @@ class Tutor:
             self._lock()
 
     def is_met(self) -> bool:
-        return self._at("goal", lambda: all(judge(self.playground, c)[0] for c in self.page.goal))
+        return all(map(self._holds, self.page.goal))
+
+    def near_word(self) -> str:
+        """For a near miss of the goal: the page's own, or else one about a limit that is broken."""
+        for near in self.page.near:
+            if all(self._holds(claim, "near") for claim in near.when):
+                return self.fill("near", near.why)
+        aims = [claim for claim in self.page.goal if claim not in self._limits]
+        return near_miss(self.playground, aims, self._limits)
 
     def observe(self) -> None:
         """See whether the task has been done on the panes. Once it is, it stays done."""
@@ -139,9 +170,11 @@ class Tutor:
             return
         try:
             if self.page.goal and self.is_met():
-                self.explanation = self._fill("explain", self.page.explain)
+                self.explanation = self.fill("explain", self.page.explain)
                 self._succeed("✓")
                 self.playground.playing = False  # so that the panes show what is explained
+            elif self.page.goal and (word := self.near_word()) != self._near:
+                self._near, self.reply = word, word and f"◐ Not yet. {word}"
         except InputError:  # the learner has edited away a name that the goal speaks of
             return
         if self.predictor and self.predictor.finished:
@@ -166,16 +199,22 @@ class Tutor:
         self._lock()
         return right
 
-    def answer(self, guess: float) -> bool:
+    def is_right(self, guess: float) -> bool:
         slack = self.page.tolerance
         slack = _TOLERANCE * abs(self.truth) if slack is None else slack
+        return abs(guess - self.truth) <= slack * (1 + 1e-9) + 1e-12 * abs(self.truth)
+
+    def answer(self, guess: float) -> bool:
         self.given = brief(guess, 6)
-        if abs(guess - self.truth) <= slack * (1 + 1e-9) + 1e-12 * abs(self.truth):
+        if self.is_right(guess):
             self._succeed(f"✓ {brief(self.truth)}.")
             return True
         self.wrong += 1
         advice = ". Try again, or press `h` for help."
-        if abs(guess + self.truth) <= slack:
+        own = zip(self.slips, self.slip_whys, strict=True)
+        if why := next((w for x, w in own if math.isclose(guess, x, rel_tol=_TOLERANCE)), ""):
+            advice = f". {why}"
+        elif self.is_right(-guess):
             advice = ": check the sign."
         elif not self.truth.is_integer() and math.isclose(guess, self.truth, rel_tol=_CLOSE):
             advice = ", but close. Check your arithmetic, and keep more digits."
@@ -189,10 +228,42 @@ class Tutor:
         self.given, self.solved = words.strip(), True
         self._lock()
 
+    def mark(self, judged: Judged) -> None:
+        """Each written gradient, on the circuit."""
+        self.playground.selection.drafted = judged.checked.statuses if judged.checked else {}
+
+    def write(self, lines: str) -> bool:
+        """Hand in a backward pass."""
+        assert self.writing
+        judged = self.writing.judge(lines)
+        self.mark(judged)
+        self.draft = lines
+        if self.solved:
+            return judged.done
+        self.given = lines.strip()
+        if judged.done:
+            self._succeed("✓")
+        elif judged.wrong and judged.checked:
+            self.wrong += 1
+        return judged.done
+
     def restore(self, given: str) -> None:
-        """Show the words that the learner wrote here before."""
-        if self.page.model and given:
-            self.explain(given)
+        """Show that the task was done before. One that is done on the panes can be done again."""
+        page = self.page
+        if page.options:
+            self.choose(self._correct)
+        elif page.task == "answer":
+            self._succeed(f"✓ {brief(self.truth)}.")
+        elif page.model:
+            self.solved = True
+            self._lock()
+        elif page.write:
+            self.write(given or page.lines.strip())
+        self.given, self.done_before, self.wrong = given, True, 0
+
+    @property
+    def _correct(self) -> int:
+        return next(k for k, option in enumerate(self.page.options) if option.correct)
 
     def hint(self) -> None:
         """The next hint. One more than there are offers the solution, and the next gives it."""
@@ -201,23 +272,27 @@ class Tutor:
         if self.hints_shown > len(self.hints) + (not self.hints):
             self.solve()
 
-    def _reveal(self) -> None:
+    def note_reveal(self) -> None:
         if not self.revealed:
             self.revealed = True
             self.on_reveal()
 
     def solve(self) -> None:
         page = self.page
-        self._reveal()
+        self.note_reveal()
         if page.goal:
             self.playground = self._prepare()
             self._lock()
-            self._perform("solution", self.playground, page.solution)
-            self.explanation = self._fill("explain", page.explain)
-            moves = [_in_words(line) for line in page.solution if not line.startswith("remember")]
+            done = self._perform("solution", self.playground, page.solution)
+            self.explanation = self.fill("explain", page.explain)
+            moves = [in_words(line) for line in done if not line.startswith("remember")]
             self._succeed(f"Solution: {', then '.join(moves)}.")
         elif page.options:
-            self.choose(next(k for k, option in enumerate(page.options) if option.correct))
+            self.choose(self._correct)
+        elif self.writing:
+            self.given, self.draft = "", page.lines.strip()
+            self.mark(self.writing.judge(self.draft))
+            self._succeed("`e` shows the solution.")
         elif page.task == "answer":
             self._succeed(f"The answer is {brief(self.truth)}.")
         elif self.predictor:

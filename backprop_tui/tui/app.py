@@ -17,7 +17,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.tui.action import Action
 from backprop_tui.tui.actions import available
-from backprop_tui.tui.course import EVERYWHERE, course_actions
+from backprop_tui.tui.course import EVERYWHERE, begins_answer, course_actions, without_letters
 from backprop_tui.tui.host import Host
 from backprop_tui.tui.mouse import mouse_commands
 from backprop_tui.tui.player import animate
@@ -78,7 +78,11 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
                 self.attempt(lambda: self.take_up(reopened(own, path, self.busy.progress)))
 
     def take(self, event: events.Event) -> None:
-        if isinstance(event, events.Key):
+        typed = event.character if isinstance(event, events.Key) and event.is_printable else None
+        typed = event.text if isinstance(event, events.Paste) else typed
+        if typed and begins_answer(self, typed):
+            self._notice = []
+        elif isinstance(event, events.Key):
             self.press(
                 event.character if event.is_printable and event.key != "space" else event.key
             )
@@ -99,7 +103,7 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         by_key: dict[str, Action] = {}
         for action in (*course_actions(self), *available(self, EVERYWHERE)):
             by_key.setdefault(action.keys.partition(" ")[0] or action.about, action)
-        return list(by_key.values())
+        return without_letters(self, list(by_key.values()))
 
     def do(self, action: Action) -> None:
         if isinstance(action.do, str):
@@ -153,7 +157,8 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
             return Trim(keys, None, self._notice or None)
         from backprop_tui.views.course import draw_page, question_words
 
-        page = draw_page(study, study.tutor, *self.size) if study.tutor else None
+        editor = max((getattr(each, "rows_wanted", 0) for each in self.screen_stack), default=0)
+        page = draw_page(study, study.tutor, *self.size, editor) if study.tutor else None
         words = self._notice or (question_words(study.predictor) if study.predictor else None)
         return Trim(keys, page, words)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,44 @@ def _refuse(app: PlaygroundApp) -> None:
     raise InputError("the task is not done yet. h helps, A starts the page again, and N skips it.")
 
 
+def _explain(app: PlaygroundApp, begun: str = "") -> None:
+    assert app.study.tutor
+    words = begun or app.study.tutor.given
+    _prompt(app, "In your own words", app.study.explain, words, "They are kept, not graded.")
+
+
+def _write(app: PlaygroundApp) -> None:
+    from backprop_tui.tui.writing import LinesEditor
+
+    assert app.study.tutor
+    app.open(LinesEditor(app, app.study.tutor))
+
+
+def _is_typing(app: PlaygroundApp) -> bool:
+    tutor = app.study.tutor
+    return bool(tutor and tutor.typing and not tutor.solved and not app.study.predictor)
+
+
+def begins_answer(app: PlaygroundApp, text: str) -> bool:
+    """Whether `text`, typed or pasted, is taken as the start of an answer in one's own words."""
+    if _is_typing(app) and text.strip():
+        _explain(app, " ".join(text.split()))
+    return _is_typing(app)
+
+
+def without_letters(app: PlaygroundApp, actions: list[Action]) -> list[Action]:
+    """While letters begin an answer, the actions keep only their other keys."""
+    if not _is_typing(app):
+        return actions
+
+    def reduced(action: Action) -> Action:
+        keys = [key for key in action.keys.split() if len(key) > 1 and key != "space"]
+        kept = action.group in (_LESSON, "General") and keys
+        return replace(action, keys=" ".join(keys), label=action.label if kept else "")
+
+    return [reduced(action) for action in actions]
+
+
 def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
     study, task = app.study, tutor.page.task
     last = tutor.index + 1 == len(tutor.lesson.pages)
@@ -45,8 +84,13 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
         advice = "A number, or arithmetic such as (2*0.3 - 1)/4^2."
         _prompt(app, "Your answer", lambda text: study.answer(read_number(text)), begun, advice)
 
-    def explain(app: PlaygroundApp) -> None:
-        _prompt(app, "In your own words", study.explain, tutor.given, "They are kept, not graded.")
+    def shortcuts(app: PlaygroundApp) -> None:
+        tutor.typing = False
+
+    def hint(app: PlaygroundApp) -> None:
+        tutor.hint()
+        if tutor.writing and tutor.solved:
+            _write(app)
 
     actions = [
         Action(str(k + 1), _LESSON, f"Pick option {k + 1}", lambda app, k=k: study.choose(k),  # type: ignore[misc]
@@ -64,27 +108,36 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
     if task in ("answer", "model") and not tutor.solved:
         about = "Type your answer"
         actions.append(
-            Action("enter", _LESSON, about, explain if tutor.model else answer, "answer")
+            Action("enter", _LESSON, about, _explain if tutor.model else answer, "answer")
         )
+        if _is_typing(app):
+            about = "Use the usual keys. Until then, a letter begins your answer"
+            actions.append(Action("escape", _LESSON, about, shortcuts, "use keys", shown="esc"))
+    elif tutor.writing and not tutor.solved:
+        actions.append(Action("enter", _LESSON, "Write your lines", _write, "write"))
     elif study.may_go_on():
         label = "finish" if last else "next"
         actions.append(Action("enter", _LESSON, "Next page", lambda app: _turn(app, 1), label))
     else:
         actions.append(Action("enter", _LESSON, "Next page, once the task is done", _refuse))
+    if tutor.writing:
+        actions.append(Action("e", _LESSON, "Open your lines", _write, "lines" * tutor.solved))
     if not tutor.solved:
         label = "solution" if tutor.hints_shown >= len(tutor.hints) else "hint"
         about = "A hint; after the last, the solution"
-        actions.append(Action("h", _LESSON, about, lambda app: tutor.hint(), label))
+        actions.append(Action("h", _LESSON, about, hint, label))
         actions.append(Action("", _LESSON, "Show the solution", lambda app: tutor.solve()))
     elif tutor.model:
-        actions.append(Action("", _LESSON, "Rewrite your answer", explain))
+        actions.append(Action("", _LESSON, "Rewrite your answer", _explain))
     return [
         *actions,
         Action("N pagedown", _LESSON, "Skip to the next page", lambda app: _turn(app, 1),
                "skip" * (not tutor.solved)),
         Action("backspace pageup", _LESSON, "Previous page", lambda app: _turn(app, -1),
                "back" * (tutor.solved and tutor.index > 0), shown="bksp"),
-        Action("A", _LESSON, "Start this page again", lambda app: _turn(app, 0)),
+        Action("A", _LESSON, "Start this page again; once it is done, with any numbers drawn anew",
+               lambda app: study.redo(tutor.lesson, tutor.index),
+               "new numbers" * (tutor.solved and bool(tutor.page.draw and task))),
     ]  # fmt: skip
 
 

@@ -52,9 +52,7 @@ def course_map(app: PlaygroundApp) -> None:
     choices = [*ways_out, *_lesson_choices(study)]
     if study.tutor:
         lesson = study.tutor.lesson
-        choices.append(
-            Choice("     Redo this lesson", "from page 1", partial(study.open, lesson, 0))
-        )
+        choices.append(Choice("     Redo this lesson", "from page 1", partial(study.redo, lesson)))
         choices.append(Choice("     Reset this lesson", "", partial(_forget, app, lesson)))
     choices.append(Choice("     Reset the course", "", partial(_forget, app, None)))
     done = sum(map(study.is_done, study.lessons))

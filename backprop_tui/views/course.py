@@ -15,7 +15,7 @@ ROOM_AT_80 = 9
 _WIDEST = 110
 _MARKUP = re.compile(r"\*\*(.+?)\*\*|`(.+?)`")
 _OPERATOR = re.compile(r" ([×+−=/@]) ")
-_VERDICTS = {"✓": Ink.GOOD, "✗": Ink.BAD}
+_VERDICTS = {"✓": Ink.GOOD, "✗": Ink.BAD, "◐": Ink.PARAMETER}
 
 
 def marked_up(text: str, ink: int = Ink.TEXT) -> list[Span]:
@@ -48,6 +48,9 @@ def _response(tutor: Tutor) -> list[Span]:
     if tutor.page.model and tutor.solved:
         own: list[Span] = [("You: ", Ink.DIM), tutor.given, "\n"] if tutor.given else []
         return [*own, ("To compare: ", Ink.DIM), *marked_up(tutor.model)]
+    if tutor.done_before and not (tutor.reply or tutor.solved or tutor.hints_shown):
+        key = "N" if tutor.predictor else "enter"
+        return _verdict(f"✓ You have done this. `{key}` goes on, or do it again.")
     if tutor.reply or tutor.solved or not tutor.hints_shown:
         return _verdict(tutor.reply)
     if not tutor.hints:
@@ -69,20 +72,28 @@ def overflows(tutor: Tutor) -> bool:
     """Whether the page is cut short at 80x23: as it stands, or with any hint or reason."""
     replies = [f"Hint 1 of 1: {hint}" for hint in tutor.hints]
     replies += [f"✗ {why}" for why in tutor.whys]
+    replies += [f"✗ Not -0.000. {why}" for why in tutor.slip_whys]
+    replies += [f"◐ Not yet. {near.why}" for near in tutor.page.near]
     prose, task, response = map(len, _wrapped(tutor, 80))
     others = (len(wrap(marked_up(reply), 78)) for reply in replies)
     return max(prose, response, *others) + task > ROOM_AT_80
 
 
-def draw_page(study: Study, tutor: Tutor, width: int, height: int) -> Canvas:
-    """The strip at the top of a screen `height` rows high. A response may displace prose."""
+def draw_page(study: Study, tutor: Tutor, width: int, height: int, editor: int = 0) -> Canvas:
+    """The strip at the top of a screen `height` rows high.
+
+    A response may displace prose, and so may an editor that wants so many rows.
+    """
     prose, task, response = _wrapped(tutor, width)
     spare = height - 24  # what is left when all three panes show
     room = min(spare, 14) if spare >= ROOM_AT_80 else max(2, min(ROOM_AT_80 + height - 23, 12))
     usual = len(prose + task) + (3 if task else 1)  # with room for a reply, so that nothing jumps
-    if response and len(prose + task + response) > room:
+    if editor:
+        usual, room = 0, max(len(task + response), min(room, height - editor - 1))
+    if (response or editor) and len(prose + task + response) > room:
         prose = []
     gap: list[Line] = [[]] if prose and len(prose + task + response) < room else []
+    gap = [] if editor else gap
     lines = [*prose, *gap, *task, *response]
     if len(lines) > room:
         lines[room - 1 :] = [MORE]

@@ -5,6 +5,7 @@ import time
 
 from backprop_tui.course import progress as module
 from backprop_tui.course.progress import Progress
+from tests.course.test_released_progress import holds
 
 FORMAT_1 = {
     "format": 1,
@@ -27,7 +28,7 @@ def saved(folder):
 def test_format_1_opens_whole(tmp_path):
     (tmp_path / "progress.json").write_text(json.dumps(FORMAT_1))
     Progress(tmp_path).change(lambda record: None)
-    assert json.loads((tmp_path / "progress.json").read_text()) == FORMAT_1
+    assert holds(json.loads((tmp_path / "progress.json").read_text()), FORMAT_1)
 
 
 def test_two_open_copies_keep_each_others_work(tmp_path):

@@ -59,7 +59,7 @@ async def test_skipping_leaves_a_lesson_undone_and_the_playground_waits(tmp_path
         await user.press("s s c enter")
         study = user.app.study
         lesson = study.tutor.lesson
-        await user.press(" ".join("N" * len(lesson.pages)))
+        await user.press(" ".join(["pagedown"] * len(lesson.pages)))
         assert not study.is_done(lesson)
         await user.press("", "Playground", "enter")
         assert study.tutor is None and user.run.state.step == 2

@@ -1,0 +1,124 @@
+"""The editor on a page whose task is to write a backward pass."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from textual.widgets.text_area import Edit, EditResult
+
+from backprop_tui.course.tutor import Tutor
+from backprop_tui.course.writing import BLANK, Judged
+from backprop_tui.errors import InputError
+from backprop_tui.tui.editor import Editor, Review
+from backprop_tui.tui.page import Page
+from backprop_tui.views.palette import Palette
+
+if TYPE_CHECKING:
+    from backprop_tui.tui.app import PlaygroundApp
+
+_FRAME_AND_ADVICE = 5
+
+
+class _AfterProgram(Page):
+    """Its first rows are given, and cannot be changed."""
+
+    def __init__(self, program: str, lines: str, palette: Palette) -> None:
+        super().__init__(program + lines, palette)
+        self.given = program.count("\n")
+
+    def edit(self, edit: Edit) -> EditResult:
+        if edit.top[0] < self.given:
+            self.move_cursor((self.given, 0))
+            return EditResult(self.cursor_location, "")
+        return super().edit(edit)
+
+
+class LinesEditor(Editor):
+    KEYS = "enter: next line, or finish · ↑↓ move · esc leaves, and keeps your lines"
+
+    def __init__(self, app: PlaygroundApp, tutor: Tutor) -> None:
+        assert tutor.writing
+        self.tutor, self.writing, self.study = tutor, tutor.writing, app.study
+        self.judged = Judged(None, ())
+        self._repaint = app.repaint
+        title = f"Write {', '.join(self.writing.wanted)}"
+        super().__init__(title, "", app.palette, self._judge, app.study.write, self._keep)
+        self.page = _AfterProgram(self.writing.program, tutor.draft, app.palette)
+        self._given = self.writing.program.count("\n")
+
+    @property
+    def _lines(self) -> str:
+        return "\n".join(self.page.document.lines[self._given :])
+
+    @property
+    def rows_wanted(self) -> int:
+        """For the program and a whole answer, so that the page above holds still."""
+        return self._given + self.tutor.page.lines.strip().count("\n") + 2 + _FRAME_AND_ADVICE
+
+    def _keep(self, text: str) -> None:
+        self.study.keep_draft(self.tutor, self._lines)
+
+    def _judge(self, text: str) -> Review:
+        self.judged = self.writing.judge(self._lines)
+        self.tutor.mark(self.judged)
+        self._repaint()
+        return Review("", self.writing.rows, self.judged.checked)
+
+    def _show(self, text: str, review: Review) -> None:
+        super()._show(text, review)
+        judged = self.judged
+        if judged.done:
+            self._tell(f"✓ {judged.checked.words if judged.checked else ''} Press enter.")
+        elif not judged.wrong:
+            so_far = "✓ Right so far. Still to write" if judged.checked else "To write"
+            self._tell(f"{so_far}: {', '.join(judged.missing)}. {self.writing.shapes}")
+
+    def _fit(self) -> None:
+        self.spare = self.strip_height()
+        super()._fit()
+
+    def strip_height(self) -> int:
+        from backprop_tui.views.course import draw_page
+
+        return draw_page(self.study, self.tutor, *self.app.size, self.rows_wanted).height
+
+    def on_mount(self) -> None:
+        """After the editor's own, which leaves the cursor at the end."""
+        self.call_next(self._to_blank, self._given)
+
+    def _to_blank(self, start: int) -> bool:
+        lines = self.page.document.lines
+        row = next((k for k in range(start, len(lines)) if BLANK.match(lines[k])), None)
+        if row is not None:
+            self.page.move_cursor((row, len(lines[row].partition("#")[0].rstrip(" ")) + 1))
+        elif start == self._given:
+            self.page.move_cursor(self.page.document.end)
+        return row is not None
+
+    def action_clear(self) -> None:
+        self.page.replace(self.tutor.page.starter, (self._given, 0), self.page.document.end)
+
+    def action_reveal(self) -> None:
+        checked = self.judged.checked
+        if checked and checked.verdict is not None and checked.verdict.first_wrong:
+            self.tutor.note_reveal()
+        super().action_reveal()
+
+    def action_confirm(self) -> None:
+        """Hands the lines in once they are right. Until then it goes on to the next."""
+        if self._pause:
+            self._pause.stop()
+        try:
+            self._show(self.page.text, self.check(self.page.text))
+        except InputError as error:
+            self._refuse(error)
+            return
+        if self.judged.done or self.judged.wrong:
+            self.accept(self._lines)
+        row = max(self.page.cursor_location[0], self._given)
+        if self.judged.done:
+            self.action_close()
+        elif not self._to_blank(row + 1):
+            self.page.move_cursor((row, len(self.page.document.get_line(row))))
+            if self.page.document.get_line(row).strip():
+                self.page.action_new_line()
