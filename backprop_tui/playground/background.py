@@ -40,14 +40,16 @@ class Background:
     def busy(self) -> bool:
         return any(job.wanted and job.results for job in self._jobs.values())
 
-    def work(self, seconds: float) -> None:
-        deadline = time.perf_counter() + seconds
+    def work(self, seconds: float) -> bool:
+        """Returns whether any job had something to show."""
+        deadline, news = time.perf_counter() + seconds, False
         while self.busy:
             for job in list(self._jobs.values()):
                 if job.wanted and job.results:
                     try:
-                        job.latest = next(job.results)
+                        job.latest, news = next(job.results), True
                     except StopIteration:
                         job.results = None
             if time.perf_counter() >= deadline:
-                return
+                break
+        return news

@@ -2,7 +2,9 @@
 
 import math
 import shlex
+from collections.abc import Iterator
 
+import numpy as np
 from msgspec.structs import replace
 
 from backprop_tui.errors import InputError
@@ -12,7 +14,8 @@ from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.overrides import assignments, changed, read_number
 from backprop_tui.scenario.unused import unused
 from backprop_tui.text import brief
-from backprop_tui.training.marks import RateMarks, rate_marks
+from backprop_tui.training.curvature import Curvature
+from backprop_tui.training.marks import RateMarks, Search, bottom_ahead, rate_marks
 from backprop_tui.training.optimizers import Settings
 
 _NOTCHES = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)  # round numbers, near even on a log scale
@@ -22,6 +25,33 @@ _LEAST_RATE, _GREATEST_RATE = 1e-30, 1e30
 
 def marks(playground: Playground) -> RateMarks:
     return playground.cached("marks", playground.cache_key, lambda: rate_marks(playground.run))
+
+
+def quick_marks(playground: Playground) -> RateMarks:
+    """For a frame, which does not wait for the search for the minimum ahead.
+
+    That is nearly always the minimum of the frame before. If not, a second frame follows at once.
+    """
+
+    def search(wanted: Search) -> Curvature | None:
+        found = playground.cached(
+            "minimum ahead", (wanted.problem, wanted.decay), lambda: {wanted: bottom_ahead(wanted)}
+        )
+        (known,) = found.values()
+
+        def again() -> Iterator[None]:
+            bottom = bottom_ahead(wanted)
+            same = bottom and known and np.allclose(bottom, known, rtol=1e-6, atol=0)
+            found.clear()
+            found[wanted] = known if same else bottom
+            if found[wanted] is not known:
+                yield
+
+        if wanted not in found:
+            playground.background.want("minimum ahead", (wanted, id(found)), again)
+        return known
+
+    return rate_marks(playground.run, search)
 
 
 def _settings(playground: Playground, **changes: object) -> Settings:

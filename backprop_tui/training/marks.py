@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,13 +32,26 @@ class RateMarks(NamedTuple):
     """Why a mark is missing, or only an estimate, in at most 35 characters. Otherwise empty."""
 
 
-def rate_marks(run: Run) -> RateMarks:
+class Search(NamedTuple):
+    """For the minimum that lies ahead of a point."""
+
+    problem: Problem
+    weights: tuple[float, ...]
+    decay: float
+
+
+def rate_marks(run: Run, search: Callable[[Search], Curvature | None] | None = None) -> RateMarks:
     """The curvature over all the rows proposes them, and where it varies, trials confirm them."""
     problem, settings, weights = run.problem, run.settings, run.state.weights
     if why := _why_none(run):
         return RateMarks(None, None, f"no marks: {why}")
     plain = replace(settings, lr=None, schedule="constant", clip=None, patience=None)
-    return _marks(problem, tuple(problem.start if _quadratic(problem) else weights), plain)
+    if _quadratic(problem):
+        return _marks(problem, tuple(problem.start), plain, None)
+    # Rounding lets a run that moves little reuse one search.
+    rounded = tuple(float(f"{w:.2g}") for w in weights) if len(weights) <= _MOST_FOR_NEWTON else ()
+    wanted = Search(problem, rounded, settings.constants["weight_decay"])
+    return _marks(problem, tuple(weights), plain, (search or bottom_ahead)(wanted))
 
 
 def stable_at_start(problem: Problem, settings: Settings) -> float | None:
@@ -78,17 +92,17 @@ def marks_work(run: Run) -> int:
 
 
 @lru_cache(maxsize=4)
-def _marks(problem: Problem, weights: tuple[float, ...], settings: Settings) -> RateMarks:
+def _marks(
+    problem: Problem, weights: tuple[float, ...], settings: Settings, bottom: Curvature | None
+) -> RateMarks:
     decay = settings.constants["weight_decay"]
     if not (bend := _with_decay(curvature(problem, weights), decay)):
         return RateMarks(None, None, "no marks: curvature is not finite")
     if bend.greatest <= max(1e-300, -1e-12 * bend.least):
         shape = "curved like a hilltop" if bend.least < 0 else "the loss does not curve"
         return RateMarks(None, None, f"no marks: {shape}")
-    stable, bottom = _stable(settings, bend.greatest), None
+    stable = _stable(settings, bend.greatest)
     if not _quadratic(problem):
-        # Rounding lets a run that moves little reuse one search.
-        bottom = _bottom(problem, tuple(float(f"{w:.2g}") for w in weights), decay)
         proposed = min(stable, _stable(settings, bottom.greatest)) if bottom else stable
         if not (stable := _confirmed(problem, weights, settings, proposed)):
             return RateMarks(None, None, "no marks: no rate settles here")
@@ -132,11 +146,12 @@ def _quadratic(problem: Problem) -> bool:
 
 @lru_cache(maxsize=8)
 @np.errstate(all="ignore")
-def _bottom(problem: Problem, weights: tuple[float, ...], decay: float) -> Curvature | None:
+def bottom_ahead(search: Search) -> Curvature | None:
     """The curvature at the minimum ahead, if that is one smooth point. No run settles past it."""
+    problem, weights, decay = search
     objective, w = Objective(problem, decay), np.array(weights)
     length, drifting = math.inf, 0
-    for _ in range(_NEWTON_STEPS if len(w) <= _MOST_FOR_NEWTON else 0):
+    for _ in range(_NEWTON_STEPS if weights else 0):
         bowl = objective.bowl(w)
         if bowl.bottomed and (np.abs(bowl.step) <= 1e-6 * np.abs(w) + bowl.blur + 1e-14).all():
             bend = _with_decay(curvature(problem, problem.vector(w + bowl.step)), decay)

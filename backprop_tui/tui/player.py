@@ -28,8 +28,7 @@ async def animate(
             owed -= tick(playground, int(owed), _SLICE)
             fresh = True
         if playground.background.busy:
-            playground.background.work(_SLICE)
-            fresh = True
+            fresh = playground.background.work(_SLICE) or fresh
         idle = not playground.playing and not playground.background.busy
         if fresh and (now >= due or idle):
             frame()

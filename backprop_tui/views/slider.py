@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.tuning import marks
+from backprop_tui.playground.tuning import marks, quick_marks
 from backprop_tui.text import brief
 from backprop_tui.training.budget import KEY
 from backprop_tui.training.marks import RateMarks, marks_work
@@ -25,7 +25,7 @@ def _marks(playground: Playground) -> RateMarks:
         return RateMarks(None, None, "")
     work = marks_work(playground.run)
     if work <= (_MOST_WORK if scalar else _MOST_WORK // 10):
-        return marks(playground)
+        return quick_marks(playground)
     if not scalar and work > KEY:
         return RateMarks(None, None, "large model: j finds the marks")
     if playground.playing:
