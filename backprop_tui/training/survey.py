@@ -1,8 +1,10 @@
 """A picture of a loss that is measured a point at a time: coarse at first, and then ever finer."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.landscape import Window
@@ -46,9 +48,16 @@ def surveys(
 @np.errstate(all="ignore")
 def stretched(losses: Array, rows: int, columns: int) -> Array:
     """A picture at the middle of each pixel, by straight lines between the places measured."""
-    for size in (rows, columns):
-        places = (np.arange(size) + 0.5) * (len(losses) - 1) / size
-        before, share = places.astype(np.intp), (places % 1)[:, None]
-        after = np.minimum(before + 1, len(losses) - 1)
-        losses = (losses[before] * (1 - share) + losses[after] * share).T
+    for size in (columns, rows):  # rows last, as whole ones are the quickest to copy
+        losses = np.ascontiguousarray(losses.T)
+        before, share = _between(len(losses), size)
+        rises = np.diff(losses, axis=0, append=losses[-1:]).take(before, axis=0)
+        rises *= share
+        losses = np.add(rises, losses.take(before, axis=0), out=rises)
     return losses
+
+
+@lru_cache(maxsize=16)
+def _between(known: int, size: int) -> tuple[NDArray[np.intp], Array]:
+    places = (np.arange(size) + 0.5) * (known - 1) / size
+    return places.astype(np.intp), (places % 1)[:, None]

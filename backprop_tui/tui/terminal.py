@@ -9,6 +9,7 @@ from typing import Any
 
 from rich.console import RenderableType
 from textual import events
+from textual._ansi_sequences import SYNC_END, SYNC_START
 from textual.app import App, ComposeResult
 from textual.driver import Driver
 from textual.geometry import Region
@@ -168,8 +169,13 @@ class TerminalApp(App[None], inherit_bindings=False):
         self._write(self.board.show(canvas, self.palette))
 
     def _write(self, text: str) -> None:
-        if text and self._driver and self.is_running:
-            self._driver.write(text)
+        """Send one frame. The cursor is left at the text being typed, for input methods."""
+        if not (text and self._driver and self.is_running):
+            return
+        if self.screen_stack and (caret := getattr(self.focused, "cursor_screen_offset", None)):
+            x, y = self.size.clamp_offset(caret)
+            text += f"\x1b[{y + 1};{x + 1}H"
+        self._driver.write(f"{SYNC_START}{text}{SYNC_END}" if self._sync_available else text)
 
     def _show_busy(self, words: str) -> None:
         width, height = self.board.canvas.width, self.board.canvas.height
@@ -190,7 +196,7 @@ class TerminalApp(App[None], inherit_bindings=False):
             return
         dialogs = boxes(self)
         rows = screen._compositor.render_strips() if dialogs else []
-        self._write(self.overlay.changes(screen, rows, dialogs, self.console))
+        changes = self.overlay.changes(screen, rows, dialogs, self.console)
         if not (dialogs or self.host.alone):  # a workshop reports its progress on the last row
             self.board.forget(self._last_row())
-        self._write(self.board.catch_up())
+        self._write(changes + self.board.catch_up())

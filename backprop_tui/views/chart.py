@@ -15,6 +15,7 @@ from backprop_tui.views.chart_axes import (
     Axis,
     linear_axis,
     log_axis,
+    on_rows,
     steps_axis,
 )
 from backprop_tui.views.chart_frame import columns_of, draw_frame, draw_legend
@@ -97,6 +98,7 @@ def draw_chart(
         xs = x_axis.place(xs, grid.width)
         points[index] = _Points(*((xs, ys) if one.dots else keep_peaks(xs, ys)), sunk)
     y_axis = _given(y_range, log_y) or _fit_y(points, log_y, only_lines, grid)
+    y_axis = on_rows(y_axis, grid.rows, grid.dots_a_row)
     points = [_Points(xs, y_axis.place(ys, grid.height), sunk) for xs, ys, sunk in points]
 
     canvas = draw_frame(width, height, area, grid, x_axis, y_axis, x_label, y_label).copy()

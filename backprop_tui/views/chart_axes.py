@@ -1,13 +1,15 @@
 """Round ranges for a chart's axes, and their ticks.
 
-Ranges depend on the data alone, never on the chart's size, and move in jumps. Ticks are
-decimals, so that a label is the exact value of its tick at any magnitude.
+Ranges move in jumps, so that a run seldom changes them. Ticks are decimals, so that a label is
+the exact value of its tick at any magnitude.
 """
 
 import math
 import sys
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from backprop_tui.autodiff.graph import Array
 
 LABEL_WIDTH = 6
 _FAR = 1e9
+_MOST_TICKS = 9
 _DECADES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 120, 240, 360, 720)
 
 
@@ -27,6 +30,8 @@ class Axis(NamedTuple):
     log: bool = False
     whole: bool = False
     """Whether only whole numbers make sense as ticks."""
+    chosen: tuple[tuple[float, str], ...] = ()
+    """Its ticks, where the range was made to suit them."""
 
     def place(self, values: Array, dots: int) -> Array:
         """Where `values` fall, from 0 at `low` to `dots` − 1 at `high`. NaN stays NaN."""
@@ -38,6 +43,8 @@ class Axis(NamedTuple):
 
     def ticks(self, most: int) -> list[tuple[float, str]]:
         """Round positions with their labels, in rising order: at most `most`, or else two."""
+        if self.chosen:
+            return list(self.chosen)
         low, high = _decimal(self.low), _decimal(self.high)
         if not self.log:
             values = _round_values(low, high, most, self.whole)
@@ -53,6 +60,35 @@ class Axis(NamedTuple):
             else:
                 values = _round_values(10**low, 10**high, most, whole=False)
         return [(float(value.log10()), label(value)) for value in values]
+
+
+@lru_cache(maxsize=64)
+def on_rows(axis: Axis, rows: int, dots: int) -> Axis:
+    """An upright axis, widened until its ticks lie on the middles of evenly spaced rows.
+
+    A row is `dots` high. Of the round steps, it takes the one that leaves the data most room.
+    """
+    low, high = _decimal(axis.low), _decimal(axis.high)
+    if rows < 3 or (axis.log and high - low < 2):
+        return axis
+    half, found = Decimal(dots - 1) / (2 * dots), []
+    steps = map(Decimal, _DECADES) if axis.log else islice(_steps((high - low) / _MOST_TICKS), 9)
+    for step in steps:
+        first = Decimal(math.ceil(low)) if axis.log else math.ceil(low / step) * step
+        for apart in range(min(rows - 1, int(rows * step / (high - low))), rows > 4, -1):
+            unit = step / apart  # of a row
+            below = math.ceil((first - low) / unit - half)
+            ticks = [first + k * step for k in range((rows - 1 - below) // apart + 1)]
+            ends = first - (below + half) * unit, first + (rows - 1 - below + half) * unit
+            values = [Decimal(1).scaleb(int(tick)) for tick in ticks] if axis.log else ticks
+            fits = high <= ends[1] and max(map(abs, ends)) < 1e308
+            if fits and 2 <= len(ticks) <= _MOST_TICKS and all(map(_is_short, values)):
+                chosen = tuple(zip(map(float, ticks), map(label, values), strict=True))
+                even = axis._replace(low=float(ends[0]), high=float(ends[1]), chosen=chosen)
+                used = float((high - low) / (ends[1] - ends[0]))
+                found.append((used + 0.08 * min(len(ticks), 5), even))
+                break
+    return max(found)[1] if found else axis
 
 
 def steps_axis(last: float) -> Axis:

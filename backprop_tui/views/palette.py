@@ -18,6 +18,7 @@ Depth: TypeAlias = Literal["true", "256", "16", "none"]
 BANDS = 16
 SHADES = 9
 SERIES = 7
+LIGHTS = 6
 
 
 class Ink(IntEnum):
@@ -45,7 +46,9 @@ class Ink(IntEnum):
 _FIRST_BAND = len(Ink)
 _FIRST_SHADE = _FIRST_BAND + BANDS
 _FIRST_SERIES = _FIRST_SHADE + SHADES
-BOLD = 128
+_FIRST_REGION = _FIRST_SERIES + SERIES
+_FIRST_LIT = _FIRST_REGION + SERIES
+BOLD = 256
 """Add it to any ink."""
 
 
@@ -64,44 +67,61 @@ def series(index: int) -> int:
     return _FIRST_SERIES + index % SERIES
 
 
+def region(index: int) -> int:
+    """Paper for the part of a map that belongs to `series(index)`. Arrays work too."""
+    return _FIRST_REGION + index % SERIES
+
+
+def lit(level: int, light: int) -> int:
+    """A band on a slope, from the darkest light, 0, to LIGHTS − 1. Arrays work too."""
+    return _FIRST_LIT + level * LIGHTS + light
+
+
 def signed(value: float) -> Ink:
     if value != value:
         return Ink.BAD
     return Ink.POSITIVE if value > 0 else Ink.NEGATIVE if value < 0 else Ink.DIM
 
 
-# In each entry, a line each for: the inks in their order, the bands, the shades, the series.
+# In each entry, a line each for: the inks in their order, the bands, the shades, the series, and
+# the regions.
 _COLORS = {
     ("true", True): """
         #10141c #1e2532 #566178 #8b96ab #d0d7e4 #ffffff #62b0ff #ff8c52 #ffc94d #5fe3d0 #7fd88f #ff6b81 #ffffff
         #0a0d2e #151a4a #162056 #1d2d68 #183468 #1d4376 #16486f #1b5879 #145b70 #1c6b76 #196c6a #297b6d #2f7a5f #468861 #508555 #6b9358
         #a04a1c #7c3c1c #58301e #35241f #181c25 #182a42 #1a3a60 #1c4c82 #1f5fa6
-        #5fe3d0 #ff8ad8 #f2e863 #b49cff #8ee86b #ff9d8a #e8edf5""",
+        #5fe3d0 #ff8ad8 #f2e863 #b49cff #8ee86b #ff9d8a #e8edf5
+        #17635f #77386a #6b6420 #463a8c #356b2a #84432f #4a5468""",
     ("true", False): """
         #fbfaf7 #e9e8e3 #9aa0ab #636b7a #262b36 #000000 #0b62c4 #c44a08 #946200 #00796f #1d7a35 #c4183c #000000
         #fffff0 #f6f8cf #f1f8d0 #deefb8 #d7efbe #bfe4b1 #b6e4bc #9dd8b7 #97d8c5 #7fcac4 #7fc9d2 #6fb9d1 #79b7dc #73a5d6 #85a3dc #8690d0
         #f09a5e #f5b385 #f9cbab #fbe3d1 #f4f3f0 #d9e8f8 #b8d6f5 #94c1f0 #6eaae9
-        #00796f #b5178c #7d6f00 #6338d1 #2f7d0c #b8402a #262b36""",
+        #00796f #b5178c #7d6f00 #6338d1 #2f7d0c #b8402a #262b36
+        #93dcd2 #f3b5df #ece08a #c5b8f5 #b3e39a #f7b9a2 #c3c9d4""",
     ("256", True): """
         233 235 241 246 252 231 75 209 221 80 114 204 231
-        232 17 18 19 25 24 23 29 30 31 37 36 35 71 107 143
+        232 17 18 19 24 25 31 30 36 35 71 71 107 107 143 143
         202 166 130 52 234 17 18 25 26
-        80 212 227 141 119 216 255""",
+        80 212 227 141 119 216 255
+        30 89 100 55 28 94 240""",
     ("256", False): """
         231 254 247 241 235 16 26 166 136 30 28 161 16
         231 230 229 193 194 157 158 122 116 80 117 74 111 110 146 140
         209 216 223 224 255 195 153 117 75
-        30 162 100 56 28 124 235""",
+        30 162 100 56 28 124 235
+        116 218 228 147 150 216 250""",
     ("16", True): """
         0 0 8 7 7 15 12 9 11 14 10 9 15
         0 0 4 4 4 8 8 8 6 6 6 2 2 2 3 3
         1 1 1 0 0 0 4 4 4
-        14 13 11 12 10 9 15""",
+        14 13 11 12 10 9 15
+        6 5 3 4 2 1 8""",
     ("16", False): """
         15 7 8 8 0 0 4 1 5 0 2 1 0
         15 15 7 7 7 14 14 14 6 6 6 12 12 12 4 4
         9 9 9 15 15 15 14 14 14
-        4 5 1 2 0 6 3""",
+        4 5 1 2 0 6 3
+        12 13 9 10 7 14 11""",
 }  # fmt: skip
 
 
@@ -118,8 +138,22 @@ class Palette:
         return self.depth != "none"
 
     def color(self, ink: int) -> Color:
-        word = _COLORS[self.depth, self.dark].split()[ink % BOLD]
+        ink %= BOLD
+        if ink >= _FIRST_LIT:
+            return self._lit(*divmod(ink - _FIRST_LIT, LIGHTS))
+        word = _COLORS[self.depth, self.dark].split()[ink]
         return Color.parse(word) if word.startswith("#") else Color.from_ansi(int(word))
+
+    def _lit(self, level: int, light: int) -> Color:
+        """Only true color has both a band's hue and its shading. The others are gray."""
+        share = light / (LIGHTS - 1)
+        if self.depth != "true":
+            gray = (3, 14) if self.dark else (10, 19)
+            return Color.from_ansi(232 + round(gray[0] + share * (gray[1] - gray[0])))
+        dimmest, brightest, glow = (0.55, 1.25, 22) if self.dark else (0.62, 1.0, 0)
+        factor = dimmest + share * (brightest - dimmest)
+        ground = self.color(band(level)).get_truecolor()
+        return Color.from_rgb(*(min(255, (part + glow) * factor) for part in ground))
 
     def style(self, ink: int, paper: int = Ink.PAPER) -> Style:
         return _style(self, ink, paper)
@@ -129,5 +163,5 @@ class Palette:
 def _style(palette: Palette, ink: int, paper: int) -> Style:
     bold = ink >= BOLD or ink == Ink.STRONG
     if not palette.colored:
-        return Style(bold=bold or ink == Ink.ACTIVE, reverse=paper == Ink.ACTIVE)
+        return Style(bold=bold or ink in (Ink.ACTIVE, Ink.MARK), reverse=paper == Ink.ACTIVE)
     return Style(color=palette.color(ink), bgcolor=palette.color(paper), bold=bold or None)

@@ -120,3 +120,30 @@ def test_ctrl_z_suspends_and_the_screen_comes_back():
         terminal.wait_for(r"(?s)q closes.*q quit", 30)
         terminal.send("qs")
         terminal.wait_for("step 1 ", 30)
+
+
+def test_frames_are_synchronized_once_the_terminal_offers_it_and_the_cursor_follows_typing():
+    def sent(key, words):
+        terminal.send(key)
+        chunks = []
+        for _ in range(300):
+            chunks += terminal.read(0.1, 1).chunks
+            if words in terminal.text:
+                break
+        return b"".join(chunk for _, chunk in chunks)
+
+    def typed():
+        cursor = terminal.screen.cursor
+        return terminal.screen.display[cursor.y][: cursor.x]
+
+    with Terminal(COMMAND, (80, 23)) as terminal:
+        terminal.wait_for("q quit", 60)
+        assert b"?2026h" not in sent("s", "step 1 ")
+        os.write(terminal._fd, b"\x1b[?2026;2$y")
+        terminal.read(quiet=0.3)
+        frame = sent("s", "step 2 ")
+        assert frame.startswith(b"\x1b[?2026h") and frame.endswith(b"\x1b[?2026l")
+        terminal.send("l\x150.125\x1b[D")
+        until(terminal, lambda: typed().endswith(" 0.12"))
+        terminal.send("\x03e\x15w^2 + 7")
+        until(terminal, lambda: typed().endswith(" w^2 + 7"))

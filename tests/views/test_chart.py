@@ -170,3 +170,20 @@ def test_the_first_paint_does_not_load_plotext():
         "assert '●' in str(drawn) and 'plotext' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("braille", [True, False])
+@pytest.mark.parametrize("log_y", [False, True])
+def test_ticks_are_evenly_spaced_and_stand_at_their_values(log_y, braille):
+    rng = np.random.default_rng(0)
+    for height in range(5, 30):
+        top = 10 ** rng.uniform(-2, 3)
+        end = top * 10 ** rng.uniform(-9, -2) if log_y else top * rng.uniform(-1, 1)
+        rows = chart([top, end], 40, height, Palette(braille=braille), log_y=log_y).splitlines()
+        places = [y for y, row in enumerate(rows) if "┤" in row]
+        values = np.array([float(rows[y].split("┤")[0].replace("k", "e3")) for y in places])
+        values, end = (np.log10(values), np.log10(end)) if log_y else (values, end)
+        assert len(set(np.diff(places))) == 1
+        np.testing.assert_allclose(np.diff(values), values[1] - values[0])
+        (row,) = (y for y, row in enumerate(rows) if "●" in row)
+        assert abs(np.polyval(np.polyfit(values, places, 1), end) - row) <= 0.5 + 1e-9

@@ -11,11 +11,12 @@ from backprop_tui.training.landscape import Range, Window, centers, grid, round_
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.survey import stretched
 from backprop_tui.views.canvas import Box
+from backprop_tui.views.landscape.arrows import arrow_length, draw_both_ways
 from backprop_tui.views.landscape.frame import Frame
+from backprop_tui.views.landscape.ground import Ground
 from backprop_tui.views.landscape.picture import UNDEFINED, half_blocks
 from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.sketch import Mark, Sketch
-from backprop_tui.views.landscape.surface import Ground, arrow_length, draw_both_ways
 from backprop_tui.views.palette import BANDS, Ink, Palette, band
 
 _SAMPLES = 600

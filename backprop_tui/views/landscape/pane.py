@@ -10,22 +10,23 @@ from backprop_tui.text import number
 from backprop_tui.training.problem import Vector
 from backprop_tui.views.canvas import Canvas, shorten
 from backprop_tui.views.landscape import scene as look
+from backprop_tui.views.landscape.arrows import draw_arrows
 from backprop_tui.views.landscape.curve import curve_window, draw_tangent, heights, hill
 from backprop_tui.views.landscape.frame import Frame, draw_axes, fit_frame
+from backprop_tui.views.landscape.ground import ground_of
 from backprop_tui.views.landscape.panel import draw_panel, panel_width, slice_words
 from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.sketch import Sketch
-from backprop_tui.views.landscape.surface import draw_arrows, surface
 from backprop_tui.views.palette import Ink, Palette
 
 _SLICE = "slice through"
-_APART = 5
+_APART = 3
 """Steps of at least so many dots each get a mark."""
 
 
 def draw_landscape(scene: Scene, width: int, height: int, palette: Palette) -> Canvas:
     """A picture of exactly this size."""
-    frame = _frame(scene, width, height)
+    frame = frame_of(scene, width, height)
     if frame is None:
         return _sentence(scene, width, height)
     flat, fresh = len(scene.axes) == 1, True
@@ -35,7 +36,7 @@ def draw_landscape(scene: Scene, width: int, height: int, palette: Palette) -> C
             return _sentence(scene, width, height, "Measuring the loss around the point…")
     inks = Ink.PARAMETER, Ink.DIM if flat else Ink.PARAMETER
     canvas = draw_axes(frame, width, height, inks).copy()
-    ground = (hill if flat else surface)(scene, frame, palette)
+    ground = (hill if flat else ground_of)(scene, frame, palette)
     canvas.paste(ground.picture, frame.area.x, frame.area.y)
     seen = _draw_run(Sketch(canvas, frame, palette), scene, frame, palette)
 
@@ -59,7 +60,7 @@ def draw_landscape(scene: Scene, width: int, height: int, palette: Palette) -> C
 
 def place_at(scene: Scene, width: int, height: int, x: int, y: int) -> tuple[float, ...] | None:
     """The axes' values under a cell of that picture. None outside the plot."""
-    frame = _frame(scene, width, height)
+    frame = frame_of(scene, width, height)
     place = frame.place_at(x, y) if frame else None
     return place[: len(scene.axes)] if place else None
 
@@ -68,7 +69,7 @@ def _has_footer(scene: Scene, height: int) -> bool:
     return scene.sliced and height >= 10
 
 
-def _frame(scene: Scene, width: int, height: int) -> Frame | None:
+def frame_of(scene: Scene, width: int, height: int) -> Frame | None:
     if not scene.axes or width < 12 or height < 3:
         return None
     side = panel_width(width)
@@ -106,6 +107,7 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette) -> b
     here = frame.dots(values[0], scene.loss if flat else values[1])
     if not (palette.colored or flat):
         sketch.clear_beside(here)
+    heads = (draw_tangent if flat else draw_arrows)(sketch, scene, frame, here)
     ends = []
     for trail in scene.others:
         if len(trail.places):
@@ -115,17 +117,14 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette) -> b
     if len(scene.ghost):
         way = np.column_stack((here, dots(scene.ghost)))
         sketch.line(way, look.GHOST_INK, every=3)
+        sketch.marks(_steps(way), look.GHOST_STEP, look.GHOST_INK)
         sketch.mark(way[:, -1], look.GHOST, look.GHOST_INK)
     way = np.column_stack((dots(scene.path), here))
-    sketch.line(way, look.PATH_INK)
+    sketch.path(way, look.PATH_INK)
     target = None if scene.step is None else dots([scene.step])[:, 0]
     if target is not None:
         sketch.stroke(here, target, look.STEP_INK)
-    apart = np.abs(way[:, 1:] - way[:, :-1]).max(axis=0) >= _APART
-    apart[:1] = True
-    steps = way[:, :-1][:, apart]
-    heads = (draw_tangent if flat else draw_arrows)(sketch, scene, frame, here)
-    sketch.marks(steps, "•", look.PATH_INK)
+    sketch.marks(_steps(way), "•", look.PATH_INK)
     sketch.exits(way, look.PATH_INK)
     if target is not None:
         sketch.mark(target, look.STEP, look.STEP_INK)
@@ -138,3 +137,10 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette) -> b
     sketch.mark(here, look.POINT, look.POINT_INK)
     sketch.beyond(here, look.POINT_INK)
     return sketch.cell(here) is not None or bool(np.isnan(here).any())
+
+
+def _steps(way: Array) -> Array:
+    """The start, and each place that is far enough from the next to have a mark of its own."""
+    apart = np.abs(way[:, 1:] - way[:, :-1]).max(axis=0) >= _APART
+    apart[:1] = True
+    return way[:, :-1][:, apart]

@@ -11,10 +11,10 @@ from backprop_tui.training.problem import Vector
 from backprop_tui.views.canvas import Canvas, name_width, shorten, shorten_name
 from backprop_tui.views.landscape import scene as look
 from backprop_tui.views.landscape.frame import Frame, draw_scale, draw_strip
+from backprop_tui.views.landscape.ground import Ground
 from backprop_tui.views.landscape.picture import HATCH
 from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.sketch import arrow_glyph
-from backprop_tui.views.landscape.surface import Ground
 from backprop_tui.views.palette import BANDS, Ink, Palette, band, signed
 
 Row = tuple[str, int, str, int]

@@ -12,7 +12,7 @@ from backprop_tui.training.landscape import Window
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.views.palette import BOLD, Ink, series
 
-POINT, STEP, GHOST = "●", "◆", "○"
+POINT, STEP, GHOST, GHOST_STEP = "●", "◆", "○", "◦"
 POINT_INK = Ink.MARK + BOLD
 PATH_INK = Ink.MARK
 GHOST_INK = Ink.TEXT

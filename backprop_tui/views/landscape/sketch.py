@@ -4,24 +4,24 @@ import math
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from backprop_tui.autodiff.graph import Array
-from backprop_tui.views.canvas import Canvas
-from backprop_tui.views.clipping import clipped
+from backprop_tui.training.landscape import Window
+from backprop_tui.views.canvas import Box, Canvas
 from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.palette import Ink, Palette
+from backprop_tui.views.raster import Whole, clipped, dots_along, dots_at, inside
 
-Whole: TypeAlias = NDArray[np.intp]
 Mark: TypeAlias = tuple[Array, str, int]
 """A place, a glyph and an ink."""
 
 _BRAILLE = 0x2800
 _BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]], dtype=np.uint8)
 _CELL = np.array([[2], [4]])
+_RIGHT, _DOWN = np.array([[[1], [0]], [[0], [1]]])
 _ARROWS = "→↗↑↖←↙↓↘"
 _STROKES = "─·│·"
-_MANY_DOTS = 4_000
 
 
 def _octant(right: float, up: float) -> int:
@@ -43,18 +43,21 @@ class Sketch:
         x, y, width, height = frame.area
         self._chars, self._ink, self._paper = canvas.cells[:, y : y + height, x : x + width]
         # A cell that a block mostly fills has that block's color behind whatever replaces it.
-        covered = (self._chars >= ord("▄")) & (self._chars <= ord("█"))
+        covered = (self._chars >= ord("▄")) & (self._chars <= ord("▋"))
         self._ground = np.where(covered, self._ink, self._paper)
         if palette.depth == "16":  # with so few colors, no ink shows on every band
             self._ground[:] = Ink.PAPER
-        # Dots that belong to the picture stay lit among those of a line.
-        self._dots = np.where(self._chars >> 8 == _BRAILLE >> 8, self._chars, 0).astype(np.uint8)
+        # Dots that belong to the picture stay lit among those of a line, unless they are contours.
+        kept = (self._chars >> 8 == _BRAILLE >> 8) & (self._ink != Ink.PAPER)
+        self._dots = (self._chars * kept).astype(np.uint8)
         self._size = _CELL * [[width], [height]]
         self._braille = palette.braille
 
-    def inside(self, dots: Array) -> NDArray[np.bool_]:
-        seen: NDArray[np.bool_] = ((dots >= 0) & (dots <= self._size)).all(axis=0)
-        return seen
+    @classmethod
+    def over(cls, canvas: Canvas, palette: Palette) -> "Sketch":
+        """One that draws on all of a canvas."""
+        area = Box(0, 0, canvas.width, canvas.height)
+        return cls(canvas, Frame(area, Window((0, 1), (0, 1)), ("", "")), palette)
 
     def cell(self, dot: Array) -> tuple[int, int] | None:
         """The row and column of one place, if it is in view."""
@@ -67,23 +70,44 @@ class Sketch:
         if cell := self.cell(dot):
             self._set(*cell, ord(glyph), ink)
 
+    def write(self, row: int, column: int, text: str, ink: int) -> None:
+        """Plain ASCII from a cell on, moved left if it would not fit."""
+        width = self._chars.shape[1]
+        columns = np.arange(min(len(text), width)) + max(0, min(column, width - len(text)))
+        self._set(row, columns, list(map(ord, text[:width])), ink)
+
     def clear_beside(self, dot: Array) -> None:
         """Blank the glyphs of the map to the left and right of a place, so that it stands out."""
         if cell := self.cell(dot):
             self._chars[cell[0], max(0, cell[1] - 1) : cell[1] + 2] = ord(" ")
 
     def marks(self, dots: Array, glyph: str, ink: int) -> None:
-        columns, rows = self._whole(dots[:, self.inside(dots)]) // _CELL
+        columns, rows = dots_at(dots[:, inside(dots, self._size)], self._size) // _CELL
         self._set(rows, columns, ord(glyph), ink)
 
     def line(self, dots: Array, ink: int, every: int = 1, glyph: str = "·") -> None:
         """Join the places. `every` 3 lights a third of the dots; `glyph` stands in for braille."""
-        if dots.shape[1] < 2:
-            return
-        xs, ys = self._trace(dots)
-        if every > 1:
-            every *= 1 if self._braille else 2
-            xs, ys = xs[::every], ys[::every]
+        if dots.shape[1] > 1:
+            every *= 1 if self._braille or every == 1 else 2
+            self.light(dots_along(dots, self._size)[:, ::every], ink, glyph)
+
+    def path(self, dots: Array, ink: int) -> None:
+        """A line of double width. Where it turns back it is thin, or a zigzag would be a blot."""
+        if dots.shape[1] < 2 or not self._braille:
+            return self.line(dots, ink, glyph="•")
+        lit = dots_along(dots, self._size)
+        moves = np.diff(dots)
+        back = (moves[:, 1:] * moves[:, :-1]).sum(axis=0) < 0
+        wide = lit
+        if back.any():
+            smooth = np.where(np.pad(back, 1), np.nan, dots)
+            wide = dots_along(smooth, self._size)
+        wide = np.maximum(np.concatenate((wide - _RIGHT, wide - _DOWN), axis=1), 0)
+        return self.light(np.concatenate((lit, wide), axis=1), ink)
+
+    def light(self, dots: Whole, ink: ArrayLike, glyph: str = "·") -> None:
+        """Light these whole dots, with one ink or with one each."""
+        xs, ys = dots
         rows, columns = ys >> 2, xs >> 1
         if self._braille:
             masks = self._dots.copy()
@@ -110,7 +134,7 @@ class Sketch:
         while self.cell(end) == home:
             end = end + run / length
         if not self.cell(end):
-            end = self._clipped(start[:, None], end[:, None])[1][:, 0]
+            end = clipped(start[:, None], end[:, None], 0, self._size)[1][:, 0]
         self.stroke(start, end, ink)
         return [(end, arrow_glyph(run[0], -run[1]), ink)]
 
@@ -124,36 +148,15 @@ class Sketch:
 
     def exits(self, dots: Array, ink: int) -> None:
         """Mark the last few places where a line leaves the view."""
-        seen = self.inside(dots)
+        seen = inside(dots, self._size)
         if seen.all():
             return
         for k in np.flatnonzero(seen[:-1] & ~seen[1:])[-3:]:
-            for edge in self._clipped(dots[:, k : k + 1], dots[:, k + 1 : k + 2])[1].T:
+            for edge in clipped(dots[:, k : k + 1], dots[:, k + 1 : k + 2], 0, self._size)[1].T:
                 self.beyond(edge + 1e-3 * np.sign(dots[:, k + 1] - edge), ink, "▷△◁▽")
 
-    def _set(self, rows: Whole | int, columns: Whole | int, chars: ArrayLike, ink: int) -> None:
+    def _set(
+        self, rows: Whole | int, columns: Whole | int, chars: ArrayLike, ink: ArrayLike
+    ) -> None:
         cells = rows, columns
         self._chars[cells], self._ink[cells], self._paper[cells] = chars, ink, self._ground[cells]
-
-    def _whole(self, dots: Array) -> Whole:
-        whole: Whole = np.minimum(dots.astype(np.intp), self._size - 1)
-        return whole
-
-    def _clipped(self, starts: Array, ends: Array) -> tuple[Array, Array]:
-        return clipped(starts, ends, 0, self._size)
-
-    def _trace(self, dots: Array) -> Whole:
-        """Every dot on the way, in order unless there are very many."""
-        starts, ends = dots[:, :-1], dots[:, 1:]
-        if not self.inside(dots).all():
-            starts, ends = self._clipped(starts, ends)
-        first, last = self._whole(starts), self._whole(ends)
-        counts = np.abs(last - first).max(axis=0)
-        if counts.sum() > _MANY_DOTS:  # a zigzag retraces its own strokes
-            keys = (first[0] << 48) | (first[1] << 32) | (last[0] << 16) | last[1]
-            kept = np.unique(keys, return_index=True)[1]
-            first, last, counts = first[:, kept], last[:, kept], counts[kept]
-        stroke = np.arange(len(counts)).repeat(counts)
-        share = (np.arange(len(stroke)) - (counts.cumsum() - counts)[stroke]) / counts[stroke]
-        between = first.take(stroke, axis=1) + (last - first).take(stroke, axis=1) * share + 0.5
-        return np.concatenate((between.astype(np.intp), last[:, -1:]), axis=1)

@@ -12,14 +12,16 @@ from backprop_tui.data.dataset import Rows, classify
 from backprop_tui.playground.network.layers import example, survey
 from backprop_tui.playground.state import Playground
 from backprop_tui.training.landscape import Range, Window, centers, round_range
+from backprop_tui.training.survey import stretched
 from backprop_tui.views.canvas import Canvas, Span, shorten
 from backprop_tui.views.chart import Series, draw_chart
+from backprop_tui.views.landscape.blocks import FINE, draw_blocks, draw_regions, split
 from backprop_tui.views.landscape.frame import Frame, draw_axes, fit_frame
-from backprop_tui.views.landscape.picture import UNDEFINED, half_blocks
+from backprop_tui.views.landscape.picture import HATCH, UNDEFINED, half_blocks
 from backprop_tui.views.landscape.sketch import Sketch
 from backprop_tui.views.measures import HELD_OUT_INK, TRAINING_INK
 from backprop_tui.views.network.inks import class_mark, draw_list, shaded
-from backprop_tui.views.palette import BOLD, Ink, Palette, band, shade
+from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, band, shade
 
 _PICTURE_WORK = 100_000_000
 _GROUNDS = np.array([shade(2), shade(6), band(9), band(4), band(12), band(6), Ink.PANEL])
@@ -44,23 +46,39 @@ def data_window(playground: Playground) -> Window:
     return playground.cached("data window", seen.problem, window)
 
 
+def _asked(playground: Playground, columns: int, rows: int) -> tuple[int, int]:
+    """A network that would take long to ask about so many places is asked about fewer."""
+    seen = survey(playground)
+    share = min(1.0, math.sqrt(_PICTURE_WORK / (seen.problem.model.row_work * columns * rows)))
+    return max(4, int(columns * share)), 1 if len(seen.data.axes) == 1 else max(
+        4, int(rows * share)
+    )
+
+
+def _at(playground: Playground, layer: int | None, xs: Array, ys: Array) -> Array:
+    seen = survey(playground)
+    places = np.column_stack([np.tile(xs, len(ys)), ys[::-1].repeat(len(xs))])
+    x = seen.data.encode(places[:, : len(seen.data.axes)])
+    found: Array = seen.scores(x) if layer is None else seen.responses(x)[layer]
+    return found.reshape(len(ys), len(xs), -1)
+
+
 def responses(
     playground: Playground, window: Window, layer: int | None, columns: int, rows: int
 ) -> Array:
-    """What `layer`, or the whole model, makes of each pixel of the plane: [row, column, unit].
+    """What `layer`, or the whole model, makes of each pixel of the plane: [row, column, unit]."""
+    across, down = _asked(playground, columns, rows)
+    found = _at(playground, layer, centers(window.x, across), centers(window.y, down))
+    return found[np.ix_(np.arange(rows) * down // rows, np.arange(columns) * across // columns)]
 
-    A network that would take long to ask about every pixel is asked about fewer, larger ones.
+
+def boundary_scores(playground: Playground, window: Window, columns: int, rows: int) -> Array:
+    """Each class's score at up to so many places from edge to edge: [row, column, class].
+
+    The greatest y comes first. Two classes have one score, which is positive for the second.
     """
-    seen = survey(playground)
-    flat = len(seen.data.axes) == 1
-    share = min(1.0, math.sqrt(_PICTURE_WORK / (seen.problem.model.row_work * columns * rows)))
-    across, down = max(4, int(columns * share)), 1 if flat else max(4, int(rows * share))
-    xs, ys = np.meshgrid(centers(window.x, across), centers(window.y, down)[::-1])
-    places = np.column_stack([xs.ravel(), ys.ravel()])[:, : 2 - flat]
-    x = seen.data.encode(places)
-    found = seen.scores(x) if layer is None else seen.responses(x)[layer]
-    pixels = np.ix_(np.arange(rows) * down // rows, np.arange(columns) * across // columns)
-    return found.reshape(down, across, -1)[pixels]
+    across, down = _asked(playground, columns, rows)
+    return _at(playground, None, np.linspace(*window.x, across), np.linspace(*window.y, down))
 
 
 def _side(width: int) -> int:
@@ -86,26 +104,41 @@ def _dots(frame: Frame, rows: Rows) -> Array:
     return frame.dots(places[:, 0], places[:, 1] if places.shape[1] > 1 else rows.y[:, -1] - 0.5)
 
 
+def _ground(playground: Playground, frame: Frame, palette: Palette) -> Canvas:
+    """The answers. Scores are smooth, so a few are asked for, and the rest filled in."""
+    seen, area = survey(playground), frame.area
+
+    def draw() -> Canvas:
+        two, width = len(seen.data.classes) == 2, area.width
+        found = boundary_scores(playground, frame.window, width * 3 // 4, area.height * 3 // 2)
+        size = (FINE * area.height, FINE // 2 * width) if palette.colored else (area.height, width)
+        scores = np.array([stretched(plane, *size) for plane in np.moveaxis(found, 2, 0)])
+        defined = np.isfinite(scores).all(axis=0)
+        answers = (scores[0] > 0).astype(np.intp) if two else scores.argmax(axis=0)
+        if not palette.colored:
+            textures = np.array(list(map(ord, _TEXTURES + HATCH)))
+            picture = Canvas(width, area.height)
+            picture.chars[:] = textures[np.where(defined, answers, -1)]
+            return picture
+        if not (two and palette.depth == "true" and defined.all()):  # too few shades for a ramp
+            return draw_regions(np.where(defined, _GROUNDS[answers], UNDEFINED), width)
+        # Twice the chance, less one. It weighs less than the class, whose edge a cell must show.
+        lean = 2 * scores[0] if seen.problem.model.gives_chances else np.tanh(scores[0] / 2)
+        chars, *means = split(np.array([4 * answers, np.abs(lean).clip(0, 1)], np.float32), width)
+        sides, sure = np.swapaxes(means, 0, 1)
+        sides = np.where(sides > 2, 1, -1)
+        sure = np.where(sides[0] == sides[1], sure, sure.max(axis=0))  # a sliver would be a speck
+        front, back = shade(SHADES // 2) + sides * (1 + (sure > 0.3) + (sure > 0.6))
+        return draw_blocks(chars, front, back)
+
+    return playground.cached("boundary", (playground.cache_key, frame, palette), draw)
+
+
 def draw_boundary(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     seen, frame = survey(playground), _frame(playground, width, height)
     classes, area = seen.data.classes, frame.area
-    scores = responses(playground, frame.window, None, area.width, 2 * area.height)
-    if len(classes) == 2:
-        # Twice the chance, less one. The faintest shades begin at once, to show the boundary.
-        lean = (
-            2 * scores[..., 0] if seen.problem.model.gives_chances else np.tanh(scores[..., 0] / 2)
-        )
-        inks = shaded(np.sign(lean) * (0.13 + 0.6 * np.abs(lean)), 1.0)
-        if palette.depth != "true":  # the others have too few shades for a ramp
-            inks = shaded(np.sign(lean), 2.0)
-    else:
-        inks = np.where(np.isfinite(scores).all(-1), _GROUNDS[scores.argmax(-1)], UNDEFINED)
+    picture = _ground(playground, frame, palette)
     canvas = draw_axes(frame, width, height, (Ink.TEXT, Ink.TEXT)).copy()
-    picture = half_blocks(inks, palette)
-    if not palette.colored:
-        answers = classify(scores[::2].reshape(-1, scores.shape[2])).reshape(area.height, -1)
-        defined = picture.ink != UNDEFINED
-        picture.chars[defined] = np.array(list(map(ord, _TEXTURES)))[answers[defined]]
     canvas.paste(picture, area.x, area.y)
     # In 16 colors a sketch clears the ground under its marks, which here would hide the answer.
     sketch = Sketch(canvas, frame, replace(palette, depth="256"))

@@ -11,12 +11,11 @@ from backprop_tui.text import brief
 from backprop_tui.training.landscape import Window
 from backprop_tui.training.projection import Plane, path_of, plane_through
 from backprop_tui.training.run import Run
-from backprop_tui.training.survey import stretched, surveys
+from backprop_tui.training.survey import surveys
 from backprop_tui.views.canvas import Canvas, Span
-from backprop_tui.views.landscape.bands import banded, levels_of
 from backprop_tui.views.landscape.frame import draw_axes, fit_frame
+from backprop_tui.views.landscape.ground import measured_ground
 from backprop_tui.views.landscape.panel import draw_levels
-from backprop_tui.views.landscape.picture import half_blocks
 from backprop_tui.views.landscape.scene import PATH_INK, POINT, POINT_INK
 from backprop_tui.views.landscape.sketch import Sketch
 from backprop_tui.views.palette import Ink, Palette
@@ -65,17 +64,16 @@ def draw_plane(playground: Playground, width: int, height: int, palette: Palette
     side = _SIDE if width >= 36 else 0
     frame = fit_frame(width - side - 1, height, found.window, ("1st", "2nd"), False)
     area = frame.area
-    losses = stretched(found.losses, 2 * area.height, area.width)
-    levels = levels_of(losses)
+    ground = measured_ground(found.losses, frame, palette)
     canvas = draw_axes(frame, width, height, (Ink.PARAMETER, Ink.PARAMETER)).copy()
-    canvas.paste(half_blocks(banded(losses, levels), palette), area.x, area.y)
+    canvas.paste(ground.picture, area.x, area.y)
     with np.errstate(all="ignore"):
         key = found.plane, playground.cache_key
         way = frame.dots(
             *playground.cached("shadow", key, lambda: found.plane.places(path_of(run)))
         )
     sketch = Sketch(canvas, frame, palette)
-    sketch.line(way, PATH_INK)
+    sketch.path(way, PATH_INK)
     sketch.mark(way[:, 0], "○", POINT_INK)
     sketch.mark(way[:, -1], POINT, POINT_INK)
     sketch.beyond(way[:, -1], POINT_INK)
@@ -91,5 +89,5 @@ def draw_plane(playground: Playground, width: int, height: int, palette: Palette
     for y, spans in enumerate(legend if side else ()):
         canvas.write(width - side, y, spans)
     if side and height >= 6:
-        canvas.paste(draw_levels(tuple(levels.tolist()), side, palette), width - side, height - 2)
+        canvas.paste(draw_levels(ground.levels, side, palette), width - side, height - 2)
     return canvas

@@ -1,0 +1,50 @@
+"""Contour lines over a map, each with its level."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from backprop_tui.text import brief
+from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.landscape.bands import NO_BAND, Bands
+from backprop_tui.views.landscape.sketch import Sketch
+from backprop_tui.views.palette import BANDS, Ink, Palette
+from backprop_tui.views.raster import Whole
+
+ROOMY = 1_200
+"""A map of so many cells has contour lines, and one of twice as many has more."""
+_FEW, _MANY = range(6, BANDS, 4), range(4, BANDS, 2)
+"""Lines have the paper's color, so that none is taken for a path. The lowest bands hide that."""
+
+
+def draw_contours(picture: Canvas, bands: Bands, levels: Sequence[float], palette: Palette) -> None:
+    across = bands.shape[1] // picture.width // 2
+    dots = np.pad(bands[1::2, across // 2 :: across], 1, mode="edge")
+    sides = dots[:-2, 1:-1], dots[2:, 1:-1], dots[1:-1, :-2], dots[1:-1, 2:]
+    here, highest = dots[1:-1, 1:-1], np.maximum.reduce(sides)
+    highest[highest == NO_BAND] = 0
+    ranks = _MANY if picture.chars.size >= 2 * ROOMY else _FEW
+    lines = [np.array(np.nonzero((here <= rank) & (highest > rank))[::-1]) for rank in ranks]
+    # In 16 colors a sketch clears the ground under its lines.
+    sketch = Sketch.over(picture, replace(palette, depth="256"))
+    sketch.light(np.concatenate(lines, axis=1), Ink.PAPER)
+    for rank, line in zip(ranks, lines, strict=True):
+        if float(text := brief(levels[rank], 3)) == float(f"{levels[rank]:.9g}"):
+            _label(
+                picture, sketch, line, text, Ink.TEXT if rank < 9 or not palette.dark else Ink.PAPER
+            )
+
+
+def _label(picture: Canvas, sketch: Sketch, line: Whole, text: str, ink: int) -> None:
+    """Write `text` on the line, where that runs most nearly level and no other label is near."""
+    size = len(text)
+    crossed = np.zeros((picture.height, picture.width + 1), np.intp)
+    crossed[line[1] >> 2, (line[0] >> 1) + 1] = 1
+    taken = (picture.chars < 128) & (picture.chars != ord(" "))
+    crossed[:, 1:] -= 100 * taken
+    sums = crossed.cumsum(axis=1)
+    covered = (sums[:, size + 2 :] - sums[:, : -size - 2])[1:-1]
+    if covered.size and covered.max() >= min(3, size):
+        row, column = divmod(int(covered.argmax()), covered.shape[1])
+        sketch.write(row + 1, column + 1, text, ink)

@@ -1,0 +1,124 @@
+"""The loss as a map: its bands, and where there is room its contour lines."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.training.landscape import grid
+from backprop_tui.training.problem import Problem
+from backprop_tui.training.survey import stretched
+from backprop_tui.views.canvas import Box, Canvas
+from backprop_tui.views.landscape.bands import NO_BAND, Bands, banded, levels_of, well_spread
+from backprop_tui.views.landscape.blocks import FINE, by_cell, draw_blocks, split
+from backprop_tui.views.landscape.contours import ROOMY, draw_contours
+from backprop_tui.views.landscape.frame import Frame
+from backprop_tui.views.landscape.picture import UNDEFINED, half_blocks
+from backprop_tui.views.landscape.scene import Scene
+from backprop_tui.views.palette import BANDS, Palette, band
+
+_MOST_FINE = 3_000
+"""A map of more cells than this has half as many samples across each."""
+
+
+class Ground(NamedTuple):
+    """The part of a plot that stays while the point moves. It is shared: never draw on it."""
+
+    picture: Canvas
+    levels: tuple[float, ...]
+    """The levels between its bands. A curve has none."""
+    undefined: bool
+
+
+def ground_of(scene: Scene, frame: Frame, palette: Palette) -> Ground:
+    """A slice keeps the levels that it had at the start of the run, for as long as they suit it."""
+    if scene.measured and (found := scene.measured(frame.window)[0]) is not None:
+        return measured_ground(found, frame, palette)
+    held = scene.held(scene.weights)
+    first = scene.held(scene.path[0]) if len(scene.path) else held
+    return _painted(scene.problem.sample, held, first, scene.axes, frame, palette)
+
+
+def measured_ground(found: Array, frame: Frame, palette: Palette) -> Ground:
+    """From a picture of the loss that runs from edge to edge of the window."""
+    return _stretched(np.asarray(found, float).tobytes(), len(found), frame, palette)
+
+
+@lru_cache(maxsize=2)
+def _stretched(found: bytes, rows: int, frame: Frame, palette: Palette) -> Ground:
+    known, area = np.frombuffer(found).reshape(rows, -1), frame.area
+    losses = stretched(known, FINE * area.height, FINE // 2 * area.width)
+    levels = _levels_in(losses, area)
+    return _drawn(banded(losses, levels), levels, frame, palette)
+
+
+@lru_cache(maxsize=1)
+def _survey(
+    problem: Problem, held: tuple[float, ...], axes: tuple[int, ...], frame: Frame
+) -> Array:
+    """A slice moves at every step, and so gets fewer samples."""
+    area = frame.area
+    across = FINE if len(held) == 2 and area.width * area.height <= _MOST_FINE else FINE // 2
+    return grid(problem, held, axes, frame.window, across * area.width, FINE * area.height)
+
+
+def _levels_in(losses: Array, area: Box) -> Array:
+    return levels_of(losses, (FINE // 4, losses.shape[1] // area.width // 2))
+
+
+@lru_cache(maxsize=8)
+def _levels(
+    problem: Problem, held: tuple[float, ...], axes: tuple[int, ...], frame: Frame
+) -> Array:
+    return _levels_in(_survey(problem, held, axes, frame), frame.area)
+
+
+@lru_cache(maxsize=8)
+def _painted(
+    problem: Problem,
+    held: tuple[float, ...],
+    first: tuple[float, ...],
+    axes: tuple[int, ...],
+    frame: Frame,
+    palette: Palette,
+) -> Ground:
+    levels = _levels(problem, first, axes, frame)
+    losses = _survey(problem, held, axes, frame)
+    bands = banded(losses, levels)
+    if held != first and not well_spread(bands):
+        levels = _levels(problem, held, axes, frame)
+        bands = banded(losses, levels)
+    return _drawn(bands, levels, frame, palette)
+
+
+def _drawn(bands: Bands, levels: Array, frame: Frame, palette: Palette) -> Ground:
+    width, undefined = frame.area.width, bool(bands.max() == NO_BAND)
+    if palette.colored:
+        picture = _smooth(bands, width, undefined)
+    else:
+        cells = by_cell(bands, width)
+        lowest = np.where(cells.max(axis=2) == NO_BAND, UNDEFINED, band(0) + cells.min(axis=2))
+        picture = half_blocks(lowest.repeat(2, axis=0), palette)
+    if palette.colored and palette.braille and width * frame.area.height >= ROOMY:
+        draw_contours(picture, bands, levels.tolist(), palette)
+    return Ground(picture, tuple(levels.tolist()), undefined)
+
+
+def _smooth(bands: Bands, width: int, undefined: bool) -> Canvas:
+    """Low bands weigh more than high ones, so that a thin valley holds its color."""
+    depths = _DEPTHS.take(bands)[None]
+    if not undefined:
+        chars, *means = split(depths, width)
+        inks = [band(0) + _EDGES.searchsorted(mean[0]) for mean in means]
+    else:
+        chars, *means = split(np.array([depths[0], bands != NO_BAND], np.float32), width)
+        inks = [
+            np.where(known > 0.5, band(0) + _EDGES.searchsorted(depth / known.clip(0.5)), UNDEFINED)
+            for depth, known in means
+        ]
+    return draw_blocks(chars, *inks)
+
+
+_DEPTHS = np.append(np.log(np.arange(BANDS) + 0.5), 0).astype(np.float32)
+_EDGES = (_DEPTHS[: BANDS - 1] + _DEPTHS[1:BANDS]) / 2
