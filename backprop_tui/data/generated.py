@@ -9,11 +9,15 @@ import numpy as np
 from numpy.random import Generator
 
 from backprop_tui.autodiff.graph import Array
+from backprop_tui.data import drawings
 from backprop_tui.data.dataset import Dataset, Positions, Rows, encode_labels, split
 from backprop_tui.data.encoding import with_features
-from backprop_tui.data.spec import Feature, Kind, feature_names
+from backprop_tui.data.spec import Feature, Kind, Picture, feature_names
+from backprop_tui.errors import InputError
+from backprop_tui.text import dimensions
 
 SIDE = 8
+_DRAWN_SIDE, _LEAST_SIDE, MOST_PIXELS = 12, 8, 16_000_000
 _SHAPES = {
     "box": "##### #...# #...# #...# #####",
     "plus": "..#.. ..#.. ##### ..#.. ..#..",
@@ -82,22 +86,57 @@ CLASSES: Mapping[str, Classes] = MappingProxyType({
     "shapes": Classes(tuple(_SHAPES), _pictures),
     "worn": Classes(("closed", "open"), _worn),
 })  # fmt: skip
+_DRAWN = MappingProxyType({
+    "digits": (drawings.DIGITS, drawings.digits),
+    "solids": (drawings.SOLIDS, drawings.solids),
+})  # fmt: skip
 CURVES: Mapping[str, Callable[[Array], Array]] = MappingProxyType({
     "wave": lambda x: np.sin(2.5 * x) + 0.3 * x,
     "steps": lambda x: 0.7 * np.floor(x) + 0.35,
 })  # fmt: skip
 
 
+def picture_of(kind: str) -> Picture | None:
+    """The size that a set's pictures have, unless another is asked for."""
+    side = _DRAWN_SIDE if kind in _DRAWN else SIDE if kind in ("shapes", "worn") else 0
+    return (side, side) if side else None
+
+
+def _classes(kind: Kind, size: int, picture: Picture | None) -> Classes | None:
+    if not (picture and kind in _DRAWN):
+        if picture and picture != picture_of(kind):
+            has = "8×8 pictures" if picture_of(kind) else "no pictures"
+            raise InputError(f"data.picture: {kind} has {has}. digits and solids come in any size.")
+        return CLASSES.get(kind)
+    if min(picture) < _LEAST_SIDE:
+        raise InputError(f"data.picture: {kind} need at least {_LEAST_SIDE} pixels each way.")
+    if size * picture[0] * picture[1] > MOST_PIXELS:
+        raise InputError(
+            f"data.size: {size:,} pictures of {dimensions(picture)} are past the limit of "
+            f"{MOST_PIXELS:,} generated pixels. Use fewer, or smaller ones."
+        )
+    names, draw = _DRAWN[kind]
+    return Classes(names, partial(draw, picture=picture))
+
+
 @lru_cache(maxsize=4)
 def generate(
-    kind: Kind, size: int, noise: float, held_out: float, features: tuple[Feature, ...], seed: int
+    kind: Kind,
+    size: int,
+    noise: float,
+    held_out: float,
+    features: tuple[Feature, ...],
+    seed: int,
+    picture: Picture | None = None,
 ) -> Dataset:
     """Noise moves the points of a class, and the height of a curve."""
     random = np.random.default_rng([seed, 0])
-    classes = CLASSES[kind].names if kind in CLASSES else ()
+    picture = picture or picture_of(kind)
+    drawn = _classes(kind, size, picture)
+    classes = drawn.names if drawn else ()
     labels = np.arange(size) % max(1, len(classes))
-    if classes:
-        points = CLASSES[kind].draw(random, labels)
+    if drawn:
+        points = drawn.draw(random, labels)
         points += random.normal(0, noise, points.shape)
         y = encode_labels(labels, len(classes))
     else:
@@ -111,5 +150,5 @@ def generate(
     train, test = split(labels, held_out, seed)
     return Dataset(
         rows.take(train), rows.take(test), inputs, "class" if classes else "y", classes, axes,
-        partial(with_features, features=features), None if axes else (SIDE, SIDE),
+        partial(with_features, features=features), picture,
     )  # fmt: skip

@@ -78,7 +78,7 @@ def choose_inputs(
                 categories.append(Category(name, tuple(sorted(values))))
         elif (missing := np.isnan(cells)).all():
             empty.append(name)
-        elif name not in dates and _numbers_rows(name, columns, rules):
+        elif name not in dates and numbers_rows(name, columns, rules):
             names.append(name)
         else:
             cycles = _cycles(cells[~missing]) if name in dates else ()
@@ -110,7 +110,7 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def _numbers_rows(name: str, columns: Mapping[str, Cells], rules: Rules) -> bool:
+def numbers_rows(name: str, columns: Mapping[str, Cells], rules: Rules) -> bool:
     """Whether the column only tells the rows apart, by its name and by its values."""
     cells = columns[name]
     named = _ROW_NUMBER.fullmatch(name) or (rules > 1 and _COUNTER.fullmatch(name))

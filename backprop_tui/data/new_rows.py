@@ -20,7 +20,7 @@ from backprop_tui.data.tables.cells import SEPARATOR
 from backprop_tui.data.tables.numeric import hours
 from backprop_tui.data.tables.table import Column, on_lines, quote
 from backprop_tui.errors import InputError
-from backprop_tui.text import count, dimensions
+from backprop_tui.text import brief, count, dimensions
 
 Given: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sequence[Any] | Array
 """A file; columns by name; a dictionary for each row; or a matrix, in the order of training."""
@@ -102,6 +102,10 @@ class NewRows:
             self._unseen(category, columns[category.column], "that column is left out")
         numbers = {number: columns[number.column] for number in encoding.numbers}
         gaps = {number.column: np.isnan(x) for number, x in numbers.items()}
+        if encoding.picture:
+            self._tell(gaps, "{names}: a pixel is missing in {rows}, and is taken as blank.")
+            self._compare_pixels(encoding.numbers[0], list(numbers.values()))
+            return encode(encoding, columns)
         self._tell(gaps, "{names}: a number is missing in {rows}, and is the training rows' mean.")
         far = {n.column: np.abs(x - n.mean) > _FAR * n.spread for n, x in numbers.items()}
         self._tell(
@@ -110,6 +114,15 @@ class NewRows:
             "mean, so the answer is a guess. Check its unit.",
         )
         return encode(encoding, columns)
+
+    def _compare_pixels(self, scale: Number, pixels: Sequence[Array]) -> None:
+        """Pixels from 0 to 1 would all look blank to a model of pixels from 0 to 255."""
+        low, high = float(np.fmin.reduce(pixels, None)), float(np.fmax.reduce(pixels, None))
+        if 0 < high - low < scale.spread / 8 or high - low > 1.5 * scale.spread:
+            self.notices.append(
+                f"These pixels run from {brief(low)} to {brief(high)}, and those of training from "
+                f"{brief(scale.mean)} to {brief(scale.mean + scale.spread)}. Check their scale."
+            )
 
     def _tell(self, marked: Mapping[str, Any], sentence: str) -> None:
         if names := [name for name, rows in marked.items() if rows.any()]:

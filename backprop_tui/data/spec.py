@@ -14,8 +14,12 @@ HELD_OUT = 0.25
 _MOST_FACTORS = 40
 
 Kind: TypeAlias = Literal[
-    "xor", "circle", "moons", "blobs", "spiral", "wave", "steps", "shapes", "worn"
-]
+    "xor", "circle", "moons", "blobs", "spiral", "wave", "steps", "shapes", "worn",
+    "digits", "solids",
+]  # fmt: skip
+_Side: TypeAlias = Annotated[int, Meta(ge=2, le=256)]
+Picture: TypeAlias = tuple[_Side, _Side]
+"""Height and width, in pixels."""
 Feature: TypeAlias = Literal["squares", "product", "sines"]
 Cycle: TypeAlias = Literal["year", "week", "day"]
 _Spread: TypeAlias = Annotated[float, Meta(gt=0)]
@@ -78,6 +82,8 @@ class Encoding(Struct, frozen=True, omit_defaults=True):
     """Empty where the target is a number."""
     units: tuple[float, _Spread] = (0.0, 1.0)
     """Such a number is the first of these plus the second times the network's output."""
+    picture: Picture | None = None
+    """Set where the numbers are its pixels. Each then has the darkest of all for its `mean`."""
     alphabet: Alphabet | None = None
     """For a text, in place of all the rest."""
 
@@ -120,6 +126,8 @@ class Data(Struct, frozen=True, omit_defaults=True):
     """What the target holds, where its values would suggest the other."""
     ignore: tuple[str, ...] = ()
     """Columns that are no inputs."""
+    picture: Picture | None = None
+    """The inputs are the pixels of a picture of this size, line after line."""
     kind: Kind | None = None
     """A generated set, in place of a table."""
     size: Annotated[int, Meta(ge=4, le=MOST_ROWS)] = 400
@@ -130,6 +138,11 @@ class Data(Struct, frozen=True, omit_defaults=True):
     """Inputs that are computed from the given ones, and added to them."""
     rules: Rules = 2
     """By which a table is read and encoded. A run replays only under those that it was saved by."""
+
+    @property
+    def pictured(self) -> bool:
+        """Whether the usual model for it is convolutional."""
+        return self.picture is not None or self.kind in ("digits", "solids")
 
     @property
     def share_held_out(self) -> float:

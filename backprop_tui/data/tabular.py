@@ -15,7 +15,8 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.dataset import Dataset, Positions, Rows, check_size, encode_labels, split
 from backprop_tui.data.encoding import Cells, encode, encode_numbers, scaling
 from backprop_tui.data.inputs import MOST_CLASSES, choose_inputs, listed, one_spelling, read_inputs
-from backprop_tui.data.spec import Data, Encoding, Number
+from backprop_tui.data.pixels import label_and_pixels, scaled_pixels
+from backprop_tui.data.spec import Category, Data, Encoding, Number
 from backprop_tui.data.tables.numeric import kept_total
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.text import brief, count, printable
@@ -33,7 +34,11 @@ def from_table(
 ) -> tuple[Dataset, list[str]]:
     """From `table`, or without one from `data.columns`. Encoded as `saved` was, if that fits."""
     notices = list(table.notes) if table else []
+    if data.picture:  # pixels are not used by name
+        notices = [note for note in notices if "in a formula" not in note.lower()]
     target, columns, dates = _read(table, data, notices)
+    if not target:
+        return _unlabeled(columns, data, seed, saved, notices)
     respelled: list[str] = []
     for name, cells in columns.items():
         if cells.dtype == object:
@@ -54,19 +59,27 @@ def from_table(
     tiny = data.held_out is None and data.rules > 1 and _needs_every_row(columns, len(answers))
     train, test = split(labels, 0 if tiny else data.share_held_out, seed)
     notices += _imbalance(classes, labels, test) if classes else []
-    numbers, categories = choose_inputs(columns, dates, data.rules, notices)
+    if data.picture:
+        numbers, categories = [Number(name) for name in columns], list[Category]()
+    else:
+        numbers, categories = choose_inputs(columns, dates, data.rules, notices)
     notices += [f"Read {listed(respelled)}."] if respelled else []
 
     raw = np.column_stack([np.empty((len(answers), 0)), *(columns[n.column] for n in numbers)])
-    means, spreads = _scaling(raw[train])
-    scaled = zip(numbers, means.tolist(), spreads.tolist(), strict=True)
-    numbers = [replace(number, mean=mean, spread=spread) for number, mean, spread in scaled]
+    if data.picture:
+        numbers = scaled_pixels(list(columns), raw, train, notices)
+    else:
+        means, spreads = _scaling(raw[train])
+        scaled = zip(numbers, means.tolist(), spreads.tolist(), strict=True)
+        numbers = [replace(number, mean=mean, spread=spread) for number, mean, spread in scaled]
     if classes:
         units = (0.0, 1.0)
     else:
         middle, spread = (float(item[0]) for item in _scaling(answers[train, None]))
         units = (middle, spread)
-    encoding = Encoding(target, tuple(numbers), data.features, tuple(categories), classes, units)
+    encoding = Encoding(
+        target, tuple(numbers), data.features, tuple(categories), classes, units, data.picture
+    )
     if saved and _unscaled(saved) == _unscaled(encoding):
         encoding = saved
     inputs, units = encoding.inputs, encoding.units
@@ -81,11 +94,39 @@ def from_table(
     parts = f"Shuffled {len(rows):,} rows: {len(train):,} train and {len(test):,} are held out."
     if tiny:
         parts = f"{len(rows)} rows are too few to hold any out, so no score here is of unseen rows."
-    how = " Numbers are scaled to mean 0 and spread 1, by the training rows." if numbers else ""
-    notices.append(parts + how)
+    how = " Numbers are scaled to mean 0 and spread 1, by the training rows."
+    notices.append(parts + how if numbers and not data.picture else parts)
     dataset = Dataset(
         rows.take(train), rows.take(test), inputs, target, classes, axes,
-        partial(encode_numbers, encoding), _image(inputs), units, encoding,
+        partial(encode_numbers, encoding), data.picture or _image(inputs), units, encoding,
+    )  # fmt: skip
+    return dataset, [printable(notice) for notice in notices]
+
+
+def _unlabeled(
+    pixels: Mapping[str, Cells], data: Data, seed: int, saved: Encoding | None, notices: list[str]
+) -> tuple[Dataset, list[str]]:
+    """Pictures with no label. Each is its own target."""
+    raw = np.column_stack(list(pixels.values()))
+    if len(raw) < 4:
+        raise InputError(f"the table has {count(len(raw), 'picture')}. A network needs at least 4.")
+    check_size(len(raw), 2 * len(pixels))
+    tiny = data.held_out is None and len(raw) < _LEAST_TO_SPLIT
+    train, test = split(np.zeros(len(raw), np.intp), 0 if tiny else data.share_held_out, seed)
+    notices.append("Every column is a pixel, so there is no label: the target is the picture.")
+    numbers = scaled_pixels(list(pixels), raw, train, notices)
+    encoding = Encoding("", tuple(numbers), picture=data.picture)
+    if saved and _unscaled(saved) == _unscaled(encoding):
+        encoding = saved
+    encoding = replace(encoding, units=(encoding.numbers[0].mean, encoding.numbers[0].spread))
+    parts = (encode_numbers(encoding, raw[rows]) for rows in (train, test))
+    training, held_out = (Rows(x, x, x[:, :0]) for x in parts)
+    notices.append(
+        f"Shuffled {len(raw):,} rows: {len(train):,} train and {len(test):,} are held out."
+    )
+    dataset = Dataset(
+        training, held_out, encoding.inputs, "picture", (), (),
+        partial(encode_numbers, encoding), data.picture, encoding.units, encoding,
     )  # fmt: skip
     return dataset, [printable(notice) for notice in notices]
 
@@ -99,7 +140,10 @@ def _unscaled(encoding: Encoding) -> Encoding:
 def _read(
     table: Table | None, data: Data, notices: list[str]
 ) -> tuple[str, dict[str, Cells], dict[str, str]]:
-    """The target's name; it and every other column that is not ignored; the patterns of dates."""
+    """The target's name; it and every other column that is not ignored; the patterns of dates.
+
+    The name is "" for pictures that have no label.
+    """
     names = table.names if table else tuple(data.columns)
 
     def find(key: str, name: str) -> str:
@@ -110,20 +154,31 @@ def _read(
             raise InputError(" ".join([problem, *notes]))
         return found
 
-    if data.target is None:
+    if data.target is None and not data.picture:
         raise InputError(f"name the column to predict, with --target. {suggest('', names)}")
-    target = find("target", data.target)
+    target = None if data.target is None else find("target", data.target)
     ignored = {find("data.ignore", name) for name in data.ignore} - {target}
     kept = [name for name in names if name not in ignored]
-    if table:
-        answers = table.numbers(target) if table.is_numeric(target) else table.texts(target)
+    if table and target and not data.picture:
+        answers = _cells(table, target)
         kept.remove(target)
         columns, dates = read_inputs(table, kept, data.rules, notices)
         return target, {target: answers} | columns, dates
-    if len({len(column) for column in data.columns.values()}) > 1:
+    if table:
+        columns = {name: _cells(table, name) for name in kept}
+    elif len({len(column) for column in data.columns.values()}) > 1:
         raise InputError("data.columns: all must be equally long.")
-    written = {name: np.array(data.columns[name]) for name in kept}
-    return target, {name: np.where(np.isfinite(x), x, np.nan) for name, x in written.items()}, {}
+    else:
+        written = {name: np.array(data.columns[name]) for name in kept}
+        columns = {name: np.where(np.isfinite(x), x, np.nan) for name, x in written.items()}
+    if data.picture:
+        target, pixels = label_and_pixels(columns, target, data.picture, notices)
+        columns = {name: columns[name] for name in ([target, *pixels] if target else pixels)}
+    return target or "", columns, {}
+
+
+def _cells(table: Table, name: str) -> Cells:
+    return table.numbers(name) if table.is_numeric(name) else table.texts(name)
 
 
 def _needs_every_row(inputs: Mapping[str, Cells], rows: int) -> bool:

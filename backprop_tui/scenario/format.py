@@ -123,7 +123,8 @@ class Scenario(Struct, frozen=True, omit_defaults=True):
     @property
     def has_target(self) -> bool:
         """Whether its rows are `X` and `y`, of which some are held out."""
-        return self.is_network or bool(self.data and (self.data.target or self.data.kind))
+        data = self.data
+        return self.is_network or bool(data and (data.target or data.kind or data.picture))
 
     @property
     def is_network(self) -> bool:

@@ -12,6 +12,8 @@ _NAME = re.compile(
 )
 _LONGEST_PREAMBLE = 5
 _LONGEST_TITLE = 40
+_LONG_COUNT = 25
+"""A first row that counts from 0 for so many cells is a header, even above whole numbers."""
 _YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 
 
@@ -55,7 +57,7 @@ def has_numbers_for_names(rows: list[Row], below_names: bool = False) -> bool:
         return False
     if len(names) > 2 and not below_names and names == [str(place) for place in range(len(names))]:
         whole = sum(cell.lstrip("-").isdigit() for cell in cells)
-        return 2 * whole < len(cells)
+        return 2 * whole < len(cells) or len(names) >= _LONG_COUNT
     in_order = sorted(set(names)) in (names, names[::-1])
     alike = sum(bool(_YEAR.fullmatch(cell)) for cell in cells)
     few = 0.5 if len(names) > 3 else 0.1

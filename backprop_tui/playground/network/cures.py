@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from backprop_tui.data.generated import generate
+from backprop_tui.data.generated import MOST_PIXELS, generate
 from backprop_tui.data.spec import MOST_ROWS
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
@@ -58,8 +58,11 @@ def _runs(
         thinned = replace_fields(architecture, dropout=share)
         dropping = network_problem(thinned, data, problem.batch, seed, arrays, problem.fixed)
         yield "dropout", f"dropout {share:.2g}", Run(dropping, settings)
-    if (spec := scenario.data) and spec.kind and 10 * len(data.train) <= MOST_ROWS:
-        more = generate(spec.kind, 10 * len(data.train), spec.noise, 0.0, spec.features, seed + 1)
+    fits = 10 * len(data.train) <= MOST_ROWS and 10 * data.train.x.size <= MOST_PIXELS
+    if (spec := scenario.data) and spec.kind and fits:
+        more = generate(
+            spec.kind, 10 * len(data.train), spec.noise, 0.0, spec.features, seed + 1, spec.picture
+        )
         fed = replace_fields(data, train=more.train)
         larger = network_problem(architecture, fed, problem.batch, seed, arrays, problem.fixed)
         yield "data", "10× the data", Run(larger, settings)

@@ -23,6 +23,8 @@ from backprop_tui.training.run import Run
 MOST_UNITS = 50_000
 MOST_ACTIVATIONS = 4_000_000
 """Rows of a batch times units of the network."""
+MOST_IN_MAPS = 12_000_000
+"""Pictures of a batch times the entries of their windows and maps."""
 _BYTES_A_PARAMETER = 1_500
 """A run with Adam and its history take about 600; the rest is for one run that undo keeps."""
 _MOST_PRETRAINING = 100_000_000
@@ -30,8 +32,7 @@ _MOST_PRETRAINING = 100_000_000
 
 
 def preset_of(scenario: Scenario, dataset: Dataset) -> Architecture:
-    own = not (scenario.data and scenario.data.kind)
-    return architecture_of(scenario.model or Spec(), dataset, own)
+    return architecture_of(scenario.model or Spec(), dataset, scenario.data or Data())
 
 
 def network_problem(
@@ -65,9 +66,9 @@ def preset_problem(
     _check(architecture, batch)
     arrays: dict[str, Value] = {}
     if scenario.model and (earlier := scenario.model.pretrained):
-        arrays = _pretrained(architecture, earlier, scenario.data or Data(), scenario.seed)
+        arrays = _pretrained(architecture, earlier, dataset, scenario)
     depth = architecture.depth
-    known = {*architecture.names(depth - 1), f"W{depth}", f"b{depth}"}
+    known = {*architecture.names(architecture.layers - 1), f"W{depth}", f"b{depth}"}
     arrays |= {name: x for name, x in {**parameters, **fixed}.items() if name in known}
     frozen = {*architecture.names(architecture.frozen), *fixed} - parameters.keys()
     return network_problem(architecture, dataset, batch, scenario.seed, arrays, frozen)
@@ -108,32 +109,46 @@ def _check(architecture: Architecture, batch: int) -> None:
             f"model: {sum(architecture.widths):,} inputs and units are past the limit of "
             f"{MOST_UNITS:,}. Use narrower layers."
         )
-    if architecture.frozen >= architecture.depth:
+    if architecture.frozen >= architecture.layers:
         raise InputError(
-            f"model.frozen: the network has {count(architecture.depth, 'layer')}, and the last "
-            f"must train. Freeze at most {architecture.depth - 1}."
+            f"model.frozen: the network has {count(architecture.layers, 'layer')}, and the last "
+            f"must train. Freeze at most {architecture.layers - 1}."
         )
     if batch * sum(architecture.widths) > MOST_ACTIVATIONS:
         raise InputError(
             f"a batch of {batch:,} rows through {sum(architecture.widths):,} units is past the "
             f"limit of {MOST_ACTIVATIONS:,} numbers. Make data.batch smaller."
         )
+    if (early := architecture.convolutions) and batch * early.numbers > MOST_IN_MAPS:
+        raise InputError(
+            f"the windows and maps of {count(batch, 'picture')} hold {batch * early.numbers:,} "
+            f"numbers, past the limit of {MOST_IN_MAPS:,}. Use a smaller data.batch, or fewer "
+            "model.filters."
+        )
     if batch == 1 and architecture.normalization == "batch":
         raise InputError("batch normalization needs more than one row. Make data.batch larger.")
 
 
 def _pretrained(
-    architecture: Architecture, earlier: Pretraining, data: Data, seed: int
+    architecture: Architecture, earlier: Pretraining, later: Dataset, scenario: Scenario
 ) -> dict[str, Value]:
     """The hidden layers, as they stand after learning the earlier task."""
+    data, seed = scenario.data or Data(), scenario.seed
+    picture = later.image if Data(kind=earlier.on).pictured else None
     # Another seed, so that no example of the earlier task can be one of the later.
-    dataset = generate(earlier.on, earlier.size, earlier.noise, 0.0, data.features, seed + 1)
-    if len(dataset.inputs) != architecture.widths[0]:
+    dataset = generate(
+        earlier.on, earlier.size, earlier.noise, 0.0, data.features, seed + 1, picture
+    )
+    if len(dataset.inputs) != len(later.inputs):
         raise InputError(
             f"model.pretrained: {earlier.on} has {count(len(dataset.inputs), 'input')}, and this "
-            f"data has {architecture.widths[0]:,}. Choose data of the same form."
+            f"data has {len(later.inputs):,}. Choose data of the same form."
         )
-    if earlier.steps * (architecture.size + 2000 * architecture.depth) > _MOST_PRETRAINING:
+    sliding = architecture.convolutions.products // 4 if architecture.convolutions else 0
+    if (
+        earlier.steps * (architecture.size + sliding + 2000 * architecture.layers)
+        > _MOST_PRETRAINING
+    ):
         raise InputError(
             f"model.pretrained: {earlier.steps:,} steps of this network are past the limit of "
             f"{_MOST_PRETRAINING:,} updates. Use fewer steps, or a smaller network."
@@ -144,7 +159,7 @@ def _pretrained(
         classifies=bool(dataset.classes),
     )  # fmt: skip
     learned = _learn(teacher, dataset, earlier.steps, seed)
-    return {name: learned[name] for name in architecture.names(architecture.depth - 1)}
+    return {name: learned[name] for name in architecture.names(architecture.layers - 1)}
 
 
 @lru_cache(maxsize=2)

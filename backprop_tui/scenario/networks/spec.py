@@ -9,10 +9,12 @@ from backprop_tui.errors import InputError
 
 MOST_PARAMETERS = 2_000_000
 MOST_LAYERS = 1_000
+MOST_CONVOLUTIONS = 12
 
 Activation: TypeAlias = Literal["tanh", "sigmoid", "relu", "leaky_relu", "gelu", "none"]
 Start: TypeAlias = Literal["xavier", "he", "small", "large", "equal", "zero"]
 Normalization: TypeAlias = Literal["none", "layer", "batch"]
+Pooling: TypeAlias = Literal["max", "average", "none"]
 Loss: TypeAlias = Literal["cross_entropy", "squared_error", "absolute_error"]
 
 
@@ -26,7 +28,7 @@ class Pretraining(Struct, frozen=True, omit_defaults=True):
 
 
 class Model(Struct, frozen=True, omit_defaults=True):
-    """A stack of dense layers. None stands for a default that suits the data."""
+    """Any convolutions, then dense layers. None stands for a default that suits the data."""
 
     hidden: tuple[Annotated[int, Meta(ge=1, le=MOST_PARAMETERS)], ...] | None = None
     """The width of each hidden layer."""
@@ -42,8 +44,20 @@ class Model(Struct, frozen=True, omit_defaults=True):
     frozen: Annotated[int, Meta(ge=0)] = 0
     """So many layers, counted from the input, are not trained."""
     pretrained: Pretraining | None = None
+    filters: tuple[Annotated[int, Meta(ge=1, le=512)], ...] | None = None
+    """How many each convolution has."""
+    window: Literal[1, 3, 5, 7, 9, 11] = 3
+    """The side of each filter, in pixels."""
+    pooling: Pooling = "max"
+    """What halves the maps after each convolution."""
+    anywhere: bool = False
+    """Whether the last maps each give one number, their largest, in place of being pooled."""
 
     def __post_init__(self) -> None:
         layers = len(self.hidden or ()) * self.repeat
         if layers > MOST_LAYERS:
             raise InputError(f"{layers:,} hidden layers are past the limit of {MOST_LAYERS:,}.")
+        if (convolutions := len(self.filters or ())) > MOST_CONVOLUTIONS:
+            raise InputError(
+                f"{convolutions:,} convolutions are past the limit of {MOST_CONVOLUTIONS}."
+            )
