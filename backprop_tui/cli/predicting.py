@@ -62,7 +62,11 @@ def print_predictions(source: Mapping[str, Any], rows: Path, chances: bool, as_j
         say(notice)
     if as_json:
         answers = [None if x != x else x for x in found.answers.tolist()]
-        result = {"target": found.target, "predictions": answers, "lines": found.lines}
+        result: dict[str, object] = {
+            "target": found.target,
+            "predictions": answers,
+            "lines": found.lines,
+        }
         result |= {"classes": found.classes, "chances": found.numbers} if found.classes else {}
         show_json(result | {"notes": [{"kind": "input", "text": text} for text in found.notices]})
         return

@@ -179,7 +179,7 @@ def print_export(source: Mapping[str, Any], to: str, as_json: bool) -> None:
     else:
         from backprop_tui.scenario.export import export
 
-        text = export(playground.scenario, playground.run, to)
+        text = export(playground.scenario, playground.run, to, playground.path)
     if as_json:
         show_json({"to": to, "text": text})
     else:

@@ -68,7 +68,7 @@ def _said(tables: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in tables.items() if value != {}}
 
 
-def _own_arrays(path: Path, text: str) -> Path | None:
+def own_arrays(path: Path, text: str) -> Path | None:
     """The file of arrays that an earlier save to `path` wrote, if it is still as it was."""
     past = from_toml(text).run if text else None
     if past and past.file and past.file.startswith(f"{path.stem}."):
@@ -101,7 +101,7 @@ def save(scenario: Scenario, path: Path, source: Path | None = None) -> list[Pat
             raise InputError("that name is for a program. A scenario's ends in .toml.")
         if not present and source and path.exists() and source.resolve() == real:
             raise InputError("it is no valid scenario just now. Mend it, or name another file.")
-        earlier = _own_arrays(real, present)
+        earlier = own_arrays(real, present)
         beside = earlier or _free_name(real)
         scenario, arrays = split(scenario, beside.name)
         model = present or scenario_text(source)

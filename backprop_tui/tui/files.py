@@ -35,7 +35,8 @@ def _text(app: PlaygroundApp, kind: str) -> str:
     playground = app.playground
     if kind == "toml":
         return to_toml(playground.snapshot())
-    return export_program(playground.scenario, playground.run, kind)
+    saved = playground.path if app.host.files else None
+    return export_program(playground.scenario, playground.run, kind, saved)
 
 
 def _where() -> str:

@@ -72,7 +72,9 @@ class Column:
             kinds, values, units = zip(*parts, strict=True)
             joined = np.concatenate(kinds)
             counts = np.bincount(joined, minlength=len(Kind)).tolist()
-            self._read.append(_Reading(joined, np.concatenate(values), set().union(*units), counts))
+            numbers = np.concatenate(values)
+            numbers.flags.writeable = False  # so that they can be handed out with no copy
+            self._read.append(_Reading(joined, numbers, set().union(*units), counts))
         return self._read[0]
 
     @property
@@ -233,12 +235,12 @@ class Table:
                 fix = "Use a column of plain numbers, of dates or of two labels."
             raise self._refusal(name, int(np.argmax(kinds == Kind.WORD)), f"is not a number. {fix}")
         self._refuse_mixed_units(name, units)
-        values = values.copy()
         for unsure, mark in (
             (Kind.POINT_OR_THOUSANDS, Kind.POINT),
             (Kind.COMMA_OR_THOUSANDS, Kind.COMMA),
         ):
             if counts[unsure] and self._decimal_mark(name, unsure) != mark:
+                values = values.copy()
                 values[kinds == unsure] = np.rint(values[kinds == unsure] * 1000)
         return values / 100 if "%" in units else values
 

@@ -36,6 +36,8 @@ def assemble(summary: str, words: str, torch: bool, parts: Iterable[str]) -> str
         kept.insert(packed[0], _UNPACK)
         modules = ["base64", *modules, "zlib"]
     body, libraries = "\n\n\n".join(kept), "import numpy as np"
+    if re.search(r"^SAVED = load_file\(", body, re.MULTILINE):
+        libraries += "\nfrom safetensors.numpy import load_file"
     if torch:
         functional = "import torch.nn.functional as F\n" if re.search(r"\bF\.", body) else ""
         libraries += f"\n{_TORCH.format(functional)}"

@@ -1,5 +1,7 @@
 """A whole program, in NumPy or PyTorch. Only the model and the optimizer differ between them."""
 
+from pathlib import Path
+
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array
@@ -8,6 +10,7 @@ from backprop_tui.scenario.export.model import is_scored, rows_at_once
 from backprop_tui.scenario.export.numpy_program import numpy_model
 from backprop_tui.scenario.export.program import assemble, table
 from backprop_tui.scenario.export.torch_program import torch_model
+from backprop_tui.scenario.export.weights import loaded_memory, loading
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
@@ -43,16 +46,21 @@ def main():
 '''
 
 
-def script(scenario: Scenario, problem: Problem, run: Run, torch: bool) -> str:
+def script(
+    scenario: Scenario, problem: Problem, run: Run, torch: bool, weights: Path | None = None
+) -> str:
     scored, rows, constants = is_scored(problem), data.whole(problem), dict[str, Array]()
     twice = run.settings.optimizer.second_order and not problem.model.looping
     in_parts = "@in_parts\n" if rows_at_once(problem) else ""
     model = (torch_model if torch else numpy_model)(problem, constants, twice, in_parts)
     constants = {k: x for k, x in constants.items() if any(f"S[{k!r}]" in part for part in model)}
     train, remembered = loop.training(scenario, run, rows)
-    remembered = descent.memory(run) | remembered
-    values = problem.point(run.state.weights)
-    point = f"{table('PARAMETERS', values)}\n{table('FIXED', problem.fixed)}"
+    values, memory = problem.point(run.state.weights), descent.memory(run)
+    if weights:
+        trained, memories = loading(weights, values), loaded_memory(memory, remembered)
+    else:
+        trained, memories = table("PARAMETERS", values), table("MEMORY", memory | remembered)
+    point = f"{trained}\n{table('FIXED', problem.fixed)}"
     few = sum(map(np.size, (values | problem.fixed).values())) <= _MOST_AT_THE_TOP
     measured = scored or problem.stochastic
     main = _MAIN.format(
@@ -78,7 +86,7 @@ def script(scenario: Scenario, problem: Problem, run: Run, torch: bool) -> str:
         main,
         "" if few else point,
         table("CONSTANTS", constants) if constants else "",
-        f"{note}\n{table('MEMORY', remembered)}" if remembered else "",
+        f"{note}\n{memories}" if memory or remembered else "",
         *data.stored(problem),
         'if __name__ == "__main__":\n    main()',
     ]
