@@ -95,7 +95,8 @@ _source: Callable[[Any], Any] = _together(
     click.option("--target", metavar="COLUMN", help="Fit a network that predicts this column."),
     click.option("--text", metavar="FILE", help="Learn this text, a character at a time."),
     click.option("--batch", type=int, metavar="N", help="Rows in each step; 0 for all."),
-    click.option("--optimizer", metavar="NAME", help="sgd, momentum, adam, and four more."),
+    click.option("--optimizer", metavar="NAME", help="sgd, momentum, adam, newton, and more."),
+    click.option("--rule", metavar="RULE", help="Your own update, as in 'w = w - lr*sign(g)'."),
     click.option("--lr", metavar="RATE", help="The learning rate."),
     click.option("--seed", type=int, metavar="N", help="The seed of all that is random."),
     click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Any scenario key."),
@@ -252,6 +253,7 @@ def verify(reveal: bool, as_json: bool, **source: Any) -> None:
         "run --data flowers.csv --target species",
         "run --text names.txt --save names.toml",
         "run bowl --race 'momentum adam:0.3'",
+        "run bowl --rule 'w = w - lr*sign(g)' --lr 0.1 --steps 50",
     )
 )
 @_source
@@ -263,11 +265,20 @@ def verify(reveal: bool, as_json: bool, **source: Any) -> None:
 )
 @click.option("--csv", type=_PATH, metavar="FILE", help="Write every step to this file.")
 @click.option("--save", type=_PATH, metavar="FILE.toml", help="Save the trained run.")
-@click.option("--race", metavar="'NAME:RATE …'", help="Race optimizers or rates against the run.")
+@click.option(
+    "--race", metavar="'NAME:RATE KEY=VALUE …'", help="Race other settings against the run."
+)
 @click.option("--sweep", is_flag=True, help="Also plot the loss after the steps against the rate.")
+@click.option("--sweep-map", is_flag=True, help="Also map that loss by rate and momentum.")
 @_json
 def run(
-    steps: int | None, csv: Path | None, race: str | None, sweep: bool, as_json: bool, **source: Any
+    steps: int | None,
+    csv: Path | None,
+    race: str | None,
+    sweep: bool,
+    sweep_map: bool,
+    as_json: bool,
+    **source: Any,
 ) -> None:
     """Descend, then print a summary and a loss chart."""
     from backprop_tui.cli.descend import descend
@@ -275,7 +286,9 @@ def run(
     ignores = "" if source["save"] else _IGNORED_KEYS["run"]
     if steps is not None and not source["save"]:
         ignores += " steps"
-    descend(source | {"ignores": ignores, "race": race}, steps, csv, race, sweep, as_json)
+    descend(
+        source | {"ignores": ignores, "race": race}, steps, csv, race, sweep, sweep_map, as_json
+    )
 
 
 @cli.command(

@@ -22,7 +22,7 @@ from backprop_tui.text import brief, count
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.marks import rate_marks
 from backprop_tui.training.optimizers import Settings
-from backprop_tui.training.rates import RateSweep, sweep
+from backprop_tui.training.rates import RateMap, RateSweep, mapping, sweep
 from backprop_tui.training.run import Run
 
 _MOST_SHOWN = 50
@@ -73,12 +73,18 @@ def _rate(settings: Settings) -> float | None:
 
 
 def _standings(playground: Playground) -> list[dict[str, Any]]:
-    runs = [rival.run for _, rival in playground.experiment.ranking()]
+    experiment = playground.experiment
     return [
-        {"optimizer": run.settings.name, "lr": _rate(run.settings), "status": run.status}
-        | {"steps": run.state.step, "loss": run.loss}
-        for run in runs
+        {"optimizer": run.settings.name, "lr": _rate(run.settings), "label": experiment.labels[k]}
+        | {"status": run.status, "steps": run.state.step, "loss": run.loss}
+        for k, (run, *_) in experiment.ranking()
     ]
+
+
+def _as_table(found: RateMap) -> dict[str, Any]:
+    first, losses = found.sweeps[0], [row.losses for row in found.sweeps]
+    axes = {"optimizer": found.optimizer, "key": found.key, "momenta": found.momenta}
+    return axes | first._asdict() | {"losses": losses}
 
 
 def descend(
@@ -87,14 +93,15 @@ def descend(
     path: Path | None,
     race: str | None,
     swept: bool,
+    mapped: bool,
     as_json: bool,
 ) -> None:
     save = saver(source["save"], source["source"], path)
     playground = playground_from(source)
     steps = playground.scenario.steps if steps is None else steps
-    if swept:
+    if swept or mapped:
         check_has_rate(playground.run.settings)
-    free = steps is None and not race and not swept and _nothing_chosen(playground, source)
+    free = steps is None and not (race or swept or mapped) and _nothing_chosen(playground, source)
     if steps is None:
         _choose(playground, free)
     if race:
@@ -104,6 +111,7 @@ def descend(
     _train(playground, steps, path, free)
     save(playground)
     rates = sweep(run, max(1, steps or run.state.step)) if swept else None
+    chart = next(filter(None, mapping(run, max(1, steps or run.state.step)))) if mapped else None
     result: dict[str, Any] = {
         "status": run.status,
         "steps": run.state.step,
@@ -120,10 +128,23 @@ def descend(
         result["coefficients"] = found
     result |= {"race": _standings(playground)} if race else {}
     result |= {"sweep": rates._asdict()} if rates else {}
+    result |= {"sweep_map": _as_table(chart)} if chart else {}
     if as_json:
         show_json(result | {"notes": notes_json(playground, notes_with_cure(playground))})
     else:
         _summarize(playground, result, rates)
+        if chart:
+            _show_map(chart, run.settings)
+
+
+def _show_map(found: RateMap, settings: Settings) -> None:
+    from backprop_tui.views.palette import Palette
+    from backprop_tui.views.program.rate_map import draw_rate_map
+
+    first = found.sweeps[0]
+    rows = ", on a sample of the rows" if first.sampled else ""
+    show(f"\nLoss after {count(first.steps, 'step')}{rows}: denser is higher, and × diverged")
+    show(str(draw_rate_map(found, settings, min(columns(), 78), 12, Palette("none"))))
 
 
 def _journey(run: Run) -> str:
@@ -173,8 +194,7 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
         show(f"At the start, rates below {brief(stable, 5)} are stable{best}.")
     for place, entry in enumerate(result.get("race", ()), 1):
         outcome = f"loss {brief(entry['loss'], 6)}, {entry['status']} at step {entry['steps']}"
-        rate = "" if entry["lr"] is None else f" {brief(entry['lr'], 6)}"
-        show(f"{place}. {entry['optimizer']}{rate}: {outcome}")
+        show(f"{place}. {entry['label']}: {outcome}")
     show_notes(notes_with_cure(playground))
     losses = run.history.losses
     playground.log_scale |= min(losses) > 0 and max(losses) > 1000 * min(losses)

@@ -12,7 +12,9 @@ from backprop_tui.errors import InputError
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.library import own_file
 from backprop_tui.storage import data_folder, digest, write_atomically
+from backprop_tui.text import inert
 from backprop_tui.training.budget import seeks_minimum
+from backprop_tui.training.run import Run
 
 _HEADER = ("step", "loss", "lr", "steepness")
 _MOST_ENTRIES = 200
@@ -50,11 +52,24 @@ def recorder(path: Path | None, playground: Playground) -> Iterator[Callable[[],
     if path is None:
         yield None
         return
-    run = playground.run
+    run, experiment = playground.run, playground.experiment
     problem, names = run.problem, []
     if seeks_minimum(problem) and (problem.scalar or len(problem.start) <= _MOST_ENTRIES):
         names = [problem.packing.label(k) for k in range(len(problem.start))]
     metrics, written, opened = list(run.metrics), -1, False
+    rivals = zip(experiment.rivals, experiment.labels[1:], strict=True)
+    racers = [(rival.run, label) for rival, label in rivals if not rival.pinned]
+
+    def cells(one: Run) -> list[object]:
+        state, measures = one.state, one.history.measures
+        known = not problem.measure_every or (measures and measures[-1].step == state.step)
+        row: list[object] = [
+            state.loss, one.rate if one.settings.optimizer.has_rate else "", state.steepness,
+            *map(float, state.weights[: len(names)]),
+            *(one.metrics[name] if known else "" for name in metrics),
+        ]  # fmt: skip
+        return row if state.step == run.state.step else [""] * len(row)  # a racer that has ended
+
     try:
         _check_replaceable(path, playground)
         with path.open("w", newline="", encoding="utf-8") as file:
@@ -62,21 +77,16 @@ def recorder(path: Path | None, playground: Playground) -> Iterator[Callable[[],
             own = [
                 f"{name} (parameter)" if name in (*_HEADER, *metrics) else name for name in names
             ]
-            writer.writerow([*_HEADER, *own, *metrics])
+            header = [*_HEADER[1:], *own, *metrics]
+            theirs = [inert(f"{name} [{label}]") for _, label in racers for name in header]
+            writer.writerow([_HEADER[0], *header, *theirs])
 
             def record() -> None:
                 nonlocal written
-                state, measures = run.state, run.history.measures
-                if state.step > written:
-                    measured = measures and measures[-1].step == state.step
-                    known = not run.problem.measure_every or measured
-                    writer.writerow([
-                        state.step, state.loss,
-                        run.rate if run.settings.optimizer.has_rate else "", state.steepness,
-                        *map(float, state.weights[: len(names)]),
-                        *(run.metrics[name] if known else "" for name in metrics),
-                    ])  # fmt: skip
-                    written = state.step
+                if run.state.step > written:
+                    written = run.state.step
+                    others = [cell for racer, _ in racers for cell in cells(racer)]
+                    writer.writerow([written, *cells(run), *others])
 
             yield record
     except BrokenPipeError:

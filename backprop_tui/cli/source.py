@@ -1,6 +1,5 @@
 """From a command's SOURCE and options to a scenario, and to a playground on it."""
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from backprop_tui.cli.output import progress_bar, say
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.language.parse import canonical
 from backprop_tui.language.refusal import in_file
+from backprop_tui.playground.racing import changes_of, entry, words_of
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.build import NoLoss
 from backprop_tui.scenario.files import anchored, from_tables, is_program, keys_of, read
@@ -18,8 +18,8 @@ from backprop_tui.scenario.format import Scenario, View
 from backprop_tui.scenario.library import FOLDER, locate
 from backprop_tui.scenario.overrides import assignments, changed, read_number, read_point
 from backprop_tui.scenario.unused import dotted, is_under, unused
-from backprop_tui.training.optimizers import OPTIMIZERS
 from backprop_tui.training.problem import Problem
+from backprop_tui.training.rules import read_rule
 
 
 def _point(option: str, texts: tuple[str, ...]) -> dict[str, Any]:
@@ -53,6 +53,11 @@ def _changes(options: Mapping[str, Any], scenario: Scenario) -> dict[str, tuple[
         rate = None if options["lr"] is None else read_number(options["lr"])
     except InputError as error:
         raise InputError(f"--lr: {error}") from None
+    try:
+        if options.get("rule") is not None:
+            read_rule(options["rule"])
+    except InputError as error:
+        raise InputError(f"--rule{str(error).removeprefix('formula')}") from None
     rows = "sequence" if scenario.sequence else "text" if scenario.text else "data"
     given = {
         "text.file": ("--text", options.get("text")),
@@ -60,6 +65,7 @@ def _changes(options: Mapping[str, Any], scenario: Scenario) -> dict[str, tuple[
         "data.target": ("--target", options["target"]),
         f"{rows}.batch": ("--batch", options["batch"]),
         "optimizer.name": ("--optimizer", options["optimizer"] and options["optimizer"].lower()),
+        "optimizer.rule": ("--rule", options.get("rule")),
         "optimizer.lr": ("--lr", rate),
         "seed": ("--seed", options["seed"]),
     }
@@ -124,9 +130,10 @@ def scenario_from(
 def _idle(scenario: Scenario, keys: Iterable[str], race: str | None) -> dict[str, str]:
     """Those of `keys` that neither the run nor any of its racers uses, each with the reason."""
     found = unused(scenario, keys)
-    for name in OPTIMIZERS.keys() & set(re.findall(r"[a-z][a-z-]*", (race or "").lower())):
-        racer = replace(scenario, optimizer=replace(scenario.optimizer, name=name))
-        found = {key: found[key] for key in unused(racer, found)}
+    for word in words_of(race or ""):
+        racer = replace(scenario, optimizer=entry(scenario.optimizer, word))
+        own = {f"optimizer.{key}" for key in changes_of(word)}
+        found = {key: why for key, why in found.items() if key in own or unused(racer, [key])}
     return found
 
 

@@ -80,8 +80,8 @@ def _newton(run: Run) -> list[str]:
         ways = f"all the way to the bottom of the bowl that they describe, at {low}", "a full step"
         return [f"{rule}, with H {curvature}: {way}" for way in ways]
     halved = f"Their bowl promised {low} and gave {number(tried[0].loss)}, so the step was halved"
-    ways = f"{halved} until it gained enough", halved, "The full step gained too little"
-    return [f"{rule}, with H {curvature}. {way}" for way in ways]
+    reasons = f"{halved} until it gained enough", halved, "The full step gained too little"
+    return [f"{rule}, with H {curvature}. {reason}" for reason in reasons]
 
 
 def _line_search(run: Run) -> list[str]:

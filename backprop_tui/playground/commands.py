@@ -35,7 +35,7 @@ COMMANDS: Mapping[str, Command] = MappingProxyType({
     "next": stepping.next_, "previous": stepping.previous, "act": stepping.act,
     "forward": stepping.forward, "backward": stepping.backward,
     "play": stepping.play, "faster": stepping.faster, "slower": stepping.slower,
-    "lr": tuning.lr, "optimizer": tuning.optimizer, "set": tuning.set_,
+    "lr": tuning.lr, "optimizer": tuning.optimizer, "rule": tuning.rule, "set": tuning.set_,
     "race": tuning.race, "pin": tuning.pin,
     "focus": looking.focus, "zoom": looking.zoom, "log": looking.log, "ghost": looking.ghost,
     "remember": _remember,

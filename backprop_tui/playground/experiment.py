@@ -22,6 +22,7 @@ from backprop_tui.scenario.saved_run import (
     setup_of,
     spelt_out,
 )
+from backprop_tui.training.labels import labels
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.run import Run
@@ -37,10 +38,6 @@ class Rival(NamedTuple):
     pinned: bool = False
     scenario: Scenario | None = None
     """Of a pinned run, which may be of another formula or model than the present one."""
-
-    @property
-    def label(self) -> str:
-        return f"{'pinned ' if self.pinned else ''}{self.run.settings.label()}"
 
 
 class Experiment:
@@ -199,6 +196,13 @@ class Experiment:
     def seek(self, step: int) -> None:
         self.run.seek(step)
         self._keep_pace()
+
+    @property
+    def labels(self) -> list[str]:
+        """For the run and then for each rival: its optimizer and rate, and what else differs."""
+        field = [Rival(self.run), *self.rivals]
+        names = labels(tuple(rival.run.settings for rival in field))
+        return ["pinned " * rival.pinned + name for rival, name in zip(field, names, strict=True)]
 
     def ranking(self) -> list[tuple[int, Rival]]:
         """The run (number 0) and its rivals (from 1): lowest loss first, then fewest steps."""

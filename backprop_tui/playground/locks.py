@@ -10,7 +10,7 @@ LOCKS: Mapping[str, tuple[str, ...]] = MappingProxyType({
     "descent": ("step", "back", "undo", "reset", "restart", "pin", "play"),
     "walk": ("next", "previous", "act", "forward", "backward", "mode", "row", "entry"),
     "rate": ("lr",),
-    "optimizer": ("optimizer", "race"),
+    "optimizer": ("optimizer", "rule", "race"),
     "point": ("move", "nudge", "place"),
     "model": ("formula", "train", "set", "break", "scale"),
 })  # fmt: skip

@@ -22,7 +22,7 @@ from backprop_tui.training.minimum import (
 )
 from backprop_tui.training.packing import listing
 from backprop_tui.training.problem import Problem
-from backprop_tui.training.rates import settling_rate
+from backprop_tui.training.rates import settling_rate, step_work
 from backprop_tui.training.run import Run
 from backprop_tui.training.stalls import ran_far
 from backprop_tui.training.start import is_curve_fit, leads_astray, promising_start
@@ -75,13 +75,13 @@ def choose_rate(experiment: Experiment) -> Iterator[str]:
 def settle(experiment: Experiment, watch: Watcher, each: bool = False) -> Iterator[str]:
     """Descend with the present settings until the run ends, or for as long as is reasonable."""
     run, total = experiment.run, _enough(experiment.run)
-    first, noisy = run.state.step, run.problem.stochastic and run.settings.optimizer.has_rate
+    first, noisy = run.state.step, run.problem.stochastic and not run.settings.optimizer.searches
     unjudged = not (seeks_minimum(run.problem) or "test_loss" in run.metrics or experiment.rivals)
-    if unjudged and run.settings.optimizer.has_rate:
+    if unjudged and not run.settings.optimizer.searches:
         yield from _level_off(experiment, total, watch, each)
     elif _advance(experiment, total, watch, each, settle=True):
         yield from _stopped_early(run)
-        if run.status == "converged" and not run.settings.optimizer.has_rate:
+        if run.status == "converged" and run.settings.optimizer.second_order:
             _polish(experiment, watch)
     elif run.state.step < first + total and _drifts(run):
         yield "No minimum lies this way: the parameters run on, and the loss hardly falls."
@@ -100,7 +100,7 @@ def settle(experiment: Experiment, watch: Watcher, each: bool = False) -> Iterat
 def _standstill(run: Run) -> str:
     """What is known of a run whose steps no longer move it, though it has not converged."""
     nowhere = "It goes nowhere: its steps leave every parameter exactly where it was."
-    if run.settings.optimizer.has_rate:
+    if not run.settings.optimizer.searches:
         return nowhere
     weights, objective = run.state.weights, run.objective
     move = overlooked(objective, weights, run.history.first.weights)
@@ -214,10 +214,12 @@ def _is_one_point(objective: Objective, w: Array) -> bool:
 
 def _enough(run: Run) -> int:
     """How many steps a run may take to settle."""
-    if not run.settings.optimizer.has_rate:
+    if run.settings.optimizer.second_order:
         if is_small_fit(run.problem):
             return _MOST_NEWTON_STEPS
         return min(_MOST_NEWTON_STEPS, max(20, _MOST_WORK // bowl_work(run.problem)))
+    if run.settings.optimizer.searches:
+        return min(_MOST_STEPS, max(20, _MOST_WORK // step_work(run.problem, run.settings)))
     if not seeks_minimum(run.problem):
         return run.problem.most_steps
     if run.problem.stochastic:  # noise never settles
@@ -227,10 +229,11 @@ def _enough(run: Run) -> int:
 
 def _advance(experiment: Experiment, total: int, watch: Watcher, each: bool, settle: bool) -> bool:
     """Returns whether the run came to an end. With `settle`, it also stops if it gets nowhere."""
-    run, newton = experiment.run, not experiment.run.settings.optimizer.has_rate
+    run, newton = experiment.run, experiment.run.settings.optimizer.second_order
     patience = run.problem.patience if settle and not run.settings.patience else None
     stride = 1 if each or newton or patience or run.problem.measure_every else _STRIDE
-    watched = settle and (newton or not run.problem.stochastic) and not experiment.rivals
+    steady = run.settings.optimizer.searches or not run.problem.stochastic
+    watched = settle and steady and not experiment.rivals
     earlier, done = run.state.weights, 0
     ended = settle and run.status != "running"
     watch(0)
@@ -248,7 +251,7 @@ def _advance(experiment: Experiment, total: int, watch: Watcher, each: bool, set
 
 def _runs_off(run: Run) -> bool:
     """Whether newton has long searched among corners, far from where it began."""
-    if run.settings.optimizer.has_rate or run.state.step - run.leg.born < _FAR_NEWTON_STEPS:
+    if not run.settings.optimizer.second_order or run.state.step - run.leg.born < _FAR_NEWTON_STEPS:
         return False
     return ran_far(run.problem, run.state.weights, run.history.first.weights)
 
@@ -256,7 +259,7 @@ def _runs_off(run: Run) -> bool:
 def _drifts(run: Run) -> bool:
     """Whether newton's steps stay as long as ever, and gain next to nothing."""
     states = run.history.latest(4)
-    if run.settings.optimizer.has_rate or len(states) < 4 or states[0].step < run.leg.born:
+    if not run.settings.optimizer.second_order or len(states) < 4 or states[0].step < run.leg.born:
         return False
     moves = [np.subtract(after.weights, before.weights) for before, after in pairwise(states)]
     lengths = [np.abs(move).max() for move in moves]

@@ -8,15 +8,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from backprop_tui.errors import InputError
+from backprop_tui.playground import racing
 from backprop_tui.playground.experiment import MOST_RIVALS
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.overrides import assignments, changed, read_number
-from backprop_tui.scenario.unused import unused
+from backprop_tui.scenario.unused import unused, why_no_rate
 from backprop_tui.text import brief
 from backprop_tui.training.curvature import Curvature
 from backprop_tui.training.marks import RateMarks, Search, bottom_ahead, rate_marks
-from backprop_tui.training.optimizers import Settings
+from backprop_tui.training.optimizers import OPTIMIZERS, Settings
 
 _NOTCHES = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)  # round numbers, near even on a log scale
 _TIMID = 0.0005  # a rate that suits plain descent on a steep loss, but no adaptive optimizer
@@ -61,7 +62,7 @@ def _settings(playground: Playground, **changes: object) -> Settings:
 
 def check_has_rate(settings: Settings) -> None:
     if not settings.optimizer.has_rate:
-        raise InputError(f"{settings.name} has no rate: it finds the length of each step itself.")
+        raise InputError(f"{why_no_rate(settings)}.")
 
 
 def set_rate(playground: Playground, rate: float) -> None:
@@ -103,8 +104,29 @@ def optimizer(playground: Playground, text: str) -> None:
     playground.run.change(_settings(playground, name=text.lower()))
     chosen = playground.run.settings.optimizer
     playground.message = f"{chosen.name}: {chosen.about}."
-    if chosen.lr and (rate := playground.run.settings.rate) < _TIMID:
+    if chosen.lr and chosen.has_rate and (rate := playground.run.settings.rate) < _TIMID:
         playground.message += f" Its steps are about {brief(rate)} long, so raise the rate."
+
+
+def starting_rule(settings: Settings) -> str:
+    """The text from which a rule is typed: the optimizer's own, if it is all there is to it."""
+    return (OPTIMIZERS["sgd"] if settings.optimizer.searches else settings.optimizer).rule
+
+
+def with_rule(playground: Playground, text: str) -> Settings:
+    """The settings under a typed rule. Those that it reads keep the values that they have now."""
+    before, after = playground.run.settings, _settings(playground, rule=text)
+    shared = before.optimizer.defaults.keys() & after.optimizer.defaults.keys()
+    now = before.constants
+    return replace(after, **{key: now[key] for key in shared if now[key] != after.constants[key]})
+
+
+def rule(playground: Playground, text: str) -> None:
+    """`rule w = w - lr*sign(g)`. The run goes on, and the rule's memory starts at 0."""
+    playground.run.change(with_rule(playground, text))
+    memory = playground.run.settings.optimizer.memory
+    remembers = f" It remembers {', '.join(memory)} for each parameter, from 0." * bool(memory)
+    playground.message = f"The run goes on with your rule.{remembers}"
 
 
 def change(playground: Playground, changes: dict[str, object]) -> None:
@@ -147,18 +169,11 @@ def set_(playground: Playground, text: str) -> None:
 
 
 def race(playground: Playground, text: str) -> None:
-    """`race momentum adam:0.1 0.5`: optimizers, rates, or both. Alone, it ends the race."""
-    words = text.lower().replace(", ", " ").split()
+    """`race momentum adam:0.1 0.5 momentum=0.5`: any other settings. Alone, it ends the race."""
+    words = racing.words_of(text)
     if len(words) + sum(rival.pinned for rival in playground.experiment.rivals) > MOST_RIVALS:
         raise InputError(f"a race has at most {MOST_RIVALS} runs beside this one, pinned or not.")
-    entries = []
-    for word in words:
-        name, _, rate = word.partition(":") if word[0].isalpha() else ("", "", word)
-        settings = playground.run.settings
-        chosen = read_number(rate) if rate else settings.rate
-        entries.append(_settings(playground, name=name or settings.name, lr=chosen))
-        if rate:
-            check_has_rate(entries[-1])
+    entries = [racing.entry(playground.run.settings, word) for word in words]
     under_way = playground.run.state.step > 0
     if entries:
         playground.experiment.restart(undoable=under_way)

@@ -258,7 +258,7 @@ def _for_a_target(settings: Settings, own: bool) -> Settings:
     if settings.lr is None:
         adaptive = settings.optimizer.adaptive and settings.name != "adagrad"
         settings = replace(settings, lr=(0.003 if own else 0.01) if adaptive else 0.03)
-    if own and settings.weight_decay is None and settings.name != "adamw":
+    if own and settings.weight_decay is None and "weight_decay" not in settings.optimizer.defaults:
         # Without it, classes that separate cleanly would lower the held-out loss for ever.
         settings = replace(settings, weight_decay=1e-4)
     return settings

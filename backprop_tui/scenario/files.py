@@ -15,6 +15,7 @@ from backprop_tui.scenario.format import FORMAT, Past, Scenario
 from backprop_tui.scenario.typed_toml import convert, parse_toml, read_text
 from backprop_tui.scenario.unused import dotted, refuse_unused, unused
 from backprop_tui.storage import digest
+from backprop_tui.training.optimizers import TYPED
 
 PROGRAM_ENDINGS = (".py", ".txt")
 
@@ -28,7 +29,9 @@ def anchored(scenario: Scenario, folder: Path) -> Scenario:
 
 
 def name_optimizer(tables: dict[str, Any]) -> None:
-    """A network that names no optimizer gets Adam. Only its tables can tell that from sgd."""
+    """With no name, it is the typed rule, or for a network Adam. Only tables tell that from sgd."""
+    if isinstance(own := tables.get("optimizer"), dict) and "rule" in own:
+        own.setdefault("name", TYPED)
     data = tables.get("data")
     fits = "loss" not in tables or (isinstance(data, dict) and data.keys() & {"target", "kind"})
     if (fits or "text" in tables) and "sequence" not in tables:
@@ -110,7 +113,8 @@ def to_tables(scenario: Scenario) -> dict[str, Any]:
     tables: dict[str, Any] = _as_toml(msgspec.to_builtins(scenario, enc_hook=_plain))
     if scenario.data:
         _name_rules(tables, scenario.data.rules)
-    if scenario.has_target or scenario.text:  # where sgd is not the default
+    typed = scenario.optimizer.rule is not None
+    if scenario.has_target or scenario.text or typed:  # where sgd is not the default
         tables["optimizer"] = {"name": scenario.optimizer.name, **tables.get("optimizer", {})}
     return tables
 

@@ -31,6 +31,9 @@ def changed(scenario: Scenario, changes: Mapping[str, object], where: str = "") 
         result = changed(brief, changes, where)
         return replace(result, data=result.data and replace(result.data, columns=columns))
     tables = to_tables(scenario)
+    typed = scenario.optimizer.optimizer.typed
+    if "optimizer.rule" in changes and (typed or changes["optimizer.rule"] is not None):
+        changes = {"optimizer.name": None, **changes}  # a rule takes over, or gives way if unset
     for key, value in changes.items():
         *outer, last = key.split(".")
         table = tables

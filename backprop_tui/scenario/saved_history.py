@@ -62,11 +62,11 @@ def _spaced(length: int, most: int) -> list[int]:
 def work_between(run: Run, first: int, last: int) -> int:
     """What it costs to take these steps again."""
     ends = [*(leg.step for leg in run.legs[1:]), last]
-    # Newton takes gradients over all the rows: some for each parameter, and many at a corner.
+    # A search takes gradients over all the rows: some for each parameter, and many at a corner.
     newton = (50 + len(run.state.weights)) * (1000 if run.problem.stochastic else 1)
     return run.problem.work * sum(
         max(0, min(end, last) - max(leg.step, first))
-        * (1 if leg.settings.optimizer.has_rate else newton)
+        * (newton if leg.settings.optimizer.searches else 1)
         for leg, end in zip(run.legs, ends, strict=True)
     )
 

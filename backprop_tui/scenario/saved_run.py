@@ -124,7 +124,7 @@ def _planned(built: Built, past: Past) -> Run:
         {0: changes[-1].optimizer} | {c.step: c.optimizer for c in changes}
     ).items():
         if not legs or legs[-1].settings != settings:
-            same = legs and legs[-1].settings.name == settings.name
+            same = legs and legs[-1].settings.optimizer == settings.optimizer
             legs.append(Leg(step, settings, legs[-1].born if same else step))
     run = Run(built.problem, legs[0].settings)
     run.legs = legs

@@ -10,7 +10,7 @@ from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.networks.spec import Model
 from backprop_tui.scenario.sequences.spec import Sequence
 from backprop_tui.scenario.text.spec import Text
-from backprop_tui.training.optimizers import OPTIMIZERS
+from backprop_tui.training.optimizers import OPTIMIZERS, Settings
 
 
 def dotted(tables: Mapping[str, Any]) -> list[str]:
@@ -22,14 +22,26 @@ def dotted(tables: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def why_no_rate(settings: Settings) -> str:
+    if settings.optimizer.typed:
+        return "your rule has no rate, as it never reads lr"
+    return f"{settings.name} has no rate, and finds the length of each step itself"
+
+
 def _optimizer(scenario: Scenario) -> Iterator[tuple[str, str]]:
-    settings = scenario.optimizer
+    settings, typed = scenario.optimizer, scenario.optimizer.optimizer.typed
     for row in OPTIMIZERS.values():
         for key in row.defaults.keys() - settings.constants.keys():
-            yield f"optimizer.{key}", f"{settings.name} makes no use of it, as {row.name} does"
+            why = f"{settings.name} makes no use of it, as {row.name} does"
+            yield (
+                f"optimizer.{key}",
+                f"your rule takes no {key} from the settings" if typed else why,
+            )
+    if not typed:
+        yield "optimizer.rule", f"the optimizer is {settings.name}, which has a rule of its own"
     if not settings.optimizer.has_rate:
-        keys = "optimizer.lr optimizer.schedule optimizer.period optimizer.clip"
-        yield keys, f"{settings.name} has no rate, and finds the length of each step itself"
+        keys = "optimizer.lr optimizer.schedule optimizer.period"
+        yield keys + " optimizer.clip" * settings.optimizer.searches, why_no_rate(settings)
     if settings.schedule == "constant":
         yield "optimizer.period", "the rate is constant without an optimizer.schedule"
     if not (scenario.has_target or scenario.sequence or scenario.text) or (

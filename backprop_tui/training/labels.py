@@ -1,6 +1,7 @@
 """Names for runs that are compared with each other, which say what differs."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from backprop_tui.text import brief
 from backprop_tui.training.optimizers import Settings
@@ -46,12 +47,13 @@ def _differences(settings: Settings, field: Sequence[Settings]) -> list[str]:
     return found
 
 
-def labels(field: Sequence[Settings]) -> list[str]:
+@lru_cache(maxsize=2)
+def labels(field: tuple[Settings, ...]) -> tuple[str, ...]:
     """`sgd 0.1` and `adam 0.3`; or, where optimizer and rate are shared, `momentum=0.5`."""
     rates = {(settings.label(3), settings.label(12)) for settings in field}
     digits = 3 if len(rates) == len(dict(rates)) else 12
     names = [settings.label(digits) for settings in field]
     more = [_differences(settings, field) for settings in field]
     if len(set(names)) == 1 and all(more):
-        return [" ".join(words) for words in more]
-    return [" ".join([name, *words]) for name, words in zip(names, more, strict=True)]
+        return tuple(" ".join(words) for words in more)
+    return tuple(" ".join([name, *words]) for name, words in zip(names, more, strict=True))

@@ -42,7 +42,7 @@ def trials(w: Floats, differentiate: Differentiate) -> list[Trial]:
         enough = there <= needed and there < loss
         # A gain too small to show in the loss still shows in the slope.
         if max(abs(there - loss), rate * promise) <= 1e-14 * abs(loss):
-            enough = slopes @ gradient >= (2 * ENOUGH - 1) * promise
+            enough = float(slopes @ gradient) >= (2 * ENOUGH - 1) * promise
         return Trial(rate, there, needed, bool(enough and np.isfinite(there + slopes.sum())))
 
     if not gradient.any():

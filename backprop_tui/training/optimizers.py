@@ -100,6 +100,10 @@ OPTIMIZERS: Mapping[str, Optimizer] = MappingProxyType({row.name: row for row in
         "newton", "heads for the bottom of the bowl that the second derivatives describe",
         "w = w + share*to_bottom", has_rate=False, searches=True, second_order=True,
     ),
+    Optimizer(
+        "line-search", "plain descent that tries several rates at each step",
+        "w = w - best_rate*g", has_rate=False, searches=True,
+    ),
 )})
 
 SCHEDULES: Mapping[str, Callable[[int, int], float]] = MappingProxyType({
@@ -121,7 +125,7 @@ def typed_optimizer(text: str) -> Optimizer:
             return replace(row, name=TYPED, about=about)
     settings = {key: x for key, x in SETTINGS.items() if key in {*rule.reads} - {*rule.memory}}
     lr = 0.01 if _scales_its_steps(rule, settings) else None
-    return Optimizer(TYPED, about, text, rule.memory, settings, lr)
+    return Optimizer(TYPED, about, text, rule.memory, settings, lr, "lr" in rule.reads)
 
 
 def same_rule(one: str, other: str) -> bool:
@@ -181,7 +185,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
             try:
                 typed_optimizer(self.rule)
             except FormulaError as error:
-                raise InputError(f"rule{str(error).removeprefix('formula')}") from None
+                headline = str(error).partition("\n")[0]
+                raise InputError(f"rule{headline.removeprefix('formula')}") from None
         elif self.name == TYPED:
             raise InputError("no rule has been typed. Give one, such as w = w - lr*sign(g).")
         if self.schedule not in SCHEDULES:

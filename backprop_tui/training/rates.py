@@ -36,6 +36,16 @@ class RateSweep(NamedTuple):
     """Whether a sample of the rows stood in for them all."""
 
 
+class RateMap(NamedTuple):
+    """A sweep of the same rates at each of several momenta."""
+
+    optimizer: str
+    key: str
+    """The setting that holds the momentum."""
+    momenta: tuple[float, ...]
+    sweeps: tuple[RateSweep, ...]
+
+
 def settling_rate(run: Run) -> float:
     """A round rate, found by trial, at which plain descent from here goes down at every step.
 
@@ -108,18 +118,40 @@ def lighter(problem: Problem) -> Problem:
 
 def sweep(run: Run, steps: int) -> RateSweep:
     """The loss after `steps` steps from the run's start, at rates from timid to ruinous."""
-    return _sweep(*_question(run), steps)
+    return _sweep(*_question(run, run.settings), steps)
 
 
 def sweeping(run: Run, steps: int) -> Iterator[RateSweep | None]:
     """The same as a long job, which yields None until it has the answer."""
-    yield from _sweeping(*_question(run), steps)
+    yield from _sweeping(*_question(run, run.settings), steps)
 
 
-def _question(run: Run) -> tuple[Problem, bytes, Settings, float, float]:
+def with_momentum(settings: Settings) -> tuple[Settings, str]:
+    """`settings` and the key of their momentum. If they have none, momentum takes their place."""
+    for key in ("momentum", "beta1") if settings.optimizer.has_rate else ():
+        if key in settings.optimizer.defaults:
+            return replace(settings, **{key: None}), key
+    return replace(settings, name="momentum", momentum=None), "momentum"
+
+
+def mapping(run: Run, steps: int) -> Iterator[RateMap | None]:
+    """The loss after `steps` steps by rate and momentum. It yields None until it has the answer."""
+    settings, key = with_momentum(run.settings)
+    problem, start, settings, low, high = _question(run, settings)
+    rows = 20 if problem.scalar and not problem.rows else 10
+    momenta, sweeps = tuple(k / rows for k in range(rows)), []
+    for momentum in momenta:
+        row = replace(settings, **{key: momentum})
+        for found in _sweeping(problem, start, row, low, high, steps, share=3 / rows):
+            sweeps += [found] if found else []
+            yield None
+    yield RateMap(settings.name, key, momenta, tuple(sweeps))
+
+
+def _question(run: Run, settings: Settings) -> tuple[Problem, bytes, Settings, float, float]:
     """The problem, its start and settings, and the powers of ten between which the rates lie."""
     problem, start = run.problem, run.history.first.weights
-    settings = replace(run.settings, lr=None, patience=None)
+    settings = replace(settings, lr=None, patience=None)
     top = 5 * (ceiling(problem, start, settings) or 2)
     high = math.ceil(2 * math.log10(top)) / 2
     low = high - 4
@@ -136,18 +168,25 @@ def _sweep(
 
 
 def _sweeping(
-    problem: Problem, start: bytes, settings: Settings, low: float, high: float, steps: int
+    problem: Problem,
+    start: bytes,
+    settings: Settings,
+    low: float,
+    high: float,
+    steps: int,
+    share: float = 1.0,
 ) -> Iterator[RateSweep | None]:
+    """`share` is that of the usual work which it may take."""
     whole = problem
     size = min(_MOST_RATES, round((high - low) * _RATES_A_DECADE) + 1)
     judge = problem
     if seeks_minimum(problem):
-        if size * steps * problem.work > _SWEEP_WORK:
+        if size * steps * problem.work > share * _SWEEP_WORK:
             problem = lighter(problem)
         judge = problem.sample if problem.rows > 20_000 else problem
-        affordable = _SWEEP_WORK // problem.work
+        affordable = round(share * _SWEEP_WORK) // problem.work
     else:
-        affordable = _MODEL_SWEEP_WORK // problem.work
+        affordable = round(share * _MODEL_SWEEP_WORK) // problem.work
     if size * steps > affordable:
         size = max(9, min(size, affordable // max(1, steps)), min(17, affordable // 10))
         steps = min(steps, max(1, affordable // size))

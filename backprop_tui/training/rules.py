@@ -14,7 +14,7 @@ from typing import NamedTuple
 from backprop_tui.autodiff.graph import Builder, Graph, Term
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language.names import CONSTANTS
-from backprop_tui.language.parse import FormulaError, canonical, has_backward, mentioned, read
+from backprop_tui.language.parse import FormulaError, canonical, mentioned, read
 from backprop_tui.language.program import Program
 
 GIVEN = ("w", "g", "lr", "t", "steepness")
@@ -24,6 +24,8 @@ SETTINGS: Mapping[str, float] = MappingProxyType({
 """What a rule may read without assigning it, and the values that a typed rule starts with."""
 MOST_CHARACTERS, MOST_NODES, MOST_MEMORIES = 2000, 300, 8
 
+_END = "\n;w"
+"""Read after a rule, whose own last line would be taken for a loss, or for a backward pass."""
 _SHARED = frozenset({"lr", "t", "steepness", "clip", *SETTINGS})
 _ALIKE = (
     "A rule treats all the parameters alike, however many there are. It may take their sum, "
@@ -69,9 +71,14 @@ def _program(text: str, given: Collection[str], memory: Collection[str], size: i
     """For one parameter if `size` is 0, or else for a vector of so many."""
     own = (name for name in given if name in memory or name not in _SHARED)
     shapes = dict.fromkeys(own, (size,)) if size else {}
-    program = read(text, given, shapes=shapes)
-    # A last line such as `dw = g` would be taken for a backward pass, and left out.
-    return read(f"{text}\nw", {*given, "w"}, shapes=shapes) if has_backward(text) else program
+    try:
+        return read(text + _END, given, shapes=shapes)
+    except FormulaError as error:
+        raise _within(text, error) from None
+
+
+def _within(text: str, error: FormulaError) -> FormulaError:
+    return FormulaError(error.message, text, min(error.start, len(text)), min(error.end, len(text)))
 
 
 def _trial(text: str, given: Collection[str], memory: Collection[str] = ()) -> Program:
@@ -120,7 +127,10 @@ def read_rule(text: str) -> Rule:
     for pattern, message in _FORBIDDEN:
         if found := re.search(pattern, code):
             raise FormulaError(message, text, *found.span())
-    names = mentioned(f"{text}\nw" if has_backward(text) else text)
+    try:
+        names = mentioned(text + _END)
+    except FormulaError as error:
+        raise _within(text, error) from None
     program = _trial(text, names)
     if len(program.graph.nodes) > MOST_NODES:
         raise FormulaError(f"A rule has at most {MOST_NODES} nodes. Use fewer terms.", text)
@@ -156,7 +166,7 @@ def _update_graph(rule: Rule, before: str, size: int) -> Update:
     builder = Builder()
     known: dict[str, Term] = {}
     values: dict[str, int] = {}
-    for text, names in ((before, mentioned(before) if before else ()), (rule.text, rule.reads)):
+    for text, names in ((before, mentioned(before + _END)), (rule.text, rule.reads)):
         if not text:
             continue
         program = _program(text, names, rule.memory, size)

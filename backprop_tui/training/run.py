@@ -14,8 +14,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from backprop_tui.compile import Function
 from backprop_tui.training.budget import KEY, affords, seeks_minimum
 from backprop_tui.training.history import History, Measure, State
+from backprop_tui.training.line_search import line_search_step
 from backprop_tui.training.minimum import CLOSE, Objective, falls_forever, shortfall
 from backprop_tui.training.optimizers import Settings, init, updater
 from backprop_tui.training.problem import Problem, Vector
@@ -62,9 +64,15 @@ def _array_length(vector: Vector) -> float:
     return sqrt(square)
 
 
-def _newton(objective: Objective, weights: Vector, *unused: object) -> tuple[Vector, tuple[()]]:
-    """Newton's step as an optimizer's update. It reads all the rows, even with mini-batches."""
-    return objective.problem.rounded(objective.newton_step(np.array(weights, float))), ()
+def _search(
+    second_order: bool, objective: Objective, weights: Vector, *unused: object
+) -> tuple[Vector, tuple[()]]:
+    """The update of an optimizer that searches. It reads all the rows, even with mini-batches."""
+    w = np.array(weights, float)
+    ahead = (
+        objective.newton_step(w) if second_order else line_search_step(w, objective.differentiate)
+    )
+    return objective.problem.rounded(ahead), ()
 
 
 class Run:
@@ -99,11 +107,14 @@ class Run:
         self.leg = next(leg for leg in reversed(self.legs) if leg.step <= state.step)
         self._until = next((leg.step for leg in self.legs if leg.step > state.step), -1)
         settings = self.leg.settings
-        self._has_rate = settings.optimizer.has_rate
-        if self._has_rate:
-            self._update = updater(settings, state.weights)
+        optimizer = settings.optimizer
+        self._searches, self._newton = optimizer.searches, optimizer.second_order
+        self._leaps = self._newton or (self._searches and self.problem.stochastic)
+        """Whether a step that changes the loss a lot may still end at the minimum."""
+        if self._searches:
+            self._update: Function = partial(_search, self._newton, self.objective)
         else:
-            self._update = partial(_newton, self.objective)
+            self._update = updater(settings, state.weights)
         self._born = self.leg.born
         self._rate = settings.rate if settings.schedule == "constant" else None
         self._short = _Short(range(0), 0, 0.0, 0.0)
@@ -233,12 +244,13 @@ class Run:
         self._settle()
 
     def change(self, settings: Settings) -> None:
-        """Use `settings` from here on. Another optimizer starts with a fresh memory."""
+        """Use `settings` from here on. Another optimizer, or rule, starts with a fresh memory."""
         step = self.state.step
         self.legs = [leg for leg in self.legs if leg.step < step]
         before = self.legs[-1] if self.legs else None
         if not before or before.settings != settings:
-            born = before.born if before and before.settings.name == settings.name else step
+            same = before and before.settings.optimizer == settings.optimizer
+            born = before.born if before and same else step
             self.legs.append(Leg(step, settings, born))
         self._settle()
 
@@ -251,8 +263,8 @@ class Run:
         if problem:
             twin.problem, twin._gradient, twin._measured = problem, problem.gradient, None
             twin._short, twin._verdict, twin._rest = _Short(range(0), 0, 0.0, 0.0), None, None
-            if not self._has_rate:
-                twin._update = partial(_newton, twin.objective)
+            if self._searches:
+                twin._update = partial(_search, self._newton, twin.objective)
         twin.history, twin._every = History(self.state, self.problem.has_path), 0
         if settings:
             twin.change(settings)
@@ -292,7 +304,7 @@ class Run:
         if (
             moving
             or (state.step in steps and state.steepness and low <= state.weights[parameter] <= high)
-        ) and self._has_rate:
+        ) and not self._leaps:
             return "running"
         if not self._verdict or self._verdict[0] is not state:
             self._verdict = state, self._at_rest() and self._arrived()
@@ -306,7 +318,7 @@ class Run:
 
     def _at_rest(self) -> bool:
         """Whether the next step is as nothing beside the weights, or the way that they came."""
-        if not self._has_rate:  # it never leaves a minimum
+        if self._newton:  # it never leaves a minimum
             return True
         here, there = self.state.weights, self.propose()[0]
         if self._floats:

@@ -19,6 +19,8 @@ class Field(NamedTuple):
     choices: Sequence[str]
     """What the left and right arrows step through, in order. Enter types any other."""
     about: str = ""
+    opens: Callable[[], object] | None = None
+    """What enter opens in place of the form, for a value that one line cannot hold."""
 
     def neighbor(self, by: int) -> str:
         """The next choice. Words go round; numbers stop at the ends."""
@@ -100,6 +102,10 @@ class Form(Dialog):
 
     def action_confirm(self) -> None:
         field = self.field
+        if field.opens:
+            self.action_close()
+            field.opens()
+            return
         advice = f"Such as: {', '.join(field.choices)}" if field.choices else field.about
         assert isinstance(self.app, TerminalApp)
         self.app.open(Prompt(field.label, self.set, field.value, advice))

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from backprop_tui.playground.locks import check_unlocked
-from backprop_tui.playground.state import Playground
-from backprop_tui.playground.tuning import check_has_rate, neighbors
+from backprop_tui.playground.racing import spelt
+from backprop_tui.playground.tuning import check_has_rate, neighbors, starting_rule
 from backprop_tui.text import brief
-from backprop_tui.training.optimizers import OPTIMIZERS, SCHEDULES
+from backprop_tui.training.optimizers import OPTIMIZERS, SCHEDULES, TYPED
+from backprop_tui.training.rules import statements_of
 from backprop_tui.tui.form import Field, Form
 
 if TYPE_CHECKING:
@@ -38,35 +39,51 @@ def ask_rate(app: PlaygroundApp) -> None:
 def ask_race(app: PlaygroundApp) -> None:
     experiment = app.playground.experiment
     racing = [rival.run.settings for rival in experiment.rivals if not rival.pinned]
-    entries = [settings.label(6, ":") for settings in racing]
+    entries = [spelt(experiment.run.settings, settings) for settings in racing]
     usual = [entry for entry in _RACERS if entry.partition(":")[0] != experiment.run.settings.name]
-    advice = "Optimizers, rates, or both, such as: momentum adam:0.1 0.5"
+    advice = "Optimizers, rates or any settings, such as: adam 0.5 momentum=0.5 adam:0.1,beta1=0"
     advice += "\nAn empty line ends the race." * bool(racing)
     app.ask("Race this run against", "race", " ".join(entries or usual[:3]), advice)
 
 
-def _fields(playground: Playground) -> list[Field]:
-    settings = playground.run.settings
+def _edit_rule(app: PlaygroundApp) -> None:
+    from backprop_tui.tui.rule import edit_rule
+
+    edit_rule(app)
+
+
+def _fields(app: PlaygroundApp) -> list[Field]:
+    settings = app.playground.run.settings
+    names = (*OPTIMIZERS, *[TYPED] * (settings.rule is not None))
     values = settings.constants | {"clip": settings.clip or 0}
     values |= {} if settings.schedule == "constant" else {"period": settings.period}
     rates = [brief(rate) for rate in neighbors(settings.rate)]
     about = settings.optimizer.about[0].upper() + settings.optimizer.about[1:]
     fields = [
-        Field("optimizer", settings.name, "optimizer {}", tuple(OPTIMIZERS), f"{about}."),
+        Field("optimizer", settings.name, "optimizer {}", names, f"{about}."),
         Field("lr", brief(settings.rate, 8), "lr {}", rates, "The learning rate."),
         Field("schedule", settings.schedule, "set optimizer.schedule={}", tuple(SCHEDULES),
               "How the rate changes as the run goes on."),
     ]  # fmt: skip
     if not settings.optimizer.has_rate:
-        fields, values = fields[:1], settings.constants
+        fields = fields[:1]
+        values = {key: x for key, x in values.items() if key != "period"}
+    if settings.optimizer.searches:
+        values.pop("clip")
     for key, value in values.items():
         choices, about = _SETTINGS.get(key, ("", ""))
         fields.append(
             Field(key, brief(value, 8), f"set optimizer.{key}={{}}", choices.split(), about)
         )
-    return fields
+    rule = "…" if settings.optimizer.searches else statements_of(starting_rule(settings))[-1]
+    advice = (
+        "Enter edits your rule."
+        if settings.optimizer.typed
+        else "Enter makes this rule yours, to change as you like."
+    )
+    return [*fields, Field("rule", rule, "", (), advice, lambda: _edit_rule(app))]
 
 
 def optimizer(app: PlaygroundApp) -> None:
     check_unlocked(app.playground, "optimizer")
-    app.open(Form("Optimizer", lambda: _fields(app.playground), app.send))
+    app.open(Form("Optimizer", lambda: _fields(app), app.send))

@@ -39,7 +39,10 @@ def _ranking(playground: Playground) -> list[Span]:
         run = rival.run
         result = "diverged" if run.failure else number(run.loss)
         result += f" in {run.state.step:,} steps" if run.status == "converged" else ""
-        spans += [(f"  {place}.\u00a0", Ink.DIM), (_unbroken(rival.label), series(k))]
+        spans += [
+            (f"  {place}.\u00a0", Ink.DIM),
+            (_unbroken(playground.experiment.labels[k]), series(k)),
+        ]
         spans.append(_unbroken(f": {result}"))
     return spans
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from itertools import pairwise
 
-from backprop_tui.playground.experiment import Rival
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import brief
 from backprop_tui.training.budget import KEY, seeks_minimum
@@ -25,7 +24,9 @@ def changes(run: Run) -> list[Rule]:
             rate = f"lr {brief(new.rate, 3)}" if new.rate != old.rate else "settings"
             if rules and leg.step - rules[-1].at < run.state.step / 12:
                 rules.pop()  # a row of key presses is one change
-            rules.append(Rule(leg.step, new.name if new.name != old.name else rate, Ink.PARAMETER))
+            rules.append(
+                Rule(leg.step, new.name if new.optimizer != old.optimizer else rate, Ink.PARAMETER)
+            )
     return rules
 
 
@@ -61,9 +62,9 @@ def draw_losses(
 ) -> Canvas:
     """A run that goes on gets room to grow, so that its axes seldom change."""
     run, rivals = playground.run, playground.experiment.rivals
-    label = Rival(run).label if rivals else ""
-    lines = [loss_series(run, series(0), label, playground.loss)]
-    lines += [loss_series(rival.run, series(k), rival.label) for k, rival in enumerate(rivals, 1)]
+    labels = playground.experiment.labels if rivals else [""]
+    lines = [loss_series(run, series(0), labels[0], playground.loss)]
+    lines += [loss_series(rival.run, series(k), labels[k]) for k, rival in enumerate(rivals, 1)]
     shorts = _short_labels([line.label for line in lines])
     return draw_chart(
         [line._replace(short=short) for line, short in zip(lines, shorts, strict=True)],

@@ -9,7 +9,7 @@ import pytest
 from tests.cli.calling import answer, call, kinds
 
 CASES = Path(__file__).parent.parent / "cases"
-COMMAND_CASES = ["released", "answers", "arrays", "verify"]
+COMMAND_CASES = ["released", "answers", "arrays", "verify", "rules"]
 
 
 def cases(*names):

@@ -11,6 +11,7 @@ from backprop_tui.training.framing import fit_window
 from backprop_tui.training.landscape import Window, lowest
 from backprop_tui.training.minimum import Objective
 from backprop_tui.training.newton import damping
+from backprop_tui.training.optimizers import updater
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.run import Run
 
@@ -30,12 +31,27 @@ class Lower(NamedTuple):
 
 
 def held_back(run: Run) -> bool:
-    """Whether weight decay pulls about as hard as the gradient, so that the loss need not fall."""
+    """Whether weight decay or a typed rule resists the gradient, so that the loss need not fall."""
+    if run.settings.optimizer.typed and _pulled(run):
+        return True
     decay = run.settings.constants.get("weight_decay")
     if not decay:
         return False
     steepness = run.length(whole_gradient(run)[1])
     return steepness < 1.5 * decay * run.length(run.state.weights)
+
+
+@np.errstate(all="ignore")
+def _pulled(run: Run) -> bool:
+    """Whether a typed rule's step depends much on the place itself, as at a bound."""
+    state = run.state
+    origin = run.problem.rounded(np.zeros(len(state.weights)))
+    free = updater(run.settings, origin)(
+        origin, state.gradient, run.memory, run.rate, state.step - run.leg.born + 1, state.steepness
+    )[0]
+    move = np.subtract(run.propose()[0], state.weights)
+    rounding = 4 * np.spacing(np.abs(state.weights))
+    return not (np.abs(move - free) <= np.abs(free) / 2 + rounding).all()
 
 
 def whole_gradient(run: Run) -> tuple[float, Vector]:

@@ -55,7 +55,7 @@ def course(run: Run) -> Note | None:
     if not slopes:
         return None
     here, earlier = np.array(state.weights), run.history.latest(_RESTING_STEPS + 1)
-    way = max(run.length(state.weights), np.linalg.norm(here - run.history.first.weights))
+    way = max(run.length(state.weights), float(np.linalg.norm(here - run.history.first.weights)))
     places = [*(one.weights for one in earlier), run.propose()[0]]
     moved = max(float(np.linalg.norm(here - place)) for place in places)
     if len(slopes) >= _RESTING_STEPS and run.rate and moved <= CLOSE**2 * way:

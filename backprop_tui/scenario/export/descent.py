@@ -110,7 +110,7 @@ def _update(settings: Settings, size: int) -> list[str]:
             )
     results = [values[name] for name in kept]
     order = writer.needed(results)
-    named = {i: name for name, i in reversed(values.items()) if i not in writer.code}
+    named = {i: name for name, i in reversed([*values.items()]) if i not in writer.code}
     last, holders = _last_uses(graph, order, named, results), dict(graph.inputs)
     for i in (i for i in order if i in named):
         if last.get(holders.get(name := named[i], -1), 0) <= i:
@@ -122,7 +122,8 @@ def _update(settings: Settings, size: int) -> list[str]:
     lines += writer.write(order)
     returned = [writer.code[i][0] for i in results]
     if optimizer.typed:  # a value may be the same for all parameters, as in m = t
-        returned = [f"np.full({size}, {text}, float)" for text in returned]
+        lines.insert(1, f"{(length := writer.variable('size'))} = len(w)")
+        returned = [f"np.full({length}, {text}, float)" for text in returned]
     lines.append(f"return [{', '.join(returned)}]")
     head = f"def update({', '.join(variables[name] for name in given)}):"
     return [*writer.definitions.values(), f"{head}\n{indented(lines)}"]

@@ -1,4 +1,4 @@
-"""Two studies beside the trace: the loss against the rate, and the cost of each mode."""
+"""Studies beside the trace: the loss by rate and by momentum, and the cost of each mode."""
 
 import math
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from backprop_tui.explain.steps import Sheet
 from backprop_tui.playground.state import Playground
 from backprop_tui.training.cost import Cost, cost_table, opposite_table, own_operations
-from backprop_tui.training.rates import RateSweep, sweep, sweeping
+from backprop_tui.training.rates import RateMap, RateSweep, mapping, sweep, sweeping, with_momentum
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Rule, Series, draw_chart
 from backprop_tui.views.palette import Ink, Palette, series
@@ -20,9 +20,17 @@ SWEEP_STEPS = 30
 _MODES = ("reverse", "forward", "numeric")
 
 
+def _steps(playground: Playground) -> int:
+    return min(playground.scenario.steps or SWEEP_STEPS, 200)
+
+
+def _has_rate(playground: Playground) -> bool:
+    return playground.run.settings.optimizer.has_rate
+
+
 def _sweep(playground: Playground) -> RateSweep | None:
     """Of as many steps as the scenario names. That of an array program is made between keys."""
-    run, steps = playground.run, min(playground.scenario.steps or SWEEP_STEPS, 200)
+    run, steps = playground.run, _steps(playground)
     if playground.problem.scalar:
         return sweep(run, steps)
     decade = math.floor(math.log10(run.settings.rate or 1))
@@ -51,6 +59,30 @@ def sweep_chart(found: RateSweep, rate: float, width: int, height: int, palette:
         log_x=True, log_y=min(losses, default=0) >= 0, x_range=(found.rates[0], found.rates[-1]),
         rules=[Rule(rate, "now", Ink.PARAMETER)], x_label="rate",
     )  # fmt: skip
+
+
+def _map(playground: Playground) -> RateMap | None:
+    run, settings = playground.run, with_momentum(playground.run.settings)[0]
+    decade = math.floor(math.log10(settings.rate or 1))
+    key = run, replace(settings, lr=None), decade
+    return playground.background.want("sweep map", key, lambda: mapping(run, _steps(playground)))
+
+
+def _map_title(playground: Playground) -> str:
+    if not (found := _map(playground)):
+        return "Loss by rate and momentum"
+    row = found.sweeps[0]
+    return f"{'Sampled loss' if row.sampled else 'Loss'} after {row.steps} steps, as a map"
+
+
+def _draw_map(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+    from backprop_tui.views.program.rate_map import draw_rate_map
+
+    if found := _map(playground):
+        return draw_rate_map(found, playground.run.settings, width, height, palette)
+    canvas = Canvas(width, height)
+    canvas.put(2, height // 2, "Trying each rate and momentum…", Ink.DIM)
+    return canvas
 
 
 def cost_sheet(costs: Sequence[Cost], counted: str, ratio: bool = False) -> Sheet:
@@ -98,6 +130,15 @@ SWEEP = above_slider(
     _sweep_title,
     "A run from the start at each of many rates. The curve ends where runs diverge.",
     _draw_sweep,
+    _has_rate,
+)
+SWEEP_MAP = above_slider(
+    "sweep-map",
+    _map_title,
+    "A run from the start for each rate and momentum, shaded as the landscape is by the loss that "
+    "it reaches. ★ is the lowest, ● is the present setting, and × marks runs that diverge.",
+    _draw_map,
+    _has_rate,
 )
 COST = View(
     "cost", "trace", "Operations for a gradient",

@@ -50,6 +50,15 @@ CASES = {
         name: ("rosenbrock", "set steps=9", "step 3", "lr 0.0005", f"optimizer {name}", "step 6")
         for name in OPTIMIZERS
     },
+    **{
+        rule: ("rosenbrock", "set steps=9 optimizer.clip=9", f"rule {rule}", "step 6")
+        for rule in (
+            "w -= lr*sign(momentum*m + 0.1*g); m = 0.99*m + 0.01*g",
+            "np = w; w += (w - lambda)*(t > 1)/2 - lr*g/norm(g); lambda = np",
+            "w = clip(w - g/(99 + size), -1.1, 2); size = t",
+        )
+    },
+    "a search on batches": ("minibatch", "set steps=3", "optimizer line-search"),
     "taking over": ("rosenbrock", "set steps=9", "optimizer momentum", "step 4", "optimizer adam"),
     "newton on unscaled rows": (FIT, "set steps=2 optimizer.weight_decay=0.1", "optimizer newton"),
     "newton on a network": ("xor", "set steps=2 model.hidden=2", "step 9", "optimizer newton"),
