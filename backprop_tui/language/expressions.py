@@ -75,6 +75,7 @@ class Expressions(Recorder, ABC):
             return both.holding(product(self, left, right))
         (op, plain), a, b = _OPERATORS[sign], left.value, right.value
         if sign in ("==", "!=") and any(x is None or isinstance(x, str | tuple) for x in (a, b)):
+            self.decisive += [x for x in (a, b) if isinstance(x, tuple)]
             return both.holding(plain(a, b))
         if sign == "+" and type(a) in (tuple, str) and type(a) is type(b) and len(a + b) < 1000:
             return both.holding(a + b)
@@ -85,6 +86,8 @@ class Expressions(Recorder, ABC):
                 message = advice.NO_SLOPE[sign]
                 raise Unknown(message, self.text, both.start, both.end) from None
         if isinstance(a, float) and isinstance(b, float) and Size in (type(a), type(b)):
+            if sign not in ("*", "/"):
+                self.decisive += [a, b]
             try:
                 found = plain(a, b)
                 return both.holding(found if isinstance(found, bool) else Size(found))
@@ -182,6 +185,7 @@ class Expressions(Recorder, ABC):
                 bounds.append(None)
             elif part.value is not None:
                 bounds[-1] = self.whole(part, "A bound of a slice")
+        self.decisive += bounds
         found = Piece(slice(*bounds), parts[0].start, parts[-1].end)
         if found.value.step == 0:
             raise self.refuse(found, "The step of a slice cannot be 0.")

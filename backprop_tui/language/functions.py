@@ -76,6 +76,7 @@ def _extreme(op: str, along: str) -> Callable[..., Any]:
             r.elementwise = False
             raise TypeError(f"takes one array, or at least 2 arguments, not {len(xs)}")
         if all(isinstance(x.value, float) for x in xs) and any(type(x.value) is Size for x in xs):
+            r.decisive += [x.value for x in xs]
             return Size({"max": max, "min": min}[op](x.value for x in xs))
         sides = [(x, r.amount(x)) for x in xs]
         if len(xs) <= _MOST_ALIKE:
@@ -238,6 +239,7 @@ def _float(r: Recorder, x: Piece, kind: Piece | None = None) -> Any:
 
 def _int(r: Recorder, x: Piece) -> Size:
     value = r.number(x, "What int rounds")
+    r.decisive.append(value)
     return Size(int(value) if math.isfinite(value) else value)
 
 

@@ -81,6 +81,9 @@ class Program:
     """Whether it says nothing of arrays, so that it works alike on one row and on many."""
     written: frozenset[str] = frozenset()
     """The assignments of plain numbers that were taken for parameters."""
+    decisive: tuple[object, ...] = ()
+    """The plain numbers that reading did more with than multiply and divide. If two numbers of
+    rows give the same ones, no other number of rows can take reading another way."""
 
     @cached_property
     def _unrolled(self) -> tuple[Graph, dict[int, int]]:

@@ -61,6 +61,7 @@ class Reader(Loops):
             {name: moved[i] for name, i in names.items() if i in moved}, tuple(self.masks),
             tuple(moved[i] for i in self.statistics if i in moved), tuple(self.lines),
             frozenset(self.counted & self.sizes.keys()), self.elementwise, frozenset(self.written),
+            tuple(self.decisive),
         )  # fmt: skip
 
     def named_loss(self, last: Piece) -> Piece:

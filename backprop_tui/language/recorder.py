@@ -18,6 +18,7 @@ from backprop_tui.language.values import Piece, Size, Stacked
 from backprop_tui.text import brief, dimensions
 
 _REARRANGING = ("mask", "reshape", "transpose", "part", "broadcast", "copy")
+_SCALING = ("constant", "input", "copy", "multiply", "divide")
 
 
 class Recorder:
@@ -36,6 +37,8 @@ class Recorder:
         """Where each named node comes from, for a shape error to say."""
         self.counted: set[str] = set()
         """The names whose values have served as sizes, axes or positions."""
+        self.decisive: list[object] = []
+        """See `Program.decisive`."""
         self.draws = 0
         self.numpy_random: Any = None
         """What `np.random.seed` began, if the program calls it."""
@@ -218,7 +221,10 @@ class Recorder:
         graph = self.constant(piece, role)
         self.counted.update(node.name for node in graph.nodes)
         self._work += sum(math.prod(node.shape) for node in graph.nodes) // 1000
-        return evaluate(graph, self.sizes)[graph.output]
+        values = evaluate(graph, self.sizes)
+        if not graph.nodes[-1].shape and any(node.op not in _SCALING for node in graph.nodes):
+            self.decisive += [float(np.sum(x)) for x in values]
+        return values[graph.output]
 
     def number(self, piece: Piece, role: str) -> float:
         value = self.known(piece, role)

@@ -140,6 +140,19 @@ class Model:
         return any(node.operands and OPERATIONS[node.op].taken for node, _ in self.nodes)
 
     @cached_property
+    def averages(self) -> bool:
+        """Whether the loss is proved to be a mean over the rows. A sum is not, nor is its root."""
+        if self.scalar or not self.columns:
+            return True
+        from backprop_tui.training.averaging import is_mean_over_rows
+
+        counts = (self.rows, self.rows - 1) if self.rows > 2 else (2, 3)  # one row broadcasts
+        try:
+            return is_mean_over_rows(list(map(self.program, counts)), counts, self.columns)
+        except InputError:
+            return False
+
+    @cached_property
     def gives_chances(self) -> bool:
         """Whether `output` is meant to equal a label of 0 or 1. Otherwise it is a score."""
         graph, at = self.usual.rolled, self.usual.names.get("output", -1)

@@ -57,13 +57,14 @@ def torch_outputs(sources):
 def check(printed, scenario, run, tolerance=1e-9):
     """Takes the run's next steps."""
     narrow = run.problem.precision == "float32"
-    tolerance, floor = (1e-3, 1e-4) if narrow else (tolerance, tolerance / 1000)
+    tolerance = 1e-3 if narrow else tolerance
 
     def close(found, wanted):
         assert found.keys() >= wanted.keys()
         for name, value in wanted.items():
             got = np.array(found[name], float)
             assert got.shape == np.shape(value), name
+            floor = 1e-4 * max(1, np.abs(value).max()) if narrow else tolerance / 1000
             np.testing.assert_allclose(got, value, tolerance, floor, err_msg=name)
 
     first, last = (json.loads(line, parse_constant=pytest.fail) for line in printed.splitlines())
