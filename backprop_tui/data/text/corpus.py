@@ -1,5 +1,6 @@
 """A text, split into a part to train on and a part to hold out, and cut into windows."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,13 +59,19 @@ class Corpus:
 
     def pair_loss(self, rows: Mapping[str, Array]) -> float:
         """The loss of guessing from one character, by how often each followed it in training."""
+        losses = -self._log_chance(*(rows[name].astype(np.intp) for name in "Xy"))
+        return float(np.average(losses, weights=rows.get("real")))
+
+    def pair_scores(self) -> Array:
+        """The log of the chance of each character after each other one, by the same counts."""
+        return self._log_chance(*np.indices((len(self.alphabet.letters),) * 2))
+
+    def _log_chance(self, before: Codes, after: Codes) -> Array:
         (pairs, times, firsts), size = self._pairs, len(self.alphabet.letters)
-        before, after = (rows[name].astype(np.intp).ravel() for name in "Xy")
         at = pairs.searchsorted(before * size + after).clip(max=len(pairs) - 1)
         seen = np.where(pairs[at] == before * size + after, times[at], 0)
         # Each character is followed once more, shared among all, so that no pair is impossible.
-        losses = -np.log((seen + 1 / size) / (firsts[before] + 1))
-        return float(np.average(losses, weights=rows["real"].ravel() if "real" in rows else None))
+        return np.asarray(np.log((seen + 1 / size) / (firsts[before] + 1)))
 
     @cached_property
     def _pairs(self) -> tuple[Codes, Codes, Codes]:
@@ -77,6 +84,11 @@ class Corpus:
         """Those of a list that are trained on."""
         return frozenset(self.train.split("\n")[1:-1] if self.alphabet.listed else ())
 
+    @property
+    def examples(self) -> list[str]:
+        """A few of those, at random."""
+        return self.train[:2000].split("\n")[1:41]
+
     @cached_property
     def repeated(self) -> float:
         """The share of held-out passages of running text that training has too, word for word."""
@@ -85,6 +97,11 @@ class Corpus:
         last = max(0, len(self.held_out) - _PASSAGE)
         places = np.linspace(0, last, _PASSAGES).astype(int)
         return sum(self.held_out[at : at + _PASSAGE] in self.train for at in places) / _PASSAGES
+
+
+def normalized(text: str) -> str:
+    """One kind of line break, and one spelling of a letter with an accent."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def _points(text: str) -> NDArray[np.uint32]:

@@ -1,9 +1,9 @@
 """From a path to the text that a model learns."""
 
-import unicodedata
 from pathlib import Path
 
 from backprop_tui.data.source import FileKind, load
+from backprop_tui.data.text.corpus import normalized
 
 _TEXT = FileKind(
     noun="plain text",
@@ -14,11 +14,6 @@ _TEXT = FileKind(
     save_as="Save it as plain text, in UTF-8.",
     shorten="Give a part of it.",
 )
-
-
-def normalized(text: str) -> str:
-    """One kind of line break, and one spelling of a letter with an accent."""
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def read_file(path: Path) -> tuple[str, list[str]]:

@@ -1,0 +1,45 @@
+"""The keys of a model of text. What they need is loaded when they are pressed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from backprop_tui.tui.action import Action
+from backprop_tui.tui.models import compare, edit
+from backprop_tui.views.catalog import showing
+
+if TYPE_CHECKING:
+    from backprop_tui.tui.app import PlaygroundApp
+
+
+def reads_text(app: PlaygroundApp) -> bool:
+    return app.playground.scenario.text is not None
+
+
+def off_circuit(app: PlaygroundApp) -> bool:
+    """Whether the keys for rows are free, as the circuit is not in view."""
+    return reads_text(app) and showing(app.playground, "graph").name in ("guess", "compare")
+
+
+def _edit(app: PlaygroundApp) -> None:
+    from backprop_tui.playground.text.dials import dials
+
+    edit(app, "Model and text", dials)
+
+
+def _ask_prompt(app: PlaygroundApp) -> None:
+    from backprop_tui.tui.prompting import ask_prompt
+
+    ask_prompt(app)
+
+
+ACTIONS = (
+    Action("T", "Text", "Type a prompt, and see what may come next", _ask_prompt, "type",
+           reads_text),
+    Action("e", "Experiments", "Edit the model and the text", _edit, "edit", reads_text,
+           leads_to="set"),
+    Action("w", "Text", "Show the next held-out passage", "passage next", when=off_circuit),
+    Action("W", "Text", "Show the previous held-out passage", "passage previous", when=off_circuit),
+    Action("C", "Text", "Counted pairs, an LSTM and a transformer side by side",
+           lambda app: compare(app, ["models", "compare"]), "compare", reads_text),
+)  # fmt: skip
