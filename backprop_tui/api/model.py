@@ -43,6 +43,19 @@ class TrainedModel:
             raise InputError(f"chances are for classes, and {found.target} is a number.")
         return dict(zip(found.classes, found.numbers.T, strict=True))
 
+    def sample(
+        self,
+        prompt: str = "",
+        count: int | None = None,
+        temperature: float = 1.0,
+        seed: int = 0,
+        length: int | None = None,
+    ) -> list[str]:
+        """What a model of text writes: ten items of a list, or one passage, after `prompt`."""
+        from backprop_tui.scenario.text.sampling import sample
+
+        return sample(self._trained, prompt, count, temperature, seed, length)
+
     @property
     def coefficients(self) -> dict[str, Value] | None:
         """In the table's own units, for a model with a target and no hidden layer."""

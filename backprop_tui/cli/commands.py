@@ -308,6 +308,34 @@ def predict(rows: Path, chances: bool, as_json: bool, **source: Any) -> None:
     print_predictions(source | {"ignores": f"title {_LOOKS}"}, rows, chances, as_json)
 
 
+@cli.command(
+    epilog=_examples(
+        "run --text names.txt --save names.toml", "sample names.toml --prompt em --count 20"
+    )
+)
+@_source
+@click.option("--prompt", default="", metavar="TEXT", help="How each sample begins.")
+@click.option("--count", type=int, metavar="N", help="By default 10 items, or 1 passage.")
+@click.option(
+    "--length", type=int, metavar="N", help="Characters after the prompt; by default 500."
+)
+@click.option("--temperature", default=1.0, help="Below 1 is tamer, and above it wilder.")
+@_json
+def sample(
+    prompt: str,
+    count: int | None,
+    length: int | None,
+    temperature: float,
+    as_json: bool,
+    **source: Any,
+) -> None:
+    """Print what a trained model of text writes."""
+    from backprop_tui.cli.sampling import print_samples
+
+    source["ignores"] = f"title {_LOOKS}"
+    print_samples(source, prompt, count, length, temperature, as_json)
+
+
 @cli.command(epilog=_examples("cost", "cost --inputs 2 --inputs 50"))
 @click.option("--inputs", "sizes", multiple=True, type=click.IntRange(1), help="A size to count.")
 @_json

@@ -12,6 +12,7 @@ from backprop_tui.playground.locks import LOCKS, check_unlocked
 from backprop_tui.playground.scale import scale
 from backprop_tui.playground.sentence_commands import on_sentences
 from backprop_tui.playground.state import Command, Going, Playground
+from backprop_tui.playground.text_commands import on_text
 
 
 def _remember(playground: Playground, text: str) -> None:
@@ -47,7 +48,8 @@ COMMANDS: Mapping[str, Command] = MappingProxyType({
     "unfold": nodes.unfold, "fold": nodes.fold_, "values": nodes.values,
     **{name: on_sentences(name) for name in ("sentence", "word", "visit")},
     **{name: on_layers(name) for name in ("open", "layer", "break", "repair")},
-    "adjust": on_sentences("adjust", on_layers("adjust")),
+    **{name: on_text(name) for name in ("prompt", "passage", "character", "block", "temperature")},
+    "adjust": on_text("adjust", on_sentences("adjust", on_layers("adjust"))),
     "entry": entry, "entries": entries, "show": show, "example": moving.row,
 })  # fmt: skip
 

@@ -12,7 +12,7 @@ import numpy as np
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.errors import InputError, suggest
-from backprop_tui.explain.diagnoses import KINDS, OF_LAYERS, OF_SENTENCES
+from backprop_tui.explain.diagnoses import KINDS, OF_LAYERS, OF_SENTENCES, OF_TEXT
 from backprop_tui.explain.passes import plain
 from backprop_tui.explain.steps import ACTS
 from backprop_tui.language.names import CONSTANTS
@@ -37,7 +37,7 @@ def _rise(playground: Playground) -> float:
 
 def _noted(playground: Playground, name: str) -> bool:
     kind = name.replace("_", "-")
-    if kind not in (*KINDS, *OF_LAYERS, *OF_SENTENCES):
+    if kind not in (*KINDS, *OF_LAYERS, *OF_SENTENCES, *OF_TEXT):
         raise InputError(f"there is no note {kind}. {suggest(kind, KINDS)}")
     return any(note.kind == kind for note in playground.notes)
 

@@ -21,6 +21,11 @@ def fact(playground: Playground, name: str) -> Value | None:
 
         if (found := facts.fact(playground, name)) is not None:
             return found
+    if playground.scenario.text:
+        from backprop_tui.playground.text.facts import fact as of_text
+
+        if (found := of_text(playground, name)) is not None:
+            return found
     if playground.problem.dataset:
         from backprop_tui.playground.network.facts import fact as of_layers
 

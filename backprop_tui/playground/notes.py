@@ -15,6 +15,10 @@ def notes(playground: Playground) -> list[Note]:
             from backprop_tui.playground.sequence.diagnoses import sequence_notes
 
             return sequence_notes(playground, general)
+        if playground.scenario.text:
+            from backprop_tui.playground.text.notes import text_notes
+
+            return text_notes(playground, general)
         if playground.scenario.has_target:
             from backprop_tui.playground.network.notes import with_network_notes
 

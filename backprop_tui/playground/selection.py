@@ -62,3 +62,11 @@ class Selection:
     """The word of the sentence that is selected."""
     word: int = 0
     """The word of the vocabulary whose neighbors are listed."""
+
+    # Text
+    prompt: str = ""
+    """The user's own, shown in place of a held-out passage. Samples go on from it."""
+    passage: int = 0
+    character: int | None = None
+    """The place at which the next character is guessed; None for the usual one."""
+    temperature: float = 1.0

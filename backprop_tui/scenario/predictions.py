@@ -129,6 +129,8 @@ def _chances(scores: Array, given: bool) -> Array:
 
 
 def predict(trained: Trained, given: Given) -> Predictions:
+    if trained.encoding and trained.encoding.alphabet:
+        raise InputError("this is a model of text, which has no rows to answer. Use sample.")
     how, encoding = _answering(trained), trained.encoding
     if encoding and encoding.target:
         if "y" in how.reads:

@@ -39,7 +39,8 @@ class TextProblem(Problem):
         self, start: Mapping[str, Value] | None = None, columns: Columns | None = None
     ) -> Problem:
         """Characters' numbers are positions, which no other column can stand for."""
-        return TextProblem(self.model, self.corpus, self.point(self.start) | dict(start or {}))
+        start = self.point(self.start) | dict(start or {})
+        return TextProblem(self.model, self.corpus, start).in_precision(self.precision)
 
     @property
     def encoding(self) -> Encoding:

@@ -10,7 +10,7 @@ import numpy as np
 from backprop_tui.playground.nodes import deeper, outward, selected_shape
 from backprop_tui.playground.state import Playground
 from backprop_tui.training.packing import listing
-from backprop_tui.tui import network, sequence
+from backprop_tui.tui import network, sequence, text
 from backprop_tui.tui.action import Action
 
 if TYPE_CHECKING:
@@ -68,29 +68,34 @@ def _has_array(app: PlaygroundApp) -> bool:
     return not app.playground.predicting and bool(selected_shape(app.playground))
 
 
-def _no_sentences(app: PlaygroundApp) -> bool:
-    return not sequence.reads_sentences(app)
+def _no_words(app: PlaygroundApp) -> bool:
+    return not (sequence.reads_sentences(app) or text.reads_text(app))
+
+
+def _has_table(app: PlaygroundApp) -> bool:
+    return app.playground.problem.rows > 0 and _no_words(app)
 
 
 def _has_rows(app: PlaygroundApp) -> bool:
-    return app.playground.problem.rows > 0 and _no_sentences(app)
+    return _has_table(app) or (text.reads_text(app) and not text.off_circuit(app))
 
 
 def _has_dials(app: PlaygroundApp) -> bool:
-    return network.is_preset(app) or sequence.reads_sentences(app)
+    return network.is_preset(app) or sequence.reads_sentences(app) or text.reads_text(app)
 
 
 def _unless(taken: Callable[[PlaygroundApp], bool]) -> Callable[[PlaygroundApp], bool]:
     return lambda app: not taken(app)
 
 
-_on_landscape = _unless(network.off_landscape)
+_on_landscape = _unless(lambda app: network.off_landscape(app) or text.off_landscape(app))
 
 ACTIONS = (
     _look(deeper, "} enter", "Open the selected box or array", "open"),
     _look(outward, "{ backspace", "Close the array, or the group around the selection", "close"),
     Action("V", "The circuit", "Values of the selected array or box", "values", when=_has_array),
     *sequence.ACTIONS,
+    *text.ACTIONS,
     *network.ACTIONS,
     Action(
         "e E",
@@ -145,7 +150,7 @@ ACTIONS = (
         "entries",
         when=lambda app: not app.playground.problem.scalar,
     ),
-    Action("M", "Descent", "Size of the mini-batches", _ask_batch, when=_has_rows),
-    Action("N", "Experiments", "Scale the columns, or unscale them", "scale", when=_has_rows),
-    Action("T", "Experiments", "Choose which inputs are trained", _ask_trained, when=_no_sentences),
+    Action("M", "Descent", "Size of the mini-batches", _ask_batch, when=_has_table),
+    Action("N", "Experiments", "Scale the columns, or unscale them", "scale", when=_has_table),
+    Action("T", "Experiments", "Choose which inputs are trained", _ask_trained, when=_no_words),
 )

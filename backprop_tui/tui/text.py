@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from backprop_tui.tui.action import Action
 from backprop_tui.tui.models import compare, edit
-from backprop_tui.views.catalog import showing
+from backprop_tui.views.catalog import chosen, showing
 
 if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
@@ -19,6 +19,10 @@ def reads_text(app: PlaygroundApp) -> bool:
 def off_circuit(app: PlaygroundApp) -> bool:
     """Whether the keys for rows are free, as the circuit is not in view."""
     return reads_text(app) and showing(app.playground, "graph").name in ("guess", "compare")
+
+
+def off_landscape(app: PlaygroundApp) -> bool:
+    return reads_text(app) and chosen(app.playground, "landscape").name != "landscape"
 
 
 def _edit(app: PlaygroundApp) -> None:

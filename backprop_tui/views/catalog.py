@@ -34,10 +34,20 @@ def _with_words() -> tuple[View, ...]:
     return *more.VIEWS, *(view for view in VIEWS if view is not TRACE)
 
 
+@cache
+def _with_text() -> tuple[View, ...]:
+    from backprop_tui.views.text import catalog as more
+
+    taken = {view.name for view in more.VIEWS}
+    return *more.VIEWS, *(view for view in VIEWS if view.name not in taken)
+
+
 def catalog(playground: Playground) -> tuple[View, ...]:
     """Those that only some models can offer are loaded only for them."""
     if playground.scenario.sequence:
         return _with_words()
+    if playground.scenario.text:
+        return _with_text()
     if playground.scenario.has_target:
         return _with_layers()
     return VIEWS

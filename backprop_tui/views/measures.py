@@ -1,5 +1,7 @@
 """The trace of a model with held-out examples: its loss and its accuracy, on both sets."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from backprop_tui.playground.state import Playground
@@ -61,3 +63,32 @@ def draw_accuracy(playground: Playground, width: int, height: int, palette: Pale
     lines += _measured(playground, "test_accuracy", HELD_OUT_INK, "held-out", 100)
     rules = changes(playground.run)
     return draw_chart(lines, width, height, palette, y_range=(0, 100), rules=rules, x_label="step")
+
+
+def draw_by_layer(
+    playground: Playground,
+    layers: range,
+    values: Sequence[float],
+    gradients: Sequence[float],
+    width: int,
+    height: int,
+    palette: Palette,
+    label: str = "layer",
+) -> Canvas:
+    """The typical size of each layer's values, and of the gradient that comes back to them."""
+    lines = [
+        Series(layers, values, series(0), "value →"),
+        Series(layers, gradients, series(1), "← gradient"),
+    ]
+    if playground.predicting:
+        del lines[1]
+    # At least four powers of ten, so that level sizes look level.
+    sizes = [size for size in (*values, *gradients) if 1e-300 < size < 1e300]
+    span = (
+        10.0 ** np.floor(np.log10(min([*sizes, 1e-3]))),
+        10.0 ** np.ceil(np.log10(max([*sizes, 10]))),
+    )
+    return draw_chart(
+        lines, width, height, palette, log_y=True, x_range=(layers[0], layers[-1]), y_range=span,
+        x_label=label,
+    )  # fmt: skip

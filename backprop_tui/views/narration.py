@@ -99,6 +99,9 @@ def draw_status(playground: Playground, width: int) -> Canvas:
         if not seeks_minimum(playground.problem) and metric in playground.metrics:
             x = canvas.write(x + 2, 0, [(f"{word} ", Ink.DIM), f"{playground.metrics[metric]:.0%}"])
             break
+    if playground.scenario.text:
+        held_out = number(playground.metrics["test_loss"])
+        x = canvas.write(x + 2, 0, [("held-out ", Ink.DIM), held_out])
     if playground.playing:
         state = [(f"▶ {brief(playground.speeds[playground.subject], 6)}/s", Ink.ACTIVE + BOLD)]
     elif run.status == "diverged":

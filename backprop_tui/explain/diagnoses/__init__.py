@@ -26,6 +26,8 @@ OF_LAYERS = (
 """Those that a model with a target can get as well."""
 OF_SENTENCES = ("vanishing", "exploding", "order-blind", "guessing", "shortcut")
 """Those that a program on sentences can get as well."""
+OF_TEXT = ("peeking", "overfitting")
+"""Those that a model of text can get as well."""
 
 
 def diagnose(run: Run, view: View | None = None) -> list[Note]:

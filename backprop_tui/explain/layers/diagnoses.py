@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from backprop_tui.explain.diagnoses.cures import lower_rates, setting
 from backprop_tui.explain.diagnoses.diagnosis import Cure, Diagnosis
+from backprop_tui.explain.diagnoses.overfitting import overfitting
 from backprop_tui.explain.layers.survey import Survey
 from backprop_tui.explain.note import Note
-from backprop_tui.text import brief, count, number
+from backprop_tui.text import count, number
 from backprop_tui.training.run import Run
 from backprop_tui.training.scores import size_of
 
@@ -51,7 +52,7 @@ def network_notes(
     inborn = {"symmetry", "bad-scale"}
     if run.state.step <= 5 and (dials.start != dials.suited_start if dials else not run.state.step):
         inborn.add("exploding")
-    notes = [*causes, *(note for note in general if note.kind not in unsaid), *_overfitting(run)]
+    notes = [*causes, *(note for note in general if note.kind not in unsaid), *overfitting(run)]
     if any(note.kind == "dead-units" for note in notes):  # they are why no gradient passes
         notes.sort(key=lambda note: note.kind == "vanishing")
     return sorted(notes, key=lambda note: (note.kind not in inborn, note.kind not in _TOO_BOLD))
@@ -196,32 +197,3 @@ def _narrow(run: Run, survey: Survey, dials: Dials | None) -> Iterator[Note]:
         wider = ",".join(str(max(8, units)) for units in widths[1:-1])
         cure = setting("Use 8 units.", f"model.hidden=[{wider}] model.repeat=1")
         yield _diagnosis("narrow", text, [cure] if dials else [])
-
-
-def _overfitting(run: Run) -> Iterator[Note]:
-    """Three measures in a row must show it: one may be an accident of the mini-batches."""
-    best, measures = run.history.best, run.history.measures
-    if best is None or len(measures) < 4 or best.step >= measures[-3].step:
-        return
-    lowest, then = best.metrics["test_loss"], best.metrics["train_loss"]
-    margin = max(0.15 * lowest, 0.05 * min(1.0, measures[0].metrics["test_loss"]))
-    if all(
-        m["test_loss"] > max(lowest + margin, 2 * m["train_loss"]) and m["train_loss"] < 0.8 * then
-        for _, m, _ in measures[-3:]
-    ):
-        test, train = (number(run.metrics[key], 2) for key in ("test_loss", "train_loss"))
-        decay = brief(max(0.01, 3 * (run.settings.weight_decay or 0)), 2)
-        back = f"back {run.state.step - best.step}"
-        cures = (
-            setting(f"Use a weight decay of {decay}.", f"optimizer.weight_decay={decay}"),
-            Cure(f"Go back to step {best.step:,}, and stop.", (back,), trains=False),
-        )
-        yield Diagnosis(
-            "overfitting",
-            f"Since step {best.step:,} the held-out loss rose from "
-            f"{number(lowest, 2)} to {test}, and training's fell to {train}.",
-            candidates=lambda: cures,
-            goal=lowest + margin,
-            steps=_TRIAL_STEPS,
-            held_out=True,
-        )

@@ -118,7 +118,7 @@ class LanguageModel:
         size = len(self.alphabet.letters)
         logs = log_chances(self.output(codes)[:, -1])[:, :size]
         noise = np.array([random.gumbel(size=size) for random in randoms])
-        return np.argmax(logs + temperature * noise, axis=1)
+        return np.asarray(np.argmax(logs + temperature * noise, axis=1))
 
     def _rows(
         self, start: Codes, randoms: list[np.random.Generator], length: int, temperature: float

@@ -12,9 +12,10 @@ from backprop_tui.playground.sequence.in_view import has, sentence, table
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.sequences.build import sequence_problem
 from backprop_tui.scenario.sequences.spec import Reader, Sequence
+from backprop_tui.training.following import follow
 from backprop_tui.training.history import Measure
 from backprop_tui.training.problem import Vector
-from backprop_tui.training.run import Leg, Run
+from backprop_tui.training.run import Run
 
 COMPARED: tuple[Reader, ...] = ("rnn", "lstm", "attention")
 
@@ -28,25 +29,6 @@ class Standing(NamedTuple):
     """Of the sentence in view, before any training."""
     now: Reading
     distance: Distance
-
-
-def _legs_before(run: Run, step: int) -> list[Leg]:
-    return [leg for leg in run.legs if leg.step < step]
-
-
-def _follow(follower: Run, leader: Run) -> Iterator[None]:
-    """Bring `follower` to the leader's step, a step at a time, by the same changes of settings."""
-    step = min(follower.state.step, leader.state.step)
-    if _legs_before(follower, step) != _legs_before(leader, step):
-        step = 0
-    if step < follower.state.step:
-        follower.seek(step)
-    while (step := follower.state.step) < leader.state.step:
-        follower.change(_legs_before(leader, step + 1)[-1].settings)
-        follower.step()
-        if follower.failure:
-            return
-        yield
 
 
 class Comparison:
@@ -68,7 +50,7 @@ class Comparison:
                 rival = sequence_problem(replace(self.spec, model=model), self.seed)
                 self.runs[model] = Run(rival, leader.settings)
                 yield
-        followers = {model: _follow(run, leader) for model, run in self.runs.items()}
+        followers = {model: follow(run, leader) for model, run in self.runs.items()}
         while followers:
             for model, steps in list(followers.items()):
                 stepped = next(steps, False) is None

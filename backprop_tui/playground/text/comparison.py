@@ -52,7 +52,9 @@ class Comparison:
         self._judged: dict[str, tuple[Vector, str]] = {}
 
     def _rival(self, model: Writer) -> TextProblem:
-        return text_problem(replace(self.spec, model=model), self.problem.corpus)
+        return text_problem(replace(self.spec, model=model), self.problem.corpus).in_precision(
+            self.problem.precision
+        )
 
     def catch_up(self, leader: Run, typed: str, resting: bool) -> Iterator[None]:
         self.runs[self.own] = leader

@@ -32,7 +32,9 @@ def _copied(playground: Playground) -> float:
 def _looks(playground: Playground) -> Value:
     """For each character, the most attention that any head pays it."""
     shares = now(playground).shares
-    return math.nan if shares is None else shares[:, :, in_view.passage(playground).place].max((0, 1))
+    return (
+        math.nan if shares is None else shares[:, :, in_view.passage(playground).place].max((0, 1))
+    )
 
 
 def _reach(playground: Playground) -> Value:

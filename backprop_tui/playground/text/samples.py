@@ -60,7 +60,9 @@ def finished_samples(playground: Playground, length: int = 200) -> Samples:
 
 def latest_samples(playground: Playground) -> Samples | None:
     """Those that were last shown. This asks for none."""
-    renewal = playground.cached("samples", playground.problem, lambda: _Renewal(playground.run.state))
+    renewal = playground.cached(
+        "samples", playground.problem, lambda: _Renewal(playground.run.state)
+    )
     return renewal.shown
 
 

@@ -15,7 +15,9 @@ _ITEMS, _PASSAGE = 10, 500
 
 def _whole(name: str, value: object, least: int, most: int) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name}: give a whole number from {least} to {most:,}, not {value!r:.40}.")
+        raise InputError(
+            f"{name}: give a whole number from {least} to {most:,}, not {value!r:.40}."
+        )
     return int(value)
 
 

@@ -7,8 +7,8 @@ from backprop_tui.playground.network.layers import survey
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, shorten
-from backprop_tui.views.chart import Series, draw_chart
-from backprop_tui.views.palette import Ink, Palette, series
+from backprop_tui.views.measures import draw_by_layer
+from backprop_tui.views.palette import Ink, Palette
 from backprop_tui.views.sheet import draw_sheet
 
 
@@ -17,22 +17,9 @@ def draw_sizes(playground: Playground, width: int, height: int, palette: Palette
     values, gradients = survey(playground).sizes
     shown = slice(1, -1) if len(values) > 4 else slice(None)
     layers = range(len(values))[shown]
-    lines = [
-        Series(layers, values[shown], series(0), "value →"),
-        Series(layers, gradients[shown], series(1), "← gradient"),
-    ]
-    if playground.predicting:
-        del lines[1]
-    # At least four powers of ten, so that level sizes look level.
-    sizes = [size for size in (*values[shown], *gradients[shown]) if 1e-300 < size < 1e300]
-    span = (
-        10.0 ** np.floor(np.log10(min([*sizes, 1e-3]))),
-        10.0 ** np.ceil(np.log10(max([*sizes, 10]))),
+    return draw_by_layer(
+        playground, layers, values[shown], gradients[shown], width, height, palette
     )
-    return draw_chart(
-        lines, width, height, palette, log_y=True, x_range=(layers[0], layers[-1]), y_range=span,
-        x_label="layer",
-    )  # fmt: skip
 
 
 def draw_collapse(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:

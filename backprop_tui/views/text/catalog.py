@@ -4,7 +4,7 @@ from backprop_tui.explain.text.guess import has_blocks
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.text.in_view import now, writes
 from backprop_tui.views.canvas import Canvas
-from backprop_tui.views.measures import draw_sizes, draw_trace, trace_title
+from backprop_tui.views.measures import draw_by_layer, draw_trace, trace_title
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.program.graph import CIRCUIT
 from backprop_tui.views.text.heads import HEADS
@@ -17,7 +17,7 @@ from backprop_tui.views.trace import above_slider
 def _draw_sizes(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     values, gradients = now(playground).sizes
     layers = range(len(values))
-    return draw_sizes(playground, layers, values, gradients, width, height, palette, "block")
+    return draw_by_layer(playground, layers, values, gradients, width, height, palette, "block")
 
 
 TRACE = above_slider(

@@ -12,7 +12,7 @@ from backprop_tui.playground.text.in_view import Passage, now, passage, text_pro
 from backprop_tui.views.bar import bar
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.glyphs import cell_len
-from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, shade
+from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, series, shade
 from backprop_tui.views.text.characters import percent, sign
 from backprop_tui.views.view import View
 
@@ -64,7 +64,7 @@ def _draw_shares(
         elif size == _NUMBERED:
             text = f"{100 * share:.0f}" if share >= 0.005 else "·"
             look = Ink.FAINT if share < 0.005 else ink + BOLD * (share == largest)
-            level = min(_LEVELS, int(np.sqrt(share) * (_LEVELS + 0.5)))
+            level = min(_LEVELS, int(share * _LEVELS + 0.5))
             paper = shade(_LEVELS + level) if shaded and level else None
             canvas.put(x, y, f"{text:>3} ", look, paper)
         else:
@@ -99,7 +99,7 @@ def _draw_chances(canvas: Canvas, playground: Playground, left: int) -> None:
         order[-1:] = [numbers.target]
     canvas.put(left, 0, "next", Ink.DIM)
     if known and canvas.width - left > 18:
-        canvas.write(canvas.width - 8, 0, [("✓", Ink.GOOD), (" truly", Ink.DIM)])
+        canvas.write(canvas.width - 7, 0, [("✓", Ink.GOOD), (" true", Ink.DIM)])
     for y, code in enumerate(order, 1):
         chance, true = float(numbers.chances[code]), known and code == numbers.target
         canvas.put(left, y, sign(letters[code]), Ink.STRONG)
@@ -123,7 +123,7 @@ def _draw(playground: Playground, width: int, height: int, palette: Palette) -> 
     y = len(rows) + 1
     if numbers.reach is not None and not playground.predicting:
         canvas.put(1, y, "gradient", Ink.DIM)
-        _draw_shares(canvas, y, columns, numbers.reach[seen], Ink.NEGATIVE, palette)
+        _draw_shares(canvas, y, columns, numbers.reach[seen], series(1), palette)
     if len(rows) < blocks * heads and blocks > 1:
         canvas.write(1, y + 1, [("↑↓", Ink.ACTIVE + BOLD), (" the other blocks", Ink.DIM)])
     for y in range(height):

@@ -28,7 +28,7 @@ def _draw_items(canvas: Canvas, playground: Playground, found: Samples) -> None:
             canvas.put(x, y, *(("✓", Ink.GOOD) if good else ("✗", Ink.BAD)))
         elif found.finished and not good:
             canvas.put(x, y, "=", Ink.FAINT)
-        text = shorten(item, pitch - 3 + ruled)
+        text = shorten(item, pitch - 3)
         canvas.put(x + 2, y, text, Ink.TEXT if good else Ink.DIM)
         canvas.put(x + 2, y, chop(text, cell_len(found.prompt)), Ink.ACTIVE)
 

@@ -36,7 +36,9 @@ def _draw_table(playground: Playground, width: int, height: int, palette: Palett
         steps = "" if standing.step is None else f"{standing.step:,}"
         canvas.put(_WEIGHTS, y, f"{standing.parameters:>9,}{steps:>8}")
         canvas.put(_LOSS, y, number(standing.loss), Ink.STRONG)
-        canvas.put(_LOSS + 6, y, bar(min(standing.loss, guessing), guessing, width - _LOSS - 7), ink)
+        canvas.put(
+            _LOSS + 6, y, bar(min(standing.loss, guessing), guessing, width - _LOSS - 7), ink
+        )
         if spaced:
             written = "  ".join(standing.samples).replace("\n", "↵")
             canvas.put(3, y + 1, shorten(written, width - 4), Ink.TEXT)
