@@ -24,7 +24,7 @@ from backprop_tui.scenario.format import Scenario, array_of
 from backprop_tui.scenario.library import chooses_optimizer, load, locate, own_file
 from backprop_tui.scenario.overrides import changed
 from backprop_tui.scenario.trained import saved_in, trained_by
-from backprop_tui.scenario.unused import dotted, is_under, refuse_unused
+from backprop_tui.scenario.unused import dotted, refuse_unused
 from backprop_tui.training.run import Status
 
 
@@ -41,7 +41,7 @@ class Descent:
         self, scenario: Scenario, optimizer_given: bool = True, source: Path | None = None
     ) -> None:
         self._source = source
-        self._optimizer_given = optimizer_given or scenario.loss is None
+        self._optimizer_given = optimizer_given
         self._playground = Playground(scenario)
         self._take_up_run()
 
@@ -139,7 +139,7 @@ def descent_of(
     scenario = changed(scenario, changes)
     keys = dotted({key: x for key, x in changes.items() if x is not None})
     refuse_unused(scenario, keys)
-    return Descent(scenario, chosen or any(is_under(key, "optimizer") for key in keys), source)
+    return Descent(scenario, chosen or any(map(settling.says_how, keys)), source)
 
 
 def open_scenario(source: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Descent:

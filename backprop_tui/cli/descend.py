@@ -11,7 +11,15 @@ from backprop_tui.cli.results import notes_json, show_notes, show_values
 from backprop_tui.cli.source import playground_from
 from backprop_tui.data.dataset import Dataset
 from backprop_tui.playground.commands import perform
-from backprop_tui.playground.settling import arrive, choose_rate, choose_start, settle, take
+from backprop_tui.playground.settling import (
+    arrive,
+    choose_rate,
+    choose_start,
+    is_regression,
+    says_how,
+    settle,
+    take,
+)
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.trials import notes_with_cure
 from backprop_tui.playground.tuning import check_has_rate
@@ -30,10 +38,11 @@ _MOST_SHOWN = 50
 
 def _nothing_chosen(playground: Playground, source: Mapping[str, Any]) -> bool:
     """Whether it seeks a minimum, and neither an option nor its file says how to descend."""
-    keys = [word.partition("=")[0].strip().partition(".")[0] for word in source["sets"]]
-    if source["optimizer"] or playground.experiment.rate_given or "optimizer" in keys:
+    keys = [word.partition("=")[0].strip() for word in source["sets"]]
+    if source["optimizer"] or playground.experiment.rate_given or any(map(says_how, keys)):
         return False
     plain = seeks_minimum(playground.problem) and playground.run.settings.name == "sgd"
+    plain = plain or is_regression(playground.experiment)
     return plain and not (source["source"] and chooses_optimizer(source["source"]))
 
 

@@ -92,20 +92,30 @@ class NewRows:
             )
 
     def inputs(self, encoding: Encoding) -> Array:
-        """A network's `X`. As in training, a missing number is the mean."""
+        """A network's `X`. As in training, a missing number is the mean. An empty row is NaN."""
         check_size(self.table.rows, len(encoding.inputs))
         readings: list[Reading] = [*encoding.numbers, *encoding.categories]
         columns = {reading.column: self.cells(reading) for reading in readings}
         if any(cells.ndim > 1 for cells in columns.values()):
             raise InputError("rows: each column must have one value for each row.")
+        blank = [x == "" if x.dtype == object else np.isnan(x) for x in columns.values()]
+        if (empty := np.all(blank, axis=0)).any():
+            self.notices.append(f"There is no input in {self._where(empty)}, and so no answer.")
         for category in encoding.categories:
-            self._unseen(category, columns[category.column], "that column is left out")
+            cells = np.where(empty, category.values[0], columns[category.column])
+            self._unseen(category, cells, "that column is left out")
+        self._check_numbers(encoding, columns, ~empty)
+        inputs = encode(encoding, columns)
+        inputs[empty] = np.nan
+        return inputs
+
+    def _check_numbers(self, encoding: Encoding, columns: Mapping[str, Cells], used: Any) -> None:
         numbers = {number: columns[number.column] for number in encoding.numbers}
-        gaps = {number.column: np.isnan(x) for number, x in numbers.items()}
+        gaps = {number.column: np.isnan(x) & used for number, x in numbers.items()}
         if encoding.picture:
             self._tell(gaps, "{names}: a pixel is missing in {rows}, and is taken as blank.")
             self._compare_pixels(encoding.numbers[0], list(numbers.values()))
-            return encode(encoding, columns)
+            return
         self._tell(gaps, "{names}: a number is missing in {rows}, and is the training rows' mean.")
         far = {n.column: np.abs(x - n.mean) > _FAR * n.spread for n, x in numbers.items()}
         self._tell(
@@ -113,7 +123,6 @@ class NewRows:
             f"{{names}}: in {{rows}}, a number is over {_FAR} spreads from the training rows' "
             "mean, so the answer is a guess. Check its unit.",
         )
-        return encode(encoding, columns)
 
     def _compare_pixels(self, scale: Number, pixels: Sequence[Array]) -> None:
         """Pixels from 0 to 1 would all look blank to a model of pixels from 0 to 255."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.playground.experiment import Experiment
 from backprop_tui.playground.state import Playground
+from backprop_tui.scenario.coefficients import is_linear
 from backprop_tui.text import brief, count
 from backprop_tui.training.budget import COMMAND, bowl_work, is_small_fit, seeks_minimum
 from backprop_tui.training.curvature import estimate
@@ -24,7 +25,7 @@ from backprop_tui.training.packing import listing
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.rates import settling_rate, step_work
 from backprop_tui.training.run import Run
-from backprop_tui.training.stalls import ran_far
+from backprop_tui.training.stalls import has_corners, ran_far
 from backprop_tui.training.start import is_curve_fit, leads_astray, promising_start
 
 Watcher = Callable[[float], None]
@@ -35,6 +36,7 @@ _MOST_STEPS, _MOST_WORK = 100_000, 400_000_000  # work as a problem counts it: s
 _MOST_NEWTON_STEPS, _FAR_NEWTON_STEPS = 500, 40
 _PLAIN_STEPS, _PLAIN_WORK = 1000, 10_000_000
 """What plain descent is given before newton takes over."""
+_ROWS_A_WEIGHT = 5
 
 
 def take(experiment: Experiment, steps: int, watch: Watcher, each: bool = False) -> Iterator[str]:
@@ -142,9 +144,33 @@ def _suits_newton(problem: Problem) -> TypeGuard[Problem]:
     return not problem.model.looping or bowl_work(problem) <= COMMAND // 10
 
 
+def says_how(key: str) -> bool:
+    """Whether a scenario's key says how to descend. Weight decay says only what is minimized."""
+    return key.partition(".")[0] == "optimizer" and key != "optimizer.weight_decay"
+
+
+def is_regression(experiment: Experiment) -> bool:
+    """Whether it has a target and no hidden layer, and rows enough to need no early stopping.
+
+    Where inputs go together, noisy steps would end far from its true coefficients.
+    """
+    problem = experiment.problem
+    if not problem.dataset or problem.rows < _ROWS_A_WEIGHT * len(problem.start):
+        return False
+    smooth = not (has_corners(problem) or problem.model.dropping)
+    return smooth and bowl_work(problem) <= COMMAND // 10 and is_linear(problem.model)
+
+
 def arrive(experiment: Experiment, watch: Watcher, each: bool = False) -> Iterator[str]:
     """For a loss whose optimizer nobody chose: plain descent, and newton if that falls short."""
     run, problem = experiment.run, experiment.problem
+    if is_regression(experiment):
+        run.change(replace(run.settings, name="newton"))
+        experiment.notices.append(
+            "With no hidden layer there is one best fit, so newton takes over, and finds it on "
+            "all the training rows."
+        )
+        yield experiment.notices[-1]
     if not _suits_newton(problem):
         yield from settle(experiment, watch, each)
         return

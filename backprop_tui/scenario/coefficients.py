@@ -7,6 +7,7 @@ from backprop_tui.data.encoding import scaling
 from backprop_tui.data.spec import feature_names
 from backprop_tui.language.program import Program
 from backprop_tui.scenario.trained import Trained
+from backprop_tui.training.model import Model
 from backprop_tui.training.scaling import Shift
 
 _MOST_INPUTS = 2_000
@@ -34,6 +35,11 @@ def _linear_part(program: Program, classifies: bool) -> int | None:
     return output if output in moving else None
 
 
+def is_linear(model: Model, classifies: bool = True) -> bool:
+    named = "output" in model.usual.names
+    return named and _linear_part(model.inference(model.rows), classifies) is not None
+
+
 def coefficients(trained: Trained) -> dict[str, Value] | None:
     """The answer is `intercept` plus each of the others times its input.
 
@@ -41,10 +47,10 @@ def coefficients(trained: Trained) -> dict[str, Value] | None:
     A category's values are measured from its first. None for a model that is not linear.
     """
     model, encoding = trained.model, trained.encoding
-    if not (encoding and encoding.target and "output" in model.usual.names):
+    if not (encoding and encoding.target):
         return None
     size, classifies = len(encoding.inputs), bool(encoding.classes)
-    if size > _MOST_INPUTS or _linear_part(model.inference(model.rows), classifies) is None:
+    if size > _MOST_INPUTS or not is_linear(model, classifies):
         return None
     program = model.inference(size + 1)
     node = _linear_part(program, classifies) or 0

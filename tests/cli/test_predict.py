@@ -83,6 +83,9 @@ def test_what_is_odd_in_new_rows_is_named(folder):
     assert 'never saw east in "town", so in 1 row (line 2)' in said(result)
     assert "size: a number is missing in 1 row (line 3)" in said(result)
     assert "size: in 1 row (line 4), a number is over 10 spreads" in said(result)
+    result = predicted(folder, size=["-", 90], town=["", "west"], age=["", 2])
+    assert result["predictions"][0] is None
+    assert said(result) == "There is no input in 1 row (line 2), and so no answer."
     assert "needs the column age, and these rows have size, town" in refusal(
         folder, size=[1, 2], town=["west"] * 2
     )
@@ -236,3 +239,15 @@ def test_a_program_on_arrays_answers_for_arrays():
     assert model.predict(np.eye(3)) == pytest.approx([1, 2, 3])
     with pytest.raises(InputError, match="must be a vector of 3"):
         model.predict(np.eye(2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_inputs_that_go_together_get_the_coefficients_of_least_squares(folder, seed):
+    random = np.random.default_rng(seed)
+    rooms = SIZE / 30 + random.normal(0, 0.2, 120)
+    price = 3000 * SIZE - 8000 * rooms + random.normal(0, 15_000, 120)
+    options = "--target price --set model.hidden=[] --set data.held_out=0"
+    options += " --set optimizer.weight_decay=0"
+    found = saved(folder, options, size=SIZE, rooms=rooms, price=price)["coefficients"]
+    expected = np.linalg.lstsq(np.column_stack([np.ones(120), SIZE, rooms]), price)[0]
+    assert list(found.values()) == pytest.approx(expected, rel=1e-6)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from backprop_tui.data.source import Source
 from backprop_tui.data.spec import Rules
@@ -143,7 +144,7 @@ def _usual(widths: Iterable[int]) -> int:
 
 def _find_separator(lines: list[str], name: str) -> str:
     """The one that makes the most rows of one width, and the most numbers in them."""
-    best, best_score = ONE_COLUMN, 0.0
+    best, best_score, best_rows = ONE_COLUMN, 0.0, 0
     for separator in "\t;|, ":
         if not any(separator in line for line in lines) or (separator == " " and best_score):
             continue
@@ -156,9 +157,16 @@ def _find_separator(lines: list[str], name: str) -> str:
         numbers = sum(len(row.numbers) / len(row.filled) for row in even)
         if _is_rare(rows, wide) or _splits_numbers(rows, separator, numbers / len(even)):
             continue
+        if separator == "," and len(even) <= best_rows and all(map(_cuts_decimals, even)):
+            continue
         if (score := len(even) + numbers) > best_score:
-            best, best_score = separator, score
+            best, best_score, best_rows = separator, score, len(even)
     return best
+
+
+def _cuts_decimals(row: Row) -> bool:
+    """Whether each cut lies between digits. Each half of 1,5 would count as a number."""
+    return all(a[-1:].isdigit() and b[:1].isdigit() for a, b in pairwise(row.cells))
 
 
 def _has_blanks(lines: list[str], separator: str, name: str) -> bool:

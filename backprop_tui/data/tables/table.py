@@ -185,7 +185,7 @@ class Table:
         texts = self.texts(column)
         values = years(texts.tolist(), pattern)
         if (unread := np.isnan(values) & (texts != "")).any():
-            example = date(2024, 12, 31).strftime(pattern) or "23:59"
+            example = date(2024, 12, 31).strftime(pattern).replace(" ", "-") or "23:59"
             raise self._refusal(column, int(unread.argmax()), f"is not a date such as {example}.")
         return values
 

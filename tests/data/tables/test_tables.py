@@ -308,3 +308,16 @@ def test_two_labels_are_0_and_1(read):
 def test_two_units_in_a_column_are_not_numbers(read):
     with pytest.raises(InputError, match="not a number"):
         numeric_columns(read("x,y\n1 kg,1\n2 lb,2\n3 kg,3\n"), ["x"])
+
+
+@pytest.mark.parametrize("separator", [";", "\t", "|"])
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("words", [1, 3])
+def test_one_column_of_decimal_commas_among_words_is_not_cut_at_them(
+    read, separator, header, words
+):
+    rows = [["size", *"abc"[:words]]] * header
+    rows += [[f"{k},5", *["north"] * words] for k in range(9)]
+    table = read("".join(separator.join(row) + "\n" for row in rows))
+    assert len(table.names) == 1 + words
+    assert table.numbers(table.names[0]).tolist() == [k + 0.5 for k in range(9)]
