@@ -16,6 +16,9 @@ SLOPES = (
     ("max(a, b)", "1 for the larger of the two, and 0 for the other."),
     ("p = sigmoid(z)", "p × (1 − p)."),
     ("exp(a), log(a)", "exp(a), and 1 / a."),
+    ("Z = X @ W", "∂W = Xᵀ @ ∂Z, and ∂X = ∂Z @ Wᵀ."),
+    ("broadcast, sum", "A copy going forward is a sum going back, and a sum is a copy."),
+    ("softmax loss", "For its scores: the chances, less the one-hot label."),
 )
 
 GLOSSARY = (
@@ -53,6 +56,12 @@ GLOSSARY = (
     ("epoch", "As many steps as it takes to see every row once."),
     ("momentum", "An optimizer that keeps a share of its last step."),
     ("Adam", "Momentum, with each parameter's step scaled by its recent gradients."),
+    ("vector, matrix", "A list of numbers, and a table. The shape 2×3 is 2 rows and 3 columns."),
+    ("dot product @", "Multiply two vectors pair by pair, and add. It is large where they match."),
+    ("matrix product", "Each row of the left matrix, dot each column of the right."),
+    ("transpose ᵀ", "A matrix with its rows as columns. It is typed .T."),
+    ("broadcast", "To use a smaller array again for every row, or column, of a larger one."),
+    ("one-hot", "A vector of zeros, with a 1 in the place of one class or word."),
     ("unit", "A neuron: it multiplies its inputs by weights, adds a bias, and bends the sum."),
     ("layer", "Several units that read the same inputs."),
     ("activation", "The bend that a unit applies, and also the value that results."),
@@ -63,10 +72,12 @@ GLOSSARY = (
     ("overfit", "To fit the training rows better while the held-out rows get worse."),
     ("weight decay", "A pull on every weight toward 0, at each step."),
     ("dropout", "Setting a random share of the hidden values to 0, in training only."),
+    ("residual path", "A wire around a layer, so that the layer only adds to its input."),
     ("embedding", "A trained vector of numbers that stands for a word."),
     ("state", "What a recurrent network carries from one word to the next."),
     ("clipping", "Shortening a gradient that is longer than a set limit."),
     ("gate", "A learned share, from 0 to 1, of how much to keep or let through."),
     ("softmax", "Turns scores into shares that add up to 1."),
+    ("query, key", "What one word looks for, and what another has. Their dot product is a score."),
     ("attention", "A weighted mean of all the words, with weights that are learned."),
 )
