@@ -94,14 +94,19 @@ def scenario_from(
         raise InputError("--target: the name is empty. Give the name of a column.")
     if source and loss is not None:
         raise InputError("give a scenario or --loss, not both. A formula needs quotes around it.")
-    if not source and data and loss is None and not target:
+    pictures = assignments(options["sets"]).get("data.picture")
+    if not source and data and loss is None and not (target or pictures):
         raise InputError("--data needs --target COLUMN for a network, or --loss for a formula.")
     if not source and target and not data:
         raise InputError("--target needs --data FILE.csv.")
     if not source and loss is None and not (data or text) and not (source := default):
         raise InputError("give a scenario, such as bowl, or --loss FORMULA. `list` names them all.")
     path = locate(source) if source else None
-    title = "Your formula" if loss is not None else f"{target} from {Path(data or '').name}"
+    title = (
+        "Your formula"
+        if loss is not None
+        else f"{target or 'Pictures'} from {Path(data or '').name}"
+    )
     blank = from_tables(
         {"title": title} if loss is None or target else {"title": title, "loss": ""}
     )

@@ -60,7 +60,9 @@ class NoLoss(InputError):
 
 def build(scenario: Scenario, progress: Progress | None = None) -> Built:
     scenario, problem, notices = _of_its_kind(scenario, progress)
-    if scenario.precision is None and scenario.text and not scenario.run:
+    model, data = scenario.model, scenario.data
+    large = scenario.text or (data and data.pictured) or (model and model.filters)
+    if scenario.precision is None and large and not scenario.run:
         scenario = replace(scenario, precision="float32")
     if scenario.precision == "float32" and problem.scalar:
         notices = [*notices, "A formula of single numbers is computed in float64."]
@@ -91,7 +93,7 @@ def _network(scenario: Scenario, data: Data, progress: Progress | None) -> Built
     assert rows.dataset
     given = _checked(scenario.parameters, "parameters"), _checked(scenario.inputs, "inputs")
     problem = preset_problem(scenario, rows.dataset, _batch(data, rows), *given)
-    scenario = replace(scenario, optimizer=_for_a_target(scenario.optimizer, own=not data.kind))
+    scenario = replace(scenario, optimizer=_for_a_target(scenario.optimizer, own=_is_own(data)))
     chosen = [] if data.kind else [described(scenario, problem)]
     return Built(scenario, problem, [*rows.notices, *chosen, *_sampling(problem)])
 
@@ -221,7 +223,7 @@ def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | Non
         raise NoLoss(Built(scenario, problem, notices), problem.result_shape)
     settings = scenario.optimizer
     if rows.dataset:
-        settings = _for_a_target(settings, own=data.kind is None)
+        settings = _for_a_target(settings, own=_is_own(data))
         notices += _sampling(problem)
     elif settings.lr is None:
         settings = replace(settings, lr=settings.optimizer.lr or safe_rate(problem, settings))
@@ -251,6 +253,11 @@ def _on_text(scenario: Scenario, spec: Text) -> Built:
         adaptive = settings.optimizer.adaptive and settings.name != "adagrad"
         scenario = replace(scenario, optimizer=replace(settings, lr=0.003 if adaptive else 0.1))
     return Built(scenario, problem, described(spec, version, problem) if spec.file else [])
+
+
+def _is_own(data: Data) -> bool:
+    """Generated pictures are as hard as a table of one's own, and take the same defaults."""
+    return data.kind is None or data.pictured
 
 
 def _for_a_target(settings: Settings, own: bool) -> Settings:
@@ -307,6 +314,8 @@ def _dataset(
 ) -> tuple[Dataset, list[str]]:
     if sum(map(bool, (data.kind, table, data.columns))) != 1:
         raise InputError('data: give one of file, columns and kind, such as kind = "xor".')
+    if data.picture and data.features:
+        raise InputError("data.features: the inputs of a picture are its pixels alone.")
     if data.kind is None:
         from backprop_tui.data.tabular import from_table
 
@@ -315,7 +324,8 @@ def _dataset(
         raise InputError("data: target, task and ignore are for tables, not for a generated set.")
     from backprop_tui.data.generated import generate
 
-    return generate(data.kind, data.size, data.noise, data.share_held_out, data.features, seed), []
+    share = data.share_held_out
+    return generate(data.kind, data.size, data.noise, share, data.features, seed, data.picture), []
 
 
 def _scaling(problem: Problem, names: tuple[str, ...], saved: Encoding | None) -> Scaling:

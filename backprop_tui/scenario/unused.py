@@ -59,11 +59,17 @@ def _model(scenario: Scenario) -> Iterator[tuple[str, str]]:
         return
     for table in ("parameters", "inputs"):
         for name in getattr(scenario, table):
-            if not re.fullmatch(r"(W|b|gain|shift)\d+", name):
+            if not re.fullmatch(r"(W|b|K|c|gain|shift)\d+", name):
                 yield f"{table}.{name}", "a network's parameters are W1, b1, W2 and so on"
     if not data.kind:
         yield "data.size data.noise", "it is for a generated set, and not for a table"
-    if model.hidden == ():
+    convolves = data.pictured if model.filters is None else bool(model.filters)
+    if not convolves:
+        yield "model.window model.pooling model.anywhere", "it is for filters, and there are none"
+    if model.hidden == () and convolves:
+        keys = "model.repeat model.normalization model.dropout"
+        yield keys, "it is for dense hidden layers, and there are none"
+    elif model.hidden == ():
         keys = "model.repeat model.activation model.normalization model.dropout model.pretrained"
         yield keys, "it is for hidden layers, and there are none"
 

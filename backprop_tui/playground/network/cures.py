@@ -57,7 +57,11 @@ def _runs(
         share = max(0.5, (1 + architecture.dropout) / 2)
         thinned = replace_fields(architecture, dropout=share)
         dropping = network_problem(thinned, data, problem.batch, seed, arrays, problem.fixed)
-        yield "dropout", f"dropout {share:.2g}", Run(dropping, settings)
+        yield (
+            "dropout",
+            f"dropout {share:.2g}",
+            Run(dropping.in_precision(problem.precision), settings),
+        )
     fits = 10 * len(data.train) <= MOST_ROWS and 10 * data.train.x.size <= MOST_PIXELS
     if (spec := scenario.data) and spec.kind and fits:
         more = generate(
@@ -65,7 +69,7 @@ def _runs(
         )
         fed = replace_fields(data, train=more.train)
         larger = network_problem(architecture, fed, problem.batch, seed, arrays, problem.fixed)
-        yield "data", "10× the data", Run(larger, settings)
+        yield "data", "10× the data", Run(larger.in_precision(problem.precision), settings)
 
 
 def _trial(name: str, label: str, measures: Sequence[Measure]) -> Trial:

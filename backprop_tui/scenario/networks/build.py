@@ -78,12 +78,11 @@ def described(scenario: Scenario, problem: Problem) -> str:
     """What was chosen for the user's own table."""
     assert problem.dataset
     settings, outline = scenario.optimizer, preset_of(scenario, problem.dataset).outline
-    decay = settings.weight_decay
-    return (
-        f"The network is {outline}, trained by {settings.name} at rate "
-        f"{brief(settings.rate)} on {count(problem.batch, 'row')} a step"
-        + (f", with weight decay {brief(decay)}." if decay else ".")
-    )
+    decay, pace = settings.weight_decay, ""
+    if settings.optimizer.has_rate:
+        pace = f" at rate {brief(settings.rate)} on {count(problem.batch, 'row')} a step"
+    ending = f", with weight decay {brief(decay)}." if decay else "."
+    return f"The network is {outline}, trained by {settings.name}{pace}{ending}"
 
 
 def most_parameters() -> int:
