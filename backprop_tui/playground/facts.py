@@ -51,6 +51,14 @@ def _racing(playground: Playground, name: str) -> bool:
     return check_name(name.replace("_", "-")) in racers
 
 
+def _rival(playground: Playground, name: str) -> float | None:
+    """`loss_2` is the loss of the second raced or pinned run."""
+    if not (found := re.fullmatch("loss_([1-9][0-9]{0,3})", name)):
+        return None
+    rivals = playground.experiment.rivals[int(found[1]) - 1 :]
+    return rivals[0].run.loss if rivals else math.nan
+
+
 def _cost(playground: Playground, name: str) -> float | None:
     """`forward` for the formula in hand; `forward_1000` for that row of the cost table."""
     mode, _, size = name.partition("_")
@@ -84,6 +92,7 @@ FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
 
 _FAMILIES: Mapping[str, Callable[[Playground, str], float | None]] = MappingProxyType({
     "racing": _racing,
+    "rival": _rival,
     "cost": _cost,
     "note": _noted,
     "optimizer": _uses,

@@ -39,6 +39,8 @@ def fact(playground: Playground, name: str) -> Value | None:
         return problem.point(run.state.gradient)[member]
     if family == "start" and member in problem.names:
         return problem.point(run.history.first.weights)[member]
+    if family == "column" and member in problem.columns:
+        return problem.columns[member]
     if family == "numeric" and member in numbers.graph.inputs:
         return _nudged(playground, member)
     if (node := numbers.node(member)) is not None:

@@ -78,6 +78,7 @@ _FACTS: Mapping[str, Callable[[Playground], float]] = MappingProxyType({
     "kept": lambda p: now(p).kept,
     "factor": lambda p: now(p).factor,
     "arrival": lambda p: now(p).arrival,
+    "portion": lambda p: now(p).portions[0],
     "clip": lambda p: p.run.settings.clip or 0,
     "move": _move,
     "forget_gate": _mean_of("forget"),
