@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from backprop_tui.course.drawing import drawn
 from backprop_tui.course.filling import filled, filled_command, in_words
 from backprop_tui.course.lesson import Lesson
+from backprop_tui.course.mistakes.mistake import Mistake, first_match
 from backprop_tui.course.near import near_miss
 from backprop_tui.course.predict import Predictor
 from backprop_tui.errors import InputError
@@ -38,6 +39,7 @@ class Tutor:
         self.slips: list[float] = []
         """The value of each of the page's own."""
         self.playground = self._open(seed)
+        self._opened = self.playground.copy() if page.task == "answer" else self.playground
         self.text, self.ask = self.fill("text", page.text), self.fill("ask", page.ask)
         self.hints = [self.fill("hints", hint) for hint in page.hints]
         self.options = [self.fill("options", option.text) for option in page.options]
@@ -204,6 +206,15 @@ class Tutor:
         slack = _TOLERANCE * abs(self.truth) if slack is None else slack
         return abs(guess - self.truth) <= slack * (1 + 1e-9) + 1e-12 * abs(self.truth)
 
+    def mistake(self, guess: float) -> Mistake | None:
+        """The slip that leads to a wrong number: one of the page's own, or a usual one."""
+        from backprop_tui.course.mistakes.answers import recognized
+
+        own = map(partial(Mistake, "own"), self.slips, self.slip_whys)
+        formula = str(self.page.answer)
+        # On the page as it opened, since the learner may have stepped or moved since.
+        return first_match(own, guess) or recognized(self._opened, formula, guess, self.is_right)
+
     def answer(self, guess: float) -> bool:
         self.given = brief(guess, 6)
         if self.is_right(guess):
@@ -211,11 +222,8 @@ class Tutor:
             return True
         self.wrong += 1
         advice = ". Try again, or press `h` for help."
-        own = zip(self.slips, self.slip_whys, strict=True)
-        if why := next((w for x, w in own if math.isclose(guess, x, rel_tol=_TOLERANCE)), ""):
-            advice = f". {why}"
-        elif self.is_right(-guess):
-            advice = ": check the sign."
+        if mistake := self.mistake(guess):
+            advice = f". {mistake.reply}"
         elif not self.truth.is_integer() and math.isclose(guess, self.truth, rel_tol=_CLOSE):
             advice = ", but close. Check your arithmetic, and keep more digits."
         self.reply = f"✗ Not {self.given}{advice}"

@@ -92,7 +92,7 @@ async def test_a_number_can_be_typed_without_enter_first(tmp_path):
         await user.press("?")
         assert "Begin your answer" not in str(user.dialog.page.children[0].content)
         await user.press("escape", "2.0", "enter")
-        assert "Not 2: check the sign" in user.words
+        assert "Not 2. The size is right, but the sign is wrong." in user.words
         await user.press("", "-2", "enter")
         assert study.tutor.solved and study.tutor.given == "-2"
         study.open(study.lessons[11], 3)  # this page has its own use for the key 5

@@ -1,0 +1,148 @@
+"""The results that come of one slip in working out a formula."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from backprop_tui.autodiff.graph import Graph, Value
+from backprop_tui.course.mistakes.mistake import Mistake, with_changes
+from backprop_tui.text import brief
+
+_FUNCTIONS = {
+    "sqrt": "square root", "exp": "exp", "log": "log", "tanh": "tanh", "sigmoid": "sigmoid",
+    "relu": "relu",
+}  # fmt: skip
+
+
+class _Formula:
+    """Each `value` here is that of one node."""
+
+    def __init__(self, graph: Graph, values: Sequence[Value], known: set[str]) -> None:
+        self.graph, self.nodes, self.values, self.known = graph, graph.nodes, values, known
+
+    def name(self, i: int) -> str:
+        name = self.nodes[i].name
+        if name == "lr":
+            return "the rate"
+        if name.startswith("grad_"):
+            return f"the gradient of {name[5:]}"
+        return name if name in self.known else ""
+
+    def called(self, i: int, role: str) -> str:
+        plain = f"a {role}" if self.nodes[i].shape else f"a {role} of {brief(self.values[i], 3)}"
+        return self.name(i) or plain
+
+    def reads(self, i: int, start: str) -> bool:
+        return any(self.nodes[j].name.startswith(start) for j in self.graph.sources([i]))
+
+    def terms(self, i: int) -> int:
+        node = self.nodes[i]
+        return sum(map(self.terms, node.operands)) if node.op in ("add", "subtract") else 1
+
+    def is_step(self, i: int) -> bool:
+        node = self.nodes[i]
+        return node.op == "subtract" and self.reads(node.operands[1], "lr")
+
+    def well_known(self, i: int) -> Iterator[Mistake]:
+        node = self.nodes[i]
+        a, b = self.values[node.operands[0]], self.values[node.operands[-1]]
+        if self.is_step(i):
+            yield Mistake("uphill", a + b, "That steps uphill. A step goes against the gradient.")
+            yield Mistake("no-step", a, "That is where it stands before the step.")
+            for size in (b, -b):
+                yield Mistake("step-alone", size, "That is the step alone. Where does it land?")
+        elif node.op == "multiply":
+            for rate, other in (node.operands, node.operands[::-1]):
+                if self.nodes[rate].name == "lr":
+                    yield Mistake("no-rate", self.values[other], "That leaves out the rate.")
+        elif node.op == "divide" and not np.ndim(b) and 1 < b == self.terms(node.operands[0]):
+            yield Mistake("sum-for-mean", a, f"That takes the sum. A mean divides it by {b:g}.")
+        elif node.op in ("sum", "mean"):
+            terms = np.size(a) // np.size(self.values[i])
+            if node.op == "mean":
+                reply = f"That takes the sum. A mean divides it by {terms}."
+                yield Mistake("sum-for-mean", self.values[i] * terms, reply)
+            else:
+                reply = "That takes the mean, where the sum is needed."
+                yield Mistake("mean-for-sum", self.values[i] / terms, reply)
+        elif node.op in _FUNCTIONS:
+            yield Mistake("no-function", a, f"That leaves out the {_FUNCTIONS[node.op]}.")
+        elif node.op == "power" and node.setting == 2 and np.any(a < 0):
+            reply = "That keeps a minus through squaring. A square is never negative."
+            yield Mistake("square", a * np.abs(a), reply)
+        elif node.op == "matmul":
+            yield from self._products(i, a, b)
+
+    def _products(self, i: int, a: Value, b: Value) -> Iterator[Mistake]:
+        rule = "A row on the left meets a column on the right."
+        if a.shape == b.shape == self.nodes[i].shape:
+            yield Mistake("elementwise", a * b, f"That multiplies entry by entry. {rule}")
+            yield Mistake("transposed", b @ a, f"That has the factors in the other order. {rule}")
+        if a.ndim == 2 and a.shape == a.T.shape:
+            yield Mistake("transposed", a.T @ b, f"That takes a column on the left. {rule}")
+        if b.ndim == 2 and b.shape == b.T.shape:
+            yield Mistake("transposed", a @ b.T, f"That takes a row on the right. {rule}")
+        if max(a.ndim, b.ndim) <= 2 and len(b) <= 4:
+            for k in range(len(b)):
+                reply = f"That is one of the {len(b)} products. Add them all."
+                yield Mistake("one-term", np.multiply.outer(a[..., k], b[k]), reply)
+
+    def left_out(self, i: int) -> Iterator[Mistake]:
+        node, values = self.nodes[i], self.values
+        if node.op in ("add", "subtract", "multiply"):
+            role = "factor" if node.op == "multiply" else "term"
+            orders = (
+                [node.operands] if node.op == "subtract" else [node.operands, node.operands[::-1]]
+            )
+            for kept, lost in orders:
+                reply = f"That leaves out {self.called(lost, role)}."
+                yield Mistake(f"no-{role}", values[kept], reply)
+        elif node.op == "divide":
+            top, bottom = node.operands
+            by = self.name(bottom) or ("" if np.ndim(values[bottom]) else brief(values[bottom], 3))
+            yield Mistake(
+                "no-division", values[top], f"That leaves out a division{by and ' by '}{by}."
+            )
+        elif node.op == "power":
+            power = "a square" if node.setting == 2 else f"the power of {brief(node.setting)}"
+            yield Mistake("no-power", values[node.operands[0]], f"That leaves out {power}.")
+
+    def swapped(self, i: int) -> Iterator[Mistake]:
+        node = self.nodes[i]
+        a, b = self.values[node.operands[0]], self.values[node.operands[-1]]
+        if node.op in ("add", "subtract"):
+            term = self.called(node.operands[1], "term")
+            other = a - b if node.op == "add" else a + b
+            yield Mistake("term-sign", other, f"That has the wrong sign on {term}.")
+        if node.op == "subtract":
+            yield Mistake("order", b - a, "That subtracts the wrong way round.")
+        elif node.op == "multiply":
+            yield Mistake("added", a + b, "That adds two numbers that should be multiplied.")
+        elif node.op == "divide":
+            yield Mistake("upside-down", np.divide(b, a), "That divides the wrong way round.")
+            yield Mistake("multiplied", a * b, "That multiplies, where it should divide.")
+        elif node.op == "power":
+            reply = f"That multiplies by {brief(node.setting)}, in place of taking that power."
+            yield Mistake("times-for-power", a * node.setting, reply)
+
+
+def arithmetic_mistakes(
+    graph: Graph, values: Sequence[Value], result: int, known: set[str], well_known: bool
+) -> Iterator[Mistake]:
+    """Either the slips that have a name of their own, or the rest. Replies use `known` names."""
+    formula, used = _Formula(graph, values, known), sorted(graph.sources([result]), reverse=True)
+    used = [i for i in used if graph.nodes[i].operands and not graph.nodes[i].group]
+    if well_known:
+        squares = [i for i in used if graph.nodes[i].op == "power" and graph.nodes[i].setting == 2]
+        bases: dict[int, Value] = {i: values[graph.nodes[i].operands[0]] for i in squares}
+        if len(bases) > 1:
+            plain = with_changes(graph, values, bases, result)
+            yield Mistake("no-power", plain, "That leaves out the squares.")
+            last = graph.nodes[result]
+            under = last.operands[0] if last.op == "sqrt" else result
+            sizes = with_changes(graph, values, {i: abs(x) for i, x in bases.items()}, under)
+            yield Mistake("no-power", sizes, "That drops the signs, but leaves out the squares.")
+    for slips in [formula.well_known] if well_known else [formula.left_out, formula.swapped]:
+        for i in used:
+            for kind, value, reply in slips(i):
+                yield Mistake(kind, with_changes(graph, values, {i: value}, result), reply)
