@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Builder, Term
-from backprop_tui.compile import Function, array_function, float_function
+from backprop_tui.compile import Function, Precision, array_function, float_function
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.language.parse import FormulaError
 from backprop_tui.text import brief
@@ -237,7 +237,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
 
 def init(settings: Settings, weights: Vector) -> tuple[Vector, ...]:
     """A fresh memory: a vector of zeros for each name in the optimizer's `memory`."""
-    zeros = (0.0,) * len(weights) if isinstance(weights, tuple) else np.zeros(len(weights))
+    zeros = (0.0,) * len(weights) if isinstance(weights, tuple) else np.zeros_like(weights)
     return (zeros,) * len(settings.optimizer.memory)
 
 
@@ -247,7 +247,8 @@ def updater(settings: Settings, weights: Vector) -> Function:
     floats = isinstance(weights, tuple)
     rule, memory = read_rule(settings.optimizer.rule), settings.optimizer.memory
     size, apart = len(weights), floats and (rule.elementwise or not weights)
-    function = _compile(rule, settings.preamble, memory, constants, size, apart)
+    precision = "float64" if isinstance(weights, tuple) else weights.dtype.name
+    function = _compile(rule, settings.preamble, memory, constants, size, apart, precision)
     return partial(_on_floats, function) if floats and not apart else function
 
 
@@ -264,6 +265,7 @@ def _compile(
     constants: tuple[tuple[str, float], ...],
     size: int,
     floats: bool,
+    precision: Precision,
 ) -> Function:
     """The rule once for a whole array, or written out for each of a few floats."""
     (graph, values), builder = update_graph(rule, preamble, size), Builder()
@@ -291,5 +293,5 @@ def _compile(
     arguments = [*layout(before, "w", "g"), layout(before, *memory)]
     arguments += [scalar.index for scalar in scalars.values()]
     results = [*layout(after, "w"), layout(after, *memory)]
-    write = float_function if floats else array_function
+    write = float_function if floats else partial(array_function, precision=precision)
     return write(builder.graph(scalars["lr"]), arguments, results)

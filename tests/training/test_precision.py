@@ -13,6 +13,9 @@ from backprop_tui.scenario.build import build
 from backprop_tui.scenario.export import export
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.library import load
+from backprop_tui.scenario.networks.spec import Model
+from backprop_tui.scenario.saved_run import record, restore
+from backprop_tui.training.optimizers import OPTIMIZERS, Settings
 from backprop_tui.training.run import Run
 from tests.programs import random_program
 from tests.scenario.export.cases import ARRAYS, case
@@ -44,6 +47,29 @@ def test_no_array_widens_on_the_way(seed):
     point = problem.point(problem.start)
     found = function([point[name] for name in graph.inputs])
     assert [graph.nodes[i].op for i, x in zip(arrays, found, strict=True) if x.dtype == "d"] == []
+
+
+@pytest.mark.parametrize("name", [name for name, row in OPTIMIZERS.items() if row.has_rate])
+def test_a_run_stays_in_float32_and_steps_back_exactly(name):
+    run = run_of(replace(load("spiral"), optimizer=Settings(name, 0.01, clip=0.1)), "float32", 70)
+    then = run.state
+    assert {x.dtype.name for x in (then.weights, then.gradient, *then.memory)} == {"float32"}
+    run.seek(3)
+    run.seek(70)
+    assert run.state.weights.tobytes() == then.weights.tobytes()
+
+
+def test_a_saved_run_holds_float32_and_goes_on_exactly():
+    scenario = replace(load("spiral"), precision="float32", model=Model(hidden=(20, 20)))
+    built = build(scenario)
+    run = Run(built.problem, built.scenario.optimizer)
+    run.advance(30)
+    past, arrays = record(built.scenario, run)
+    assert arrays["W1"].dtype == arrays["memory/v/W1"].dtype == np.float32
+    again, notices = restore(build(replace(built.scenario, run=past)), arrays)
+    for each in (run, again):
+        each.advance(3)
+    assert (again.state.weights.tobytes(), notices) == (run.state.weights.tobytes(), [])
 
 
 def test_what_is_explained_is_in_float64():
