@@ -100,7 +100,7 @@ class Descent:
 
     @property
     def metrics(self) -> dict[str, float]:
-        return dict(self._run.metrics)
+        return self._run.metrics | self._run.problem.final_metrics(self._run.state.weights)
 
     @property
     def notes(self) -> list[Note]:

@@ -14,6 +14,7 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.problem import Vector
 
 _NUMBERS_KEPT = 1_000_000
+_MOST_MEASURES = 400
 
 
 class State(Struct, frozen=True, gc=False):
@@ -33,7 +34,7 @@ class State(Struct, frozen=True, gc=False):
 
 
 class Measure(NamedTuple):
-    """The metrics at one step, and the weights that gave them, unless saving left them out."""
+    """The metrics at one step, and the weights that gave them, unless those were too many to keep."""
 
     step: int
     metrics: dict[str, float]
@@ -68,7 +69,7 @@ class History:
         depth = min(32, max(1, _NUMBERS_KEPT // (64 * size)))
         self._shelves: list[deque[State]] = [deque(maxlen=depth) for _ in range(64)]
         self._most_points = min(1536, max(192, 2 * _NUMBERS_KEPT // size)) if has_path else 1536
-        self._most_measures = min(400, max(16, 2 * _NUMBERS_KEPT // size))
+        self._most_weighed = min(_MOST_MEASURES, max(16, 2 * _NUMBERS_KEPT // size))
         self._has_path = has_path
         self.first = first
         self.steps: list[int] = []
@@ -111,13 +112,22 @@ class History:
 
     def add_measure(self, measure: Measure) -> None:
         self.measures.append(measure)
-        if len(self.measures) > self._most_measures:
-            *older, latest = self.measures
-            best = self.best
-            spacing = 2 * (latest.step - older[0].step) // self._most_measures + 1
-            firsts = {m.step // spacing: m for m in reversed(older)}
-            self.measures = [m for m in older if m is best or firsts[m.step // spacing] is m]
-            self.measures.append(latest)
+        if len(self.measures) > _MOST_MEASURES:
+            self.measures = self._spread(self.measures, _MOST_MEASURES)
+        if self._most_weighed < min(_MOST_MEASURES, len(self.measures)):
+            weighed = [m for m in self.measures if len(m.weights)]
+            if len(weighed) > self._most_weighed:
+                kept = {m.step for m in self._spread(weighed, self._most_weighed)}
+                self.measures = [
+                    m if m.step in kept else m._replace(weights=()) for m in self.measures
+                ]
+
+    def _spread(self, measures: list[Measure], most: int) -> list[Measure]:
+        """About half of `most`, evenly apart, with the best and the latest."""
+        *older, latest = measures
+        best, spacing = self.best, 2 * (latest.step - older[0].step) // most + 1
+        firsts = {m.step // spacing: m for m in reversed(older)}
+        return [*(m for m in older if m is best or firsts[m.step // spacing] is m), latest]
 
     @property
     def best(self) -> Measure | None:

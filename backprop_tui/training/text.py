@@ -9,10 +9,10 @@ from backprop_tui.data.text.corpus import Corpus
 from backprop_tui.training.model import Model
 from backprop_tui.training.problem import Columns, Problem, Vector, count_rows, taken
 
-_AT_ONCE, _MEASURED = 1024, 8192
+_AT_ONCE, _MEASURED = 512, 4096
 """Characters in one pass of a measure, and the held-out ones that a whole measure reads."""
-_MOST_MEASURED_WORK = 1_500_000_000
-_MOST_STEPS, _FEWEST_STEPS, _MOST_TRAINING_WORK = 6000, 1000, 500_000_000_000
+_MOST_MEASURED_WORK = 750_000_000
+_MOST_STEPS, _FEWEST_STEPS, _MOST_TRAINING_WORK = 5000, 1000, 500_000_000_000
 """Work is counted in the multiplications of forward passes."""
 
 
@@ -66,7 +66,7 @@ class TextProblem(Problem):
     def final_metrics(self, weights: Vector) -> dict[str, float]:
         """On every held-out window: the model's loss, and that of counted pairs of letters."""
         return {
-            "whole_test_loss": [*self._losses(weights, self.held_out)][-1],
+            "test_loss": [*self._losses(weights, self.held_out)][-1],
             "pairs_test_loss": self.corpus.pair_loss(self.held_out),
         }
 

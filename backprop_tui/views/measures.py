@@ -53,9 +53,27 @@ def draw_trace(playground: Playground, width: int, height: int, palette: Palette
     rules, best = changes(run), run.history.best
     if best and any(note.kind == "overfitting" for note in notes_so_far(playground)):
         rules.append(Rule(best.step, "best", Ink.GOOD))
+    return draw_loss_chart(playground, lines, width, height, palette, rules)
+
+
+def draw_loss_chart(
+    playground: Playground,
+    lines: list[Series],
+    width: int,
+    height: int,
+    palette: Palette,
+    rules: Sequence[Rule] = (),
+) -> Canvas:
+    """The loss of a text has a floor far above 0, so its axis spans only what has been reached."""
+    span = None
+    if playground.scenario.text and lines and not playground.log_scale:
+        losses = np.concatenate([np.asarray(line.ys, float) for line in lines])
+        if np.abs(losses).max() < 100:
+            span = np.floor(2 * losses.min()) / 2, np.floor(2 * losses.max() + 1) / 2
     return draw_chart(
-        lines, width, height, palette, log_y=playground.log_scale, rules=rules, x_label="step"
-    )
+        lines, width, height, palette, log_y=playground.log_scale, y_range=span, rules=rules,
+        x_label="step",
+    )  # fmt: skip
 
 
 def draw_accuracy(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from backprop_tui.data.text.corpus import corpus_of
 from backprop_tui.data.text.reading import read_file
-from tests.cli.calling import answer, call
+from tests.cli.calling import answer, call, kinds
 from tests.text.making import TINY_OPTIONS, file_of, prose, words
 
 
@@ -127,4 +127,7 @@ def test_a_small_text_stops_at_its_best_held_out_loss(tmp_path):
     path = file_of(tmp_path, "\n".join(words(60)))
     result = answer(["run", "--text", str(path), "--lr=0.02", *TINY_OPTIONS])
     assert result["steps"] < 500
-    assert result["metrics"]["whole_test_loss"] == pytest.approx(result["metrics"]["test_loss"])
+    later = answer(["run", "--text", str(path), "--lr=0.02", "--steps=500", *TINY_OPTIONS])
+    assert result["metrics"]["test_loss"] < later["metrics"][
+        "test_loss"
+    ] and "overfitting" in kinds(later)

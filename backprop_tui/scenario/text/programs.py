@@ -24,10 +24,13 @@ def attend(x):
     key = param(weights(width, width))
     value = param(weights(width, width))
     out = param(weights(width, width))
-    scores = by_head(x @ query) @ by_head(x @ key).swapaxes(2, 3)
+    queries = by_head(x @ query)
+    keys = by_head(x @ key)
+    values = by_head(x @ value)
+    scores = queries @ keys.swapaxes(2, 3)/sqrt(keys.shape[-1])
     earlier = tril(ones(context, context))  # no place sees a later one
-    shares = softmax(where(earlier, scores/sqrt(width/heads), -np.inf))
-    mixed = shares @ by_head(x @ value)
+    shares = softmax(where(earlier, scores, -np.inf))
+    mixed = shares @ values
     return mixed.swapaxes(1, 2).reshape(x.shape) @ out
 
 def feed_forward(x):
@@ -44,7 +47,8 @@ for block in range(blocks):
     h = h + attend(layer_norm(h))
     h = h + feed_forward(layer_norm(h))
 guess = param(weights(width, letters))
-output = layer_norm(h) @ guess  # a score for each next letter
+final = layer_norm(h)
+output = final @ guess  # a score for each next letter
 """
 
 _LSTM = """\

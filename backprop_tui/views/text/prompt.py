@@ -12,14 +12,15 @@ from backprop_tui.playground.text.in_view import Passage, now, passage, text_pro
 from backprop_tui.views.bar import bar
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.glyphs import cell_len
+from backprop_tui.views.narration import draw_keys
 from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, series, shade
 from backprop_tui.views.text.characters import percent, sign
 from backprop_tui.views.view import View
 
-_LABELS, _CHANCES = 10, 24
+_LABELS, _CHANCES, _LONGEST_BAR = 10, 24, 40
 _NUMBERED = 4
 """A column this wide holds a share in figures."""
-_RISING = "·▁▂▃▄▅▆▇█"
+_RISING = "·▁▂▃▄▅▆▇"
 _LEVELS = SHADES // 2
 
 
@@ -34,8 +35,10 @@ class _Columns(NamedTuple):
         return _LABELS + (place - self.places.start) * self.size
 
 
-def _columns(shown: Passage, width: int) -> _Columns:
+def _columns(playground: Playground, width: int) -> _Columns:
+    shown, context = passage(playground), text_problem_of(playground).alphabet.context
     room = max(2, width - _LABELS - min(_CHANCES, width // 3) - 2)
+    room = min(room, _NUMBERED * context + 1)
     least = max(cell_len(sign(c)) for c in shown.text)
     size = max(least, min(_NUMBERED, room // len(shown.text)))
     first = max(0, shown.place + 1 - room // size)
@@ -83,9 +86,8 @@ def _draw_passage(canvas: Canvas, shown: Passage, columns: _Columns) -> None:
         spacing = text != shown.text[place]
         ink = Ink.FAINT if place > shown.place else Ink.DIM if spacing else Ink.STRONG
         if place == shown.place:
-            after = columns.size - before - cell_len(text)
             canvas.put(x, 0, " " * columns.size, Ink.PAPER + BOLD, Ink.ACTIVE)
-            canvas.put(x + columns.size - after - cell_len(text), 0, text, Ink.PAPER + BOLD)
+            canvas.put(x + before, 0, text, Ink.PAPER + BOLD)
         else:
             canvas.put(x + before, 0, text, ink)
 
@@ -98,20 +100,29 @@ def _draw_chances(canvas: Canvas, playground: Playground, left: int) -> None:
     if numbers.target not in order:
         order[-1:] = [numbers.target]
     canvas.put(left, 0, "next", Ink.DIM)
-    if known and canvas.width - left > 18:
-        canvas.write(canvas.width - 7, 0, [("✓", Ink.GOOD), (" true", Ink.DIM)])
+    if known:
+        canvas.write(left + 8, 0, [("✓", Ink.GOOD), (" the true one", Ink.DIM)])
     for y, code in enumerate(order, 1):
         chance, true = float(numbers.chances[code]), known and code == numbers.target
         canvas.put(left, y, sign(letters[code]), Ink.STRONG)
         canvas.put(left + 2, y, percent(chance).rjust(5), Ink.STRONG if y == 1 else Ink.TEXT)
-        drawn = bar(min(1, chance), 1, canvas.width - left - 11)
+        drawn = bar(min(1, chance), 1, min(_LONGEST_BAR, canvas.width - left - 11))
         x = canvas.put(left + 8, y, drawn, Ink.GOOD if true else Ink.POSITIVE)
         canvas.put(x + bool(drawn), y, "✓" * true, Ink.GOOD)
 
 
+def _draw_keys(canvas: Canvas, playground: Playground, more_blocks: bool, end: int) -> None:
+    keys = [("T", "type"), ("w", "another")]
+    if playground.focus == "graph":
+        keys += [("←→", "move"), *[("↑↓", "block")] * more_blocks]
+    elif more_blocks:
+        keys.append(("shift+tab ↑↓" if playground.focus == "landscape" else "tab ↑↓", "block"))
+    canvas.paste(draw_keys(keys, end, 0), 0, canvas.height - 1)
+
+
 def _draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     canvas, shown, numbers = Canvas(width, height), passage(playground), now(playground)
-    columns, seen = _columns(shown, width), slice(shown.place + 1)
+    columns, seen = _columns(playground, width), slice(shown.place + 1)
     canvas.put(1, 0, "prompt" if in_view.prompt(playground) else "held out", Ink.DIM)
     _draw_passage(canvas, shown, columns)
     rows, (blocks, heads) = _rows(playground, height - 2), in_view.attention_shape(playground)
@@ -124,8 +135,8 @@ def _draw(playground: Playground, width: int, height: int, palette: Palette) -> 
     if numbers.reach is not None and not playground.predicting:
         canvas.put(1, y, "gradient", Ink.DIM)
         _draw_shares(canvas, y, columns, numbers.reach[seen], series(1), palette)
-    if len(rows) < blocks * heads and blocks > 1:
-        canvas.write(1, y + 1, [("↑↓", Ink.ACTIVE + BOLD), (" the other blocks", Ink.DIM)])
+    if y + 1 < height:
+        _draw_keys(canvas, playground, len(rows) < blocks * heads and blocks > 1, columns.end)
     for y in range(height):
         canvas.put(columns.end, y, "│", Ink.FAINT)
     _draw_chances(canvas, playground, columns.end + 2)
@@ -146,7 +157,7 @@ def along(playground: Playground, way: str) -> str | None:
 
 
 def _click(playground: Playground, x: int, y: int, w: int, h: int, _: Palette) -> str | None:
-    columns = _columns(passage(playground), w)
+    columns = _columns(playground, w)
     place = columns.places.start + (x - _LABELS) // columns.size
     return f"character {place + 1}" if place in columns.places else None
 

@@ -8,7 +8,8 @@ from backprop_tui.playground.text.in_view import text_problem_of
 from backprop_tui.text import number
 from backprop_tui.views.bar import bar
 from backprop_tui.views.canvas import Canvas, shorten
-from backprop_tui.views.chart import Series, draw_chart
+from backprop_tui.views.chart import Series
+from backprop_tui.views.measures import draw_loss_chart
 from backprop_tui.views.palette import BOLD, Ink, Palette, series
 from backprop_tui.views.trace import above_slider
 from backprop_tui.views.view import View
@@ -56,7 +57,7 @@ def _draw_race(playground: Playground, width: int, height: int, palette: Palette
         steps, losses = zip(*sorted(points.items()), strict=True)
         ink = _ink(found.names, name)
         lines.append(Series(steps, losses, ink, name, sampled=True, short=name[:5]))
-    return draw_chart(lines, width, height, palette, log_y=playground.log_scale, x_label="step")
+    return draw_loss_chart(playground, lines, width, height, palette)
 
 
 TABLE = View(
