@@ -34,7 +34,7 @@ class State(Struct, frozen=True, gc=False):
 
 
 class Measure(NamedTuple):
-    """The metrics at one step, and the weights that gave them, unless those were too many to keep."""
+    """The metrics at one step, and the weights that gave them, if there was room for those."""
 
     step: int
     metrics: dict[str, float]

@@ -53,7 +53,7 @@ def inspect(run: Run, problem: Problem) -> list[Note]:
     ]
     if run.history.measures:  # a row that no batch has drawn yet may spoil the whole loss
         _, metrics, weights = run.history.measures[-1]
-        if not math.isfinite(metrics["train_loss"]):
+        if len(weights) and not math.isfinite(metrics["train_loss"]):
             found += _fault(problem, _packed(weights))
     return found
 

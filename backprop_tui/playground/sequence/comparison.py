@@ -58,7 +58,7 @@ class Comparison:
                     del followers[model]
                 run = self.runs[model]
                 measure = run.history.measures[-1]
-                if resting and not stepped:
+                if (resting and not stepped) or not len(measure.weights):
                     measure = Measure(run.state.step, run.metrics, run.state.weights)
                 self._judge(model, measure, words)
                 yield

@@ -55,6 +55,9 @@ def meaning(scenario: Scenario, problem: Problem) -> str:
         lines.append("# `words` holds places in WORDS, and `y` places in VERBS.")
         lines += [textwrap.fill(f"WORDS = {list(WORDS)}", 96, subsequent_indent="    ")]
         lines += [f"VERBS = {list(VERBS)}"]
+    if alphabet := problem.encoding and problem.encoding.alphabet:
+        lines.append("# `X` holds places in LETTERS, and `y` that of the character after each.")
+        lines.append(f"LETTERS = {alphabet.letters!a}")
     for name, shift in problem.scaling.shifts.items() if problem.scaling else ():
         lines.append(comment(f"The column {name} of DATA is scaled: it is {shift.of(name)}."))
     return "\n".join(lines)
