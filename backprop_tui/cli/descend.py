@@ -206,7 +206,8 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
         show(f"{place}. {entry['label']}: {outcome}")
     show_notes(notes_with_cure(playground))
     losses = run.history.losses
-    playground.log_scale |= min(losses) > 0 and max(losses) > 1000 * min(losses)
+    if playground.scale == "auto" and 0 < 1000 * min(losses) < max(losses):  # a rise counts too
+        playground.scale = "log"
     if run.state.step:
         show(f"\n{losses_title(playground)}")
         show(str(draw_losses(playground, *size, finished=True)))

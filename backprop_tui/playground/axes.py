@@ -11,7 +11,10 @@ from backprop_tui.text import count
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.framing import fit_window
 from backprop_tui.training.landscape import Window
-from backprop_tui.training.problem import Problem
+from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.rates import ghost
+
+PREVIEW_STEPS = 20
 
 
 def _subject(playground: Playground) -> tuple[str | None, object]:
@@ -79,10 +82,21 @@ def renew(playground: Playground) -> None:
     state.single = state.single and playground.problem.rows > 0 and not playground.problem.scalar
 
 
+def preview(playground: Playground) -> list[Vector]:
+    """Where the next steps will lead."""
+    return playground.cached(
+        "ghost", playground.cache_key, lambda: ghost(playground.run, PREVIEW_STEPS)
+    )
+
+
 def window(playground: Playground) -> Window:
     state = playground.selection
     if state.window is None:
-        state.window = fit_window(playground.problem, playground.run.state.weights, state.axes)
+        problem, weights, ahead = playground.problem, playground.run.state.weights, []
+        if problem.scalar and (ahead := preview(playground)):
+            # Steps that climb are on their way to diverging, and would dwarf the valley.
+            ahead = ahead if problem.sample.loss(ahead[-1]) < problem.sample.loss(weights) else []
+        state.window = fit_window(problem, weights, state.axes, ahead)
     return state.window
 
 

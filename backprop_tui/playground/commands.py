@@ -41,7 +41,7 @@ COMMANDS: Mapping[str, Command] = MappingProxyType({
     "focus": looking.focus, "zoom": looking.zoom, "log": looking.log, "ghost": looking.ghost,
     "remember": _remember,
     "move": moving.move, "nudge": moving.nudge, "place": moving.place,
-    "pan": moving.pan, "magnify": moving.magnify, "fit": moving.fit,
+    "turn": moving.turn, "pan": moving.pan, "magnify": moving.magnify, "fit": moving.fit,
     "axes": moving.axes, "formula": editing.edit, "train": editing.train,
     "row": on_sentences("row", moving.row), "mode": moving.mode, "cure": _cure,
     "scale": scale, "select": on_sentences("select", select),
@@ -73,5 +73,5 @@ def perform(playground: Playground, line: str, going: Going | None = None) -> No
         playground.going = None
     if name not in (*LOCKS["walk"], *LOCKS["point"], "focus", "zoom", "select"):
         playground.newcomer = False
-    if name in ("focus", "zoom", "show", "log") and not playground.message:
+    if name in ("focus", "zoom", "show", "log", "turn") and not playground.message:
         playground.message = said

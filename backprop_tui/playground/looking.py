@@ -27,7 +27,11 @@ def zoom(playground: Playground, text: str) -> None:
 
 
 def log(playground: Playground, text: str) -> None:
-    playground.log_scale = switch(text, playground.log_scale)
+    """`log on`, `log off`, `log auto`; alone, the other scale."""
+    if text == "auto":
+        playground.scale = "auto"
+    else:
+        playground.scale = "log" if switch(text, playground.log_scale) else "linear"
 
 
 def ghost(playground: Playground, text: str) -> None:

@@ -133,6 +133,12 @@ def pan(playground: Playground, text: str) -> None:
     playground.selection.window = window(playground).panned(dx / 5, dy / 5)
 
 
+def turn(playground: Playground, text: str) -> None:
+    """`turn left`: turn the surface. `turn up` tilts it toward the view from above."""
+    (around, tilt), (right, up) = playground.selection.camera, _way(text)
+    playground.selection.camera = (around - 15 * right) % 360, min(max(tilt + 15 * up, 15), 90)
+
+
 def magnify(playground: Playground, text: str) -> None:
     """`magnify in`, `magnify out`."""
     if text not in ("in", "out"):

@@ -46,6 +46,8 @@ class Selection:
     """None until it is first needed: fitting one costs a search."""
     dragged: Run | None = None
     """The run that the latest arrow key began, so that a row of them is undone as one."""
+    camera: tuple[int, int] = (30, 45)
+    """From where the surface is seen: a turn and a tilt, in degrees."""
 
     # Layers
     layer: int = 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
@@ -35,6 +35,19 @@ Command: TypeAlias = Callable[["Playground", str], None]
 PANES: tuple[Pane, ...] = ("graph", "landscape", "trace")
 
 
+def _fell_far(runs: Iterable[Run]) -> bool:
+    """One lucky mini-batch is no fall, and a log scale has no place for a loss below zero."""
+    fell = False
+    for run in runs:
+        losses = run.history.losses
+        if min(losses) < 0:
+            return False
+        if run.problem.stochastic:
+            losses = [measure.metrics["train_loss"] for measure in run.history.measures]
+        fell = fell or (any(losses) and 1000 * min(filter(None, losses)) <= losses[0])
+    return fell
+
+
 class Playground:
     """State alone. `commands.perform` changes it, and views read it."""
 
@@ -59,7 +72,8 @@ class Playground:
         self.zoomed = False
         self.shown = list(scenario.view.show)
         """Names of views. Each pane shows the last one here that is its own, or else its first."""
-        self.log_scale = scenario.view.scale == "log"
+        self.scale = scenario.view.scale
+        """The trace's, as it was chosen."""
         self.ghost = scenario.view.ghost
         self.playing = False
         self.subject: Literal["descent", "walk"] = "descent"
@@ -119,6 +133,14 @@ class Playground:
         """The run's, as fresh as `metrics`."""
         return self.metrics["train_loss"] if self.problem.stochastic else self.run.state.loss
 
+    @property
+    def log_scale(self) -> bool:
+        """Unless the user chose, it holds once a loss has fallen a thousandfold."""
+        if self.scale != "auto":
+            return self.scale == "log"
+        runs = self.run, *(rival.run for rival in self.experiment.rivals)
+        return self.cached("log", (self.cache_key, runs), lambda: _fell_far(runs))
+
     def cached(self, name: str, key: object, make: Callable[[], T]) -> T:
         """The result of `make`, which is called again only once `key` has changed."""
         if name not in self._kept or self._kept[name][0] != key:
@@ -177,7 +199,7 @@ class Playground:
 
         view = replace(
             self.scenario.view,
-            scale="log" if self.log_scale else "linear",
+            scale=self.scale,
             show=tuple(self.shown),
             ghost=self.ghost,
         )

@@ -28,7 +28,7 @@ class View(Struct, frozen=True, omit_defaults=True):
     axes: tuple[str, ...] = ()
     x: tuple[float, float] | None = None
     y: tuple[float, float] | None = None
-    scale: Literal["linear", "log"] = "linear"
+    scale: Literal["auto", "linear", "log"] = "auto"
     show: tuple[str, ...] = ()
     """Views to open in place of their panes' first ones."""
     ghost: bool = True

@@ -1,10 +1,12 @@
 """How sharply the loss bends at a point, from the engine's own second derivatives."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.problem import Problem, Vector
 
 _MOST_DIRECTIONS = 32
@@ -72,3 +74,30 @@ def curvature(problem: Problem, weights: Vector) -> Curvature | None:
     eigenvalues = np.linalg.eigvalsh(basis @ np.transpose(bent))
     exact = size <= _MOST_DIRECTIONS or len(bent) < most
     return Curvature(float(eigenvalues[0]), float(eigenvalues[-1]), exact)
+
+
+class Bends(NamedTuple):
+    """The curvature of a slice: the eigenvalues of its second derivatives, rising."""
+
+    values: Array
+    directions: Array
+    """A row of length 1 for each."""
+
+    @property
+    def condition(self) -> float | None:
+        """How many times as sharp it is one way as the other. None unless it curves up."""
+        least, greatest = map(float, self.values[[0, -1]])
+        return None if least < 0 or not greatest else greatest / least if least else math.inf
+
+
+@np.errstate(all="ignore")
+def bends_along(problem: Problem, weights: Vector, axes: tuple[int, ...]) -> Bends | None:
+    """With the other parameters held. None where the second derivatives are not finite."""
+    ways = np.zeros((len(axes), len(weights)))
+    ways[range(len(axes)), axes] = 1
+    hessian = np.array([problem.hessian_times(weights, way)[list(axes)] for way in ways])
+    if not np.isfinite(hessian).all():
+        return None
+    values, directions = np.linalg.eigh(hessian)
+    values[np.abs(values) <= 1e-14 * np.abs(values).max()] = 0  # no more than rounding
+    return Bends(values, directions.T)

@@ -9,12 +9,12 @@ from backprop_tui.views.program.entries import ENTRIES
 from backprop_tui.views.program.formulas import FORMULAS
 from backprop_tui.views.program.graph import ARRAY, CIRCUIT, CONTRIBUTIONS, VALUES
 from backprop_tui.views.program.studies import COST, OUTPUTS, SWEEP, SWEEP_MAP
-from backprop_tui.views.program.terrain import FIT, LANDSCAPE, PLANE
+from backprop_tui.views.program.terrain import FIT, MAPS, PLANE
 from backprop_tui.views.trace import TRACE
 from backprop_tui.views.view import View
 
 VIEWS = (
-    CIRCUIT, FORMULAS, LANDSCAPE, PLANE, TRACE, FIT, SWEEP, SWEEP_MAP, COST, OUTPUTS,
+    CIRCUIT, FORMULAS, *MAPS, PLANE, TRACE, FIT, SWEEP, SWEEP_MAP, COST, OUTPUTS,
     ARRAY, VALUES, CONTRIBUTIONS, ENTRIES,
 )  # fmt: skip
 

@@ -18,7 +18,7 @@ Depth: TypeAlias = Literal["true", "256", "16", "none"]
 BANDS = 16
 SHADES = 9
 SERIES = 7
-LIGHTS = 6
+LIGHTS = 5
 
 
 class Ink(IntEnum):
@@ -123,6 +123,10 @@ _COLORS = {
         4 5 1 2 0 6 3
         12 13 9 10 7 14 11""",
 }  # fmt: skip
+_IN_SHADE = {
+    True: "17 17 17 18 23 24 24 23 29 29 65 65 65 65 101 101",
+    False: "187 187 186 150 151 114 115 79 73 73 74 68 68 67 103 97",
+}
 
 
 @dataclass(frozen=True)
@@ -145,11 +149,12 @@ class Palette:
         return Color.parse(word) if word.startswith("#") else Color.from_ansi(int(word))
 
     def _lit(self, level: int, light: int) -> Color:
-        """Only true color has both a band's hue and its shading. The others are gray."""
-        share = light / (LIGHTS - 1)
+        """Of 256 colors a slope is in the light or in the shade, and of 16 it is not shaded."""
         if self.depth != "true":
-            gray = (3, 14) if self.dark else (10, 19)
-            return Color.from_ansi(232 + round(gray[0] + share * (gray[1] - gray[0])))
+            shaded = light < 2 and self.depth == "256"
+            word = _IN_SHADE[self.dark].split()[level]
+            return Color.from_ansi(int(word)) if shaded else self.color(band(max(1, level)))
+        share = light / (LIGHTS - 1)
         dimmest, brightest, glow = (0.55, 1.25, 22) if self.dark else (0.62, 1.0, 0)
         factor = dimmest + share * (brightest - dimmest)
         ground = self.color(band(level)).get_truecolor()

@@ -15,7 +15,7 @@ from backprop_tui.training.problem import Problem
 from backprop_tui.training.survey import stretched, surveys
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.program.studies import SWEEP
-from backprop_tui.views.program.terrain import FIT, LANDSCAPE, PLANE, _scene
+from backprop_tui.views.program.terrain import FIT, LANDSCAPE, PLANE, scene_of
 
 COLUMNS = {"x": [1, 2, 4, 7], "y": [3, 4, 9, 14], "X": [[1, 0], [2, 1], [4, 0], [7, 3]]}
 
@@ -56,7 +56,7 @@ def test_a_slice_over_two_entries_holds_the_true_loss():
     arrays = matrix()
     perform(arrays, "axes W[1, 0], x[1]")
     assert LANDSCAPE.title(arrays) == "Loss over W[1,0] and x[1]"
-    view, measured = Window((-1, 3), (0, 2)), _scene(arrays).measured
+    view, measured = Window((-1, 3), (0, 2)), scene_of(arrays).measured
     measured(view)
     arrays.background.work(60)
     xs, ys = np.meshgrid(np.linspace(-1, 3, 65), np.linspace(2, 0, 65))

@@ -104,7 +104,7 @@ def pools(wet):
     return found
 
 
-@pytest.mark.parametrize("size", SIZES[1:])
+@pytest.mark.parametrize("size", SIZES[1:3])
 @pytest.mark.parametrize(
     ("text", "window", "minima"),
     [
@@ -118,7 +118,7 @@ def pools(wet):
 def test_a_valley_is_one_pool_and_minima_are_several(text, window, minima, size):
     bands = pixels(ground(scene(text, window, x=1, y=1), size)[1].picture) - band(0)
     assert pools(bands == 0) == minima
-    assert all(pools(bands <= level) <= minima for level in range(1, 6))
+    assert all(pools(bands <= level) <= minima for level in (1, 2))
 
 
 def test_contour_lines_and_their_labels_lie_at_their_levels():

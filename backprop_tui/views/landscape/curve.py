@@ -12,6 +12,7 @@ from backprop_tui.training.problem import Problem
 from backprop_tui.training.survey import stretched
 from backprop_tui.views.canvas import Box
 from backprop_tui.views.landscape.arrows import arrow_length, draw_both_ways
+from backprop_tui.views.landscape.blocks import FINE, draw_blocks, split
 from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.landscape.ground import Ground
 from backprop_tui.views.landscape.picture import UNDEFINED, half_blocks
@@ -84,7 +85,7 @@ def _painted(
 
 @np.errstate(all="ignore")
 def _under(profile: Profile, frame: Frame, palette: Palette) -> Ground:
-    """The ground under the curve. Its top is drawn in eighths of a cell; without color, a line."""
+    """The ground under the curve. Without color, it is a line."""
     xs, losses, _ = profile
     area, (bottom, top) = frame.area, frame.window.y
     tops = np.interp(centers(frame.window.x, area.width), xs, losses)
@@ -97,13 +98,13 @@ def _under(profile: Profile, frame: Frame, palette: Palette) -> Ground:
         line = whole.dots(xs, np.where(np.isfinite(losses), losses, np.nan))
         Sketch(picture, whole, palette).line(line, Ink.DIM, glyph=".")
         return Ground(picture, (), bool(missing.any()))
-    rows = np.arange(area.height)[::-1, None]
-    filled = np.where(missing, 0, (tops - bottom) / (top - bottom) * area.height)
-    eighths = np.rint(8 * (filled - rows).clip(0, 1)).astype(np.intp)
-    strata = band(4) + (BANDS - 4) * rows // area.height + np.zeros_like(eighths)
-    edge, solid = eighths > 0, eighths == 8
-    picture.chars[edge], picture.ink[edge] = ord("▁") - 1 + eighths[edge], strata[edge]
-    picture.chars[solid], picture.paper[solid] = ord(" "), strata[solid]
+    fine = np.interp(centers(frame.window.x, FINE * area.width), xs, losses)
+    chars, *means = split(
+        (centers((top, bottom), FINE * area.height)[:, None] < fine)[None], area.width
+    )
+    strata = band(4) + (BANDS - 4) * np.arange(area.height)[::-1, None] // area.height
+    front, back = (np.where(mean[0] > 0.5, strata, Ink.PAPER) for mean in means)
+    picture.cells[..., ~missing] = draw_blocks(chars, front, back).cells[..., ~missing]
     return Ground(picture, (), bool(missing.any()))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array
-from backprop_tui.training.landscape import grid
+from backprop_tui.training.landscape import Window, grid
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.survey import stretched
 from backprop_tui.views.canvas import Box, Canvas
@@ -38,6 +38,28 @@ def ground_of(scene: Scene, frame: Frame, palette: Palette) -> Ground:
     held = scene.held(scene.weights)
     first = scene.held(scene.path[0]) if len(scene.path) else held
     return _painted(scene.problem.sample, held, first, scene.axes, frame, palette)
+
+
+def losses_over(scene: Scene, window: Window, columns: int, rows: int) -> Array | None:
+    """The loss at the middle of each pixel, with the greatest y first. None until measured."""
+    if scene.measured:
+        found = scene.measured(window)[0]
+        return None if found is None else stretched(found, rows, columns)
+    return _grid(scene.problem, scene.held(scene.weights), scene.axes, window, columns, rows)
+
+
+_grid = lru_cache(maxsize=2)(grid)
+
+
+def levels_over(scene: Scene, frame: Frame, losses: Array) -> Array:
+    """The levels with which the map begins, as long as they suit other `losses` of its slice."""
+    held = scene.held(scene.weights)
+    first = scene.held(scene.path[0]) if len(scene.path) else held
+    if not scene.measured:
+        levels = _levels(scene.problem.sample, first, scene.axes, frame)
+        if held == first or well_spread(banded(losses, levels)):
+            return levels
+    return levels_of(losses)
 
 
 def measured_ground(found: Array, frame: Frame, palette: Palette) -> Ground:

@@ -1,7 +1,8 @@
 """The whole picture: where its parts go, and the order in which they are drawn."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from backprop_tui.views.landscape import scene as look
 from backprop_tui.views.landscape.arrows import draw_arrows
 from backprop_tui.views.landscape.curve import curve_window, draw_tangent, heights, hill
 from backprop_tui.views.landscape.frame import Frame, draw_axes, fit_frame
-from backprop_tui.views.landscape.ground import ground_of
+from backprop_tui.views.landscape.ground import Ground, ground_of
 from backprop_tui.views.landscape.panel import draw_panel, panel_width, slice_words
 from backprop_tui.views.landscape.scene import Scene
-from backprop_tui.views.landscape.sketch import Sketch
+from backprop_tui.views.landscape.search import draw_search
+from backprop_tui.views.landscape.sketch import Mark, Sketch
 from backprop_tui.views.palette import Ink, Palette
 
 _SLICE = "slice through"
@@ -24,38 +26,65 @@ _APART = 3
 """Steps of at least so many dots each get a mark."""
 
 
-def draw_landscape(scene: Scene, width: int, height: int, palette: Palette) -> Canvas:
+class Layer(NamedTuple):
+    """What another view makes of the map. Without `arrows`, the point has none."""
+
+    ground: Callable[[Frame], Ground] | None = None
+    under: Callable[[Sketch, Frame], list[Mark]] | None = None
+    """It draws beneath the run, and returns marks to go on top of that."""
+    panel: Callable[[Frame, list[str], int, int], Canvas] | None = None
+    """From the notes on the picture, and a width and a height."""
+    arrows: bool = True
+
+
+def draw_landscape(
+    scene: Scene, width: int, height: int, palette: Palette, layer: Layer | None = None
+) -> Canvas:
     """A picture of exactly this size."""
-    frame = frame_of(scene, width, height)
+    frame, layer = frame_of(scene, width, height), layer or Layer()
     if frame is None:
         return _sentence(scene, width, height)
     flat, fresh = len(scene.axes) == 1, True
-    if scene.measured:
+    if scene.measured and not layer.ground:
         picture, fresh = scene.measured(scene.window if flat else frame.window)
         if picture is None:
             return _sentence(scene, width, height, "Measuring the loss around the point…")
     inks = Ink.PARAMETER, Ink.DIM if flat else Ink.PARAMETER
     canvas = draw_axes(frame, width, height, inks).copy()
-    ground = (hill if flat else ground_of)(scene, frame, palette)
+    ground = (
+        layer.ground(frame)
+        if layer.ground
+        else (hill if flat else ground_of)(scene, frame, palette)
+    )
     canvas.paste(ground.picture, frame.area.x, frame.area.y)
-    seen = _draw_run(Sketch(canvas, frame, palette), scene, frame, palette)
+    seen = _draw_run(Sketch(canvas, frame, palette), scene, frame, palette, layer)
 
     side = panel_width(width)
-    notes = [] if fresh else ["measuring…"]
-    if _has_footer(scene, height):
-        words = slice_words(scene, width - len(_SLICE) - 1)
-        canvas.put(0, height - 1, f"{_SLICE} {words}", Ink.DIM)
+    notes = [*["measuring…"] * (not fresh), *say_what_is_left_out(canvas, scene)]
+    if len(scene.attempts) > 1:
+        notes.append(f"{len(scene.attempts)} trials")
+    if not seen:
+        notes.append(f"{look.POINT} out of view" if side >= 13 else f"{look.POINT} outside")
+    if side and layer.panel:
+        canvas.paste(layer.panel(frame, notes, side, frame.area.height + 1), width - side, 0)
+    elif side:
+        size = side, frame.area.height + 1
+        canvas.paste(draw_panel(scene, frame, ground, notes, size, palette), width - side, 0)
+    return canvas
+
+
+def say_what_is_left_out(canvas: Canvas, scene: Scene) -> list[str]:
+    """The other parameters and rows: in a footer if there is room, and else as notes."""
+    notes, side = [], panel_width(canvas.width)
+    if _has_footer(scene, canvas.height):
+        words = slice_words(scene, canvas.width - len(_SLICE) - 1)
+        canvas.put(0, canvas.height - 1, f"{_SLICE} {words}", Ink.DIM)
     elif scene.sliced:
         notes += [_SLICE if side >= len(_SLICE) else "slice at", slice_words(scene, side)]
     if (sample := scene.problem.sample) is not scene.problem:
         share = f"{sample.rows} of {scene.problem.rows:,} rows"
         notes += textwrap.wrap(share, max(side, 1), break_long_words=False)
-    if not seen:
-        notes.append(f"{look.POINT} out of view" if side >= 13 else f"{look.POINT} outside")
-    if side:
-        size = side, frame.area.height + 1
-        canvas.paste(draw_panel(scene, frame, ground, notes, size, palette), width - side, 0)
-    return canvas
+    return notes
 
 
 def place_at(scene: Scene, width: int, height: int, x: int, y: int) -> tuple[float, ...] | None:
@@ -95,7 +124,7 @@ def _sentence(scene: Scene, width: int, height: int, text: str = "") -> Canvas:
     return canvas
 
 
-def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette) -> bool:
+def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette, layer: Layer) -> bool:
     """Draw all that moves, the most important last. Returns whether the point is in view."""
     flat = len(scene.axes) == 1
 
@@ -107,7 +136,11 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette) -> b
     here = frame.dots(values[0], scene.loss if flat else values[1])
     if not (palette.colored or flat):
         sketch.clear_beside(here)
-    heads = (draw_tangent if flat else draw_arrows)(sketch, scene, frame, here)
+    heads = layer.under(sketch, frame) if layer.under else []
+    if scene.attempts:
+        heads += draw_search(sketch, scene, frame, here, dots([a.weights for a in scene.attempts]))
+    elif layer.arrows:
+        heads += (draw_tangent if flat else draw_arrows)(sketch, scene, frame, here)
     ends = []
     for trail in scene.others:
         if len(trail.places):
@@ -117,19 +150,19 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette) -> b
     if len(scene.ghost):
         way = np.column_stack((here, dots(scene.ghost)))
         sketch.line(way, look.GHOST_INK, every=3)
-        sketch.marks(_steps(way), look.GHOST_STEP, look.GHOST_INK)
+        sketch.marks(steps_of(way), look.GHOST_STEP, look.GHOST_INK)
         sketch.mark(way[:, -1], look.GHOST, look.GHOST_INK)
     way = np.column_stack((dots(scene.path), here))
     sketch.path(way, look.PATH_INK)
     target = None if scene.step is None else dots([scene.step])[:, 0]
     if target is not None:
         sketch.stroke(here, target, look.STEP_INK)
-    sketch.marks(_steps(way), "•", look.PATH_INK)
+    sketch.marks(steps_of(way), "•", look.PATH_INK)
     sketch.exits(way, look.PATH_INK)
+    for head, glyph, ink in heads:
+        sketch.label(head, glyph, ink)
     if target is not None:
         sketch.mark(target, look.STEP, look.STEP_INK)
-    for head, glyph, ink in heads:
-        sketch.mark(head, glyph, ink)
     for end, trail in ends:
         if trail.glyph:
             sketch.mark(end, trail.glyph[0], trail.ink)
@@ -139,7 +172,7 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette) -> b
     return sketch.cell(here) is not None or bool(np.isnan(here).any())
 
 
-def _steps(way: Array) -> Array:
+def steps_of(way: Array) -> Array:
     """The start, and each place that is far enough from the next to have a mark of its own."""
     apart = np.abs(way[:, 1:] - way[:, :-1]).max(axis=0) >= _APART
     apart[:1] = True

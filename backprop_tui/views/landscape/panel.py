@@ -43,16 +43,19 @@ def slice_words(scene: Scene, width: int) -> str:
 
 def draw_panel(
     scene: Scene,
-    frame: Frame,
+    frame: Frame | None,
     ground: Ground,
     notes: list[str],
     size: tuple[int, int],
     palette: Palette,
 ) -> Canvas:
-    """When rows run short, the slopes go first, and then the legend."""
+    """When rows run short, the slopes go first, and then the legend.
+
+    With no `frame`, the picture is not seen from above, and has no arrows.
+    """
     width, height = size
     canvas = Canvas(width, height)
-    if len(scene.axes) > 1 and not frame.to_scale:
+    if frame and len(scene.axes) > 1 and not frame.to_scale:
         notes = [*notes, "unequal scales" if width >= 14 else "stretched"]
     if ground.undefined:
         notes = [*notes, f"{HATCH} undefined"]
@@ -62,13 +65,11 @@ def draw_panel(
         rows += parts
     elif len(rows) + len(notes) + strip < height and len(parts) == 2:
         rows.append(("", Ink.DIM, _pair(scene, width), Ink.TEXT))
-    for y, (label, label_ink, value, ink) in enumerate(rows):
-        canvas.put(0, y, shorten_name(label, width - len(value) - 1), label_ink)
-        canvas.put(width - len(value), y, value, ink)
+    draw_rows(canvas, rows)
 
     room = height - len(rows) - len(notes)
     upright = len(set(ground.levels)) > 1 and width >= 18 and room >= _SCALE_ROWS + 2
-    keys = _keys(scene, palette)
+    keys = _keys(scene, palette, frame is not None)
     y = len(rows) + (room > strip + 1)
     for note in notes:
         canvas.put(0, y, shorten(note, width), Ink.DIM)
@@ -89,12 +90,20 @@ def draw_panel(
     return canvas
 
 
-def _readouts(scene: Scene, frame: Frame, width: int) -> tuple[list[Row], list[Row]]:
+def draw_rows(canvas: Canvas, rows: list[Row]) -> None:
+    for y, (label, label_ink, value, ink) in enumerate(rows):
+        canvas.put(0, y, shorten_name(label, canvas.width - len(value) - bool(value)), label_ink)
+        canvas.put(canvas.width - len(value), y, value, ink)
+
+
+def _readouts(scene: Scene, frame: Frame | None, width: int) -> tuple[list[Row], list[Row]]:
     """The rows that always show, and those of the slope along each axis."""
     steepness = "steepness" if width >= 18 else "steep"
     downhill = "downhill" if width >= 14 else "down"
     ink = Ink.STRONG if math.isfinite(scene.loss) else Ink.BAD
     rows: list[Row] = [("loss", Ink.DIM, _fitted(scene.loss, width - 5), ink)]
+    if frame is None:
+        return rows, []
     labels = [f"∂{name}" for name in scene.names] if len(scene.axes) > 1 else ["slope"]
     if scene.gradient is None:
         rows += [(label, Ink.DIM, "?", Ink.DIM) for label in (steepness, downhill)]
@@ -134,9 +143,13 @@ def _pair(scene: Scene, width: int) -> str:
     return next((f"∂ {text}" for text in texts if len(text) + 2 <= width), "")
 
 
-def _keys(scene: Scene, palette: Palette) -> list[tuple[str, int, str]]:
+def _keys(scene: Scene, palette: Palette, arrows: bool) -> list[tuple[str, int, str]]:
     keys = [(look.POINT, look.POINT_INK, "point"), ("•", look.PATH_INK, "path")]
-    if scene.gradient is not None:
+    if scene.bowl:
+        keys.append(("⠒" if palette.braille else "·", look.BOWL_INK, "bowl"))
+    if not all(attempt.taken for attempt in scene.attempts):
+        keys.append((look.TRIED, look.TRIED_INK, "tried"))
+    if arrows and scene.gradient is not None and not scene.attempts:
         keys += [("→", look.DOWNHILL_INK, "down"), ("←", look.UPHILL_INK, "up")]
     if scene.step is not None:
         keys.append((look.STEP, look.STEP_INK, "step"))

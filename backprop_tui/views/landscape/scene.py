@@ -1,9 +1,11 @@
 """Everything that a picture of the landscape shows."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,11 +14,17 @@ from backprop_tui.training.landscape import Window
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.views.palette import BOLD, Ink, series
 
+if TYPE_CHECKING:
+    from backprop_tui.training.searches import Attempt, FittedBowl
+
+TRIED = "×"
 POINT, STEP, GHOST, GHOST_STEP = "●", "◆", "○", "◦"
 POINT_INK = Ink.MARK + BOLD
 PATH_INK = Ink.MARK
 GHOST_INK = Ink.TEXT
 STEP_INK = Ink.ACTIVE + BOLD
+BOWL_INK = Ink.PARAMETER
+TRIED_INK = series(1) + BOLD
 DOWNHILL_INK = Ink.PARAMETER + BOLD
 UPHILL_INK = series(1) + BOLD
 
@@ -53,6 +61,9 @@ class Scene:
     and whether it is of this very slice."""
     slopes_shown: bool = True
     """Whether the gradient is read out in numbers, beside its arrows."""
+    attempts: Sequence[Attempt] = ()
+    """The trials of an optimizer that searches for its next step."""
+    bowl: FittedBowl | None = None
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ _BRAILLE = 0x2800
 _BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]], dtype=np.uint8)
 _CELL = np.array([[2], [4]])
 _RIGHT, _DOWN = np.array([[[1], [0]], [[0], [1]]])
-_ARROWS = "→↗↑↖←↙↓↘"
+ARROWS = "→↗↑↖←↙↓↘"
 _STROKES = "─·│·"
 
 
@@ -30,7 +30,7 @@ def _octant(right: float, up: float) -> int:
 
 def arrow_glyph(right: float, up: float) -> str:
     """The nearest of eight arrows."""
-    return _ARROWS[_octant(right, up)]
+    return ARROWS[_octant(right, up)]
 
 
 class Sketch:
@@ -47,8 +47,8 @@ class Sketch:
         self._ground = np.where(covered, self._ink, self._paper)
         if palette.depth == "16":  # with so few colors, no ink shows on every band
             self._ground[:] = Ink.PAPER
-        # Dots that belong to the picture stay lit among those of a line, unless they are contours.
-        kept = (self._chars >> 8 == _BRAILLE >> 8) & (self._ink != Ink.PAPER)
+        # Dots that belong to the picture stay lit among those of a line, unless they are faint.
+        kept = (self._chars >> 8 == _BRAILLE >> 8) & (self._ink > Ink.FAINT)
         self._dots = (self._chars * kept).astype(np.uint8)
         self._size = _CELL * [[width], [height]]
         self._braille = palette.braille
@@ -70,8 +70,13 @@ class Sketch:
         if cell := self.cell(dot):
             self._set(*cell, ord(glyph), ink)
 
+    def label(self, dot: Array, text: str, ink: int) -> None:
+        """Text of one cell a character, around a place."""
+        if cell := self.cell(dot):
+            self.write(cell[0], cell[1] - len(text) // 2, text, ink)
+
     def write(self, row: int, column: int, text: str, ink: int) -> None:
-        """Plain ASCII from a cell on, moved left if it would not fit."""
+        """The same from a cell on, moved left if it would not fit."""
         width = self._chars.shape[1]
         columns = np.arange(min(len(text), width)) + max(0, min(column, width - len(text)))
         self._set(row, columns, list(map(ord, text[:width])), ink)

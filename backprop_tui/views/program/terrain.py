@@ -1,18 +1,20 @@
 """A formula's landscape and its fit to data, as the playground now stands."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array, Shape
-from backprop_tui.playground.axes import window
+from backprop_tui.playground.axes import preview, window
 from backprop_tui.playground.state import Playground
-from backprop_tui.training.budget import COMMAND, KEY, bowl_work, is_small_fit
+from backprop_tui.training.budget import COMMAND, KEY, bowl_work, is_small_fit, seeks_minimum
 from backprop_tui.training.landscape import Window, moved
 from backprop_tui.training.problem import SAMPLE_ROWS, Problem
 from backprop_tui.training.projection import path_of
-from backprop_tui.training.rates import ghost
 from backprop_tui.training.survey import surveys
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import MARKERS
@@ -22,20 +24,20 @@ from backprop_tui.views.program.measuring import latest_picture
 from backprop_tui.views.trace import above_slider
 from backprop_tui.views.view import View
 
-GHOST_STEPS = 20
-_LIGHT = 12_000  # the work of a gradient
+if TYPE_CHECKING:
+    from backprop_tui.training.searches import Attempt, FittedBowl
+
+_LIGHT, _MOST_BENT = 12_000, 100_000  # the work of a gradient
 
 
 def _shapes(problem: Problem) -> list[tuple[str, Shape]]:
     return [(name, np.shape(x)) for name, x in problem.point(problem.start).items()]
 
 
-def _scene(playground: Playground) -> Scene:
+def scene_of(playground: Playground) -> Scene:
     run, problem = playground.run, playground.problem
     state, open_book = run.state, not playground.predicting
-    ahead = []
-    if playground.ghost and open_book and not playground.playing:
-        ahead = playground.cached("ghost", playground.cache_key, lambda: ghost(run, GHOST_STEPS))
+    ahead = preview(playground) if playground.ghost and open_book and not playground.playing else []
     plain = run.settings.plain and not problem.stochastic
     step_work = bowl_work(problem) if run.settings.optimizer.searches else len(state.weights)
     foreseen = open_book and (problem.scalar or step_work <= KEY // 10)
@@ -44,6 +46,11 @@ def _scene(playground: Playground) -> Scene:
         for k, rival in enumerate(playground.experiment.rivals, 1)
         if problem.has_path and _shapes(rival.run.problem) == _shapes(problem)
     ]
+    searched: tuple[Sequence[Attempt], FittedBowl | None] = (), None
+    if foreseen and run.settings.optimizer.searches and not playground.playing:
+        searched = playground.cached(
+            "search", (playground.cache_key, playground.selection.axes), lambda: _search(playground)
+        )
     return Scene(
         problem,
         playground.selection.axes,
@@ -58,7 +65,15 @@ def _scene(playground: Playground) -> Scene:
         others,
         None if problem.scalar else partial(_measured, playground),
         slopes_shown=not playground.newcomer or playground.direction == "backward",
+        attempts=searched[0],
+        bowl=searched[1],
     )
+
+
+def _search(playground: Playground) -> tuple[Sequence[Attempt], FittedBowl | None]:
+    from backprop_tui.training.searches import attempts, fitted_bowl
+
+    return attempts(playground.run), fitted_bowl(playground.run, playground.selection.axes)
 
 
 def _measured(playground: Playground, view: Window) -> tuple[Array | None, bool]:
@@ -98,13 +113,49 @@ def _draw_plane(playground: Playground, width: int, height: int, palette: Palett
     return draw_plane(playground, width, height, palette)
 
 
-def _title(playground: Playground) -> str:
+def _draw_map(
+    name: str, playground: Playground, width: int, height: int, palette: Palette
+) -> Canvas:
+    from backprop_tui.views.program.maps import draw_map
+
+    return draw_map(name, playground, scene_of(playground), width, height, palette)
+
+
+def _is_map(playground: Playground) -> bool:
+    """A model with a target has views enough of its own."""
+    return len(playground.selection.axes) == 2 and seeks_minimum(playground.problem)
+
+
+def _has_field(playground: Playground) -> bool:
+    return _is_map(playground) and not playground.predicting
+
+
+def _has_curvature(playground: Playground) -> bool:
+    problem = playground.problem
+    light = (
+        problem.work_on(min(problem.rows, SAMPLE_ROWS)) <= _MOST_BENT and not problem.model.looping
+    )
+    shown = playground.selection.axes and seeks_minimum(problem) and not playground.predicting
+    return bool(shown and light)
+
+
+def _has_basins(playground: Playground) -> bool:
+    problem = playground.problem
+    light = problem.work_on(min(problem.batch, SAMPLE_ROWS)) <= _LIGHT and len(problem.start) <= 64
+    return _has_field(playground) and light
+
+
+def _nudge(playground: Playground, way: str) -> str:
+    return f"nudge {way}"
+
+
+def _title(playground: Playground, what: str = "Loss") -> str:
     axes = " and ".join(map(playground.problem.packing.label, playground.selection.axes))
-    return f"Loss over {axes}" if axes else "Landscape"
+    return f"{what} over {axes}" if axes else "Landscape"
 
 
 def _click(playground: Playground, x: int, y: int, w: int, h: int, _: Palette) -> str | None:
-    place = place_at(_scene(playground), w, h, x, y)
+    place = place_at(scene_of(playground), w, h, x, y)
     return f"place {' '.join(repr(float(value)) for value in place)}" if place else None
 
 
@@ -129,12 +180,42 @@ LANDSCAPE = View(
     "landscape", "landscape", _title,
     "The loss at every setting of two parameters, in bands whose edges are contours. The point "
     "is where the parameters are now; its arrows point uphill and downhill. The solid path is "
-    "the run so far, and the dotted one its next steps. Arrows or the mouse move the point.",
+    "the run so far, and the dotted one its next steps. An optimizer that searches shows × at "
+    "each step that it tries and drops, and newton its bowl. Arrows or the mouse move the point.",
     lambda playground, width, height, palette: draw_landscape(
-        _scene(playground), width, height, palette
+        scene_of(playground), width, height, palette
     ),
-    arrow=lambda playground, way: f"nudge {way}", click=_click,
+    arrow=_nudge, click=_click,
 )  # fmt: skip
+
+MAPS = (
+    LANDSCAPE,
+    View(
+        "surface", "landscape", partial(_title, what="Surface"),
+        "The map as a solid, whose height is the loss. The ball is where the parameters are now. "
+        "← → turn it, and ↑ ↓ tilt it. From straight above, it is the map.",
+        partial(_draw_map, "surface"), _is_map, lambda playground, way: f"turn {way}",
+    ),
+    View(
+        "field", "landscape", partial(_title, what="Downhill"),
+        "At each place, the way that plain descent would go. A dot marks level ground. Arrows or "
+        "the mouse move the point.",
+        partial(_draw_map, "field"), _has_field, _nudge, _click,
+    ),
+    View(
+        "curvature", "landscape", "Curvature at the point",
+        "The directions in which this slice of the loss curves most and least. Their numbers are "
+        "the eigenvalues of its second derivatives, and the condition number is their ratio.",
+        partial(_draw_map, "curvature"), _has_curvature, _nudge, _click,
+    ),
+    View(
+        "basins", "landscape", lambda p: f"Basins of {p.run.settings.label()}",
+        "A run starts from every place, with the present optimizer and rate. Each start has the "
+        "color of the place where it ends. Arrows or the mouse move the point.",
+        partial(_draw_map, "basins"), _has_basins, _nudge, _click,
+    ),
+)  # fmt: skip
+"""The views of one slice, which share its keys."""
 
 PLANE = View(
     "plane", "landscape", "Loss along the path",

@@ -1,0 +1,82 @@
+"""The landscape's other views, as the playground now stands. They load when first shown."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from backprop_tui.playground.state import Playground
+from backprop_tui.training.basins import Basins, basins
+from backprop_tui.training.curvature import Bends, bends_along
+from backprop_tui.training.landscape import Window
+from backprop_tui.training.rates import lighter
+from backprop_tui.training.swarm import STEPS
+from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.landscape import Scene, draw_landscape
+from backprop_tui.views.landscape.basins import basins_ground, draw_key, mark_ends
+from backprop_tui.views.landscape.bends import with_bends
+from backprop_tui.views.landscape.field import with_field
+from backprop_tui.views.landscape.pane import Layer, frame_of
+from backprop_tui.views.landscape.surface import draw_surface
+from backprop_tui.views.palette import Palette
+from backprop_tui.views.program.measuring import latest_picture
+
+_QUICK = 3_000  # the work of a gradient
+
+
+def draw_map(
+    name: str, playground: Playground, scene: Scene, width: int, height: int, palette: Palette
+) -> Canvas:
+    if name == "surface":
+        return draw_surface(scene, playground.selection.camera, width, height, palette)
+    if name == "field":
+        layer = with_field(scene)
+    elif name == "curvature":
+        scene = replace(scene, ghost=(), attempts=(), bowl=None)  # they would cross its axes
+        layer = with_bends(scene, *_bends(playground))
+    else:
+        layer = _with_basins(playground, scene, width, height, palette)
+    return draw_landscape(scene, width, height, palette, layer)
+
+
+def _bends(playground: Playground) -> tuple[Bends | None, str]:
+    """And what to say if there are none."""
+    sample, axes = playground.problem.sample, playground.selection.axes
+    weights, key = playground.run.state.weights, (playground.cache_key, axes)
+
+    def find() -> tuple[Bends | None, str]:
+        return bends_along(sample, weights, axes), "The curvature here is not finite."
+
+    def later() -> Iterator[tuple[Bends | None, str]]:
+        yield find()
+
+    if sample.whole_work <= _QUICK:
+        return playground.cached("bends", key, find)
+    if playground.playing:
+        return None, "Pause to see the curvature."
+    return playground.background.want("bends", key, later) or (None, "Measuring…")
+
+
+def basins_so_far(playground: Playground, window: Window) -> tuple[Basins | None, bool]:
+    """The newest picture, and whether it is of the present optimizer and slice."""
+    run, axes = playground.run, playground.selection.axes
+    problem, weights, settings = lighter(run.problem), run.state.weights, run.settings
+    moment = settings, np.delete(weights, axes).tobytes()
+    return latest_picture(
+        playground, "basins", (problem, axes, window), moment,
+        lambda: basins(problem, settings, weights, axes, window),
+    )  # fmt: skip
+
+
+def _with_basins(
+    playground: Playground, scene: Scene, width: int, height: int, palette: Palette
+) -> Layer:
+    frame = frame_of(scene, width, height)
+    found, fresh = basins_so_far(playground, frame.window) if frame else (None, False)
+    state = f"in {STEPS:,} steps" if found and fresh else "descending…"
+    return Layer(
+        lambda frame: basins_ground(found, frame, palette),
+        lambda sketch, frame: mark_ends(found, sketch, frame) if found else [],
+        lambda frame, notes, *size: draw_key(found, frame, [state, *notes], size, palette),
+        arrows=False,
+    )
