@@ -44,7 +44,7 @@ def fit_window(
     if bottom is None or not (sizes > 0.02 * np.abs(here)).any():
         sizes = np.maximum(sizes, np.maximum(4, 3 * np.abs(here)))
     else:
-        size = max(sizes.max(), min(4, 4 * sizes.max()))
+        size = max(sizes.max(), min(4, 2.5 * sizes.max()))
         sizes = np.maximum(sizes, 2 * _reaches(problem, weights, axes, bottom, size / 2))
         if sizes.min() > size / 8:  # near enough for one scale to serve both
             sizes = np.maximum(sizes, size * (0.8 if size > 4 else 1))

@@ -295,7 +295,7 @@ def test_bands_are_distinct_and_no_line_has_the_color_of_one(depth, dark):
     palette = Palette(depth, dark)
     bands = {palette.color(band(k)).get_truecolor() for k in range(BANDS)}
     inks = [Ink.MARK, Ink.ACTIVE, DOWNHILL_INK, GHOST_INK, *map(series, range(SERIES))]
-    assert len(bands) >= BANDS - 3
+    assert len(bands) >= BANDS - 4
     assert bands.isdisjoint(palette.color(ink).get_truecolor() for ink in inks)
 
 

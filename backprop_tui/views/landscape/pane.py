@@ -136,11 +136,11 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette, laye
     here = frame.dots(values[0], scene.loss if flat else values[1])
     if not (palette.colored or flat):
         sketch.clear_beside(here)
-    heads = layer.under(sketch, frame) if layer.under else []
+    labels, heads = layer.under(sketch, frame) if layer.under else [], []
     if scene.attempts:
-        heads += draw_search(sketch, scene, frame, here, dots([a.weights for a in scene.attempts]))
+        labels += draw_search(sketch, scene, frame, here, dots([a.weights for a in scene.attempts]))
     elif layer.arrows:
-        heads += (draw_tangent if flat else draw_arrows)(sketch, scene, frame, here)
+        heads = (draw_tangent if flat else draw_arrows)(sketch, scene, frame, here)
     ends = []
     for trail in scene.others:
         if len(trail.places):
@@ -157,10 +157,12 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette, laye
     target = None if scene.step is None else dots([scene.step])[:, 0]
     if target is not None:
         sketch.stroke(here, target, look.STEP_INK)
+    for head, glyph, ink in heads:
+        sketch.mark(head, glyph, ink)
     sketch.marks(steps_of(way), "•", look.PATH_INK)
     sketch.exits(way, look.PATH_INK)
-    for head, glyph, ink in heads:
-        sketch.label(head, glyph, ink)
+    for place, text, ink in labels:
+        sketch.label(place, text, ink)
     if target is not None:
         sketch.mark(target, look.STEP, look.STEP_INK)
     for end, trail in ends:
