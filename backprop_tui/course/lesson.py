@@ -22,6 +22,9 @@ BUILT_IN = FOLDER / "lessons"
 
 Task: TypeAlias = Literal["goal", "options", "answer", "model", "predict", "write"]
 _TASKS: tuple[Task, ...] = ("goal", "options", "answer", "model", "predict", "write")
+_TRIED: tuple[Task, ...] = ("options", "answer", "write")
+"""The tasks in which an answer is handed in, and may be wrong."""
+_Tries: TypeAlias = Annotated[int, Meta(ge=1, le=100)]
 _NEEDS = {
     "slips": "answer", "near": "goal", "lines": "write", "starter": "write", "such_that": "draw",
 }  # fmt: skip
@@ -84,6 +87,8 @@ class Page(Struct, frozen=True):
     starter: str = ""
     hints: tuple[str, ...] = ()
     explain: str = ""
+    points: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    tries: _Tries | None = None
 
     @property
     def tasks(self) -> list[Task]:
@@ -100,6 +105,8 @@ class _Written(Struct, frozen=True):
     title: Annotated[str, Meta(min_length=1)]
     page: Annotated[tuple[Page, ...], Meta(min_length=1)]
     part: str = ""
+    test: bool = False
+    tries: _Tries | None = None
 
 
 @dataclass(frozen=True)
@@ -108,6 +115,9 @@ class Lesson:
     title: str
     part: str
     pages: tuple[Page, ...]
+    test: bool = False
+    tries: int = 1
+    """In a test, at each page that does not say."""
 
     @property
     def name(self) -> str:
@@ -119,6 +129,14 @@ class Lesson:
         """What progress is kept under. A lecturer's `loss` is not the built-in one."""
         folder = self.path.resolve().parent
         return self.name if folder == BUILT_IN else f"{folder.name}/{self.name}"
+
+    def points_for(self, page: Page) -> float | None:
+        """None where no answer is wrong."""
+        return None if page.task in (None, "model") else 1 if page.points is None else page.points
+
+    def tries_for(self, page: Page) -> int | None:
+        """None where there is no limit."""
+        return (page.tries or self.tries) if self.test and page.task in _TRIED else None
 
     def scenario(self, index: int) -> Scenario:
         source = next(page.scenario for page in self.pages[index::-1] if page.scenario)
@@ -165,6 +183,16 @@ def _fault(page: Page) -> str | None:
     )
 
 
+def _marking_fault(page: Page, test: bool) -> str | None:
+    if test and page.task not in (None, "goal", "model", *_TRIED):
+        return f"{page.task}: it shows answers as it goes, so a test cannot have it."
+    if page.points is not None and page.task in (None, "model"):
+        return "points: nothing on this page is graded."
+    if page.tries and not (test and page.task in _TRIED):
+        return f"tries: only a test limits them, on a page with one of: {', '.join(_TRIED)}."
+    return None
+
+
 def _lesson(path: Path, tables: dict[str, object]) -> Lesson:
     pages = tables.get("page")
     for table in pages if isinstance(pages, list) else ():
@@ -173,13 +201,15 @@ def _lesson(path: Path, tables: dict[str, object]) -> Lesson:
     written = convert(tables, _Written, str(path))
     if not written.page[0].scenario:
         raise InputError(f'{path}: page[1].scenario: missing. Name one, such as "bowl".')
+    if written.tries and not written.test:
+        raise InputError(f"{path}: tries: only a test limits them. Add test = true.")
     titles: set[str] = set()
     for place, page in enumerate(written.page, 1):
         again = "title: an earlier page has the same one." if page.title in titles else None
-        if fault := again or _fault(page):
+        if fault := again or _fault(page) or _marking_fault(page, written.test):
             raise InputError(f"{path}: page[{place}].{fault}")
         titles.add(page.title)
-    return Lesson(path, written.title, written.part, written.page)
+    return Lesson(path, written.title, written.part, written.page, written.test, written.tries or 1)
 
 
 def read_if_lesson(path: Path) -> Lesson | None:

@@ -17,6 +17,11 @@ FORMAT = 1
 SHAKIEST = 6
 
 
+class Try(Struct, frozen=True):
+    text: str
+    right: bool
+
+
 class Standing(Struct):
     """In one lesson."""
 
@@ -33,6 +38,8 @@ class Standing(Struct):
     """How much each page has gone wrong, for the review."""
     drafts: dict[str, str] = {}
     """Lines that are not finished."""
+    tried: dict[str, list[Try]] = {}
+    """In a test, the answers to each page."""
 
 
 class Record(Struct):

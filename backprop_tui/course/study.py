@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
+from backprop_tui.course.exam import ExamTutor
 from backprop_tui.course.lesson import BUILT_IN, Lesson, read_course, toml_files
 from backprop_tui.course.practice import HARDEST, exercise
 from backprop_tui.course.predict import Predictor
-from backprop_tui.course.progress import SHAKIEST, Progress, Record
+from backprop_tui.course.progress import SHAKIEST, Progress, Record, Try
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.locks import check_unlocked
@@ -115,7 +116,8 @@ class Study:
                 return self.redo(lesson)
         page = lesson.pages[index]
         take = standing.takes.get(page.title, 0)
-        tutor = Tutor(lesson, index, f"{self.seed()}/{take}" if page.draw else 0)
+        seed = f"{self.seed()}/{take}" if page.draw else 0
+        tutor = self._examine(lesson, index, seed) if lesson.test else Tutor(lesson, index, seed)
         tutor.draft = standing.drafts.get(page.title, tutor.draft)
         if page.title in standing.solved and page.title not in standing.again:
             tutor.restore(standing.solved[page.title])
@@ -131,6 +133,17 @@ class Study:
 
         return self.progress.change(visit)
 
+    def _examine(self, lesson: Lesson, index: int, seed: object) -> Tutor:
+        key, title = lesson.key, lesson.pages[index].title
+
+        def keep(given: Try) -> None:
+            self.progress.change(
+                lambda r: r.standing(key).tried.setdefault(title, []).append(given)
+            )
+
+        tried = self.progress.record.standing(key).tried.get(title, [])
+        return ExamTutor(lesson, index, seed, tried, keep)
+
     def seed(self) -> int:
         """The learner's own, which is drawn when it is first needed."""
         fresh = int.from_bytes(os.urandom(4)) + 1
@@ -145,6 +158,7 @@ class Study:
     def redo(self, lesson: Lesson, index: int | None = None) -> None:
         """Open one page or all afresh, with new numbers if they are drawn. They stay done."""
         pages = lesson.pages if index is None else lesson.pages[index : index + 1]
+        pages = () if lesson.test else pages
 
         def reopen(record: Record) -> None:
             standing = record.standing(lesson.key)
@@ -239,8 +253,8 @@ class Study:
             self.progress.change(lambda record: record.standing(key).drafts.update({title: lines}))
 
     def forget(self, lesson: Lesson | None = None) -> None:
-        """The progress in one lesson, or in all of this course."""
-        keys = [each.key for each in ([lesson] if lesson else self.lessons)]
+        """The progress in one lesson, or in all of this course. A test is never forgotten."""
+        keys = [each.key for each in ([lesson] if lesson else self.lessons) if not each.test]
 
         def clear(record: Record) -> None:
             record.lessons = {key: each for key, each in record.lessons.items() if key not in keys}

@@ -35,7 +35,8 @@ def _turn(app: PlaygroundApp, by: int) -> None:
 
 
 def _refuse(app: PlaygroundApp) -> None:
-    raise InputError("the task is not done yet. h helps, A starts the page again, and N skips it.")
+    helps = "" if app.study.tutor and app.study.tutor.lesson.test else "h helps, "
+    raise InputError(f"the task is not done yet. {helps}A starts the page again, and N skips it.")
 
 
 def _explain(app: PlaygroundApp, begun: str = "") -> None:
@@ -45,10 +46,12 @@ def _explain(app: PlaygroundApp, begun: str = "") -> None:
 
 
 def _write(app: PlaygroundApp) -> None:
+    from backprop_tui.tui.exam import ExamEditor
     from backprop_tui.tui.writing import LinesEditor
 
-    assert app.study.tutor
-    app.open(LinesEditor(app, app.study.tutor))
+    tutor = app.study.tutor
+    assert tutor
+    app.open((ExamEditor if tutor.lesson.test else LinesEditor)(app, tutor))
 
 
 def _is_typing(app: PlaygroundApp) -> bool:
@@ -79,6 +82,7 @@ def without_letters(app: PlaygroundApp, actions: list[Action]) -> list[Action]:
 def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
     study, task = app.study, tutor.page.task
     last = tutor.index + 1 == len(tutor.lesson.pages)
+    redrawn = tutor.page.draw and task and not tutor.lesson.test
 
     def answer(app: PlaygroundApp, begun: str = "") -> None:
         advice = "A number, or arithmetic such as (2*0.3 - 1)/4^2."
@@ -122,7 +126,9 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
         actions.append(Action("enter", _LESSON, "Next page, once the task is done", _refuse))
     if tutor.writing:
         actions.append(Action("e", _LESSON, "Open your lines", _write, "lines" * tutor.solved))
-    if not tutor.solved:
+    if not tutor.solved and tutor.lesson.test:
+        actions.append(Action("h", UNLISTED, "A test has no hints", hint))
+    elif not tutor.solved:
         label = "solution" if tutor.hints_shown >= len(tutor.hints) else "hint"
         about = "A hint; after the last, the solution"
         actions.append(Action("h", _LESSON, about, hint, label))
@@ -137,7 +143,7 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
                "back" * (tutor.solved and tutor.index > 0), shown="bksp"),
         Action("A", _LESSON, "Start this page again; once it is done, with any numbers drawn anew",
                lambda app: study.redo(tutor.lesson, tutor.index),
-               "new numbers" * (tutor.solved and bool(tutor.page.draw and task))),
+               "new numbers" * (tutor.solved and bool(redrawn))),
     ]  # fmt: skip
 
 

@@ -25,7 +25,7 @@ def _lesson_choices(study: Study) -> list[Choice]:
             ("✓", "done") if study.is_done(lesson) else ("◐", f"{solved} of {tasks} tasks")
         )
         sign, state = (sign, state) if solved or sign == "✓" else ("○", "")
-        detail = f"{lesson.part or 'Lesson':<16} {state}"
+        detail = f"{'Test' if lesson.test else lesson.part or 'Lesson':<16} {state}"
         choices.append(
             Choice(f"{sign} {place:>2} {lesson.title}", detail, partial(study.open, lesson))
         )
@@ -50,7 +50,7 @@ def course_map(app: PlaygroundApp) -> None:
         Choice("     Practice", "endless backward passes, by hand", study.practice),
     ]
     choices = [*ways_out, *_lesson_choices(study)]
-    if study.tutor:
+    if study.tutor and not study.tutor.lesson.test:
         lesson = study.tutor.lesson
         choices.append(Choice("     Redo this lesson", "from page 1", partial(study.redo, lesson)))
         choices.append(Choice("     Reset this lesson", "", partial(_forget, app, lesson)))
