@@ -234,7 +234,7 @@ def _repeats(row: list[str], above: list[str]) -> bool:
         for i, cell in enumerate(row)
         if is_number(cell)
     ]
-    return 2 * sum(found) >= len(found)
+    return 2 * sum(found) >= len(found) > 0
 
 
 def _distinct_names(header: Sequence[str], kept: list[int]) -> list[str]:
