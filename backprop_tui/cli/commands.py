@@ -392,6 +392,7 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
 @click.option("--seats", default=100, show_default=True)
 @click.option("--state", type=_PATH, metavar="DIR", help="Where the room's work is kept.")
 @click.option("--course", type=_PATH, metavar="DIR", help="Your own lessons, scenarios and data.")
+@click.option("--class", "class_list", type=_PATH, metavar="FILE", help="A table of the learners.")
 @click.option("--headless", is_flag=True, help="Log, in place of the lecturer's view.")
 def serve(**options: Any) -> None:
     """Host a workshop over SSH.
@@ -401,3 +402,14 @@ def serve(**options: Any) -> None:
     from backprop_tui.cli.hosting import host_workshop
 
     host_workshop(**options)
+
+
+@cli.command("copy-lessons", epilog=_examples("copy-lessons my-lessons/ slopes steps"))
+@click.argument("folder", type=_PATH)
+@click.argument("names", nargs=-1)
+@_json
+def copy_lessons(folder: Path, names: tuple[str, ...], as_json: bool) -> None:
+    """Copy the built-in lessons, or those named, to edit and serve."""
+    from backprop_tui.cli.copying import copy_out
+
+    copy_out(folder, names, as_json)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from backprop_tui.course.lesson import find
 from backprop_tui.course.study import Study
+from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count
@@ -79,9 +80,12 @@ class AutosavingApp(PlaygroundApp):
             return None
         page = Page(
             tutor.lesson.name, tutor.page.title, tutor.solved, tutor.given, tutor.reply,
-            tuple(sorted(tutor.picked)), tutor.hints_shown, tutor.wrong,
+            tuple(sorted(tutor.picked)), tutor.hints_shown, tutor.wrong, self._take(tutor),
         )  # fmt: skip
         return work_of(tutor.playground, page)
+
+    def _take(self, tutor: Tutor) -> int:
+        return self.study.progress.record.standing(tutor.lesson.key).takes.get(tutor.page.title, 0)
 
     async def _keep_saved(self) -> None:
         settled = time.monotonic() + _SETTLED_SECONDS
@@ -115,6 +119,10 @@ class AutosavingApp(PlaygroundApp):
     def announce(self, text: str) -> None:
         self.tell(text)
 
+    def is_closed(self, lesson: str) -> bool:
+        """Whether it is a test that cannot be taken now."""
+        return False
+
     def progress(self, share: float) -> None:
         """Hears how far the steps of a saved run have been taken again."""
 
@@ -131,7 +139,8 @@ class AutosavingApp(PlaygroundApp):
         self.restyle(dark=place.dark, braille=place.braille)
         # Work that ends the app whenever it opens would lock its owner out for good.
         fatal = self._attempts.exists() and self._attempts.stat().st_size > 2
-        for work in filter(None, (place.own, place.lesson)):
+        ended = place.lesson and place.lesson.page and self.is_closed(place.lesson.page.lesson)
+        for work in filter(None, (place.own, None if ended else place.lesson)):
             try:
                 if fatal:
                     raise InputError("it stopped the app twice.")
@@ -160,12 +169,13 @@ class AutosavingApp(PlaygroundApp):
         study.open(lesson, titles.index(page.title))
         if not (tutor := study.tutor) or tutor.predictor:
             return
-        tutor.solved, tutor.given, tutor.reply = page.solved, page.given, page.reply
-        tutor.picked, tutor.hints_shown, tutor.wrong = (
-            set(page.picked),
-            min(page.hints_shown, max(1, len(tutor.hints))),
-            page.wrong,
-        )
+        other_numbers = tutor.page.draw and page.take != self._take(tutor)
+        if other_numbers or (lesson.test and not tutor.page.goal):
+            return
+        if not lesson.test:  # whose tries are in the progress, where no earlier copy can undo them
+            tutor.solved, tutor.given, tutor.reply = page.solved, page.given, page.reply
+            tutor.picked, tutor.wrong = set(page.picked), page.wrong
+            tutor.hints_shown = min(page.hints_shown, max(1, len(tutor.hints)))
         fresh = tutor.playground
         playground.experiment.original = fresh.experiment.original
         # A page's own playground also has what its setup selected, opened or pinned.

@@ -1,4 +1,4 @@
-"""What a seat and the server say to each other, and how it is framed on their socket."""
+"""What the server says to a seat or the lecturer's playground, and hears back, and its framing."""
 
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -18,12 +18,17 @@ class _Message(Struct, frozen=True, tag=True):
     """Tagged with its class's name."""
 
 
+# From a seat.
+
+
 class Report(_Message, frozen=True, kw_only=True):
     """Where a learner is, and how it is going."""
 
     lesson: str = ""
     page: int = 0
     """From 1; 0 outside a lesson."""
+    question: str = ""
+    """The page's title."""
     scenario: str = ""
     step: int = 0
     loss: float | None = None
@@ -34,6 +39,9 @@ class Report(_Message, frozen=True, kw_only=True):
     wrong_tries: int = 0
     """At the present question or goal."""
     lessons_done: tuple[str, ...] = ()
+    hand: bool = False
+    following: bool = False
+    size: tuple[int, int] = (0, 0)
 
     @property
     def place(self) -> str:
@@ -42,25 +50,70 @@ class Report(_Message, frozen=True, kw_only=True):
         return self.lesson or self.scenario
 
 
-class Answer(_Message, frozen=True):
+class Answer(_Message, frozen=True, omit_defaults=True):
     lesson: str
     question: str
     """The title of its page. The number would change when a page is inserted."""
     text: str
     correct: bool | None = None
     """None where no answer is wrong, as in a prediction."""
+    asked: str = ""
+    """The question as this learner saw it, with their own numbers."""
+    at: float = 0
+    """When the server heard it, in seconds since 1970. Zero if that was not recorded."""
 
     @property
     def gave_up(self) -> bool:
         return self.text == SAW_SOLUTION
 
 
+class HintTaken(_Message, frozen=True):
+    lesson: str
+    question: str
+    number: int
+    """From 1. Reading the same hint again does not count."""
+
+
+class NoticeClosed(_Message, frozen=True):
+    number: int
+
+
+class Vote(_Message, frozen=True):
+    poll: int
+    round: int
+    text: str
+
+
+class Score(_Message, frozen=True):
+    challenge: int
+    loss: float
+    settings: str
+
+
+class TakeOver(_Message, frozen=True):
+    """Asks for the lecturer's experiment as it stands."""
+
+
+class Picture(_Message, frozen=True):
+    """A screen: a watched learner's, or the lecturer's. `pictures.py` makes and reads it."""
+
+    width: int
+    height: int
+    cells: bytes
+    glyphs: dict[int, str] = {}
+
+
 class Goodbye(_Message, frozen=True):
     """The app ended well. A link that closes without this has crashed."""
 
 
+# To a seat.
+
+
 class GoToLesson(_Message, frozen=True):
     name: str
+    page: str = ""
+    """Its title. Without it, each learner goes where they left off."""
 
 
 class GoToScenario(_Message, frozen=True):
@@ -69,14 +122,65 @@ class GoToScenario(_Message, frozen=True):
 
 class GoToExperiment(_Message, frozen=True):
     work: Work
-    folder: bytes = b""
-    """The work_folder in which its checkpoint lies."""
+    """Its weights, if they are many, are in the state folder's `runs/`."""
 
 
-class Notice(_Message, frozen=True):
+class Notice(Struct, frozen=True):
     """A message from the lecturer: plain text, never markup."""
 
+    number: int
     text: str
+    private: bool = False
+
+
+class Tally(Struct, frozen=True):
+    """How many gave one answer, in each round so far."""
+
+    text: str
+    counts: tuple[int, ...]
+    correct: bool | None = None
+
+
+class PollCard(Struct, frozen=True, kw_only=True):
+    """A question asked on the spot. It holds nothing that has not been revealed."""
+
+    number: int
+    round: int
+    question: str
+    options: tuple[str, ...] = ()
+    own: str = ""
+    voting: bool = True
+    tallies: tuple[Tally, ...] = ()
+
+
+class ChallengeCard(Struct, frozen=True, kw_only=True):
+    number: int
+    scenario: str
+    steps: int
+    rate_only: bool
+    own: float | None = None
+    rank: int = 0
+    entrants: int = 0
+    best: float | None = None
+
+
+class Situation(_Message, frozen=True, kw_only=True):
+    """All that holds for one seat now. It is sent whole, so a late arrival misses nothing."""
+
+    notices: tuple[Notice, ...] = ()
+    paused: bool = False
+    watched: bool = False
+    broadcast: int = 0
+    """The number of the lecturer's present broadcast, or 0."""
+    poll: PollCard | None = None
+    challenge: ChallengeCard | None = None
+    open_tests: tuple[str, ...] = ()
+    edition: int = 0
+    """How often the course has been reloaded."""
+
+
+class LowerHand(_Message, frozen=True):
+    """The lecturer has seen to it."""
 
 
 class Pace(_Message, frozen=True):
@@ -99,21 +203,38 @@ class Welcome(_Message, frozen=True, kw_only=True):
     depth: Depth
     frames: float
     limits: Limits
+    situation: Situation
+
+
+# Between the server and the lecturer's playground.
+
+
+class Broadcast(_Message, frozen=True):
+    on: bool
+
+
+class Audience(_Message, frozen=True):
+    followers: int = 0
+    hands: int = 0
+    size: tuple[int, int] | None = None
+    """What fits every screen in the room."""
 
 
 Destination: TypeAlias = GoToLesson | GoToScenario | GoToExperiment
-Command: TypeAlias = Destination | Notice | Pace | Quit
-News: TypeAlias = Report | Answer | Goodbye
+Command: TypeAlias = Destination | Situation | Picture | LowerHand | Pace | Quit
+News: TypeAlias = Report | Answer | HintTaken | NoticeClosed | Vote | Score | TakeOver | Picture
+FromLecturer: TypeAlias = Broadcast | Picture | GoToExperiment
+ToLecturer: TypeAlias = Audience | TakeOver
 
 
-def pack(message: Command | News | Welcome) -> bytes:
+def pack(message: _Message) -> bytes:
     # MessagePack, because JSON has no infinity and no NaN, and a loss may be either.
     body = msgpack.encode(message)
     return len(body).to_bytes(HEADER) + body
 
 
-def unpack(buffer: bytearray, kind: Any) -> Iterator[Any]:
-    """Take each whole message of type `kind` off the front of `buffer`. Raises DecodeError."""
+def unpack(buffer: bytearray, decoder: msgpack.Decoder[Any]) -> Iterator[Any]:
+    """Take each whole message off the front of `buffer`. Raises DecodeError."""
     while len(buffer) >= HEADER:
         end = HEADER + int.from_bytes(buffer[:HEADER])
         if end > LONGEST:
@@ -122,4 +243,4 @@ def unpack(buffer: bytearray, kind: Any) -> Iterator[Any]:
             return
         body = bytes(buffer[HEADER:end])
         del buffer[:end]
-        yield msgpack.decode(body, type=kind)
+        yield decoder.decode(body)

@@ -1,5 +1,6 @@
 """What a seat keeps in its folder: where its learner is, and the work that was set aside."""
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -8,6 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from backprop_tui.course.progress import Progress, Record
 from backprop_tui.playground.experiment import Rival
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.files import from_toml, to_toml, with_arrays
@@ -31,6 +33,8 @@ class Page(Struct, frozen=True, omit_defaults=True):
     picked: tuple[int, ...] = ()
     hints_shown: int = 0
     wrong: int = 0
+    take: int | None = None
+    """Which draw of its numbers this was."""
 
 
 class Work(Struct, frozen=True, omit_defaults=True):
@@ -142,3 +146,34 @@ class WorkFolder:
                 progress(racer.state.step / run.state.step)
         look_as(playground, work)
         return playground
+
+
+def merge_folders(source: Path, target: Path) -> None:
+    """`target` gains the progress of `source`, and its work as set aside. Raises OSError."""
+    theirs = Progress(source).record
+
+    def join(record: Record) -> None:
+        record.seed = record.seed or theirs.seed
+        for key, other in theirs.lessons.items():
+            own = record.standing(key)
+            own.done, own.page = own.done or other.done, own.page or other.page
+            own.solved, own.drafts = other.solved | own.solved, other.drafts | own.drafts
+            for title, tries in other.tried.items():
+                own.tried.setdefault(title, []).extend(tries)
+
+    (progress := Progress(target)).change(join)
+    if progress.trouble:
+        raise OSError(0, progress.trouble.rstrip("."), str(target))
+    if not (other := WorkFolder(source).read()[0]):
+        return
+    if (source / "runs").exists():
+        shutil.copytree(source / "runs", target / "runs", dirs_exist_ok=True)
+    place = WorkFolder(target).read()[0] or Place(FORMAT, other.own)
+    # A page's numbers were drawn for the other seat.
+    works = [
+        replace(work, page=work.page and replace(work.page, take=None))
+        for work in (other.own, other.lesson, *other.aside)
+        if work and work.scenario != place.own.scenario
+    ]
+    aside, drafts = (*place.aside, *works), other.drafts | place.drafts
+    WorkFolder(target).write(replace(place, format=FORMAT, aside=aside, drafts=drafts))

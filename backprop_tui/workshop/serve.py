@@ -9,7 +9,6 @@ from pathlib import Path
 
 from backprop_tui.errors import InputError
 from backprop_tui.storage import data_folder
-from backprop_tui.workshop.catalog import targets
 from backprop_tui.workshop.limits import Limits
 
 APP = "backprop_tui.workshop.seat.preload"
@@ -34,15 +33,23 @@ def check_options(host: str, port: int, seats: int, course: Path | None, headles
 
 
 def serve(
-    host: str, port: int, seats: int, state: Path | None, course: Path | None, headless: bool
+    host: str,
+    port: int,
+    seats: int,
+    state: Path | None,
+    course: Path | None,
+    headless: bool,
+    class_list: Path | None = None,
 ) -> None:
     """Returns when every seat is saved and gone. Raises InputError."""
     # These come late because they import what only Linux and macOS have.
     from backprop_tui.workshop.lecturer.headless import run_headless
+    from backprop_tui.workshop.server import enrolment
+    from backprop_tui.workshop.server.class_list import read_class_list
     from backprop_tui.workshop.server.credentials import PASSCODE_VARIABLE
     from backprop_tui.workshop.server.hosting import open_workshop
 
-    choices = targets(course)
+    listed, notes = read_class_list(class_list) if class_list else ([], [])
     passcode = os.environ.get(PASSCODE_VARIABLE)
     if passcode is not None and not (passcode.strip() and passcode.isprintable()):
         raise InputError(
@@ -66,14 +73,16 @@ def serve(
             passcode=passcode,
             limits=Limits(seats=seats),
         ) as (room, invitation):
+            if listed:
+                room.warning = f"{room.warning} {enrolment.enrol(room, listed, notes)}".strip()
             finished = False
             if not headless:
                 from backprop_tui.workshop.lecturer.supervisor import run_view
 
-                finished = await run_view(room, invitation, choices, course, stop)
+                finished = await run_view(room, invitation, course, stop)
             if not finished:
-                await run_headless(room, invitation, choices, stop)
+                await run_headless(room, invitation, stop)
         with suppress(OSError):
-            print(f"The workshop has stopped. Results: {room.state.results}", file=sys.stderr)
+            print(f"The workshop has stopped. Marks: {room.state.gradebook}", file=sys.stderr)
 
     asyncio.run(run())

@@ -9,7 +9,7 @@ from textual.app import App
 from textual.widgets import Static
 
 from backprop_tui.errors import InputError
-from backprop_tui.workshop.messages import Answer, Pace, Quit, Report
+from backprop_tui.workshop.messages import Answer, Pace, Quit, Report, Situation
 
 
 class StandIn(App):
@@ -31,6 +31,8 @@ class StandIn(App):
         async for command in self.seat.link.commands():
             if isinstance(command, Quit):
                 self.exit()
+            elif isinstance(command, Situation):
+                self.heard = repr(command.notices) if command.notices else self.heard
             elif not isinstance(command, Pace):
                 self.heard = repr(command)
             self.show()
@@ -58,7 +60,7 @@ class StandIn(App):
             case "space":
                 self.playing = not self.playing
             case "a":
-                self.seat.link.answer(Answer("slopes", "sign", "=1+1", False))
+                self.seat.link.send(Answer("slopes", "sign", "=1+1", False))
             case "q":
                 self.exit()
             case "c":

@@ -4,21 +4,21 @@ from functools import partialmethod
 
 from textual.widgets import Static
 
-from backprop_tui.workshop.catalog import Target
+from backprop_tui.workshop.catalog import catalog
 from backprop_tui.workshop.lecturer.app import LecturerApp
-from backprop_tui.workshop.lecturer.screen import Overview, draw
+from backprop_tui.workshop.lecturer.panes import draw_roster
 from backprop_tui.workshop.lecturer.supervisor import run_view
 from backprop_tui.workshop.limits import Limits
-from backprop_tui.workshop.messages import Answer, GoToLesson, GoToScenario, Notice, Report
+from backprop_tui.workshop.messages import Answer, GoToScenario, Notice, Report
 from backprop_tui.workshop.server.hosting import Invitation
-from backprop_tui.workshop.server.register import Learner, StateFolder
+from backprop_tui.workshop.server.register import Learner
 from backprop_tui.workshop.server.room import Room
 from backprop_tui.workshop.server.seat_process import SeatProcess
+from backprop_tui.workshop.server.state_folder import StateFolder
 from tests.workshop.guests import until
 
 INVITATION = Invitation("10.0.0.7", 2222, "482-719-305", "SHA256:" + "f" * 43, False)
 MARKUP = "[@click=app.quit]x[/nothing]"
-CHOICES = [Target(GoToLesson("slopes"), MARKUP), Target(GoToScenario("bowl"), "A bowl")]
 
 
 class Listener(SeatProcess):
@@ -34,10 +34,11 @@ class Listener(SeatProcess):
 
 
 def seated(state, **reports):
-    room = Room(state, None, Limits())
+    room = Room(state, None, Limits(), catalog(None))
     for name, report in reports.items():
         room.register.learners[name] = Learner(name=name, code=f"{name}-code", report=report)
-        room._seats[name] = Listener()
+        room.seats[name] = Listener()
+        room.seats[name].report = report
     return room
 
 
@@ -51,7 +52,7 @@ async def test_every_key(tmp_path):
             di=Report(scenario="bowl", diverged=True, loss=float("inf")),
         )
         room.learner("ada").record(Answer("slopes", "sign", MARKUP, False))
-        app = LecturerApp(room, INVITATION, stop := asyncio.Event(), CHOICES)
+        app = LecturerApp(room, INVITATION, stop := asyncio.Event())
         async with app.run_test(size=(80, 23)) as pilot:
 
             async def press(*keys, dialogs=0):
@@ -68,9 +69,9 @@ async def test_every_key(tmp_path):
                 " di ✗ diverged bowl 0 inf 0 ada • here bowl 12 0.250 0"
             ) in screen
             assert "-code" not in screen
-            assert f"✗ {MARKUP} 1 100%" in await press("tab")
+            assert f"✗ {MARKUP} 100% 1" in await press("tab")
 
-            screen = await press("v", "c", "x")
+            screen = await press("tab", "v", "c", "x")
             assert INVITATION.fingerprint in screen
             assert "bob" not in screen
             await press("v", "down", "c", dialogs=1)
@@ -78,10 +79,11 @@ async def test_every_key(tmp_path):
             await press("enter")
 
             await press("g", dialogs=1)
-            assert "Sent 4 learners to bowl" in await press("b", "o", "enter")
+            assert "Sent 4 learners to bowl" in await press(*"rio", "space", *"bowl", "enter")
             await press("m", dialogs=1)
             await press("q", "d", "enter")
-            assert room._seats["ada"].heard == [GoToScenario("bowl"), Notice("qd")]
+            assert GoToScenario("bowl") in room.seats["ada"].heard
+            assert room.seats["ada"].heard[-1].notices == (Notice(1, "qd"),)
             await press("t")
             assert not app.board.palette.dark
             assert "door closed" in await press("d")
@@ -116,7 +118,7 @@ async def test_a_view_that_keeps_crashing_shows_no_code_and_leaves_the_room_open
     )
     with closing(StateFolder(tmp_path)) as state:
         room, stop = seated(state, ada=Report()), asyncio.Event()
-        assert not await run_view(room, INVITATION, CHOICES, None, stop)
+        assert not await run_view(room, INVITATION, None, stop)
     assert not stop.is_set()
     assert "ada-code" in (tmp_path / "view.log").read_text()
     assert "ada-code" not in "".join(capfd.readouterr())
@@ -127,5 +129,4 @@ def test_the_selected_learner_is_always_on_screen(tmp_path):
         roster = seated(state, **{f"n{n:03}": Report() for n in range(100)}).roster()
     for size in ((80, 23), (60, 12), (200, 60)):
         for index, row in enumerate(roster):
-            board = Overview(INVITATION, roster, [], 100, True, [[], []], learner=index)
-            assert f"› {row.name}" in str(draw(board, *size))
+            assert f"› {row.name}" in str(draw_roster(roster, index, *size))

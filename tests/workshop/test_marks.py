@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 from contextlib import closing
 
 import msgspec
@@ -10,8 +11,10 @@ import pytest
 from backprop_tui.course.study import SAW_SOLUTION as SAW
 from backprop_tui.workshop.catalog import catalog
 from backprop_tui.workshop.messages import Answer
-from backprop_tui.workshop.server.register import Learner, Register, StateFolder
-from backprop_tui.workshop.server.results import results_csv, spreads
+from backprop_tui.workshop.server.register import Learner, Register
+from backprop_tui.workshop.server.results import spreads
+from backprop_tui.workshop.server.state_folder import StateFolder
+from backprop_tui.workshop.server.tables import results_csv
 from tests.workshop.course import LESSON, write_course
 from tests.workshop.test_guest_app import seated
 
@@ -31,14 +34,19 @@ predict = true
 OPTIONS, GOAL, WORDS, NUMBER, PREDICT = range(5)
 
 
+def register_of(*learners):
+    return Register(learners={learner.name: learner for learner in learners})
+
+
 def rows(*learners):
-    return list(csv.DictReader(io.StringIO(results_csv(learners).decode("utf-8-sig"))))
+    table = results_csv(register_of(*learners)).decode("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(table)))
 
 
 async def visit(home, learner, page, moves):
     """A move is a key, a number to give, or a function of the app."""
     async with seated(home) as app:
-        app.seat.link.answer = learner.record
+        app.seat.link.send = lambda news: isinstance(news, Answer) and learner.record(news)
         if page is not None:
             await app.do_now(lambda: app.study.open(app.study.lessons[0], page))
         for move in moves:
@@ -77,7 +85,7 @@ GAVE_UP = (SAW, "False", SAW, "False", "1")
         (OPTIONS, [["h", "h", "A", "2"]], GAVE_UP),
         (GOAL, [["h", "h", "A", descend]], GAVE_UP),
         (GOAL, [[descend]], ("done", "True", "done", "True", "1")),
-        (WORDS, [["h", "h", "A", "h", "h", say]], (SAW, "", "mine", "", "2")),
+        (WORDS, [["escape", "h", "h", "A", say]], (SAW, "", "mine", "", "2")),
         (PREDICT, [["n", predict]], GAVE_UP),
         (PREDICT, [["n", "A", predict]], GAVE_UP),
         (PREDICT, [["h", predict]], ("done", "True", "done", "True", "1")),
@@ -102,7 +110,8 @@ async def test_a_question_stays_one_when_a_page_is_inserted_before_it(tmp_path):
     catalog.cache_clear()  # as a restart does
     for learner in (ada, bob):
         await visit(tmp_path, learner, 1, ["2"])
-    (spread,) = spreads([ada, bob])
+        shutil.rmtree(tmp_path / "state")
+    (spread,) = spreads(register_of(ada, bob))
     assert spread.first_answers == (("=left", False, 1), ("right", True, 1))
     assert [(row["question"], row["tries"]) for row in rows(ada, bob)] == [
         ("Which way", "2"),

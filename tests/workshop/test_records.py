@@ -1,7 +1,5 @@
 """Names, stored state and results."""
 
-import csv
-import io
 from contextlib import closing
 
 import msgspec
@@ -10,8 +8,10 @@ import pytest
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.messages import Answer, Report
 from backprop_tui.workshop.server.credentials import host_key, is_code, is_name, is_passcode
-from backprop_tui.workshop.server.register import Learner, Register, StateFolder
-from backprop_tui.workshop.server.results import results_csv, spreads
+from backprop_tui.workshop.server.register import Learner, Register
+from backprop_tui.workshop.server.results import spreads
+from backprop_tui.workshop.server.state_folder import StateFolder
+from tests.workshop.test_marks import register_of, rows
 
 
 def learner(name, *answers):
@@ -35,23 +35,22 @@ def test_secrets():
     assert not is_code("", "")
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@A1", "\t=1", "\r=1", " \n=1", "＝1"])
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+A1", "@A1", "\t=1", "\r=1", " \n=1", "＝1"])
 def test_no_answer_becomes_a_formula(text):
-    table = results_csv([learner("ada", (text, False), ('a,"b"', True)), learner("bob")])
-    ada, bob = csv.DictReader(io.StringIO(table.decode("utf-8-sig")))
+    ada, bob = rows(learner("ada", (text, False), ('a,"b"', True)), learner("bob"))
     assert ada["first_answer"][0] == "'"
     assert ada["first_answer"].endswith(text.strip())
     assert (ada["last_answer"], ada["last_correct"], ada["tries"]) == ('a,"b"', "True", "2")
-    assert (bob["name"], bob["tries"]) == ("bob", "")
+    assert (bob["name"], bob["tries"]) == ("bob", "0")
 
 
 def test_a_spread_counts_first_answers():
     (spread,) = spreads(
-        [
+        register_of(
             learner("ada", ("down", True)),
             learner("bob", ("up", False), ("down", True)),
             learner("eve", ("up", False), ("flat", False)),
-        ]
+        )
     )
     assert spread.first_answers == (("up", False, 2), ("down", True, 1))
     assert (spread.answered, spread.right_in_the_end) == (3, 2)
@@ -78,8 +77,8 @@ def test_damaged_files_are_kept_and_reported(tmp_path):
         assert [path.read_bytes() for path in sorted(tmp_path.glob("room.*"))] == damages
         assert (tmp_path / "results.before-damage-1.csv").read_text() == "the only copy"
 
-        state.register.write_bytes(b'{"format": 3, "learners": 3}')
-        with pytest.raises(OSError, match="has format 3"):
+        state.register.write_bytes(b'{"format": 4, "learners": 3}')
+        with pytest.raises(OSError, match="has format 4"):
             state.load()
         state.host_key.write_text("no key")
         with pytest.raises(InputError, match="host key is damaged"):

@@ -1,5 +1,7 @@
 """A workshop's state, as the first release wrote it, opens whole."""
 
+import csv
+import io
 import json
 import shutil
 
@@ -7,29 +9,37 @@ import msgspec
 import pytest
 
 from backprop_tui.course.lesson import BUILT_IN
-from backprop_tui.workshop.server.register import StateFolder
-from backprop_tui.workshop.server.results import codes_csv, results_csv
+from backprop_tui.workshop.server.state_folder import StateFolder
+from backprop_tui.workshop.server.tables import codes_csv, results_csv
 from tests.course.test_released_progress import RELEASED, holds
 from tests.workshop.test_guest_app import seated
 
 
-def test_the_register_and_the_tables_made_from_it(tmp_path):
-    state = StateFolder(shutil.copytree(RELEASED / "workshop", tmp_path / "state"))
+def table(data):
+    """The first release put a page's number before its title, and a ' before a negative number."""
+    text = data.decode("utf-8-sig").replace('"p.1 Feel', '"Feel').replace("'-3", "-3")
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+@pytest.mark.parametrize("folder", ["workshop", "workshop-2"])
+def test_the_register_and_the_tables_made_from_it(tmp_path, folder):
+    state = StateFolder(shutil.copytree(RELEASED / folder, tmp_path / "state"))
     register, warning = state.load()
     state.close()
     assert not warning
-
-    def unnumbered(path):
-        return path.read_bytes().replace(b'"p.1 Feel the ground"', b'"Feel the ground"')
-
-    stored = json.loads(unnumbered(state.register)) | {"format": 2}
+    stored = json.loads(state.register.read_bytes().replace(b'"p.1 Feel', b'"Feel')) | {"format": 3}
     for learner in stored["learners"].values():
-        del learner["key"]  # it opens no seat
+        learner.pop("key", None)  # it opens no seat
+        for response in learner["responses"]:  # no verdict is now written by leaving it out
+            for answer in (response["first"], response["last"]):
+                if answer["correct"] is None:
+                    del answer["correct"]
     assert holds(json.loads(msgspec.json.encode(register)), stored)
-    learners = register.learners.values()
-    for made, path in ((results_csv, state.results), (codes_csv, state.codes)):
-        assert made(learners).splitlines() == unnumbered(path).splitlines()
-    assert all((state.seat(learner.name) / "place.json").exists() for learner in learners)
+    assert table(codes_csv(register)) == table(state.codes.read_bytes())
+    results = table(results_csv(register))
+    for row in table(state.results.read_bytes()):
+        assert any({x for x in row.items() if x[1]} <= new.items() for new in results)
+    assert all((state.seat(name) / "place.json").exists() for name in register.learners)
 
 
 @pytest.mark.parametrize(

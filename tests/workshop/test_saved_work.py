@@ -57,8 +57,8 @@ def test_a_race_a_pin_a_walk_and_a_divergence_come_back(tmp_path):
     commands = "step 4", "pin", "race momentum", "step 9", "row 3", "mode forward", "next 9"
     back = come_back(stored(tmp_path, left := played("line", *commands)))
     assert back.step.headline == left.step.headline
-    assert [(r.label, r.run.state) for r in back.experiment.rivals] == [
-        (r.label, r.run.state) for r in left.experiment.rivals
+    assert [(r.pinned, r.run.settings.label(), r.run.state) for r in back.experiment.rivals] == [
+        (r.pinned, r.run.settings.label(), r.run.state) for r in left.experiment.rivals
     ]
     for rate in ("5", "1e300"):
         back = come_back(stored(tmp_path, left := played("bowl", f"lr {rate}", "step 99")))

@@ -13,6 +13,7 @@ import pytest
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.messages import GoToExperiment, GoToLesson
 from backprop_tui.workshop.saved_work import Work
+from backprop_tui.workshop.server import enrolment, teaching
 from backprop_tui.workshop.server.hosting import open_workshop
 from tests.workshop.guests import APP, alive, connect, join, until, workshop
 
@@ -124,15 +125,16 @@ async def test_the_lecturer_reaches_every_seat_and_frames_are_shared(tmp_path):
         assert [row.status for row in room.roster()] == ["playing", "here"]
         await until(lambda: b'"\'=1+1"' in room.state.results.read_bytes())
 
-        assert room.announce("look\x1b[2J up") == 2
-        await bob.sees(r"Notice\(text='look\ufffd\[2J up'\)")
-        assert room.send_everyone(GoToExperiment(Work("", "#" * 300_000))) == 2
+        assert teaching.say(room, "look\x1b[2J up") == 2
+        await bob.sees(r"Notice\(number=1, text='look\ufffd\[2J up'")
+        teaching.withdraw(room, room.register.messages)
+        assert teaching.send(room, GoToExperiment(Work("", "#" * 300_000))) == 2
         await ada.sees("GoToExperiment")
-        assert room.send_everyone(GoToLesson("slopes")) == 2
-        await ada.sees(r"GoToLesson\(name='slopes'\)")
+        assert teaching.send(room, GoToLesson("slopes")) == 2
+        await ada.sees(r"GoToLesson\(name='slopes'")
         await (await join(port, "late")).sees("GoToLesson")
 
-        await room.release("BOB")
+        await enrolment.release(room, "BOB")
         await bob.is_told("released your name")
         with pytest.raises(asyncssh.PermissionDenied):
             await connect(port, "bob", bob.code)
@@ -140,7 +142,7 @@ async def test_the_lecturer_reaches_every_seat_and_frames_are_shared(tmp_path):
         await heir.sees("step=2;")
         assert room.look_up("bob").code == heir.code != bob.code
 
-        await room.remove("bob")
+        await enrolment.remove(room, "bob")
         await heir.is_told("removed your seat")
         with pytest.raises(InputError, match="Nobody here is called bob"):
             room.look_up("bob")

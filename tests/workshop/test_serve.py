@@ -14,8 +14,9 @@ import pytest
 from backprop_tui.cli.hosting import host_workshop
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.serve import APP
+from backprop_tui.workshop.server import enrolment
 from backprop_tui.workshop.server.hosting import open_workshop
-from backprop_tui.workshop.server.register import StateFolder
+from backprop_tui.workshop.server.state_folder import StateFolder
 from tests.workshop.course import LESSON, write_course
 from tests.workshop.guests import Program, alive, connect, openssh, sit, until
 
@@ -113,7 +114,7 @@ async def test_a_class_loses_nothing_to_a_drop_a_killed_server_or_a_restart(tmp_
         state / "results.csv"
     ).read_text("utf-8")
     assert not any(path.read_text() for path in state.glob("seats/*/errors.log"))
-    for name in ("host_key", "room.json", "codes.csv", "results.csv"):
+    for name in ("host_key", "room.json", "codes.csv", "results.csv", "gradebook.csv"):
         assert (state / name).stat().st_mode & 0o777 == 0o600
 
 
@@ -170,7 +171,7 @@ async def test_each_fork_of_the_running_app_has_its_own_colors_size_and_learner(
 
         # A released name has a new code, and the message with its old one must go.
         old = room.learner("ada").code
-        await room.release("ada")
+        await enrolment.release(room, "ada")
         ada = await sit(await connect(invitation.port, "ada", "tangent"))
         assert old != await ada.sees(r"Your seat code is (\w+): .*\(esc.closes\)")
     assert not any(path.read_text() for path in tmp_path.glob("seats/*/errors.log"))

@@ -4,7 +4,6 @@ import asyncio
 import io
 import logging
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from rich.console import Console
 
 from backprop_tui.storage import write_atomically
 from backprop_tui.workshop import LOGGER
-from backprop_tui.workshop.catalog import Target
 from backprop_tui.workshop.lecturer.app import LecturerApp
 from backprop_tui.workshop.output import Output
 from backprop_tui.workshop.server.hosting import Invitation
@@ -26,7 +24,6 @@ _MOST_CRASHES = 5
 async def run_view(
     room: Room,
     invitation: Invitation,
-    choices: Sequence[Target],
     course: Path | None,
     stop: asyncio.Event,
 ) -> bool:
@@ -39,7 +36,7 @@ async def run_view(
     log.setLevel(logging.INFO)
     try:
         for _ in range(_MOST_CRASHES):
-            app = LecturerApp(room, invitation, stop, choices, course, output)
+            app = LecturerApp(room, invitation, stop, course, output)
             await _run_once(app, room.state.path / "view.log")
             if stop.is_set():
                 return True

@@ -1,82 +1,75 @@
-"""The playground as a guest has it: it hears the lecturer, and keeps to its seat."""
+"""The playground as a guest has it: it hears the lecturer, and reports to them."""
 
 import asyncio
-import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, TypeVar
+from functools import partial
 
 from textual import events
-from textual.screen import Screen
 
-from backprop_tui.course.lesson import find
-from backprop_tui.course.progress import Progress
 from backprop_tui.course.tutor import Tutor
-from backprop_tui.errors import InputError
-from backprop_tui.scenario.library import FOLDER
-from backprop_tui.tui.action import Action
+from backprop_tui.tui.action import UNLISTED, Action
 from backprop_tui.tui.dialogs import Dialog, Prompt
-from backprop_tui.tui.editor import Editor, Review
-from backprop_tui.tui.host import Host
-from backprop_tui.tui.player import FRAMES_A_SECOND, animate
-from backprop_tui.views.canvas import Canvas, Span
-from backprop_tui.views.palette import BOLD, Ink
-from backprop_tui.views.prose import wrap
+from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.screen import Trim
-from backprop_tui.workshop.autosave import ASIDE_KEY, AutosavingApp
-from backprop_tui.workshop.catalog import study_in
 from backprop_tui.workshop.messages import (
     Answer,
+    ChallengeCard,
+    Command,
     Destination,
-    GoToExperiment,
-    GoToLesson,
-    Notice,
+    GoToScenario,
+    HintTaken,
+    LowerHand,
     Pace,
+    Picture,
+    PollCard,
     Quit,
     Report,
+    Situation,
+    TakeOver,
 )
-from backprop_tui.workshop.saved_work import WorkFolder, work_of
+from backprop_tui.workshop.pictures import blot_out, canvas_of, picture_of, with_dialog
+from backprop_tui.workshop.seat import challenge
+from backprop_tui.workshop.seat.banners import challenge_card, followed, put_badges, stacked
+from backprop_tui.workshop.seat.classroom import Classroom
+from backprop_tui.workshop.seat.guarded import GuardedApp
 from backprop_tui.workshop.seat.link import Seat
-from backprop_tui.workshop.seat.quotas import (
-    Share,
-    check_length,
-    perform_within_limits,
-    within_limits,
-)
-
-T = TypeVar("T")
+from backprop_tui.workshop.seat.moving import go, take_up_course
 
 _CODE = "Your seat code is "
-_LECTURER = "Lecturer: "
-_MOST_MESSAGES = 20
-_PROGRESS_SECONDS = 0.3
+_ROOM = "The workshop"
+_WATCH_SECONDS = 0.1
+_KEPT_KEYS = ("q", "t", "ctrl+l")
+"""The playground's own that work while the room is paused or following."""
 
 
-class GuestApp(AutosavingApp):
+class GuestApp(GuardedApp):
     def __init__(self, seat: Seat) -> None:
         """It may run ahead of time in a vacant seat, until `sit` moves it to a learner's."""
-        super().__init__(study_in(seat.folder, seat.course), Host(files=False), seat.folder)
-        self.seat = seat
+        super().__init__(seat)
+        self.room = Classroom(seat.link, seat.situation)
         self.study.listener = self._pass_on
         self._destination: Destination | None = None
-        self._seated, self._woken = asyncio.Event(), asyncio.Event()
-        self._page: tuple[str, int] | None = None
+        self._seated = asyncio.Event()
+        self._course = 0, seat.situation.open_tests
+        self._catalog = self.study.lessons, self.study.scenarios
+        self._page: object = None
+        self._page_since = 0.0
         self._done: tuple[object, tuple[str, ...]] = None, ()
         """The lessons that are done, and the record of progress that said so."""
-        self._page_since = self._progress_at = 0.0
+        self._hinted: set[object] = set()
+        self._picture_is_due = False
 
     async def sit(self, seat: Seat, run: Callable[[], Awaitable[object]]) -> int | None:
         """`run_and_save`, for the learner whose seat this is."""
-        self.seat, self.work_folder = seat, WorkFolder(seat.folder)
-        self.study.folder, self.study.progress = seat.folder, Progress(seat.folder)
-        self.host.frames = seat.link.frames
+        self.move_in(seat)
+        self.room = Classroom(seat.link, seat.situation)
+        self._take_up_course()
         self.host.greeting = (
             f"You are {seat.name}, and your seat code is {seat.code}. To come back, join under the"
             " same name, with that code as the password. Your work is saved as you go."
         )
-        self._page_since = self._progress_at = time.monotonic()
         if seat.first_visit:
             self.messages.append(f"{_CODE}{seat.code}: the password for coming back.")
             start = "Press n to walk through it, s to step downhill, or c for the course."
@@ -93,193 +86,274 @@ class GuestApp(AutosavingApp):
     def on_mount(self) -> None:
         self.run_worker(self._listen())
 
-    async def play(self) -> None:
-        def pace() -> float:
-            return min(self.host.frames, FRAMES_A_SECOND)
-
-        share = Share(lambda: self.playground.playing, lambda: self.host.frames, self._woken)
-        await animate(lambda: self.playground, self.paint, pace, share.rest)
-
     # What the lecturer sends.
 
     async def _listen(self) -> None:
         await self._seated.wait()
+        self._hear(self.room.situation)
         async for command in self.seat.link.commands():
-            match command:
-                case Quit():
-                    self.place()  # while an open editor can still hand over its draft
-                    self.exit()
-                case Pace(frames):
-                    self.host.frames = frames
-                    self._woken.set()
-                case Notice(text):
-                    self.announce(_LECTURER + text)
-                case _:
-                    self._destination = command
-                    self.call_later(self._follow)
+            self._hear(command)
 
-    def announce(self, text: str) -> None:
-        self.messages = [*self.messages, self._pathless(text)][-_MOST_MESSAGES:]
-        if self.is_running:
-            self.repaint()
+    def _hear(self, command: Command) -> None:
+        room = self.room
+        match command:
+            case Quit():
+                self.place()  # while an open editor can still hand over its draft
+                self.exit()
+                return
+            case Pace(frames):
+                self.host.frames = frames
+                self.woken.set()
+                return
+            case Picture():
+                room.picture = canvas_of(command) if room.following else None
+            case LowerHand():
+                room.hand = False
+            case Situation():
+                room.situation = command
+                self.playground.playing &= not command.paused
+                self._write("")
+            case _:
+                self._destination = command
+        if self._is_due_to_move():
+            self.call_later(self._move)
+        self.repaint()
 
-    async def _follow(self) -> None:
-        if not self._destination:
+    def _is_due_to_move(self) -> bool:
+        now = self.room.situation
+        return bool(self._destination or self._is_called() or self._course != _course_of(now))
+
+    def _is_called(self) -> bool:
+        return self.room.situation.broadcast not in (0, self.room.joined)
+
+    async def _move(self) -> None:
+        """An answer in the making is waited for, unless it is to a test that has ended."""
+        if not self._is_due_to_move():
             return
-        dialog = self.screen
-        if isinstance(dialog, Prompt) and dialog.line.value and self.study.tutor:
-            dialog.say("The lecturer is moving the room on. You follow once this is closed.")
-            return
-        destination, self._destination = self._destination, None
+        room, dialog, tutor = self.room, self.screen, self.study.tutor
+        if isinstance(dialog, Dialog) and not (tutor and self.is_closed(tutor.lesson.name)):
+            if not (self._destination or self._is_called()):
+                return
+            if isinstance(dialog, Prompt) and dialog.line.value and tutor:
+                dialog.say("The lecturer is moving the room on. You follow once this is closed.")
+                return
         self.place()  # an open editor hands over its draft
         while isinstance(self.screen, Dialog):
             await self.pop_screen()
-        self.attempt(lambda: self._go(destination))
+        self.attempt(self._take_up_course)
+        if destination := self._destination:
+            self._destination = None
+            room.follow(False)
+            self.attempt(partial(self._go, destination))
+        if self._is_called():
+            self._follow()
+
+    def _take_up_course(self) -> None:
+        self._catalog = take_up_course(self, self._catalog, self._course[0], self.room.situation)
+        self._course, self._done = _course_of(self.room.situation), (None, ())
+
+    def is_closed(self, lesson: str) -> bool:
+        tests = (each.name for each in self._catalog[0] if each.test)
+        return lesson in tests and lesson not in self.room.situation.open_tests
 
     def _go(self, destination: Destination) -> None:
-        study = self.study
-        if isinstance(destination, GoToLesson):
-            lesson = find(study.lessons, destination.name)
-            if study.tutor and study.tutor.lesson is lesson:
-                return
-            left = self.leaving(own=False)
-            study.open(lesson)
-            way_back = "For your own experiment: c, then Playground."
-        else:
-            left = self.leaving(own=True)
-            if isinstance(destination, GoToExperiment):
-                self.reopen(destination.work, WorkFolder(Path(os.fsdecode(destination.folder))))
-            else:
-                self.load(study.scenarios[destination.name])
-            self.untouched = work_of(study.own).scenario
-            way_back = self.playground.message
-        self.set_aside(left)
-        way_back = f"Press {ASIDE_KEY} for the work that you left." if left else way_back
-        self.tell(f"The lecturer brought you here. {way_back}")
+        card, told = self.room.situation.challenge, go(self, destination)
+        contest = card and destination == GoToScenario(card.scenario)
+        self.tell(challenge.rules(card) if card and contest else told)
 
-    def progress(self, share: float) -> None:
-        if time.monotonic() > self._progress_at + _PROGRESS_SECONDS:
-            self._progress_at = time.monotonic()
-            self.seat.link.beat()
-            words = f"\r\x1b[0mTaking the steps of this run again: {share:.0%}\x1b[K"
-            if self._driver and not self.is_headless:
-                self._driver.write(f"\x1b[{self.size.height}H{words}")
-                self.board.refresh()
-            else:
-                os.write(1, words.encode())
+    def _follow(self) -> None:
+        self.room.joined, self.playground.playing = self.room.situation.broadcast, False
+        self.room.follow(True)
 
     # What the lecturer sees.
 
     def _pass_on(self, tutor: Tutor, answer: str, right: bool | None) -> None:
-        self.seat.link.answer(Answer(tutor.lesson.name, tutor.page.title, answer, right))
+        self.seat.link.send(Answer(tutor.lesson.name, tutor.page.title, answer, right, tutor.ask))
+
+    def do(self, action: Action) -> None:
+        tutor = self.study.tutor
+        before = (tutor.hints_shown, tutor.predictor and tutor.predictor.reply) if tutor else None
+        super().do(action)
+        if not tutor or before == (tutor.hints_shown, tutor.predictor and tutor.predictor.reply):
+            return
+        page, number = (tutor.lesson.name, tutor.page.title), tutor.hints_shown
+        if (predictor := tutor.predictor) and predictor.reply == predictor.hint:
+            self._hinted.add((page, predictor.edge))
+            number = sum((page, edge) in self._hinted for edge in range(predictor.edges))
+        elif number > len(tutor.hints):
+            return
+        if number:
+            self.seat.link.send(HintTaken(*page, number))
 
     def _report(self) -> Report:
-        study, tutor, playground = self.study, self.study.tutor, self.playground
-        page = (tutor.lesson.name, tutor.index + 1) if tutor else ("", 0)
-        if page != self._page:
+        study, tutor, playground, room = self.study, self.study.tutor, self.playground, self.room
+        held = room.following or room.situation.paused
+        if (page := (tutor and (tutor.lesson.name, tutor.index), held)) != self._page:
             self._page, self._page_since = page, time.monotonic()
-        working = tutor if not study.may_go_on() else None
+        working = tutor if not (held or study.may_go_on()) else None
         if self._done[0] is not study.progress.record:
-            done = tuple(lesson.name for lesson in study.lessons if study.is_done(lesson))
+            done = tuple(lesson.name for lesson in self._catalog[0] if study.is_done(lesson))
             self._done = study.progress.record, done
         return Report(
-            lesson=page[0],
-            page=page[1],
+            lesson=tutor.lesson.name if tutor else "",
+            page=tutor.index + 1 if tutor else 0,
+            question=tutor.page.title if tutor else "",
             scenario="practice" if study.practicing else playground.scenario.title[:100],
             step=playground.run.state.step,
-            loss=float(playground.run.loss),
+            loss=float(playground.loss),
             diverged=bool(playground.run.failure),
             playing=playground.playing,
             seconds_without_progress=time.monotonic() - self._page_since if working else None,
             wrong_tries=working.wrong if working else 0,
             lessons_done=self._done[1],
+            hand=room.hand,
+            following=room.following,
+            size=(self.size.width, self.size.height),
         )
+
+    def _write(self, text: str) -> None:
+        super()._write(text)
+        if self.room.situation.watched and not self._picture_is_due:
+            self._picture_is_due = True
+            self.set_timer(_WATCH_SECONDS, self._send_picture)
+
+    def _send_picture(self) -> None:
+        """Nothing leaves the seat unless its learner is being told so."""
+        self._picture_is_due = False
+        if self.room.situation.watched:
+            blot_out(canvas := with_dialog(self), self.seat.code)
+            self.seat.link.send(picture_of(canvas))
 
     # The screen.
 
-    async def on_event(self, event: events.Event) -> None:
-        # The driver opens by reporting the size. Textual would render it all, for 2 MB a seat.
-        if not (isinstance(event, events.Resize) and event.size == self._size):
-            await super().on_event(event)
-
     def paint(self) -> None:
-        playground, progress = self.playground, self.study.progress
-        if progress.trouble:
-            progress.trouble = self._pathless(progress.trouble)
-        if playground.scenario.data and playground.scenario.data.file:
-            playground.message = self._pathless(playground.message)
-            playground.experiment.notices = list(map(self._pathless, playground.experiment.notices))
-        super().paint()
+        room, (width, height) = self.room, self.size
+        if room.following:
+            keys = [(a.shown or a.keys.split()[0], a.label) for a in self.actions() if a.label]
+            canvas = followed(room.picture, bool(room.situation.broadcast), keys, width, height)
+            canvas.paste(self._strip(None) or Canvas(0, 0), 0, 0)
+            canvas.mend()
+            self.show(canvas)
+        else:
+            super().paint()
         self.seat.link.report(self._report())
-        self._woken.set()
-        if self._destination and len(self.screen_stack) == 1:
-            self.call_later(self._follow)
+        if len(self.screen_stack) == 1 and self._seated.is_set() and self._is_due_to_move():
+            self.call_later(self._move)
 
-    def actions(self) -> list[Action]:
-        if not self.messages:
-            return super().actions()
-        close = Action("escape", "General", "Close the message", lambda app: self.messages.pop())
-        return [close, *(action for action in super().actions() if action.keys != close.keys)]
+    def show(self, canvas: Canvas) -> None:
+        if badges := self.room.badges():
+            put_badges(canvas, badges)
+            canvas.mend()
+        super().show(canvas)
+
+    def _strip(self, page: Canvas | None) -> Canvas | None:
+        room, width = self.room, self.size.width
+        strips = room.strips(self.messages, width)
+        if card := self._challenge():
+            strips.append(challenge_card(card, width))
+        if not strips:
+            return page
+        above = [Canvas(width, 1)] if room.badges() else []
+        return stacked([*above, *strips, *([page] if page and not room.poll else [])], width)
 
     def trim(self) -> Trim:
         trim = super().trim()
-        if not self.messages:
-            return trim
-        banner, page = _banner(self.messages, self.size.width), trim.strip or Canvas(0, 0)
-        strip = Canvas(banner.width, banner.height + page.height)
-        strip.paste(banner, 0, 0)
-        strip.paste(page, 0, banner.height)
-        return replace(trim, strip=strip)
+        return replace(trim, strip=self._strip(trim.strip))
 
-    # What a guest may do, and may learn of the host.
+    # Keys.
 
-    def _pathless(self, text: str) -> str:
-        """`text`, with each of the host's files called by its name alone."""
-        folders = [self.seat.folder, self.seat.folder.parent.parent, self.seat.course, FOLDER]
-        for playground in (self.study.own, self.playground):
-            data = playground.scenario.data
-            folders.append(Path(data.file).parent if data and data.file else None)
-        for folder in sorted({str(f) for f in folders if f and f.name}, key=len, reverse=True):
-            text = text.replace(folder + os.sep, "")
-        return text
+    async def on_event(self, event: events.Event) -> None:
+        held = self.room.situation.paused and len(self.screen_stack) > 1 and not self.room.poll
+        typed = isinstance(event, events.InputEvent | events.Paste)
+        if not (held and typed and getattr(event, "key", "") != "ctrl+c"):
+            await super().on_event(event)
 
-    def _guarded(self, work: Callable[[], T]) -> T:
-        try:
-            return work()
-        except InputError as error:
-            raise InputError(self._pathless(str(error))) from None
-        except MemoryError:
-            raise InputError("that needs more memory than a seat has. Make it smaller.") from None
+    def take(self, event: events.Event) -> None:
+        room = self.room
+        if not (room.following or room.situation.paused or room.poll):
+            super().take(event)
+        elif isinstance(event, events.Key):
+            self.press(
+                event.character if event.is_printable and event.key != "space" else event.key
+            )
 
-    def attempt(self, work: Callable[[], object]) -> None:
-        super().attempt(lambda: self._guarded(work))
+    def actions(self) -> list[Action]:
+        room, usual = self.room, super().actions()
+        if room.following or room.situation.paused:
+            usual = [action for action in usual if action.keys.partition(" ")[0] in _KEPT_KEYS]
+        elif room.poll:  # its card lies over the page, whose keys would answer blindly
+            usual = [action for action in usual if action.group not in ("Lessons", UNLISTED)]
+        if not self.study.lessons:
+            usual = [action for action in usual if action.keys != "c"]
+        own = self._room_actions()
+        taken = {action.keys for action in own}
+        usual = [action for action in usual if action.keys.partition(" ")[0] not in taken]
+        about, label = ("Lower", "lower hand") if room.hand else ("Raise", "hand")
+        hand = Action("!", _ROOM, f"{about} your hand", lambda _: room.toggle_hand(), label)
+        place = next((k for k, action in enumerate(usual) if action.keys == "m"), 0)
+        return [*own, *usual[:place], hand, *usual[place:]]
 
-    def send(self, command: str) -> None:
-        self._guarded(lambda: perform_within_limits(self.playground, command))
-        self.repaint()
+    def _room_actions(self) -> list[Action]:
+        """Of two with one key, the first is the one that works."""
+        room, actions = self.room, list[Action]()
 
-    def open(self, dialog: Screen[Any]) -> None:
-        if isinstance(dialog, Editor):
-            describe = dialog.check
+        def add(key: str, about: str, do: Callable[[], object], label: str = "") -> None:
+            if all(key != action.keys for action in actions):
+                shown = "esc" if key == "escape" else ""
+                actions.append(Action(key, _ROOM, about, lambda _: do(), label, shown=shown))
 
-            def check(text: str) -> Review:
-                check_length(text)
-                with within_limits(self.playground):
-                    return self._guarded(lambda: describe(text))
+        if room.notices or self.messages:
+            add(
+                "escape",
+                "Close the message",
+                room.close_notice if room.notices else self.messages.pop,
+            )
+        if poll := room.poll:
+            for k, option in enumerate(poll.options if poll.voting else (), 1):
+                add(str(k), f"Vote for answer {k}", partial(room.vote, poll, option))
+            if poll.voting and not poll.options:
+                add("enter", "Answer the lecturer", partial(self._type_vote, poll), "answer")
+            add("escape", "Hide the question", partial(room.hide_poll, True))
+        elif room.situation.poll:
+            add("#", "Show the lecturer's question", partial(room.hide_poll, False), "question")
+        if room.situation.paused:
+            return actions
+        if room.following:
+            take_over = partial(self.seat.link.send, TakeOver())
+            add("enter", "Take the lecturer's experiment over", take_over, "take over")
+            add("escape", "Go back to your own work", partial(room.follow, False), "my work")
+            return actions
+        if room.situation.broadcast:
+            add("@", "Follow the lecturer", self._follow, "follow")
+        if card := self._challenge():
+            add("enter", "Score your settings", partial(self._score, card), "score")
+        elif card := room.situation.challenge:
+            add(
+                "*",
+                "Go to the challenge",
+                partial(self._go, GoToScenario(card.scenario)),
+                "challenge",
+            )
+        return actions
 
-            dialog.check = check
-        super().open(dialog)
+    def _type_vote(self, poll: PollCard) -> None:
+        vote, own = partial(self.room.vote, poll), self.room.own_vote(poll)
+        self.open(Prompt("Your answer", vote, own, "A number, or a few words."))
 
-    def copy_to_clipboard(self, text: str) -> None:
-        super().copy_to_clipboard(self._pathless(text))
+    def _challenge(self) -> ChallengeCard | None:
+        """The open one, while its scenario is in view."""
+        card, playground = self.room.situation.challenge, self.playground
+        if not card or self.room.following or playground is not self.study.own:
+            return None
+        scenario = self.study.scenarios.get(card.scenario)
+        return card if scenario and scenario.title == playground.scenario.title else None
+
+    def _score(self, card: ChallengeCard) -> None:
+        scenario, playground = self.study.scenarios[card.scenario], self.playground
+        settings = challenge.entered(card, scenario, playground.run.settings)
+        if score := challenge.score(card, scenario, settings, playground):
+            self.seat.link.send(score)
 
 
-def _banner(messages: list[str], width: int) -> Canvas:
-    """The latest message, in reverse, which needs no color."""
-    more = f", {len(messages) - 1} more" if len(messages) > 1 else ""
-    spans: list[Span] = [(messages[-1], Ink.PAPER + BOLD), ("  ", Ink.PAPER)]
-    lines = wrap([*spans, (f"(esc closes{more})".replace(" ", "\u00a0"), Ink.PAPER)], width - 2)
-    canvas = Canvas(width, len(lines), Ink.ACTIVE)
-    for y, line in enumerate(lines):
-        canvas.write(1, y, line)
-    return canvas
+def _course_of(situation: Situation) -> tuple[int, tuple[str, ...]]:
+    return situation.edition, situation.open_tests

@@ -40,8 +40,9 @@ def become_seat(
     _take_terminal(terminal, folder / LOG)
     link = Link(line, welcome.frames, guard.beat)
     seat = Seat(
-        welcome.name, welcome.code, welcome.first_visit, folder, course, welcome.depth, link
-    )
+        welcome.name, welcome.code, welcome.first_visit, folder, course, welcome.depth, link,
+        welcome.situation,
+    )  # fmt: skip
     try:
         if not run(seat):
             link.say_goodbye()

@@ -16,25 +16,27 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from backprop_tui.views.palette import Depth
 from backprop_tui.workshop.messages import (
-    Answer,
     Command,
     Goodbye,
     News,
     Pace,
     Quit,
     Report,
+    Situation,
     pack,
     unpack,
 )
 
 _BEAT = 1.0
+_DECODER = msgpack.Decoder(Command)
 
 
 class Link:
@@ -55,9 +57,6 @@ class Link:
         self._latest = report
         if self._sent is None or _outline(report) != _outline(self._sent):
             self._flush()
-
-    def answer(self, answer: Answer) -> None:
-        self._send(answer)
 
     def beat(self) -> None:
         """Shows that the seat is no runaway, during long work that has an end."""
@@ -91,7 +90,7 @@ class Link:
             except OSError:
                 data = b""
             buffer += data
-            for command in unpack(buffer, Command) if data else [Quit()]:
+            for command in unpack(buffer, _DECODER) if data else [Quit()]:
                 if isinstance(command, Pace):
                     self.frames = command.frames
                 yield command
@@ -101,14 +100,14 @@ class Link:
     def say_goodbye(self) -> None:
         """The workshop calls this once `run` has returned."""
         self._flush()
-        self._send(Goodbye())
+        self.send(Goodbye())
 
     def _flush(self) -> None:
         if self._latest is not None and self._latest != self._sent:
-            self._send(self._latest)
+            self.send(self._latest)
             self._sent = self._latest
 
-    def _send(self, news: News) -> None:
+    def send(self, news: News | Goodbye) -> None:
         # If the server is gone, `commands` says Quit, and the app must live on to save.
         with suppress(OSError):
             self._line.sendall(pack(news))
@@ -130,3 +129,9 @@ class Seat:
     course: Path | None
     depth: Depth
     link: Link
+    situation: Situation = field(default_factory=Situation)
+    """As it was when the learner joined."""
+
+    @property
+    def state(self) -> Path:
+        return self.folder.parent.parent

@@ -11,10 +11,13 @@ from backprop_tui.storage import write_atomically
 
 PASSCODE_VARIABLE = "BACKPROP_TUI_PASSCODE"
 LONGEST_NAME = 24
+NAME_FORM = (
+    f"A name has 1 to {LONGEST_NAME} letters, digits, dots, dashes or underscores,"
+    " and starts with a letter or a digit."
+)
 NAME_RULE = (
     "Press Ctrl+C, and join with a name of your own in place of NAME.\n"
-    f"A name has 1 to {LONGEST_NAME} letters, digits, dots, dashes or underscores,\n"
-    "and starts with a letter or a digit."
+    + NAME_FORM.replace(" and", "\nand")
 )
 # No 0, o, 1, i or l: a code is read from a screen, and copied by hand.
 _CODE_ALPHABET = "23456789abcdefghjkmnpqrstuvwxyz"

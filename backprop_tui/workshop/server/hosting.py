@@ -11,13 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backprop_tui.errors import InputError
+from backprop_tui.workshop.catalog import catalog
 from backprop_tui.workshop.limits import Limits
 from backprop_tui.workshop.server.address import own_address
 from backprop_tui.workshop.server.credentials import host_key
 from backprop_tui.workshop.server.gateway import Gateway
 from backprop_tui.workshop.server.launcher import Launcher
-from backprop_tui.workshop.server.register import StateFolder
+from backprop_tui.workshop.server.reloading import keep_reloading, stamps
 from backprop_tui.workshop.server.room import Room
+from backprop_tui.workshop.server.state_folder import StateFolder
 
 LOOPBACK_HINT = "Only this machine can join. To open it to the room: --host 0.0.0.0"
 
@@ -49,15 +51,16 @@ async def open_workshop(
     limits: Limits | None = None,
 ) -> AsyncIterator[tuple[Room, Invitation]]:
     """A room that is open while the block runs. Port 0 is any free one. Raises InputError."""
-    limits = limits or Limits()
+    limits, course = limits or Limits(), course and course.resolve()
     _allow_descriptors(limits)
     async with AsyncExitStack() as stack:
         try:
             folder = StateFolder(state)
             stack.callback(folder.close)
             key = host_key(folder.host_key)
-            launcher = Launcher(app, course and course.resolve(), folder.log, limits.grace)
-            room = Room(folder, launcher, limits)
+            launcher = Launcher(app, course, folder.log, limits.grace)
+            served = stamps(course, folder.path) if course else {}
+            room = Room(folder, launcher, limits, catalog(course))
             stack.push_async_callback(launcher.stop)
             await launcher.start()
         except OSError as error:
@@ -69,8 +72,9 @@ async def open_workshop(
             listener = await gateway.listen(host, port, key)
         except (OSError, UnicodeError) as error:
             raise InputError(_why_not_listening(host, port, error)) from None
-        await room.save()
-        saver = asyncio.create_task(room.keep_saved())
+        await room.saver.save()
+        saver = asyncio.create_task(room.saver.keep_saved())
+        reloader = asyncio.create_task(keep_reloading(room, course, served)) if course else None
         try:
             bound = ipaddress.ip_address(listener.sockets[0].getsockname()[0])
             shown = own_address() if bound.is_unspecified else host
@@ -79,6 +83,9 @@ async def open_workshop(
             yield room, Invitation(shown, port, gateway.passcode, fingerprint, bound.is_loopback)
         finally:
             listener.close()
+            if reloader:
+                reloader.cancel()
+                await asyncio.wait([reloader])
             await room.stop()
             await gateway.hang_up()
             await saver

@@ -1,22 +1,43 @@
-"""What the room remembers across restarts, and the folder in which it is kept."""
+"""What the room remembers across restarts."""
 
-import fcntl
-import hashlib
 import re
-from pathlib import Path
-from typing import IO
+from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from backprop_tui.errors import InputError
-from backprop_tui.storage import read_versioned, set_aside
-from backprop_tui.workshop.messages import Answer, Report
-from backprop_tui.workshop.server.credentials import fold, new_passcode
+from backprop_tui.course.lesson import Lesson
+from backprop_tui.workshop.messages import Answer, Destination, Report
+from backprop_tui.workshop.server.credentials import new_passcode
 
-FORMAT = 2
+FORMAT = 3
 _MOST_QUESTIONS = 500
 _LONGEST_TEXT = 2000
+_MOST_WRONG = 10
+
+
+class Question(Struct, frozen=True, omit_defaults=True):
+    ask: str = ""
+    points: float | None = None
+    """None where no answer is wrong."""
+    tries: int | None = None
+    """How many count. Only a test has a limit."""
+
+
+class Outline(Struct, frozen=True):
+    """What marking needs of a lesson. It stays when the lesson leaves the course."""
+
+    questions: dict[str, Question]
+    test: bool = False
+
+
+def outline_of(lesson: Lesson) -> Outline:
+    questions = {
+        page.title: Question(page.ask, lesson.points_for(page), lesson.tries_for(page))
+        for page in lesson.pages
+        if page.task
+    }
+    return Outline(questions, lesson.test)
 
 
 class Response(Struct, frozen=True):
@@ -25,32 +46,98 @@ class Response(Struct, frozen=True):
     first: Answer
     last: Answer
     tries: int = 1
+    wrong: tuple[str, ...] = ()
+    """The latest few that were."""
 
-    def followed_by(self, answer: Answer) -> "Response":
+    def followed_by(self, later: "Response", most: int | None) -> "Response":
         """The solution earns no mark by being copied, and costs none by being read afterwards."""
-        copied = self.last.gave_up and answer.correct is not None
-        reviewed = answer.gave_up and (self.last.correct is not False)
-        return self if copied or reviewed else Response(self.first, answer, self.tries + 1)
+        copied = self.last.gave_up and later.last.correct is not None
+        reviewed = later.last.gave_up and self.last.correct is not False
+        graded = most is not None and later.last.correct is not None
+        if copied or reviewed or (graded and (self.last.correct or self.tries >= (most or 0))):
+            return self
+        wrong = (*self.wrong, *later.wrong)[-_MOST_WRONG:]
+        return Response(self.first, replace(later.last, asked=""), self.tries + later.tries, wrong)
+
+
+class Effort(Struct, omit_defaults=True):
+    """What went into one question."""
+
+    seconds: float = 0
+    hints: int = 0
+
+
+class Entry(Struct, frozen=True):
+    """A learner's best in a challenge."""
+
+    loss: float
+    settings: str
+    tries: int = 1
 
 
 class Learner(Struct, kw_only=True):
     name: str
     code: str = ""
-    """Empty once the name is released."""
+    """Empty while the passcode claims the name: it was released, or only listed so far."""
     report: Report = field(default_factory=Report)
     responses: list[Response] = []
+    efforts: dict[str, dict[str, Effort]] = {}
+    """By lesson and question."""
+    details: dict[str, str] = {}
+    """Their row of the class list."""
+    arrived: bool = True
+    owed: Destination | Literal["class"] | None = None
+    """Where they were sent while they were away."""
+    closed: list[int] = []
+    """The messages that they have read."""
+    votes: dict[int, dict[int, str]] = {}
+    """By poll and round."""
+    entries: dict[int, Entry] = {}
+    """By challenge."""
 
-    def record(self, answer: Answer) -> None:
-        lesson, question, text = (
-            part[:_LONGEST_TEXT] for part in (answer.lesson, answer.question, answer.text)
-        )
-        answer = Answer(lesson, question, text, answer.correct)
-        for index, earlier in enumerate(self.responses):
-            if (earlier.first.lesson, earlier.first.question) == (lesson, question):
-                self.responses[index] = earlier.followed_by(answer)
+    def record(self, answer: Answer, most: int | None = None) -> None:
+        """Only the first `most` tries count."""
+        names = ("lesson", "question", "text", "asked")
+        answer = replace(answer, **{name: getattr(answer, name)[:_LONGEST_TEXT] for name in names})
+        wrong = (answer.text,) if answer.correct is False else ()
+        self.add(Response(answer, replace(answer, asked=""), 1, wrong), most)
+
+    def add(self, response: Response, most: int | None) -> None:
+        lesson, question = response.first.lesson, response.first.question
+        for index, known in enumerate(self.responses):
+            if (known.first.lesson, known.first.question) == (lesson, question):
+                earlier, later = sorted((known, response), key=lambda each: each.first.at)
+                self.responses[index] = earlier.followed_by(later, most)
                 return
         if len(self.responses) < _MOST_QUESTIONS:
-            self.responses.append(Response(answer, answer))
+            self.responses.append(response)
+
+    def effort(self, lesson: str, question: str) -> Effort:
+        return self.efforts.setdefault(lesson, {}).setdefault(question, Effort())
+
+
+class Message(Struct):
+    number: int
+    text: str
+    to: str = ""
+    """A folded name, or nothing for everyone."""
+
+
+class Poll(Struct):
+    question: str
+    options: tuple[str, ...] = ()
+    """With none, the answer is typed."""
+    right: str | None = None
+    round: int = 0
+    shown: Literal["nothing", "spread", "answer"] = "nothing"
+    ended: bool = False
+
+
+class Challenge(Struct):
+    scenario: str
+    steps: int
+    rate_only: bool = False
+    ended: bool = False
 
 
 class Register(Struct, kw_only=True):
@@ -60,13 +147,25 @@ class Register(Struct, kw_only=True):
     door_open: bool = True
     learners: dict[str, Learner] = {}
     """By folded name."""
+    destination: Destination | None = None
+    """Where the class was last sent."""
+    messages: list[Message] = []
+    messages_sent: int = 0
+    polls: list[Poll] = []
+    challenges: list[Challenge] = []
+    lessons: dict[str, Outline] = {}
+    """Those that were set or answered."""
+    open_tests: dict[str, list[str]] = {}
+    """For each, the folded names of those who may take it. An empty one means everyone."""
+
+    def tries(self, lesson: str, question: str) -> int | None:
+        outline = self.lessons.get(lesson, Outline({}))
+        return outline.questions.get(question, Question()).tries
 
 
-def _upgraded(register: Register) -> Register:
+def upgraded(register: Register) -> Register:
     """Format 1 put `p.3` before a title, so a page that had moved was two questions."""
-    if register.format > 1:
-        return register
-    for learner in register.learners.values():
+    for learner in register.learners.values() if register.format == 1 else ():
         joined: dict[tuple[str, str], Response] = {}
         for each in learner.responses:
             title = re.sub(r"^p\.\d+ ", "", each.first.question)
@@ -74,46 +173,8 @@ def _upgraded(register: Register) -> Register:
             earlier = joined.get((first.lesson, title), Response(first, last, 0))
             joined[first.lesson, title] = Response(earlier.first, last, earlier.tries + each.tries)
         learner.responses = list(joined.values())
+    for learner in register.learners.values() if register.format < 3 else ():
+        for index, each in enumerate(learner.responses):
+            wrong = dict.fromkeys(a.text for a in (each.first, each.last) if a.correct is False)
+            learner.responses[index] = replace(each, wrong=tuple(wrong))
     return replace(register, format=FORMAT)
-
-
-class StateFolder:
-    """One server's folder, held from construction until `close`."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path = path.resolve()
-        self.register = path / "room.json"
-        self.results = path / "results.csv"
-        self.codes = path / "codes.csv"
-        self.host_key = path / "host_key"
-        self.log = path / "forkserver.log"
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (path / "seats").mkdir(mode=0o700, exist_ok=True)
-        self._lock: IO[bytes] = (path / "lock").open("ab")
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self._lock.close()
-            raise InputError(
-                f"{path}: another workshop is using this folder."
-                " Stop it, or choose another folder with --state."
-            ) from None
-
-    def close(self) -> None:
-        self._lock.close()
-
-    def seat(self, name: str) -> Path:
-        """A learner's own folder. No part of the name is in its path."""
-        return self.path / "seats" / hashlib.sha256(fold(name).encode()).hexdigest()[:20]
-
-    def load(self) -> tuple[Register, str]:
-        """The stored register, and a warning if it had to be started afresh."""
-        register, kept = read_versioned(self.register, Register, FORMAT)
-        if not kept:
-            return _upgraded(register or Register()), ""
-        if self.results.exists():
-            set_aside(self.results, "before-damage")
-        return Register(), (
-            f"The room's register was damaged, and is kept as {kept.name}."
-            " Learners get their work back by joining again under the same name."
-        )

@@ -1,19 +1,59 @@
-"""What the room has done: the spread of its answers, and tables for a spreadsheet."""
+"""What the room has done: each learner's marks, and the spread of the answers."""
 
-import csv
-import io
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from backprop_tui.text import printable
-from backprop_tui.workshop.server.register import Learner, Response
+from backprop_tui.workshop.server.register import (
+    Effort,
+    Learner,
+    Outline,
+    Question,
+    Register,
+    Response,
+)
 
-_COLUMNS = (
-    "name", "place", "step", "loss", "lessons_done",
-    "lesson", "question", "first_answer", "first_correct", "last_answer", "last_correct", "tries",
-)  # fmt: skip
+
+class Mark(NamedTuple):
+    """One learner at one question."""
+
+    lesson: str
+    title: str
+    question: Question
+    response: Response | None
+    effort: Effort
+
+    @property
+    def points(self) -> float | None:
+        """In a test, for a right answer within the tries; in a lesson, for a right first one."""
+        worth, most, response = self.question.points, self.question.tries, self.response
+        if worth is None or response is None:
+            return None if worth is None else 0
+        right = response.last.correct and response.tries <= most if most else response.first.correct
+        return worth if right else 0
+
+
+def outlines(register: Register) -> dict[str, Outline]:
+    """Of a lesson that had left the course before it was outlined, only the answers are known."""
+    found = dict(register.lessons)
+    for learner in register.learners.values():
+        for answer in (response.first for response in learner.responses):
+            if answer.lesson not in register.lessons:
+                question = Question(points=None if answer.correct is None else 1)
+                found.setdefault(answer.lesson, Outline({})).questions[answer.question] = question
+    return found
+
+
+def marks(learner: Learner, lessons: dict[str, Outline]) -> list[Mark]:
+    """One for each question of `lessons`, and for each answer to a page that is no longer there."""
+    given = {(each.first.lesson, each.first.question): each for each in learner.responses}
+    asked = {(name, t): q for name, each in lessons.items() for t, q in each.questions.items()}
+    asked |= {key: Question() for key in given if key not in asked}
+    none = Effort()
+    return [
+        Mark(*key, question, given.get(key), learner.efforts.get(key[0], {}).get(key[1], none))
+        for key, question in asked.items()
+    ]
 
 
 @dataclass(frozen=True)
@@ -22,61 +62,34 @@ class Spread:
 
     lesson: str
     question: str
+    asked: str
+    varies: bool
+    """Whether learners had numbers of their own. `asked` is then one learner's."""
     first_answers: tuple[tuple[str, bool | None, int], ...]
     """Text, correctness and count, the commonest first. Later tries would hide the confusion."""
     answered: int
     right_in_the_end: int | None
     """None where no answer is wrong."""
+    latest: float
 
 
-def spreads(learners: Iterable[Learner]) -> list[Spread]:
-    """One for each question, in about the order in which they were met."""
+def spreads(register: Register) -> list[Spread]:
+    """One for each question. The one that the room came to last is first."""
     questions: defaultdict[tuple[str, str], list[Response]] = defaultdict(list)
-    for learner in learners:
+    for learner in register.learners.values():
         for response in learner.responses:
             questions[response.first.lesson, response.first.question].append(response)
-    return [_spread(*question, responses) for question, responses in questions.items()]
+    met = sorted(questions.items(), key=lambda item: min(each.first.at for each in item[1]))
+    return [_spread(register, *question, responses) for question, responses in reversed(met)]
 
 
-def _spread(lesson: str, question: str, responses: list[Response]) -> Spread:
+def _spread(register: Register, lesson: str, question: str, responses: list[Response]) -> Spread:
     counts = Counter((each.first.text.strip(), each.first.correct) for each in responses)
-    marks = [each.last.correct for each in responses if each.last.correct is not None]
+    graded = [each.last.correct for each in responses if each.last.correct is not None]
     answers = tuple((text, correct, n) for (text, correct), n in counts.most_common())
-    return Spread(lesson, question, answers, len(responses), sum(marks) if marks else None)
-
-
-def results_csv(learners: Iterable[Learner]) -> bytes:
-    """A row for each learner and question, and one for a learner who has answered nothing."""
-    rows: list[Sequence[object]] = [_COLUMNS]
-    for learner in learners:
-        report = learner.report
-        who = (learner.name, report.place, report.step, report.loss, len(report.lessons_done))
-        answers: list[tuple[object, ...]] = [
-            (
-                *(each.first.lesson, each.first.question, each.first.text, each.first.correct),
-                *(each.last.text, each.last.correct, each.tries),
-            )
-            for each in learner.responses
-        ]
-        rows += [who + answer for answer in answers or [(None,) * (len(_COLUMNS) - len(who))]]
-    return _csv(rows)
-
-
-def codes_csv(learners: Iterable[Learner]) -> bytes:
-    return _csv([("name", "code"), *((learner.name, learner.code) for learner in learners)])
-
-
-def _csv(rows: Iterable[Sequence[object]]) -> bytes:
-    text = io.StringIO()
-    # Text is always quoted, for the spreadsheets that also split at semicolons.
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([_inert(x) if isinstance(x, str) else x for x in row] for row in rows)
-    # Without the byte order mark, Excel garbles every name that is not ASCII.
-    return text.getvalue().encode("utf-8-sig")
-
-
-def _inert(text: str) -> str:
-    """`text`, such that no spreadsheet takes it for a formula."""
-    text = printable(text).replace("\n", " ")
-    risky = unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@"))
-    return "'" + text if risky else text
+    wordings = list(dict.fromkeys(each.first.asked for each in responses if each.first.asked))
+    written = register.lessons.get(lesson, Outline({})).questions.get(question, Question()).ask
+    return Spread(
+        lesson, question, wordings[0] if wordings else written, len(wordings) > 1, answers,
+        len(responses), sum(graded) if graded else None, max(each.last.at for each in responses),
+    )  # fmt: skip

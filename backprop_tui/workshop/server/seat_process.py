@@ -7,22 +7,24 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from msgspec import DecodeError
+from msgspec import DecodeError, msgpack
 
 from backprop_tui.views.palette import Depth
 from backprop_tui.workshop.messages import (
     LONGEST,
-    Answer,
     Command,
     Goodbye,
     News,
     Pace,
     Report,
+    Situation,
     Welcome,
     pack,
     unpack,
 )
 from backprop_tui.workshop.server.launcher import Launcher
+
+_DECODER = msgpack.Decoder(News | Goodbye)
 
 
 class SeatProcess:
@@ -32,12 +34,13 @@ class SeatProcess:
         self.dismissal: str | None = None
         """What the guest is told, once the seat has been asked to end."""
         self.crashed = False
-        self.playing = False
-        self.reported_at = time.monotonic()
+        self.report = Report()
+        self.reported_at = self.hand_since = time.monotonic()
         self._terminal = terminal
         self._on_dismissal = on_dismissal
         self._dismissed = asyncio.Event()
         self._frames = 0.0
+        self._situation: Situation | None = None
         self._writer: asyncio.StreamWriter | None = None
 
     async def start(self, launcher: Launcher, welcome: Welcome) -> None:
@@ -46,6 +49,7 @@ class SeatProcess:
         with theirs:
             self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
             self._writer.write(pack(welcome))
+            self._situation = welcome.situation
             try:
                 pid = await launcher.launch(self._terminal, theirs.fileno())
             except BaseException:
@@ -54,7 +58,7 @@ class SeatProcess:
         self._kill = partial(launcher.kill, pid)
         self._watch = asyncio.create_task(self._enforce_dismissal(welcome.limits.grace))
 
-    async def listen(self, hear: Callable[[Report | Answer], None]) -> None:
+    async def listen(self, hear: Callable[[News], None]) -> None:
         """Pass on what the seat says, until its process is gone."""
         assert self._writer is not None
         self.crashed = True
@@ -63,7 +67,7 @@ class SeatProcess:
             with suppress(ConnectionError):
                 while data := await self._reader.read(1 << 16):
                     buffer += data
-                    for news in unpack(buffer, News):
+                    for news in unpack(buffer, _DECODER):
                         if isinstance(news, Goodbye):
                             self.crashed = False
                         else:
@@ -84,6 +88,15 @@ class SeatProcess:
             return False
         writer.write(pack(command))
         return True
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether it has yet to take what it was sent."""
+        return bool(self._writer and self._writer.transport.get_write_buffer_size())
+
+    def inform(self, situation: Situation) -> None:
+        if situation != self._situation and self.send(situation):
+            self._situation = situation
 
     def pace(self, frames: float) -> None:
         if frames != self._frames:

@@ -1,0 +1,247 @@
+"""The lecturer's commands. The view's keys and the headless server's input both give these."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import NamedTuple
+
+from backprop_tui.errors import InputError, suggest
+from backprop_tui.text import count, number, printable
+from backprop_tui.workshop.messages import Destination, GoToLesson, GoToScenario
+from backprop_tui.workshop.pictures import canvas_of
+from backprop_tui.workshop.server import enrolment, teaching
+from backprop_tui.workshop.server.challenges import leaderboard, title_of
+from backprop_tui.workshop.server.class_list import read_class_list
+from backprop_tui.workshop.server.polls import tallies
+from backprop_tui.workshop.server.register import Learner, Response
+from backprop_tui.workshop.server.room import Room
+
+_GLANCE_SECONDS = 1.5
+
+
+class Command(NamedTuple):
+    usage: str
+    """Its arguments follow its name, in brackets if optional. TEXT is the rest of the line."""
+    about: str
+    do: Callable[..., str | Awaitable[str]]
+
+
+def _lines(rows: list[str], otherwise: str) -> str:
+    return "\n".join(printable(row).replace("\n", " ") for row in rows) or otherwise
+
+
+def _who(room: Room) -> str:
+    rows = [f"{each.name:24} {each.status:9} {each.report.place}" for each in room.roster()]
+    return _lines(rows, "Nobody yet.")
+
+
+def _code(room: Room, name: str) -> str:
+    learner = room.look_up(name)
+    return f"{learner.name}: {learner.code or 'no code; the passcode claims this name'}"
+
+
+def wrong_answers(learner: Learner) -> list[Response]:
+    """The latest first."""
+    return sorted((r for r in learner.responses[::-1] if r.wrong), key=lambda r: -r.last.at)
+
+
+async def _watch(room: Room, name: str) -> str:
+    """For long enough that the learner can read that they are watched."""
+    teaching.watch(room, name)
+    try:
+        for _ in range(5):
+            await asyncio.sleep(_GLANCE_SECONDS if room.watched in room.seats else 0)
+            if room.picture:
+                break
+        screen = str(canvas_of(room.picture)) if room.picture else f"{name} is away."
+    finally:
+        teaching.watch(room, "")
+    wrong = wrong_answers(room.look_up(name))
+    rows = [f"{r.first.lesson} · {r.first.question}: {', '.join(r.wrong)}" for r in wrong]
+    return f"{screen}\n{_lines(rows, 'No wrong answers.')}"
+
+
+def _destination(room: Room, place: str) -> Destination:
+    """`NAME` or `NAME PAGE`, after `lesson` or `scenario` where the two share a name."""
+    catalog, (kind, _, rest) = room.catalog, place.partition(" ")
+    kind, place = (kind, rest) if kind in ("lesson", "scenario") and rest else ("", place)
+    name, page = place, ""
+    if not (catalog.lesson(place) or place in catalog.scenarios) and " " in place:
+        name, page = place.rsplit(" ", 1)
+    lesson = catalog.lesson(name) if kind != "scenario" else None
+    scenario = name in catalog.scenarios and kind != "lesson" and not page
+    if lesson and scenario:
+        raise InputError(f"{name} is both. Type: send lesson {name}, or: send scenario {name}.")
+    if scenario:
+        return GoToScenario(name)
+    if not lesson:
+        names = [*(each.name for each in catalog.lessons), *catalog.scenarios]
+        raise InputError(f"No lesson or scenario is {printable(place)}. {suggest(name, names)}")
+    titles = {"": ""} | {str(k): each.title for k, each in enumerate(lesson.pages, 1)}
+    if page not in titles:
+        raise InputError(f"{name} has pages 1 to {len(lesson.pages)}.")
+    return GoToLesson(name, titles[page])
+
+
+def _send(room: Room, text: str) -> str:
+    to = re.fullmatch(r"(.+) to (\S+)", text)
+    place, name = to.groups() if to else (text, "")
+    sent = teaching.send(room, _destination(room, place), name)
+    place = re.sub(r"^(lesson|scenario) ", "", place)
+    if name:
+        return f"Sent {name} to {place}." if sent else f"{name} goes to {place} on joining."
+    return f"Sent {count(sent, 'learner')} to {place}. Others go there when they join."
+
+
+def _say(room: Room, text: str) -> str:
+    return f"Told {count(teaching.say(room, text), 'learner')}. Others see it when they join."
+
+
+def _tell(room: Room, name: str, text: str) -> str:
+    told = teaching.say(room, text, name)
+    teaching.lower_hand(room, name)
+    return f"Told {name}." if told else f"{name} sees it on joining."
+
+
+def _messages(room: Room) -> str:
+    rows = [f"{m.number:3} to {m.to or 'everyone'}: {m.text}" for m in room.register.messages]
+    return _lines(rows, "No message stands.")
+
+
+def _withdraw(room: Room, which: str = "") -> str:
+    standing = room.register.messages
+    chosen = [m for m in standing if which in ("all", str(m.number))] if which else standing[-1:]
+    if not chosen:
+        raise InputError("No such message stands. Type messages to list them.")
+    teaching.withdraw(room, chosen)
+    return f"Withdrew {count(len(chosen), 'message')}."
+
+
+def _votes(room: Room) -> str:
+    poll, place = teaching.open_poll(room), len(room.register.polls)
+    learners = room.register.learners.values()
+    voted = sum(poll.round in each.votes.get(place, {}) for each in learners)
+    marks = {True: "✓", False: "✗", None: " "}
+    rows = [
+        f"{marks[each.correct]} {each.text}: {' → '.join(map(str, each.counts))}"
+        for each in tallies(poll, place, learners)
+    ]
+    return _lines([f"{poll.question}  {voted} voted.", *rows], "")
+
+
+def _reveal(room: Room) -> str:
+    teaching.reveal(room)
+    return _votes(room)
+
+
+def _challenge(room: Room, scenario: str, steps: str, only: str = "") -> str:
+    if not (steps.isascii() and steps.isdigit() and len(steps) < 10) or only not in ("", "rate"):
+        raise InputError("Write it as: challenge bowl 20, or: challenge bowl 20 rate.")
+    if scenario not in room.catalog.scenarios:
+        advice = suggest(scenario, room.catalog.scenarios)
+        raise InputError(f"There is no scenario {printable(scenario)}. {advice}")
+    sent = teaching.challenge(room, scenario, int(steps), bool(only))
+    return f"Set {count(sent, 'learner')} the challenge."
+
+
+def _board(room: Room) -> str:
+    if not (challenges := room.register.challenges):
+        raise InputError("No challenge has been set.")
+    rows = [
+        f"{rank:3} {name:24} {number(entry.loss, 4):>10}  {entry.settings}"
+        for rank, name, entry in leaderboard(len(challenges), room.register.learners.values())
+    ]
+    return _lines([title_of(challenges[-1]), *rows], "")
+
+
+def _end(room: Room, what: str) -> str:
+    kind, _, name = what.partition(" ")
+    tests = list(room.register.open_tests)
+    if what in ("question", "challenge"):
+        (teaching.end_poll if what == "question" else teaching.end_challenge)(room)
+        return f"The {what} is over."
+    if kind != "test":
+        raise InputError("Type: end question, end challenge, or end test.")
+    if not (chosen := [test for test in tests if name in ("", test)]):
+        raise InputError(
+            f"The open tests are: {', '.join(tests)}." if tests else "No test is open."
+        )
+    for test in chosen:
+        teaching.end_test(room, test)
+    return f"Ended {', '.join(chosen)}. The marks are in {room.state.gradebook}"
+
+
+async def _load_class(room: Room, file: str) -> str:
+    listed, notes = await asyncio.to_thread(read_class_list, Path(file).expanduser())
+    return enrolment.enrol(room, listed, notes)
+
+
+def _then(do: Callable[..., object], words: str) -> Callable[..., Awaitable[str]]:
+    """A command that says `words`, with its arguments for {0} and {1}."""
+
+    async def command(room: Room, *arguments: str) -> str:
+        if isinstance(work := do(room, *arguments), Awaitable):
+            await work
+        return words.format(*arguments)
+
+    return command
+
+
+COMMANDS: Mapping[str, Command] = MappingProxyType({each.usage.split()[0]: each for each in (
+    Command("send TEXT", "NAME [PAGE] [to LEARNER]: to a lesson, test, page or scenario", _send),
+    Command("say TEXT", "A message to everyone", _say),
+    Command("tell NAME TEXT", "A message to one learner", _tell),
+    Command("messages", "Those that stand, with their numbers", _messages),
+    Command("withdraw [NUMBER]", "The latest message, that one, or all", _withdraw),
+    Command("pause", "Stop everyone's keys and play",
+            _then(lambda room: teaching.pause(room, True), "The room is paused.")),
+    Command("resume", "Let them go on",
+            _then(lambda room: teaching.pause(room, False), "The room goes on.")),
+    Command("ask TEXT", "QUESTION | one | *two: a vote, with a * before any right answer",
+            _then(teaching.ask, "Asked. The spread is hidden until you reveal it.")),
+    Command("votes", "How many have voted, and what is revealed", _votes),
+    Command("reveal", "The spread; a second time, the right answer", _reveal),
+    Command("again", "A new vote on the same question",
+            _then(teaching.vote_again, "The room votes again.")),
+    Command("challenge SCENARIO STEPS [rate]", "The lowest loss in so many steps", _challenge),
+    Command("board", "The leaderboard", _board),
+    Command("end TEXT", "question, challenge, or test [NAME]", _end),
+    Command("who", "The roster", _who),
+    Command("watch NAME", "Their screen and their wrong answers", _watch),
+    Command("lower NAME", "Their hand", _then(teaching.lower_hand, "Lowered the hand of {0}.")),
+    Command("code NAME", "Their seat code", _code),
+    Command("class TEXT", "FILE: load a class list", _load_class),
+    Command("rename NAME NEW", "A seat", _then(enrolment.rename, "Renamed {0} to {1}.")),
+    Command("merge NAME INTO", "One learner's two seats",
+            _then(enrolment.merge, "Merged {0} into {1}.")),
+    Command("release NAME", "For the passcode to claim again",
+            _then(enrolment.release, "Released {0}. The passcode claims the name and its work.")),
+    Command("remove NAME", "And set the work aside", _then(enrolment.remove, "Removed {0}.")),
+    Command("close", "The door, to new names",
+            _then(lambda room: teaching.set_door(room, False), "The door is closed.")),
+    Command("open", "The door",
+            _then(lambda room: teaching.set_door(room, True), "The door is open.")),
+)})  # fmt: skip
+
+
+def written(command: Command) -> tuple[str, str]:
+    """How it is typed, and what it does."""
+    form, colon, about = command.about.partition(": ")
+    if colon and command.usage.endswith("TEXT"):
+        return command.usage.replace("TEXT", form), about.capitalize()
+    return command.usage, command.about
+
+
+async def obey(room: Room, line: str) -> str:
+    """Carry out one command, and say what happened. Raises InputError."""
+    name, _, rest = line.strip().partition(" ")
+    if not (command := COMMANDS.get(name)):
+        raise InputError(f"{printable(name[:40])} is no command. {suggest(name, COMMANDS)}")
+    slots = command.usage.split()[1:]
+    arguments = rest.split(maxsplit=len(slots) - 1 if slots[-1:] == ["TEXT"] else -1)
+    if not sum(slot[0] != "[" for slot in slots) <= len(arguments) <= len(slots):
+        raise InputError(f"Write it as: {written(command)[0]}")
+    said = command.do(room, *arguments)
+    return said if isinstance(said, str) else await said

@@ -1,0 +1,81 @@
+"""The room as one seat has it: what the server last said, and what the learner did about it."""
+
+from backprop_tui.errors import InputError
+from backprop_tui.views.canvas import Canvas
+from backprop_tui.workshop.messages import Notice, NoticeClosed, PollCard, Situation, Vote
+from backprop_tui.workshop.seat.banners import banner, poll_card
+from backprop_tui.workshop.seat.link import Link
+
+_LONGEST_VOTE = 60
+
+
+class Classroom:
+    """A key takes effect here at once, without waiting to hear it back from the server."""
+
+    def __init__(self, link: Link, situation: Situation) -> None:
+        self._link, self.situation = link, situation
+        self.hand = self.following = False
+        self.picture: Canvas | None = None
+        """The lecturer's screen."""
+        self.joined = 0
+        """The latest broadcast that this seat was drawn into. It can leave, and is left alone."""
+        self._closed: set[int] = set()
+        self._vote: Vote | None = None
+        self._hidden: object = None
+
+    @property
+    def notices(self) -> list[Notice]:
+        return [notice for notice in self.situation.notices if notice.number not in self._closed]
+
+    def close_notice(self) -> None:
+        self._closed.add(number := self.notices[-1].number)
+        self._link.send(NoticeClosed(number))
+
+    def toggle_hand(self) -> None:
+        self.hand = not self.hand
+
+    def follow(self, following: bool) -> None:
+        self.following, self.picture = following, None
+
+    @property
+    def poll(self) -> PollCard | None:
+        """Unless it is hidden. It shows again whenever the lecturer takes it a stage further."""
+        return None if self._stage() == self._hidden else self.situation.poll
+
+    def _stage(self) -> object:
+        poll = self.situation.poll
+        return poll and (poll.number, poll.round, poll.voting, poll.tallies)
+
+    def hide_poll(self, hidden: bool) -> None:
+        self._hidden = self._stage() if hidden else None
+
+    def vote(self, asked: PollCard, text: str) -> None:
+        poll = self.situation.poll
+        if not (poll and poll.voting and (poll.number, poll.round) == (asked.number, asked.round)):
+            raise InputError("the voting is over.")
+        if not 0 < len(text) <= _LONGEST_VOTE:
+            raise InputError(f"an answer has 1 to {_LONGEST_VOTE} characters.")
+        self._vote = Vote(poll.number, poll.round, text)
+        self._link.send(self._vote)
+
+    def own_vote(self, poll: PollCard) -> str:
+        vote = self._vote
+        fresh = vote and poll.voting and (vote.poll, vote.round) == (poll.number, poll.round)
+        return vote.text if vote and fresh else poll.own
+
+    def badges(self) -> list[str]:
+        shown = {"The lecturer is watching": self.situation.watched, "Your hand is up": self.hand}
+        return [badge for badge, on in shown.items() if on]
+
+    def strips(self, messages: list[str], width: int) -> list[Canvas]:
+        """What lies above the panes. `messages` are the seat's own."""
+        strips, paused = [], self.situation.paused
+        if paused:
+            strips.append(banner("The lecturer has paused the room.", "your work is kept", width))
+        said = [f"Lecturer{', to you' if n.private else ''}: {n.text}" for n in self.notices]
+        if texts := [*messages, *said]:
+            more = f", {len(texts) - 1} more" if len(texts) > 1 else ""
+            strips.append(banner(texts[-1], f"esc closes{more}", width))
+        if poll := self.poll:
+            strips.append(poll_card(poll, self.own_vote(poll), width))
+        return strips

@@ -1,0 +1,80 @@
+"""Taking a learner where the lecturer sends them, or on to a new edition of the course."""
+
+from backprop_tui.course.lesson import Lesson, find
+from backprop_tui.errors import InputError
+from backprop_tui.scenario.format import Scenario
+from backprop_tui.workshop.autosave import ASIDE_KEY
+from backprop_tui.workshop.catalog import read_edition
+from backprop_tui.workshop.messages import Destination, GoToExperiment, GoToLesson, Situation
+from backprop_tui.workshop.saved_work import WorkFolder, work_of
+from backprop_tui.workshop.seat.guarded import GuardedApp
+
+Course = tuple[list[Lesson], dict[str, Scenario]]
+
+
+def go(app: GuardedApp, destination: Destination) -> str:
+    """What they were doing is set aside. Returns what to tell them."""
+    study, tutor = app.study, app.study.tutor
+    if isinstance(destination, GoToLesson):
+        lesson = find(study.lessons, destination.name)
+        titles = [page.title for page in lesson.pages]
+        index = titles.index(destination.page) if destination.page in titles else None
+        if tutor and tutor.lesson is lesson and index in (None, tutor.index):
+            return "The lecturer has sent the class here."
+        left = app.leaving(own=False)
+        study.open(lesson, index)
+        way_back = "For your own experiment: c, then Playground."
+    else:
+        left = app.leaving(own=True)
+        if isinstance(destination, GoToExperiment):
+            app.reopen(destination.work, WorkFolder(app.seat.state))
+        elif scenario := study.scenarios.get(destination.name):
+            app.load(scenario)
+        else:
+            raise InputError(f"the course no longer has the scenario {destination.name}.")
+        app.untouched = work_of(study.own).scenario
+        way_back = app.playground.message
+    app.set_aside(left)
+    way_back = f"Press {ASIDE_KEY} for the work that you left." if left else way_back
+    mine = isinstance(destination, GoToExperiment)
+    opening = (
+        "The lecturer's experiment is now yours." if mine else "The lecturer brought you here."
+    )
+    return f"{opening} {way_back}"
+
+
+def take_up_course(app: GuardedApp, course: Course, edition: int, situation: Situation) -> Course:
+    """Returns the whole course, of which the study gets no test that is closed."""
+    study, tutor = app.study, app.study.tutor
+    if situation.edition != edition:
+        lessons, scenarios = read_edition(app.seat.state)
+        known = {lesson.name: lesson for lesson in course[0]}
+        course = [known[x.name] if known.get(x.name) == x else x for x in lessons], scenarios
+    study.lessons = [x for x in course[0] if not x.test or x.name in situation.open_tests]
+    study.scenarios = course[1]
+    if not tutor or any(lesson is tutor.lesson for lesson in study.lessons):
+        return course
+    old, (work,) = tutor.lesson, app.leaving(own=False)
+    study.leave()
+    if not (new := next((x for x in study.lessons if x.name == old.name), None)):
+        gone = "is over. Your answers are handed in" if old.test else "has left the course"
+        app.announce(f"{old.title} {gone}.")
+        return course
+    titles = [page.title for page in new.pages]
+    if tutor.page.title not in titles:
+        study.open(new, min(tutor.index, len(titles) - 1))
+        app.tell("The lecturer has changed this lesson.")
+    elif _beginning(new, index := titles.index(tutor.page.title)) == _beginning(old, tutor.index):
+        app.reopen(work)
+    else:
+        study.open(new, index)
+        app.tell("The lecturer has changed this page, so it starts afresh.")
+    return course
+
+
+def _beginning(lesson: Lesson, index: int) -> object:
+    """All that work on a page rests on, whatever its wording."""
+    page = lesson.pages[index]
+    scenario = next(each.scenario for each in lesson.pages[index::-1] if each.scenario)
+    rights = [option.correct for option in page.options]
+    return scenario, page.setup, page.draw, page.task, page.goal, page.answer, rights

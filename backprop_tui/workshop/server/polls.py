@@ -1,0 +1,82 @@
+"""A question asked on the spot: how it is written, judged and counted."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from backprop_tui.errors import InputError
+from backprop_tui.scenario.overrides import read_number
+from backprop_tui.text import brief, printable
+from backprop_tui.workshop.messages import Tally
+from backprop_tui.workshop.server.register import Learner, Poll
+
+_MOST_OPTIONS, _MOST_TALLIES = 6, 6
+_LONGEST_QUESTION, _LONGEST_OPTION, _LONGEST_VOTE = 200, 60, 60
+_TOLERANCE = 0.02
+
+
+def read_poll(line: str) -> Poll:
+    """Only a bar between spaces parts the options, so that |x| can be asked about."""
+    question, *parts = (part.strip() for part in f"{printable(line)} ".split(" | "))
+    options = tuple(part.removeprefix("*").strip() for part in parts)
+    starred = [text for text, part in zip(options, parts, strict=True) if part.startswith("*")]
+    if not 0 < len(question) <= _LONGEST_QUESTION:
+        raise InputError(f"A question has 1 to {_LONGEST_QUESTION} characters.")
+    if len(options) > _MOST_OPTIONS or not all(0 < len(o) <= _LONGEST_OPTION for o in options):
+        raise InputError(
+            f"Give at most {_MOST_OPTIONS} options, each of 1 to {_LONGEST_OPTION} characters."
+        )
+    if len(set(options)) < len(options):
+        raise InputError("Two of the options are the same.")
+    if len(starred) > 1:
+        raise InputError("Mark only one option with *.")
+    if len(options) == 1 and not starred:
+        raise InputError("Give a second option, or put * before the answer that is to be typed.")
+    return Poll(question, options if len(options) > 1 else (), next(iter(starred), None))
+
+
+def _number(text: str) -> float | None:
+    try:
+        return read_number(text)
+    except InputError:
+        return None
+
+
+def tidied(poll: Poll, text: str) -> str:
+    """The form in which a vote is kept, so that 1/2 and .5 are one answer. Empty if it is none."""
+    if poll.options:
+        return text if text in poll.options else ""
+    text = " ".join(printable(text[:_LONGEST_VOTE]).split())
+    return text.casefold() if (value := _number(text)) is None else brief(value, 6)
+
+
+def is_right(poll: Poll, vote: str) -> bool | None:
+    """A typed number may be off by as much as in a lesson."""
+    if poll.right is None or poll.options:
+        return None if poll.right is None else vote == poll.right
+    right, given = _number(poll.right), _number(vote)
+    if right is None or given is None:
+        return vote == tidied(poll, poll.right)
+    return math.isclose(given, right, rel_tol=0, abs_tol=_TOLERANCE * abs(right))
+
+
+def tallies(poll: Poll, number: int, learners: Iterable[Learner]) -> tuple[Tally, ...]:
+    """As much as has been revealed."""
+    if poll.shown == "nothing":
+        return ()
+    votes = [learner.votes.get(number, {}) for learner in learners]
+    rounds = [Counter(each[k] for each in votes if k in each) for k in range(poll.round + 1)]
+    judged = poll.shown == "answer"
+    texts = list(poll.options) or [text for text, _ in sum(rounds, Counter[str]()).most_common()]
+    if judged and poll.right and not poll.options:
+        right = tidied(poll, poll.right)
+        texts = [right, *(text for text in texts if text != right)]
+    shown = texts if len(texts) <= _MOST_TALLIES else texts[: _MOST_TALLIES - 1]
+    found = [
+        Tally(text, tuple(each[text] for each in rounds), is_right(poll, text) if judged else None)
+        for text in shown
+    ]
+    if rest := texts[len(shown) :]:
+        counts = tuple(sum(each[text] for text in rest) for each in rounds)
+        found.append(Tally(f"({len(rest)} other answers)", counts))
+    return tuple(found)

@@ -1,0 +1,50 @@
+"""What each seat is told of the room: never another learner's words, nor a hidden answer."""
+
+from msgspec.structs import replace
+
+from backprop_tui.workshop.messages import ChallengeCard, Notice, PollCard, Situation
+from backprop_tui.workshop.server.challenges import leaderboard
+from backprop_tui.workshop.server.polls import tallies
+from backprop_tui.workshop.server.register import Register
+
+
+class Situations:
+    """What is the same for all is worked out once."""
+
+    def __init__(self, register: Register, common: Situation, watched: str) -> None:
+        self._register, self._common, self._watched = register, common, watched
+        learners = register.learners.values()
+        self._poll: PollCard | None = None
+        self._challenge: ChallengeCard | None = None
+        if register.polls and not (poll := register.polls[-1]).ended:
+            number = len(register.polls)
+            self._poll = PollCard(
+                number=number, round=poll.round, question=poll.question, options=poll.options,
+                voting=poll.shown == "nothing", tallies=tallies(poll, number, learners),
+            )  # fmt: skip
+        if register.challenges and not (challenge := register.challenges[-1]).ended:
+            board = leaderboard(number := len(register.challenges), learners)
+            self._placings = {placing.name: placing for placing in board}
+            self._challenge = ChallengeCard(
+                number=number, scenario=challenge.scenario, steps=challenge.steps,
+                rate_only=challenge.rate_only, entrants=len(board),
+                best=board[0].entry.loss if board else None,
+            )  # fmt: skip
+
+    def of(self, key: str) -> Situation:
+        register, poll, challenge = self._register, self._poll, self._challenge
+        learner = register.learners[key]
+        if poll:
+            poll = replace(poll, own=learner.votes.get(poll.number, {}).get(poll.round, ""))
+        if challenge and (placing := self._placings.get(learner.name)):
+            challenge = replace(challenge, own=placing.entry.loss, rank=placing.rank)
+        notices = tuple(
+            Notice(message.number, message.text, bool(message.to))
+            for message in register.messages
+            if message.to in ("", key) and message.number not in learner.closed
+        )
+        tests = tuple(name for name, who in register.open_tests.items() if not who or key in who)
+        return replace(
+            self._common, notices=notices, watched=key == self._watched, poll=poll,
+            challenge=challenge, open_tests=tests,
+        )  # fmt: skip
