@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from backprop_tui.api.history import History
 from backprop_tui.api.model import TrainedModel
 from backprop_tui.api.values import plain
 from backprop_tui.autodiff.graph import Value
@@ -53,6 +54,11 @@ class Descent:
 
     def __repr__(self) -> str:
         return f"<Descent: {self.status} at step {self.steps}, loss {self.loss:.6g}>"
+
+    def _repr_mimebundle_(self, **unused: object) -> tuple[dict[str, Any], dict[str, Any]]:
+        from backprop_tui.api.notebook import descent_shown
+
+        return descent_shown(self, self._playground)
 
     def run(self, steps: int | None = None) -> "Descent":
         """Take `steps` steps: fewer only on divergence, or early stopping.
@@ -116,6 +122,23 @@ class Descent:
     @lr.setter
     def lr(self, rate: float) -> None:
         tuning.set_rate(self._playground, array_of(rate, "lr"))
+
+    @property
+    def history(self) -> History:
+        """The run so far, as arrays. Later steps do not change it."""
+        return self._playground.cached(
+            "history", self._playground.cache_key, lambda: History(self._run)
+        )
+
+    def plot(self, path: str | PathLike[str], view: str = "") -> Path:
+        """Write the run so far as the `plot` command does. It replaces any file at `path`."""
+        from backprop_tui.api.notebook import for_figures
+        from backprop_tui.figures.files import kind_of, render
+        from backprop_tui.storage import write_for_user
+
+        kind, views = kind_of(file := Path(path)), view.replace(",", " ").split()
+        write_for_user(file, render(for_figures(self._playground), kind, views))
+        return file
 
     def walk(self) -> list[Step]:
         """The five acts of the next step."""

@@ -71,6 +71,11 @@ class Formula:
     def __repr__(self) -> str:
         return f"Formula({self.text!r})"
 
+    def _repr_mimebundle_(self, **unused: object) -> dict[str, Any]:
+        from backprop_tui.api.notebook import graph_shown
+
+        return graph_shown(self, lambda: read(self.text, self.names, columns=()).graph)
+
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The names that need a value."""

@@ -108,6 +108,15 @@ _look: Callable[[Any], Any] = _together(
                  show_envvar=True, help="Whether to draw lines with braille dots."),
 )  # fmt: skip
 _json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+_steps = click.option(
+    "--steps",
+    type=click.IntRange(0, 10**15),
+    metavar="N",
+    help="By default the scenario's, or until it settles.",
+)
+_race = click.option(
+    "--race", metavar="'NAME:RATE KEY=VALUE …'", help="Race other settings against the run."
+)
 _PATH = click.Path(path_type=Path)
 
 _LOOKS = "about view"
@@ -257,17 +266,10 @@ def verify(reveal: bool, as_json: bool, **source: Any) -> None:
     )
 )
 @_source
-@click.option(
-    "--steps",
-    type=click.IntRange(0, 10**15),
-    metavar="N",
-    help="By default the scenario's, or until it settles.",
-)
+@_steps
 @click.option("--csv", type=_PATH, metavar="FILE", help="Write every step to this file.")
 @click.option("--save", type=_PATH, metavar="FILE.toml", help="Save the trained run.")
-@click.option(
-    "--race", metavar="'NAME:RATE KEY=VALUE …'", help="Race other settings against the run."
-)
+@_race
 @click.option("--sweep", is_flag=True, help="Also plot the loss after the steps against the rate.")
 @click.option("--sweep-map", is_flag=True, help="Also map that loss by rate and momentum.")
 @_json
@@ -334,6 +336,49 @@ def sample(
 
     source["ignores"] = f"title {_LOOKS}"
     print_samples(source, prompt, count, length, temperature, as_json)
+
+
+@cli.command(
+    epilog=_examples(
+        "plot rosenbrock --out valley.svg",
+        "plot bowl --race 'momentum adam:0.3' --out race.gif",
+        "plot two-units --view graph --out graph.pdf",
+        "plot chain --out chain.html",
+    )
+)
+@_source
+@click.option(
+    "--out", required=True, type=_PATH, metavar="FILE", help="A .svg, .png, .pdf, .gif or .html."
+)
+@click.option("--view", metavar="NAME,…", help="landscape, trace, boundary, graph, and more.")
+@_steps
+@_race
+@click.option(
+    "--theme", type=click.Choice(["dark", "light"]), help="By default light; a page dark."
+)
+@click.option("--force", is_flag=True, help="Replace the file, whatever it holds.")
+@_json
+def plot(
+    out: Path,
+    view: str | None,
+    steps: int | None,
+    theme: str | None,
+    force: bool,
+    as_json: bool,
+    **source: Any,
+) -> None:
+    """Descend, then write a figure, an animation, or a page to step through."""
+    from backprop_tui.cli.plotting import plot
+
+    plot(
+        source | {"ignores": "" if steps is None else "steps"},
+        out,
+        view,
+        steps,
+        theme,
+        force,
+        as_json,
+    )
 
 
 @cli.command(epilog=_examples("cost", "cost --inputs 2 --inputs 50"))

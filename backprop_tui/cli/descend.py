@@ -68,12 +68,31 @@ def _choose(playground: Playground, free: bool) -> None:
         say(line)
 
 
-def train(playground: Playground, source: Mapping[str, Any]) -> None:
-    """As `run` does with no options of its own."""
-    steps = playground.scenario.steps
-    free = steps is None and _nothing_chosen(playground, source)
+def _set_out(
+    playground: Playground,
+    source: Mapping[str, Any],
+    steps: int | None,
+    race: str | None,
+    bound: bool,
+) -> tuple[int | None, bool]:
+    """Returns the steps to take, and whether the optimizer is free to choose. `bound` says no."""
+    steps = playground.scenario.steps if steps is None else steps
+    free = steps is None and not (race or bound) and _nothing_chosen(playground, source)
     if steps is None:
         _choose(playground, free)
+    if race:
+        perform(playground, f"race {race}")
+    return steps, free
+
+
+def train(
+    playground: Playground,
+    source: Mapping[str, Any],
+    steps: int | None = None,
+    race: str | None = None,
+) -> None:
+    """As `run` does."""
+    steps, free = _set_out(playground, source, steps, race, bound=False)
     _train(playground, steps, None, free)
 
 
@@ -107,14 +126,9 @@ def descend(
 ) -> None:
     save = saver(source["save"], source["source"], path)
     playground = playground_from(source)
-    steps = playground.scenario.steps if steps is None else steps
     if swept or mapped:
         check_has_rate(playground.run.settings)
-    free = steps is None and not (race or swept or mapped) and _nothing_chosen(playground, source)
-    if steps is None:
-        _choose(playground, free)
-    if race:
-        perform(playground, f"race {race}")
+    steps, free = _set_out(playground, source, steps, race, bound=swept or mapped)
     run = playground.run
     start = rate_marks(run)
     _train(playground, steps, path, free)

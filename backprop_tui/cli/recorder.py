@@ -31,19 +31,28 @@ def _checksum(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def _check_replaceable(path: Path, playground: Playground) -> None:
+def check_replaceable(option: str, path: Path, advice: str) -> None:
+    """Refuse a file with something in it, unless that is just what a command here wrote."""
     if not path.is_file() or not path.stat().st_size:
         return
-    scenario, receipt = playground.scenario, _receipt(path)
-    if scenario.file and path.samefile(scenario.file):
+    if not (receipt := _receipt(path)).is_file():
+        raise InputError(f"{option}: {path} holds something else. {advice}")
+    if receipt.read_bytes() != _checksum(path):
+        raise InputError(f"{option}: {path} has changed since it was written. {advice}")
+
+
+def leave_receipt(path: Path) -> None:
+    with suppress(OSError):  # with no receipt, the file is only never replaced
+        if path.is_file():
+            write_atomically(_receipt(path), _checksum(path))
+
+
+def _check_log(path: Path, playground: Playground) -> None:
+    scenario = playground.scenario
+    if scenario.file and path.is_file() and path.samefile(scenario.file):
         what = "text" if scenario.text else "table"
         raise InputError(f"--csv: {path} is the {what} that this run reads. Name another file.")
-    if not receipt.is_file():
-        raise InputError(f"--csv: {path} holds something else. Remove it, or name another file.")
-    if receipt.read_bytes() != _checksum(path):
-        raise InputError(
-            f"--csv: {path} has changed since it was written. Remove it, or name another file."
-        )
+    check_replaceable("--csv", path, "Remove it, or name another file.")
 
 
 @contextmanager
@@ -71,7 +80,7 @@ def recorder(path: Path | None, playground: Playground) -> Iterator[Callable[[],
         return row if state.step == run.state.step else [""] * len(row)  # a racer that has ended
 
     try:
-        _check_replaceable(path, playground)
+        _check_log(path, playground)
         with path.open("w", newline="", encoding="utf-8") as file:
             opened, writer = True, csv.writer(file, lineterminator="\n")
             own = [
@@ -94,9 +103,8 @@ def recorder(path: Path | None, playground: Playground) -> Iterator[Callable[[],
     except OSError as error:
         raise InputError(f"--csv: {path}: {error.strerror}.") from None
     finally:
-        with suppress(OSError):  # with no receipt, the log is only never replaced
-            if opened and path.is_file():
-                write_atomically(_receipt(path), _checksum(path))
+        if opened:
+            leave_receipt(path)
 
 
 def saver(path: Path | None, source: str | None, log: Path | None) -> Callable[[Playground], None]:

@@ -167,6 +167,9 @@ def export(app: PlaygroundApp) -> None:
         for kind, (title, _) in _KINDS.items()
     ]
     if app.host.files:
+        from backprop_tui.tui import figures
+
         saves = [Choice(_KINDS[k][0], "save to a file", partial(_save_as, app, k)) for k in _KINDS]
+        saves += figures.choices(app, partial(_ask_and_write, app))
         choices = [*saves, Choice("Screenshot", "save as SVG", partial(screenshot, app)), *choices]
     app.open(Picker("Export", choices))

@@ -35,6 +35,8 @@ class Trim:
     """Shown in place of the narration."""
     covered: Box | None = None
     """Where an editor lies: along the bottom, or at the right. The panes make room for it."""
+    focused: bool = True
+    """False for a recording, in which no pane takes keys."""
 
 
 @dataclass
@@ -116,7 +118,7 @@ def draw_screen(
     if height - top >= 5:
         frame.panes, said = _beside(playground, Box(0, top, width, height - top - 2), trim.covered)
         for pane, box in frame.panes.items():
-            _draw_title(frame, playground, pane, box)
+            _draw_title(frame, playground, pane, box, trim.focused and pane == playground.focus)
             if box.width >= _LEAST_PANE[0] and box.height >= _LEAST_PANE[1]:
                 canvas.paste(_draw_pane(playground, pane, box, palette), box.x, box.y)
         words = (
@@ -150,9 +152,9 @@ def _draw_pane(playground: Playground, pane: Pane, box: Box, palette: Palette) -
     return showing(playground, pane).draw(playground, box.width, box.height, palette)
 
 
-def _draw_title(frame: Frame, playground: Playground, pane: Pane, box: Box) -> None:
+def _draw_title(frame: Frame, playground: Playground, pane: Pane, box: Box, focused: bool) -> None:
     """A rule, heavy where the focus is, that holds the title and what else the pane offers."""
-    canvas, y, focused = frame.canvas, box.y - 1, pane == playground.focus
+    canvas, y = frame.canvas, box.y - 1
     canvas.put(
         box.x, y, ("━" if focused else "─") * box.width, Ink.ACTIVE if focused else Ink.FAINT
     )

@@ -42,7 +42,7 @@ def _judged(playground: Playground, shown: Folded) -> dict[int, bool]:
     return judged
 
 
-def _marks(playground: Playground) -> Marks:
+def circuit_marks(playground: Playground) -> Marks:
     now, backward = moment(playground), playground.direction == "backward"
     problem, numbers, shown = playground.problem, now.flow.numbers, now.flow.folded
     selected = numbers.route.seed if now.act == "seed" else playground.selected
@@ -64,7 +64,7 @@ def _marks(playground: Playground) -> Marks:
 
 
 def _draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
-    return draw_circuit(folded(playground).graph, _marks(playground), width, height, palette)
+    return draw_circuit(folded(playground).graph, circuit_marks(playground), width, height, palette)
 
 
 def _height(playground: Playground, width: int, most: int) -> int:
@@ -92,7 +92,7 @@ def _click(
 ) -> str | None:
     """A click selects, and a second one opens."""
     shown = folded(playground)
-    at = node_at(shown.graph, _marks(playground), width, height, x, y)
+    at = node_at(shown.graph, circuit_marks(playground), width, height, x, y)
     if at is None:
         return "select"
     node = shown.results[at][-1]

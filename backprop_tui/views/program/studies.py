@@ -20,7 +20,7 @@ SWEEP_STEPS = 30
 _MODES = ("reverse", "forward", "numeric")
 
 
-def _steps(playground: Playground) -> int:
+def sweep_steps(playground: Playground) -> int:
     return min(playground.scenario.steps or SWEEP_STEPS, 200)
 
 
@@ -30,7 +30,7 @@ def _has_rate(playground: Playground) -> bool:
 
 def _sweep(playground: Playground) -> RateSweep | None:
     """Of as many steps as the scenario names. That of an array program is made between keys."""
-    run, steps = playground.run, _steps(playground)
+    run, steps = playground.run, sweep_steps(playground)
     if playground.problem.scalar:
         return sweep(run, steps)
     decade = math.floor(math.log10(run.settings.rate or 1))
@@ -65,7 +65,9 @@ def _map(playground: Playground) -> RateMap | None:
     run, settings = playground.run, with_momentum(playground.run.settings)[0]
     decade = math.floor(math.log10(settings.rate or 1))
     key = run, replace(settings, lr=None), decade
-    return playground.background.want("sweep map", key, lambda: mapping(run, _steps(playground)))
+    return playground.background.want(
+        "sweep map", key, lambda: mapping(run, sweep_steps(playground))
+    )
 
 
 def _map_title(playground: Playground) -> str:

@@ -1,0 +1,30 @@
+"""A playground to take through its run again, which leaves the user's own as it is."""
+
+import copy
+
+import numpy as np
+
+from backprop_tui.playground.state import Playground
+
+
+def detached(playground: Playground) -> Playground:
+    """A copy that has the rivals too, and that no lesson has locked."""
+    twin = playground.copy()
+    for rival in playground.experiment.rivals:
+        run = copy.copy(rival.run)
+        run.history = run.history.copy()
+        twin.experiment.rivals.append(rival._replace(run=run))
+    twin.locked, twin.newcomer, twin.zoomed = frozenset(), False, False
+    twin.shown = list(playground.shown)
+    twin.deselect()
+    return twin
+
+
+def stops(playground: Playground, most: int) -> list[int]:
+    """Every step of the run so far; or `most`, closer together early, where more happens."""
+    first, last = playground.run.history.first.step, playground.run.state.step
+    if last - first < most:
+        return list(range(first, last + 1))
+    ranks = np.arange(most)
+    extra = (last - first - (most - 1)) * (ranks / (most - 1)) ** 2.5
+    return [first + int(k) for k in ranks + np.rint(extra)]
