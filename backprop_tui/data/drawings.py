@@ -50,7 +50,7 @@ def solids(random: Generator, labels: Positions, picture: Picture) -> Array:
         for a, b in sides:
             inside = (radius[own] - a * x[own] - b * y[own]) / np.hypot(a, b)
             depth[own] = np.minimum(depth[own], inside)
-    return np.clip(depth + 0.5, 0, 1)
+    return np.asarray(np.clip(depth + 0.5, 0, 1))
 
 
 def digits(random: Generator, labels: Positions, picture: Picture) -> Array:
@@ -68,4 +68,4 @@ def digits(random: Generator, labels: Positions, picture: Picture) -> Array:
             along = np.clip(((across - u) * du + (down - v) * dv) / (du**2 + dv**2), 0, 1)
             gap = np.hypot(across - u - along * du, down - v - along * dv)
             distance[own] = np.minimum(distance[own], gap)
-    return np.clip(0.5 + side / 18 - distance, 0, 1)
+    return np.asarray(np.clip(0.5 + side / 18 - distance, 0, 1))

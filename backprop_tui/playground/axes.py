@@ -60,6 +60,9 @@ def opening(playground: Playground) -> Selection:
         playground.speeds["descent"] = 60
     if problem.dataset or playground.scenario.text:
         playground.speeds["descent"] = 120
+    state.single = any(node.op == "windows" for node, _ in problem.model.nodes) and bool(
+        problem.dataset
+    )
     if view.x and view.y:
         state.window = Window(view.x, view.y)
     elif view.x or view.y:

@@ -37,9 +37,13 @@ def shows_layers(playground: Playground) -> bool:
 
 @lru_cache(maxsize=4)
 def _around_products(graph: Graph) -> dict[str, bool]:
-    products = {i for i, node in enumerate(graph.nodes) if node.op == "matmul"}
+    """A convolution or a pooling stays one box, which the walk tells by one window."""
+    from backprop_tui.explain.windows import slidings
+
+    cores = {sliding.core for sliding in slidings(graph).values()}
+    products = cores | {i for i, node in enumerate(graph.nodes) if node.op == "matmul"}
     groups = (group for group in every_group(graph) if not products.isdisjoint(group.members))
-    return {group.path: True for group in groups}
+    return {group.path: cores.isdisjoint(group.items) for group in groups}
 
 
 def folded(playground: Playground) -> Folded:

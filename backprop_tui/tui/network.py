@@ -15,8 +15,11 @@ if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
 
-_FIRST = ("layers", "width", "activation", "start", "normalization", "pretrained", "data")
-"""These are in view without scrolling, even on the smallest screen."""
+_FIRST = (
+    "convolutions", "filters", "window", "pooling", "anywhere",
+    "layers", "width", "activation", "start", "normalization", "pretrained", "data",
+)  # fmt: skip
+"""Of a dense network, these are in view without scrolling, even on the smallest screen."""
 
 
 def _data_dials(playground: Playground) -> list[Dial]:

@@ -30,6 +30,7 @@ from backprop_tui.explain.entries.sums import (
     taken,
 )
 from backprop_tui.explain.entries.values import table, value_sum
+from backprop_tui.explain.entries.windows import sliding_in, window_sum, window_uses
 from backprop_tui.explain.folding import Folded, title
 from backprop_tui.explain.passes import Pass
 from backprop_tui.explain.slopes import Piece
@@ -96,6 +97,9 @@ def call_text(numbers: Pass, folded: Folded, box: int) -> str:
 
 def box_value_sum(numbers: Pass, folded: Folded, box: int, position: Shape | None) -> EntrySum:
     node = folded.results[box][-1]
+    if sliding := sliding_in(numbers, folded, box):
+        result = chosen(numbers.labels[node], numbers.value(node), position)
+        return window_sum(numbers, sliding, call_text(numbers, folded, box), result)
     if not (found := _softmax(numbers, folded, box)):
         return value_sum(numbers, node, position)
     result, rule = (
@@ -139,6 +143,10 @@ def wire_sum(flow: Flow, wire: Wire, position: Shape | None) -> EntrySum:
     if not wire.boxed:
         return edge_sum(numbers, wire.edges[0], position)
     name, result = folded.title(wire.node), arriving(numbers, wire.edges, position)
+    sliding = None if flow.route.by else sliding_in(numbers, folded, wire.node)
+    uses = sliding and window_uses(numbers, sliding, wire.target, result)
+    if uses and _adds_up(uses):
+        return uses
     built_in = operation(title(folded.graph.nodes[wire.node].setting))
     if built_in and len(sources(flow.route, folded, wire.node)) == 1:
         soft = None if flow.route.by else _softmax(numbers, folded, wire.node)
@@ -150,10 +158,7 @@ def wire_sum(flow: Flow, wire: Wire, position: Shape | None) -> EntrySum:
             return found
         rule = f"{derivative_name(numbers, wire.source)} through {name}"
         found = through(numbers, flow.piece(wire), wire.source, result, rule)
-        assert found.terms
-        if np.isclose(
-            np.dot(*found.terms), found.value, 1e-6, 1e-12 * np.abs(found.terms[0]).sum()
-        ):
+        if _adds_up(found):
             return replace(found, why=_why_through(numbers, wire, found, name))
     reaching = [edge for edge in wire.edges if _covers(numbers, edge, result)] or wire.edges[:1]
     if len(reaching) == 1:
@@ -161,6 +166,13 @@ def wire_sum(flow: Flow, wire: Wire, position: Shape | None) -> EntrySum:
         found = edge_sum(numbers, reaching[0], at)
         return replace(found, result=result._replace(upright=found.result.upright))
     return _uses(numbers, wire.target, reaching, result, name)
+
+
+def _adds_up(found: EntrySum) -> bool:
+    """Whether its terms make the engine's own number."""
+    assert found.terms
+    rounding = 1e-12 * np.abs(found.terms[0]).sum()
+    return bool(np.isclose(np.dot(*found.terms), found.value, 1e-6, rounding))
 
 
 def _covers(numbers: Pass, edge: Edge, result: Table) -> bool:

@@ -28,6 +28,8 @@ class Table(NamedTuple):
     derivative: bool = False
     upright: bool = False
     """Whether a vector is drawn as a column."""
+    anchor: int | None = None
+    """The entry to keep in the middle, where not all are in view."""
 
 
 @dataclass(frozen=True, eq=False)

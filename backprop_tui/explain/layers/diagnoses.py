@@ -104,7 +104,8 @@ def _symmetry(survey: Survey, dials: Dials | None) -> Iterator[Note]:
     # Twins in a later layer come of twins in the first.
     layer = next((k for k in survey.hidden if survey.network.widths[k] > 1), None)
     if layer and survey.distinct(layer) == 1 and survey.learn_alike(layer):
-        text = f"All {survey.network.widths[layer]:,} units of layer {layer} have the same "
+        units = "filters" if layer in survey.network.convolutions else "units"
+        text = f"All {survey.network.widths[layer]:,} {units} of layer {layer} have the same "
         text += "weights, so they get the same gradient and act as one."
         yield _diagnosis("symmetry", text, _fresh_start(dials))
 
@@ -156,7 +157,13 @@ def _idle_units(run: Run, survey: Survey, dials: Dials | None) -> Iterator[Note]
 
     if relus and many(survey.dead_counts) and many(dead := survey.dead_on_all()):
         which = f", among them all of layer {whole(dead)[0]}" if whole(dead) else ""
-        text = f"No example activates {sum(dead):,} of the {count(total, 'ReLU')}{which}, "
+        sliding = set(relus).intersection(survey.network.convolutions)
+        units = count(total, "ReLU")
+        if sliding:
+            units = count(total, "filter") + " and units" * (len(sliding) < len(relus))
+        some = len(survey.examined) < len(survey.data.train)
+        none = f"None of {len(survey.examined):,} examples" if some else "No example"
+        text = f"{none} activates {sum(dead):,} of the {units}{which}, "
         text += "so no gradient reaches them."
         yield _diagnosis("dead-units", text, _gentler(run), _activations(dials, "leaky_relu"))
     # A network that has learned its classes is sure of them, and saturates with good reason.

@@ -1,4 +1,4 @@
-"""Find the dense layers in a graph, by what its nodes compute and never by their names."""
+"""Find the layers in a graph, by what its nodes compute and never by their names."""
 
 import math
 from collections import defaultdict
@@ -12,6 +12,7 @@ import numpy as np
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Array, Graph, Node, Shape, Value
 from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.explain.windows import Sliding, slidings
 from backprop_tui.language.program import Program
 from backprop_tui.training.problem import Problem
 
@@ -20,6 +21,7 @@ _ACTIVATIONS = ("relu", "tanh", "sigmoid", "leaky_relu", "gelu", "softplus", "si
 _REDUCTIONS = ("sum", "mean", "largest", "smallest")
 _REARRANGING = ("transpose", "reshape", "copy")
 _ADDING = ("add", "subtract", "negate", "broadcast", "part", "assemble", "sum", "mean")
+_COPYING = ("windows", "assign")
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,15 @@ class Layer:
     before_activation: int = -1
     skips: bool = False
     """Whether an earlier value is added to it: a residual path."""
+    window: Shape = ()
+    """Of a convolution. Its units are its filters, and its inputs are those of one window."""
+    pooled: tuple[int, int] | None = None
+    """The nodes before and after its pooling."""
 
     def matrix(self, values: Value) -> Array:
         """The weights or their gradient, with a row for each input."""
+        if self.window:
+            return np.reshape(values, (self.units, -1)).T
         return np.asarray(values).T if self.transposed else np.asarray(values)
 
 
@@ -78,16 +86,28 @@ class Network:
         return range(1, self.depth)
 
     @cached_property
+    def convolutions(self) -> list[int]:
+        """The numbers of the layers that have filters."""
+        return [k for k, layer in enumerate(self.layers, 1) if layer.window]
+
+    @cached_property
     def widths(self) -> tuple[int, ...]:
-        inputs = self.layers[0].inputs if self.layers else 0
+        """A convolution's is the number of its maps, and that of pictures is their channels."""
+        inputs = self.layers[0].inputs // math.prod(self.layers[0].window) if self.layers else 0
         return inputs, *(layer.units for layer in self.layers)
 
     @cached_property
     def chained(self) -> bool:
         """Whether nothing lies between one layer's activation and the next one's product."""
-        return self.stacked and all(
-            not layer.skips and _origin(self.graph, layer.source) == _origin(self.graph, before)
-            for layer, before in zip(self.layers, map(self.output, range(self.depth)), strict=True)
+        return (
+            self.stacked
+            and not self.convolutions
+            and all(
+                not layer.skips and _origin(self.graph, layer.source) == _origin(self.graph, before)
+                for layer, before in zip(
+                    self.layers, map(self.output, range(self.depth)), strict=True
+                )
+            )
         )
 
     @cached_property
@@ -109,7 +129,8 @@ class Network:
 
     def by_rows(self, node: int, values: Value) -> Array:
         """The value or the gradient of one of the layers' nodes, with a row for each example."""
-        return np.asarray(values).T if node in self.by_columns else np.asarray(values)
+        rows = np.asarray(values).T if node in self.by_columns else np.asarray(values)
+        return rows.reshape(len(rows), -1) if rows.ndim > 2 else rows
 
 
 def network_of(problem: Problem, program: Program | None = None) -> Network:
@@ -130,9 +151,9 @@ def _network(program: Program, parameters: frozenset[str]) -> Network:
     masks = frozenset(graph.inputs[mask.name] for mask in program.masks)
     stacked = (
         bool(layers)
-        and _origin(graph, layers[0].source, masks) == graph.inputs["X"]
+        and _origin(graph, _unshaped(graph, layers[0]), masks) == graph.inputs["X"]
         and math.prod(graph.nodes[end].shape) == math.prod(graph.nodes[layers[-1].output].shape)
-        and all(a.units == b.inputs for a, b in pairwise(layers))
+        and all(a.units == b.inputs or a.window or b.window for a, b in pairwise(layers))
         and all(finder.feeds(a.output, b.source) for a, b in pairwise(layers))
         and finder.feeds(layers[-1].output, end)
     )
@@ -155,11 +176,23 @@ def _origin(graph: Graph, node: int, masks: frozenset[int] = frozenset()) -> int
     return node
 
 
+def _unshaped(graph: Graph, layer: Layer) -> int:
+    """What a layer takes in. For a convolution, that is before its rows became pictures."""
+    node = layer.source
+    while layer.window and graph.nodes[node].op == "reshape":
+        node = graph.nodes[node].operands[0]
+    return node
+
+
 def _is_linear(node: Node, varying: Collection[int]) -> bool:
     varies = [operand in varying for operand in node.operands]
     if node.op in ("multiply", "matmul"):
         return sum(varies) == 1
-    return not varies[1] if node.op == "divide" else node.op in ("input", *_REARRANGING, *_ADDING)
+    return (
+        not varies[1]
+        if node.op == "divide"
+        else node.op in ("input", *_REARRANGING, *_ADDING, *_COPYING)
+    )
 
 
 class _Finder:
@@ -174,6 +207,7 @@ class _Finder:
         self.of_statistics = graph.dependents(i for k, i in inputs.items() if k not in given)
         self.of_inputs = graph.dependents(inputs.values())
         self.by_columns: set[int] = set()
+        self.slidings = {each.core: each for each in slidings(graph).values()}
         self.users: dict[int, list[int]] = defaultdict(list)
         for i in self.used:
             for operand in set(self.nodes[i].operands):
@@ -189,6 +223,8 @@ class _Finder:
 
     def layer_at(self, i: int) -> Layer | None:
         node = self.nodes[i]
+        if i in self.slidings:
+            return self.convolution(self.slidings[i])
         if node.op != "matmul" or any(len(self.nodes[j].shape) != 2 for j in node.operands):
             return None
         columns = node.operands[1] in self.varying
@@ -204,12 +240,48 @@ class _Finder:
         )  # fmt: skip
         return self.followed(bare)
 
+    def convolution(self, sliding: Sliding) -> Layer | None:
+        source, end = sliding.source, sliding.result
+        if sliding.filters is None or source not in self.varying or len(self.nodes[end].shape) < 4:
+            return None
+        weight, _ = self.parameter(sliding.filters, ("reshape", "copy"))
+        if weight is None:
+            return None
+        bias = None if sliding.bias is None else self.parameter(sliding.bias, _REARRANGING)[0]
+        units, *window = self.nodes[sliding.filters].shape
+        bare = Layer(
+            weight, False, math.prod(window), units, source, product=sliding.core, total=end,
+            activated=end, output=end, steps=(end,), bias=bias, window=sliding.window,
+        )  # fmt: skip
+        return self.followed(bare)
+
+    def pooling(self, layer: Layer, step: list[int]) -> int | None:
+        """The result of `step`, if that begins to pool the maps: by windows, or each as a whole."""
+        at, last = layer.output, self.nodes[step[-1]]
+        if not layer.window or layer.pooled:
+            return None
+        if last.op in _REDUCTIONS and last.operands == (at,) and last.setting[0] == (2, 3):
+            return step[-1]
+        pools = (x for x in self.slidings.values() if x.source == at and x.filters is None)
+        return next((x.result for x in pools if self.feeds(step[-1], x.result)), None)
+
     def followed(self, layer: Layer) -> Layer:
         """`layer` with each further step that takes its output and passes on as many numbers."""
         entering = None  # where a row of steps began that treat each number alike
         while step := self.step_from(at := layer.output):
+            if (pooled := self.pooling(layer, step)) is not None:
+                layer, entering = (
+                    layer if entering is None else self.activated(layer, entering),
+                    None,
+                )
+                layer = replace(
+                    layer, output=pooled, steps=(*layer.steps, pooled), pooled=(at, pooled)
+                )
+                continue
             end, last = step[-1], self.nodes[step[-1]]
-            turned, shape = last.op == "transpose", self.nodes[at].shape
+            turned, shape = last.op == "transpose" and not layer.window, self.nodes[at].shape
+            if layer.window and last.op == "transpose":
+                break
             others = {j for i in step for j in self.nodes[i].operands} - {at, *step}
             joins = others & self.varying
             if last.shape != (shape[::-1] if turned else shape) or others & self.of_target:

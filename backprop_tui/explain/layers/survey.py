@@ -15,6 +15,8 @@ from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.scores import as_scores, size_of
 
 _MOST_NUMBERS = 500_000
+_MOST_SAMPLED = 400_000
+"""Entries in all the nodes of the rows that are swept for their gradients."""
 _FLAT = 0.98
 """Beyond this share of its range, a tanh or a sigmoid has under a twenty-fifth of its slope."""
 _MIDDLES = {"tanh": 0.0, "sigmoid": 0.5}
@@ -70,6 +72,13 @@ class Survey:
 
     def scores(self, x: Array) -> Array:
         """The model's `output` for the rows `x`. Of two classes, above 0 favors the second."""
+        return self._held_out_scores if x is self.held_out_rows.x else self._scores(x)
+
+    @cached_property
+    def _held_out_scores(self) -> Array:
+        return self._scores(self.held_out_rows.x)
+
+    def _scores(self, x: Array) -> Array:
         (output,) = self.problem.answers(self.trained, self._columns(x), "output")
         scores = as_scores(output, bool(self.data.classes) and self.problem.model.gives_chances)
         return scores[:, 1:] - scores[:, :1] if scores.shape[1] == 2 else scores
@@ -87,7 +96,8 @@ class Survey:
         for columns in self.problem.chunks(self._columns(x)):
             network = self._network_for(len(columns["X"]))
             nodes = tuple(i for layer in network.layers for i in (layer.output, layer.activated))
-            found = self.problem.model.answering(network.graph, nodes)(self.trained | columns)
+            answer = self.problem.model.answering(network.graph, nodes, self.problem.precision)
+            found = answer(self.trained | columns)
             parts.append(list(map(network.by_rows, nodes, found)))
         values = parts[0] if len(parts) == 1 else list(map(np.vstack, zip(*parts, strict=True)))
         return [x, *values[::2]], [x, *values[1::2]]
@@ -115,9 +125,18 @@ class Survey:
         network, inputs = self._network_for(len(rows)), self.trained | {"X": rows.x, "y": rows.y}
         return Signals(network, Pass(route(network.graph, (network.output(0),)), inputs))
 
+    def input_gradients(self, rows: Rows) -> Array:
+        """How fast each row's own loss changes with each of its inputs."""
+        seen = self._signals(rows)
+        return seen.gradient(seen.network.output(0)) * self._sharing(len(rows))
+
     @cached_property
     def _sample(self) -> Signals:
-        return self._signals(self.train.take(slice(min(128, max(16, len(self.train) // 8)))))
+        rows = min(128, max(16, len(self.train) // 8))
+        if self.network.convolutions:  # one picture has as many numbers as a batch of plain rows
+            each = self.problem.model.tally[1] // self.problem.batch
+            rows = min(rows, max(2, _MOST_SAMPLED // each))
+        return self._signals(self.train.take(slice(rows)))
 
     @cached_property
     def _sizes(self) -> tuple[list[float], list[float]]:
@@ -163,7 +182,14 @@ class Survey:
         """Which units of `layer` are ReLUs that no training row activates."""
         if layer not in self.hidden or self.network.layer(layer).activation != "relu":
             return np.zeros(self.network.widths[layer], dtype=bool)
-        return np.asarray(~self._on_train[1][layer].any(axis=0))
+        return self._idle(layer, self._on_train[1][layer])
+
+    def _by_units(self, layer: int, values: Array) -> Array:
+        """[row, unit, place]. A filter has many places, and a dense layer's unit has one."""
+        return values.reshape(len(values), self.network.widths[layer], -1)
+
+    def _idle(self, layer: int, values: Array) -> NDArray[np.bool_]:
+        return np.asarray(~self._by_units(layer, values).any(axis=(0, 2)))
 
     @cached_property
     def dead_counts(self) -> list[int]:
@@ -187,20 +213,25 @@ class Survey:
             total += values[k].size
         return flat / total
 
+    @cached_property
+    def examined(self) -> Rows:
+        """What the `_on_all` methods read: every training row, but only the measured pictures."""
+        return self.train if self.network.convolutions else self.data.train
+
     def _parts(self) -> Iterator[Rows]:
-        """All the training rows, as many at a time as memory allows."""
-        train, stride = self.data.train, max(16, _MOST_NUMBERS // sum(self.network.widths))
+        """Those, as many at a time as memory allows."""
+        train, stride = self.examined, max(16, _MOST_NUMBERS // sum(self.network.widths))
         return (train.take(slice(k, k + stride)) for k in range(0, len(train), stride))
 
     def saturated_on_all(self) -> float:
         """`saturated`, which reads a sample, over all the training rows."""
         shares = (len(rows) * self._flat(self._values(rows.x)[1]) for rows in self._parts())
-        return sum(shares) / len(self.data.train)
+        return sum(shares) / len(self.examined)
 
     def dead_on_all(self) -> list[int]:
         """`dead_counts`, which reads the measured rows, over all the training rows."""
         dead = [self.dead(layer) for layer in range(self.network.depth + 1)]
-        for rows in self._parts() if len(self.train) < len(self.data.train) else ():
+        for rows in self._parts() if len(self.train) < len(self.examined) else ():
             layers = self._values(rows.x)[1][1:]
             dead[1:] = [idle & ~x.any(axis=0) for idle, x in zip(dead[1:], layers, strict=True)]
         return [int(idle.sum()) for idle in dead]
@@ -209,6 +240,8 @@ class Survey:
     def gradient_ends_on_all(self) -> tuple[float, float]:
         """The gradient's `sizes` at the first and the last hidden layer, over all the rows."""
         shares = []
+        if self.network.convolutions:
+            return self.sizes[1][self.hidden[0]], self.sizes[1][self.hidden[-1]]
         for rows in self._parts():
             seen = self._signals(rows)
             scale = self._sharing(len(rows)) * np.sqrt(len(rows) / len(self.data.train))
@@ -227,7 +260,8 @@ class Survey:
     @np.errstate(all="ignore")
     def learn_alike(self, layer: int) -> bool:
         """Whether the units of `layer` all get one gradient. Twins that do not will soon part."""
-        gradients = self._sample.gradient(self._sample.network.layer(layer).total)
+        total = self._sample.network.layer(layer).total
+        gradients = self._by_units(layer, self._sample.gradient(total))
         # Normalizing twins leaves only rounding errors, which its small divisor magnifies.
         later = np.abs(self._sample.gradient(self._sample.network.output(layer))).max()
         return bool(np.ptp(gradients, axis=1).max() <= 1e-7 * max(later, np.abs(gradients).max()))

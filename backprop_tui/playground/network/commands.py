@@ -4,17 +4,21 @@ from collections.abc import Mapping
 from operator import attrgetter
 from types import MappingProxyType
 
+import numpy as np
 from msgspec.structs import replace
 
 from backprop_tui.errors import InputError, suggest
+from backprop_tui.explain.entries.sums import position_of
+from backprop_tui.explain.walk import Beat
 from backprop_tui.playground.choosing import AHEAD
+from backprop_tui.playground.locks import check_unlocked
 from backprop_tui.playground.looking import switch
 from backprop_tui.playground.network.dials import adjust
-from backprop_tui.playground.network.layers import chosen_layer, network, opened
+from backprop_tui.playground.network.layers import chosen_layer, network, opened, signals
 from backprop_tui.playground.network.preset import model_spec
 from backprop_tui.playground.selection import Damage
 from backprop_tui.playground.state import Command, Playground
-from backprop_tui.playground.stepping import amount
+from backprop_tui.playground.stepping import amount, face
 from backprop_tui.playground.tuning import change
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.text import brief
@@ -56,10 +60,28 @@ def layer(playground: Playground, text: str) -> None:
     _look_at(playground, chosen, playground.selection.unit)
 
 
+def _walk_to_window(playground: Playground, number: int, unit: int) -> None:
+    """To the step that computes a filter's map, at the window whose sum is highest."""
+    check_unlocked(playground, "next")
+    playground.position, playground.selection.single = None, True
+    seen, walk = signals(playground), playground.walk
+    node = seen.network.layer(number).steps[0]
+    sums = np.asarray(seen.numbers.value(node))[0, unit]
+    face(playground, walk.beats.index(Beat("forward", walk.folded.shown_as[node])))
+    playground.selection.entry = (0, unit, *position_of(sums.argmax(), sums.shape))
+    playground.focus = "landscape"
+
+
 def open_unit(playground: Playground, text: str) -> None:
-    """Show the selected unit as a scalar circuit for one example, or the layers again."""
+    """Show the selected unit as a scalar circuit for one example, or the layers again.
+
+    A filter has no one circuit, so the walk goes to one of its windows.
+    """
     state = playground.selection
     opening = switch(text, opened(playground))
+    if opening and max(1, chosen_layer(playground)) in network(playground).convolutions:
+        _walk_to_window(playground, max(1, chosen_layer(playground)), state.unit or 0)
+        return
     if opening:
         _look_at(playground, max(1, state.layer), state.unit or 0)
         playground.position, playground.focus, state.single = None, "graph", True

@@ -34,6 +34,11 @@ def _of_a_stack(playground: Playground, find: Callable[[], float]) -> float:
     return find() if network(playground).stacked else math.nan
 
 
+def _collapse_gap(playground: Playground) -> float:
+    dense = network(playground).stacked and not network(playground).convolutions
+    return survey(playground).collapsed[2] if dense else math.nan
+
+
 def _each_hidden(playground: Playground, step: str) -> tuple[str, ...]:
     """A `[model]` has its setting even where there is no hidden layer to use it."""
     if playground.scenario.is_network:
@@ -61,7 +66,7 @@ _FACTS: Mapping[str, _Fact] = MappingProxyType({
     "distinct": lambda p: max(map(survey(p).distinct, survey(p).hidden), default=0),
     "value_ratio": lambda p: _of_a_stack(p, lambda: survey(p).ratios[0]),
     "gradient_ratio": lambda p: _of_a_stack(p, lambda: survey(p).ratios[1]),
-    "collapse_gap": lambda p: _of_a_stack(p, lambda: survey(p).collapsed[2]),
+    "collapse_gap": _collapse_gap,
     "best_step": lambda p: _best(p)[0],
     "best_test_loss": lambda p: _best(p)[1],
 })  # fmt: skip

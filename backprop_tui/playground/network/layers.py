@@ -3,6 +3,7 @@
 from backprop_tui.data.dataset import Dataset
 from backprop_tui.explain.layers.finding import Network, network_of
 from backprop_tui.explain.layers.survey import Signals, Survey
+from backprop_tui.explain.passes import backward_pass
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_pass
 
@@ -32,9 +33,22 @@ def signals(playground: Playground) -> Signals:
     return Signals(network_of(problem, program), numbers)
 
 
+def picture_signals(playground: Playground) -> Signals:
+    """Of the one training row that is followed, or that would be."""
+    if playground.selection.single:
+        return signals(playground)
+    run, row = playground.run, playground.row
+    numbers = playground.cached(
+        "one row", (playground.cache_key, row), lambda: backward_pass(run, row)
+    )
+    return Signals(network_of(run.problem, numbers.program), numbers)
+
+
 def opened(playground: Playground) -> bool:
     state = playground.selection
-    return state.opened and state.single and state.unit is not None
+    if not (state.opened and state.single and state.unit is not None):
+        return False
+    return chosen_layer(playground) not in network(playground).convolutions
 
 
 def example(playground: Playground) -> int | None:

@@ -7,9 +7,9 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.views.measures import draw_accuracy, draw_trace, trace_title
 from backprop_tui.views.network import answers, insides, traces
 from backprop_tui.views.network.cures import draw_cures
-from backprop_tui.views.network.examples import draw_examples
 from backprop_tui.views.network.graph import LAYERS
 from backprop_tui.views.network.inks import MOST_CLASSES
+from backprop_tui.views.pictures import catalog as pictures
 from backprop_tui.views.program.terrain import PLANE
 from backprop_tui.views.trace import above_slider
 from backprop_tui.views.view import View
@@ -32,13 +32,21 @@ def _is_stack(playground: Playground) -> bool:
     return network(playground).stacked
 
 
+def _is_dense_stack(playground: Playground) -> bool:
+    return _is_stack(playground) and not network(playground).convolutions
+
+
+def _fits_one_number(playground: Playground) -> bool:
+    return _answers(playground) and not _classifies(playground) and dataset(playground).outputs == 1
+
+
 def _has_hidden(playground: Playground) -> bool:
     return _is_stack(playground) and network(playground).depth > 1
 
 
 def _has_units(playground: Playground) -> bool:
     data = dataset(playground)
-    return _is_stack(playground) and bool(data.axes or data.image)
+    return _is_dense_stack(playground) and bool(data.axes or data.image)
 
 
 def _collapses(playground: Playground) -> bool:
@@ -76,6 +84,7 @@ def _confusion_title(playground: Playground) -> str:
 # fmt: off
 VIEWS = (
     LAYERS,
+    *pictures.FIRST,
     View(
         "boundary", "landscape", "Decision boundary",
         "The class that the network answers at each place, deeper where it is surer, under as many "
@@ -86,7 +95,7 @@ VIEWS = (
         "fit", "landscape", "Fit",
         "With one input, the network's curve over the training and held-out points. With more, "
         "its prediction against the true value. Arrows choose the example that the graph follows.",
-        answers.draw_fit, lambda p: _answers(p) and not _classifies(p), _by_example,
+        answers.draw_fit, _fits_one_number, _by_example,
     ),
     View(
         "confusion", "landscape", _confusion_title,
@@ -94,12 +103,7 @@ VIEWS = (
         "diagonal. The commonest mistakes are listed as true→answer.",
         answers.draw_confusion, lambda p: _answers(p) and _classifies(p), _by_example,
     ),
-    View(
-        "examples", "landscape", "Training examples",
-        "The pictures that the network trains on, each under its label. Once training has begun, "
-        "✗ marks those that it gets wrong. Arrows choose the example that the graph follows.",
-        draw_examples, lambda playground: bool(dataset(playground).image), _by_example,
-    ),
+    *pictures.LATER,
     View(
         "units", "landscape", _units_title,
         "What each unit responds to, across the inputs: blue where it is positive. For pictures, "
@@ -110,7 +114,7 @@ VIEWS = (
         "weights", "landscape", "First-layer weights",
         "Each unit's weights as a picture, if the inputs are pixels. Otherwise a row for each of "
         "the weightiest inputs, and a column for each unit. Blue is positive.",
-        insides.draw_weights, _is_stack, _by_first_unit,
+        insides.draw_weights, _is_dense_stack, _by_first_unit,
     ),
     View(
         "features", "landscape", "The data, by layer",

@@ -44,12 +44,6 @@ def draw_shades(inks: Inks, palette: Palette) -> Canvas:
     return canvas
 
 
-def resized(image: Inks, pixels: int, side: int) -> Inks:
-    """A square picture, given as one row of inks, at `side` pixels in place of `pixels`."""
-    picks = np.arange(side) * pixels // side
-    return image[: pixels**2].reshape(pixels, pixels)[np.ix_(picks, picks)]
-
-
 def reach(values: Array) -> float:
     """The largest finite size."""
     return float(np.abs(values[np.isfinite(values)]).max(initial=0.0))

@@ -19,64 +19,48 @@ from backprop_tui.views.network.inks import (
     draw_shades,
     fitted,
     reach,
-    resized,
     shaded,
 )
-from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, shade
+from backprop_tui.views.palette import SHADES, Ink, Palette, shade
+from backprop_tui.views.pictures.pixels import draw_signed
+from backprop_tui.views.pictures.tiles import Page, Tile, draw_page, page_of, say_more
+
+_Room = tuple[int, int]
 
 
 def layer_in_view(playground: Playground) -> int:
     return max(1, chosen_layer(playground))
 
 
-def _tile_size(units: int, width: int, height: int, sizes: list[int]) -> int:
-    """The largest side, in pixels, at which all the tiles fit with their labels; or the least."""
-    fits = (s for s in sizes if (width // (s + 1)) * (height // ((s + 1) // 2 + 1)) >= units)
-    return max(fits, default=sizes[0])
+def _selected(playground: Playground, layer: int) -> int | None:
+    return playground.selection.unit if chosen_layer(playground) == layer else None
 
 
 def _draw_tiles(
-    playground: Playground,
-    layer: int,
-    side: int,
-    picture: Callable[[int], Inks],
-    size: tuple[int, int],
-    palette: Palette,
+    playground: Playground, layer: int, page: Page, picture: Callable[[int], Canvas], room: _Room
 ) -> Canvas:
-    """A labeled picture for each unit: the page of them that holds the selected one."""
-    canvas, dead = Canvas(*size), survey(playground).dead(layer)
-    tall = (side + 1) // 2 + 1
-    across = max(1, size[0] // (side + 1))
-    page = across * max(1, size[1] // tall)
-    selected = playground.selection.unit if chosen_layer(playground) == layer else None
-    first = (selected or 0) // page * page
-    units = range(first, min(first + page, len(dead)))
-    for place, unit in enumerate(units):
-        x, y = 1 + place % across * (side + 1), place // across * tall
-        inks = picture(unit)
-        inks = np.vstack([inks, np.full((len(inks) % 2, side), Ink.PAPER)])
-        canvas.paste(draw_shades(inks, palette), x, y + 1)
-        label = f"{'▸' * (unit == selected)}{unit + 1}"
-        end = canvas.put(x, y, label, Ink.ACTIVE + BOLD if unit == selected else Ink.DIM)
-        if dead[unit]:
-            canvas.put(end + 1, y, f"{DEAD} dead" if side > len(label) + 6 else DEAD, Ink.BAD)
-    if (more := len(dead) - len(units)) and size[1] % tall:
-        canvas.put(1, size[1] - size[1] % tall, f"and {more:,} more: ← → go through them", Ink.DIM)
-    return canvas
+    """A labeled picture for each unit of `page`."""
+    dead = survey(playground).dead(layer)
+
+    def tile(unit: int) -> Tile:
+        marks: list[Span] = [(f" {DEAD}", Ink.BAD), (" dead", Ink.BAD)] if dead[unit] else []
+        return Tile([(str(unit + 1), Ink.DIM), *marks], [picture(unit)])
+
+    return say_more(draw_page(page, room, _selected(playground, layer), tile), page)
 
 
 def _draw_images(
-    playground: Playground, layer: int, images: Array, size: tuple[int, int], palette: Palette
+    playground: Playground, layer: int, images: Array, room: _Room, palette: Palette
 ) -> Canvas:
-    """`images` has a column for each unit. One too large for the pane is sampled."""
-    pixels = (dataset(playground).image or (1, 1))[0]
-    sides = [min(pixels, 2 * (size[1] - 1)), 2 * pixels, 3 * pixels]
-    side, scale = _tile_size(images.shape[1], *size, sides), 0.7 * reach(images)
+    """`images` has a column for each unit."""
+    shape, scale = dataset(playground).image or (1, 1), 0.7 * reach(images)
+    page = page_of(shape, images.shape[1], _selected(playground, layer) or 0, room)
 
-    def picture(unit: int) -> Inks:
-        return resized(shaded(images[:, unit], scale), pixels, side)
+    def picture(unit: int) -> Canvas:
+        pixels = images[: shape[0] * shape[1], unit].reshape(shape)
+        return draw_signed(pixels, scale, page.size, palette)
 
-    return _draw_tiles(playground, layer, side, picture, size, palette)
+    return _draw_tiles(playground, layer, page, picture, room)
 
 
 @np.errstate(all="ignore")
@@ -87,11 +71,12 @@ def draw_units(playground: Playground, width: int, height: int, palette: Palette
         centered = activations - activations.mean(0)
         images = x.T @ centered / np.maximum(np.abs(centered).sum(0), 1e-300)
         return _draw_images(playground, layer, images, (width, height), palette)
-    side = _tile_size(seen.network.widths[layer], width, height, list(range(6, 40, 2)))
-    window = data_window(playground)
-    found = responses(playground, window, layer, side, side)
+    units, room = seen.network.widths[layer], (width, height)
+    page = page_of((2, 2), units, _selected(playground, layer) or 0, room, zooms=range(3, 20))
+    side = max(2, page.size[0] // 2 * 2)
+    found = responses(playground, data_window(playground), layer, side, side)
 
-    def picture(unit: int) -> Inks:
+    def inks(unit: int) -> Inks:
         values = found[..., unit]
         scale = reach(values) or 1.0
         if len(seen.data.axes) == 2:
@@ -100,7 +85,7 @@ def draw_units(playground: Playground, width: int, height: int, palette: Palette
         under = (values * heights > 0) & (np.abs(heights) <= np.abs(values))
         return np.where(under, shaded(np.sign(values), 1.0), shade(SHADES // 2))
 
-    return _draw_tiles(playground, layer, side, picture, (width, height), palette)
+    return _draw_tiles(playground, layer, page, lambda k: draw_shades(inks(k), palette), room)
 
 
 def draw_weights(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:

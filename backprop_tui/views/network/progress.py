@@ -57,8 +57,12 @@ class Progress:
 
     def signals(self, number: int) -> Shown:
         """What a layer hands on; or a step on the way to that, while the walk is at it."""
-        network, node = self.network, self.network.output(number)
-        first = network.layer(number).product if number else node
+        node = self.network.output(number)
+        return self.between(self.network.layer(number).product if number else node, node, number)
+
+    def between(self, first: int, node: int, number: int) -> Shown:
+        """The same for the part of a layer that begins at `first` and ends at `node`."""
+        network = self.network
         inside = self.at is not None and first <= self.at <= node
         if inside and number and self.at in network.layer(number).steps:
             node = self.at

@@ -54,6 +54,8 @@ def _matrix(table: Table, height: int, term: int = 0) -> Matrix:
     upright = table.upright and lit.ndim == 1
     values, pictured = np.asarray(table.values), height >= _PICTURED
     anchor = position_of(table.lit[term], lit.shape) if len(table.lit) else None
+    if table.anchor is not None:
+        anchor = position_of(table.anchor, lit.shape)
     return Matrix(
         table.label,
         values,
