@@ -82,19 +82,22 @@ def grid(
     window: Window,
     columns: int,
     rows: int,
+    enough: float = 1.0,
 ) -> Array:
     """The loss at the middle of each cell, indexed [row, column], with the greatest y in row 0.
 
     A big table is sampled. Where even so it would take long, it is interpolated from fewer cells.
+    More than the share `enough` of them are computed only if that is very quick.
     """
     problem = problem.sample
     down = rows if len(axes) > 1 else 1
     work = WORK if len(axes) == len(weights) else WORK // 4
-    share = min(1.0, work / (cost(problem, axes) * max(1, columns * down)))
+    affordable = work / (cost(problem, axes) * max(1, columns * down))
+    share = 1.0 if affordable > 8 else min(1.0, affordable, max(enough, affordable / 20))
     share = math.sqrt(share) if down > 1 else share
     xs, ys = centers(window.x, columns), centers(window.y, down)[::-1]
     losses = losses_on(problem, weights, axes, _thinned(xs, share), _thinned(ys, share))
-    return np.broadcast_to(_filled(_filled(losses, down).T, columns).T, (rows, columns))
+    return np.broadcast_to(filled(losses, down, columns), (rows, columns))
 
 
 def lowest(
@@ -131,15 +134,30 @@ def _thinned(values: Array, share: float) -> Array:
 
 
 @np.errstate(all="ignore")
-def _filled(losses: Array, rows: int) -> Array:
-    """`losses` stretched to so many rows, by straight lines between those that it has."""
-    if len(losses) == rows:
+def filled(losses: Array, rows: int, columns: int, inset: float = 0.0) -> Array:
+    """`losses` at another size, by straight lines between those that it has.
+
+    The outermost new cells lie `inset` cells within the outermost old ones.
+    """
+    if losses.shape == (rows, columns) and not inset:
         return losses
-    places = np.linspace(0, len(losses) - 1, rows)
-    before = np.minimum(places.astype(np.intp), len(losses) - 2)
-    share = (places - before)[:, None]
-    filled: Array = losses[before] * (1 - share) + losses[before + 1] * share
-    return filled
+    down, across = _blend(len(losses), rows, inset), _blend(losses.shape[1], columns, inset).T
+    if (finite := np.isfinite(losses)).all():
+        # Without its offset, level ground stays exactly level.
+        offset = losses.min() if np.ptp(losses) < np.abs(losses).min() else 0.0
+        found: Array = down @ ((losses - offset) @ across)
+        found += offset
+        return found
+    found = down @ (np.where(finite, losses, 0) @ across)
+    found[down @ (~finite @ across) > 0] = np.nan
+    return found
+
+
+@lru_cache(maxsize=16)
+def _blend(known: int, size: int, inset: float) -> Array:
+    """For each new cell, the share that each old one has in it."""
+    places = (np.arange(size) + inset) * (known - 1) / max(1, size - 1 + 2 * inset)
+    return np.maximum(1 - np.abs(places[:, None] - np.arange(known)), 0)
 
 
 @np.errstate(all="ignore")

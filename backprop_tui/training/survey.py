@@ -1,13 +1,11 @@
 """A picture of a loss that is measured a point at a time: coarse at first, and then ever finer."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array
-from backprop_tui.training.landscape import Window
+from backprop_tui.training.landscape import Window, filled
 
 # In the units of `Problem.work`, of which about 20,000 take a millisecond.
 _SLICE_WORK = 80_000
@@ -45,19 +43,6 @@ def surveys(
         across *= 2
 
 
-@np.errstate(all="ignore")
 def stretched(losses: Array, rows: int, columns: int) -> Array:
     """A picture at the middle of each pixel, by straight lines between the places measured."""
-    for size in (columns, rows):  # rows last, as whole ones are the quickest to copy
-        losses = np.ascontiguousarray(losses.T)
-        before, share = _between(len(losses), size)
-        rises = np.diff(losses, axis=0, append=losses[-1:]).take(before, axis=0)
-        rises *= share
-        losses = np.add(rises, losses.take(before, axis=0), out=rises)
-    return losses
-
-
-@lru_cache(maxsize=16)
-def _between(known: int, size: int) -> tuple[NDArray[np.intp], Array]:
-    places = (np.arange(size) + 0.5) * (known - 1) / size
-    return places.astype(np.intp), (places % 1)[:, None]
+    return filled(losses, rows, columns, 0.5)

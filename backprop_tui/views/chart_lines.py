@@ -17,7 +17,7 @@ from backprop_tui.views.raster import Whole, dots_along
 Masks: TypeAlias = NDArray[np.uint8]
 """For each cell, a bit for each of its dots."""
 
-_TILE = 8
+_TILE = 16
 """The width of a tile, in dots."""
 _QUADRANTS = " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"
 _BRAILLE = 0x2800

@@ -53,7 +53,8 @@ def basins_ground(basins: Basins | None, frame: Frame, palette: Palette) -> Grou
     labels, colors = basins.labels[np.ix_(*picks)], colors_of(basins)
     if palette.colored:
         inks = np.array([*map(region, colors), Ink.PAPER, region(_COLORS), UNDEFINED])
-        return Ground(draw_regions(inks[labels], width), (), False)
+        kinds, places = np.unique(inks, return_inverse=True)
+        return Ground(draw_regions(places.astype(np.uint8)[labels], kinds, width), (), False)
     glyphs = [*(_texture(color) for color in colors), *(_RESTS[k][0] for k in sorted(_RESTS))]
     picture = Canvas(width, height)
     picture.chars[:] = np.array(list(map(ord, glyphs)))[labels]

@@ -79,8 +79,8 @@ def draw_blocks(chars: NDArray[np.uint32], front: Inks, back: Inks) -> Canvas:
     return canvas
 
 
-def draw_regions(inks: Inks, width: int) -> Canvas:
-    """A picture of regions that have no order, such as classes. `inks` has one for each sample."""
-    kinds = np.bincount(inks.ravel()).nonzero()[0]
-    chars, front, back = split(inks == kinds[:, None, None], width)
-    return draw_blocks(chars, kinds[front.argmax(axis=0)], kinds[back.argmax(axis=0)])
+def draw_regions(labels: NDArray[np.uint8], inks: Inks, width: int) -> Canvas:
+    """A picture of regions that have no order, such as classes. `inks` has one for each label."""
+    kinds = np.array([label for label in range(len(inks)) if (labels == label).any()], np.uint8)
+    chars, front, back = split(labels == kinds[:, None, None], width)
+    return draw_blocks(chars, inks[kinds][front.argmax(axis=0)], inks[kinds][back.argmax(axis=0)])

@@ -33,6 +33,8 @@ def field_of(scene: Scene, window: Window, columns: int, rows: int) -> Field | N
     parts, middle = losses.reshape(rows, _FINE, columns, _FINE), _FINE // 2
     across = (parts[:, middle, :, middle - 1] - parts[:, middle, :, middle + 1]) * columns
     up = (parts[:, middle + 1, :, middle] - parts[:, middle - 1, :, middle]) * rows
+    rounding = 1e-13 * np.abs(parts[:, middle, :, middle])
+    across[np.abs(across) < rounding * columns] = up[np.abs(up) < rounding * rows] = 0
     runs = 2 / _FINE * np.diff([window.x, window.y])
     places = np.meshgrid(centers(window.x, columns), centers(window.y, rows)[::-1])
     return Field(np.reshape(places, (2, -1)), np.reshape([across, up], (2, -1)) / runs)

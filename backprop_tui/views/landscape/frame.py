@@ -37,6 +37,8 @@ class Frame(NamedTuple):
         across = np.subtract(xs, left) * (2 * self.area.width / (right - left))
         down = np.subtract(top, ys) * (4 * self.area.height / (top - bottom))
         dots = np.array([across, down])
+        if np.abs(dots).max(initial=0) <= _FAR:
+            return dots
         # Far places are drawn in along their own direction, so that a line to one keeps its slope.
         dots = np.minimum(np.maximum(dots, -1e300), 1e300)
         near: Array = dots / np.maximum(np.abs(dots).max(axis=0) / _FAR, 1)

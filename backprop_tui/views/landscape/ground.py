@@ -40,12 +40,16 @@ def ground_of(scene: Scene, frame: Frame, palette: Palette) -> Ground:
     return _painted(scene.problem.sample, held, first, scene.axes, frame, palette)
 
 
-def losses_over(scene: Scene, window: Window, columns: int, rows: int) -> Array | None:
+def losses_over(
+    scene: Scene, window: Window, columns: int, rows: int, enough: float = 1.0
+) -> Array | None:
     """The loss at the middle of each pixel, with the greatest y first. None until measured."""
     if scene.measured:
         found = scene.measured(window)[0]
         return None if found is None else stretched(found, rows, columns)
-    return _grid(scene.problem, scene.held(scene.weights), scene.axes, window, columns, rows)
+    return _grid(
+        scene.problem, scene.held(scene.weights), scene.axes, window, columns, rows, enough
+    )
 
 
 _grid = lru_cache(maxsize=2)(grid)
@@ -82,7 +86,8 @@ def _survey(
     """A slice moves at every step, and so gets fewer samples."""
     area = frame.area
     across = FINE if len(held) == 2 and area.width * area.height <= _MOST_FINE else FINE // 2
-    return grid(problem, held, axes, frame.window, across * area.width, FINE * area.height)
+    size = across * area.width, FINE * area.height
+    return grid(problem, held, axes, frame.window, *size, enough=2 / (across * FINE))
 
 
 def _levels_in(losses: Array, area: Box) -> Array:

@@ -149,8 +149,9 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette, laye
             ends.append((way[:, -1], trail))
     if len(scene.ghost):
         way = np.column_stack((here, dots(scene.ghost)))
-        sketch.line(way, look.GHOST_INK, every=3)
-        sketch.marks(steps_of(way), look.GHOST_STEP, look.GHOST_INK)
+        if not np.abs(way - here[:, None]).max() < 2:  # else the marks at its ends hide it all
+            sketch.line(way, look.GHOST_INK, every=3)
+            sketch.marks(steps_of(way), look.GHOST_STEP, look.GHOST_INK)
         sketch.mark(way[:, -1], look.GHOST, look.GHOST_INK)
     way = np.column_stack((dots(scene.path), here))
     sketch.path(way, look.PATH_INK)

@@ -87,8 +87,10 @@ class Sketch:
             self._chars[cell[0], max(0, cell[1] - 1) : cell[1] + 2] = ord(" ")
 
     def marks(self, dots: Array, glyph: str, ink: int) -> None:
+        if dots.shape[1] == 1:  # the commonest case, and far quicker so
+            return self.mark(dots[:, 0], glyph, ink)
         columns, rows = dots_at(dots[:, inside(dots, self._size)], self._size) // _CELL
-        self._set(rows, columns, ord(glyph), ink)
+        return self._set(rows, columns, ord(glyph), ink)
 
     def line(self, dots: Array, ink: int, every: int = 1, glyph: str = "·") -> None:
         """Join the places. `every` 3 lights a third of the dots; `glyph` stands in for braille."""
@@ -101,11 +103,12 @@ class Sketch:
         if dots.shape[1] < 2 or not self._braille:
             return self.line(dots, ink, glyph="•")
         lit = dots_along(dots, self._size)
-        moves = np.diff(dots)
-        back = (moves[:, 1:] * moves[:, :-1]).sum(axis=0) < 0
+        moves = dots[:, 1:] - dots[:, :-1]
+        back = (moves[:, 1:] * moves[:, :-1]).sum(axis=0) < -1  # less is too small to see
         wide = lit
         if back.any():
-            smooth = np.where(np.pad(back, 1), np.nan, dots)
+            smooth = dots.copy()
+            smooth[:, 1:-1][:, back] = np.nan
             wide = dots_along(smooth, self._size)
         wide = np.maximum(np.concatenate((wide - _RIGHT, wide - _DOWN), axis=1), 0)
         return self.light(np.concatenate((lit, wide), axis=1), ink)
@@ -145,6 +148,8 @@ class Sketch:
 
     def beyond(self, dot: Array, ink: int, glyphs: str = "▶▲◀▼") -> None:
         """Point from the nearest edge to a place out of view."""
+        if self.cell(dot):
+            return
         edge = np.minimum(np.maximum(dot, 0), self._size[:, 0])
         right, down = (dot - edge).tolist()
         if abs(right) + abs(down) > 0:

@@ -56,7 +56,7 @@ def draw_surface(
     """`angles` are the camera's turn and tilt. The bands are those of the map of this size."""
     frame = frame_of(scene, width, height)
     window = frame.window if frame and scene.measured else scene.window
-    losses = losses_over(scene, window, PARTS, PARTS) if frame else None
+    losses = losses_over(scene, window, PARTS, PARTS, enough=0.25) if frame else None
     if frame is None or losses is None:
         return draw_landscape(scene, width, height, palette)
     levels, area = tuple(levels_over(scene, frame, losses).tolist()), frame.area

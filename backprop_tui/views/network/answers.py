@@ -112,19 +112,24 @@ def _ground(playground: Playground, frame: Frame, palette: Palette) -> Canvas:
         two, width = len(seen.data.classes) == 2, area.width
         found = boundary_scores(playground, frame.window, width * 3 // 4, area.height * 3 // 2)
         size = (FINE * area.height, FINE // 2 * width) if palette.colored else (area.height, width)
-        scores = np.array([stretched(plane, *size) for plane in np.moveaxis(found, 2, 0)])
-        defined = np.isfinite(scores).all(axis=0)
-        answers = (scores[0] > 0).astype(np.intp) if two else scores.argmax(axis=0)
+        best = stretched(found[..., 0], *size)
+        defined, answers = np.isfinite(best), (best > 0) * np.uint8(two)
+        for k in range(1, found.shape[2]):  # far quicker than argmax along a short axis
+            scores = stretched(found[..., k], *size)
+            answers[scores > best] = k
+            defined &= np.isfinite(np.maximum(best, scores, out=best))
         if not palette.colored:
             textures = np.array(list(map(ord, _TEXTURES + HATCH)))
             picture = Canvas(width, area.height)
-            picture.chars[:] = textures[np.where(defined, answers, -1)]
+            picture.chars[:] = textures[np.where(defined, answers, len(_TEXTURES))]
             return picture
         if not (two and palette.depth == "true" and defined.all()):  # too few shades for a ramp
-            return draw_regions(np.where(defined, _GROUNDS[answers], UNDEFINED), width)
+            answers[~defined] = len(_GROUNDS)
+            return draw_regions(answers, np.append(_GROUNDS, UNDEFINED), width)
         # Twice the chance, less one. It weighs less than the class, whose edge a cell must show.
-        lean = 2 * scores[0] if seen.problem.model.gives_chances else np.tanh(scores[0] / 2)
-        chars, *means = split(np.array([4 * answers, np.abs(lean).clip(0, 1)], np.float32), width)
+        lean = np.minimum(np.abs(best), 100).astype(np.float32)
+        lean = 2 * lean if seen.problem.model.gives_chances else np.tanh(lean / 2)
+        chars, *means = split(np.array([4 * answers, np.minimum(lean, 1)], np.float32), width)
         sides, sure = np.swapaxes(means, 0, 1)
         sides = np.where(sides > 2, 1, -1)
         sure = np.where(sides[0] == sides[1], sure, sure.max(axis=0))  # a sliver would be a speck
