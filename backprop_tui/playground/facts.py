@@ -21,7 +21,7 @@ from backprop_tui.playground import node_facts
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks
 from backprop_tui.text import brief, dimensions
-from backprop_tui.training.cost import MODES, cost_table, own_operations
+from backprop_tui.training.cost import MODES, cost_table, opposite_table, own_operations
 from backprop_tui.training.optimizers import check_name
 
 
@@ -62,8 +62,9 @@ def _rival(playground: Playground, name: str) -> float | None:
 def _cost(playground: Playground, name: str) -> float | None:
     """`forward` for the formula in hand; `forward_1000` for that row of the cost table."""
     mode, _, size = name.partition("_")
-    if mode in MODES and re.fullmatch("[0-9]{1,9}", size):
-        return float(getattr(cost_table([int(size)])[0], mode))
+    if mode in MODES and (row := re.fullmatch("([0-9]{1,9})(_outputs)?", size)):
+        table = opposite_table if row[2] else cost_table
+        return float(getattr(table([int(row[1])])[0], mode))
     problem = playground.problem
     if name in MODES:
         return own_operations(problem, mode)

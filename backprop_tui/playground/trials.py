@@ -211,6 +211,8 @@ def cure(playground: Playground, text: str) -> None:
     """Apply the cure that is on offer."""
     if text:
         raise InputError("cure takes nothing after it.")
+    if playground.detail != "full":
+        raise InputError("the cures are off on this page.")
     search = _finished(playground)
     if not (offer := search.offer):
         tried = "none of the cures that were tried helps here."

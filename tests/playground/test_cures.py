@@ -118,3 +118,10 @@ def test_a_race_ranks_tiny_losses_by_their_size():
 def test_runs_that_reach_one_minimum_are_ranked_by_their_steps():
     playground = played(("1 + x^2", {"x": 1}), "lr 0.1", "race 0.2 0.4", "step 300")
     assert [k for k, _ in playground.experiment.ranking()] == [2, 1, 0]
+
+
+def test_a_page_that_hides_the_diagnoses_does_not_claim_that_nothing_is_wrong():
+    playground = played("bowl", "lr 2.1", "step 10")
+    playground.detail = "none"
+    with pytest.raises(InputError, match="cures are off"):
+        perform(playground, "cure")
