@@ -9,6 +9,7 @@ from types import MappingProxyType
 from backprop_tui.autodiff.graph import Graph, Shape
 from backprop_tui.language import advice
 from backprop_tui.language.backward import split, without_backward
+from backprop_tui.language.misspellings import check_input
 from backprop_tui.language.names import CONSTANTS, Names
 from backprop_tui.language.program import Program
 from backprop_tui.language.reader import Reader
@@ -125,7 +126,7 @@ def refuse_run_together(text: str, given: Collection[str]) -> None:
     names = _names(text, None)
     for token in names.free_tokens:
         if token.text not in given and token.text not in CONSTANTS:
-            names.check_input(token, text.startswith(("^", "**"), token.end))
+            check_input(names, token, text.startswith(("^", "**"), token.end))
 
 
 def mentioned(text: str) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from backprop_tui.autodiff.graph import Shape, Term
 from backprop_tui.language.expressions import Expressions, IsProduct
 from backprop_tui.language.grammar import Comprehension
+from backprop_tui.language.misspellings import check_input
 from backprop_tui.language.names import CONSTANTS, Names, constant
 from backprop_tui.language.program import Line
 from backprop_tui.language.statements import Statement
@@ -142,7 +143,7 @@ class Scopes(Expressions):
                 if name not in self.constants:
                     self.constants[name] = self.builder.constant(number).named(name)
                 return Piece(self.constants[name], token.start, token.end)
-            self.own.check_input(token, before_power=self.text.startswith(("^", "**"), token.end))
+            check_input(self.own, token, before_power=self.text.startswith(("^", "**"), token.end))
             path, self.builder.path = self.builder.path, ""
             value = self.inputs[name] = self.builder.input(name, self.shapes.get(name, ()))
             self.builder.path = path

@@ -104,13 +104,27 @@ def _answering(trained: Trained) -> _Answering:
     return named
 
 
+def _each_alone(model: Model, how: _Answering, columns: Mapping[str, Array], rows: int) -> Array:
+    """Refuse answers that change when other rows are put around these."""
+    found = how.answer(columns, rows)
+    if not (model.scalar or model.averages):
+        others = _filler(model, 8)
+        among = {k: np.concatenate([others[k], x, 1 - others[k]]) for k, x in columns.items()}
+        if not np.allclose(how.answer(among, rows + 16)[8:-8], found, 1e-6, equal_nan=True):
+            raise InputError(
+                "a row's answer depends on the other rows, as with a mean over them, so new rows "
+                "would not be treated as in training. For that, scale with batch_norm."
+            )
+    return found
+
+
 @np.errstate(all="ignore")
 def _in_parts(trained: Trained, how: _Answering, columns: Mapping[str, Array], rows: int) -> Array:
     entries = 1 if trained.model.scalar else trained.model.tally[1] // max(1, trained.model.rows)
     size = max(1, _MOST_NUMBERS_AT_ONCE // max(1, entries))
     parts = (
-        how.answer(taken(columns, slice(first, first + size)), min(size, rows - first))
-        for first in range(0, rows, size)
+        _each_alone(trained.model, how, taken(columns, slice(at, at + size)), min(size, rows - at))
+        for at in range(0, rows, size)
     )
     found = np.concatenate(list(parts))
     return found.reshape(rows) if found.size == rows else found

@@ -170,6 +170,11 @@ def test_a_program_with_no_answer_for_each_row_is_refused(folder):
     program = "w = param(zeros(1, 1)); output = X @ w + y; mean(output^2)"
     saved(folder, f"--loss '{program}' --target y --steps 3", x=SIZE, y=PRICE)
     assert "depends on the target" in refusal(folder, x=[1, 2])
+    program = "w = param(ones(1, 1)); output = ({}) @ w; sum((output - y)^2)"
+    saved(folder, f"--loss '{program.format('X - mean(X)')}' --target y --steps 3", x=SIZE, y=PRICE)
+    assert "depends on the other rows" in refusal(folder, x=[100])
+    saved(folder, f"--loss '{program.format('X')}' --target y --steps 3", x=SIZE, y=PRICE)
+    assert len(predicted(folder, x=[100])["predictions"]) == 1
 
 
 def test_a_source_that_is_not_trained_is_trained_first(folder):
