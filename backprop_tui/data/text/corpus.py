@@ -127,9 +127,10 @@ def _packed(codes: Codes, alphabet: Alphabet) -> tuple[Codes, Codes]:
 
 
 def _windows(codes: Codes, starts: Codes, lengths: Codes, context: int) -> dict[str, Array]:
-    every = np.lib.stride_tricks.sliding_window_view(codes.astype(float), context)
+    every = np.lib.stride_tricks.sliding_window_view(codes.astype(np.uint16), context)
     real = np.arange(context) < lengths[:, None]
-    return {"X": every[starts], "y": every[starts + 1], "real": real.astype(float)}
+    columns = {"X": every[starts], "y": every[starts + 1], "real": real}
+    return {name: column.astype(float) for name, column in columns.items()}
 
 
 def _split_items(items: Sequence[str], held_out: float, seed: int) -> tuple[str, str]:

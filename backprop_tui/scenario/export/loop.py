@@ -8,7 +8,7 @@ from backprop_tui.scenario.export.source import literal
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.training.run import Run
 
-_STEPS, _STEPS_ON_A_TARGET, _STEPS_TO_STOP_EARLY = 100, 500, 20_000
+_STEPS, _STEPS_ON_A_TARGET = 100, 500
 
 _TRAIN = '''\
 def train(w):
@@ -84,7 +84,7 @@ def _patience(scenario: Scenario, run: Run) -> int | None:
 def constants(scenario: Scenario, run: Run, scored: bool) -> str:
     waits, steps = _patience(scenario, run), scenario.steps
     if steps is None:
-        steps = _STEPS_TO_STOP_EARLY if waits else _STEPS_ON_A_TARGET if scored else _STEPS
+        steps = run.problem.most_steps if waits else _STEPS_ON_A_TARGET if scored else _STEPS
         steps = _STEPS if run.settings.optimizer.searches else steps
     lines = [
         f"FIRST_STEP = {run.state.step}  # the steps that had been taken already",

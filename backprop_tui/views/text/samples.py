@@ -54,7 +54,7 @@ def _title(playground: Playground) -> str:
     title = "Samples" if listed else "A sample"
     if found and found.step != playground.run.state.step:
         title = f"At step {found.step:,}"
-    title += f", T {brief(heat)}" if heat != 1 else ""
+    title += f", temp. {brief(heat)}" if heat != 1 else ""
     if not (found and found.finished and listed):
         return title
     share = sum(verdicts(playground, found)) / len(found.texts)
@@ -70,6 +70,6 @@ SAMPLES = View(
     "What the model writes, a character at a time, each drawn by its chances. The random numbers "
     "stay the same, so whatever changes was learned. Of a list, the title judges 60 items: = marks "
     "one that it trained on, and ✓ or ✗ whether a generated line keeps its rule. Samples go on "
-    "from a typed prompt, and the arrows set their temperature, T.",
+    "from a typed prompt, and the arrows set their temperature.",
     _draw, arrow=_arrow,
 )  # fmt: skip
