@@ -58,7 +58,8 @@ def opening(playground: Playground) -> Selection:
             raise InputError(f"view.{key}: give two finite numbers, the lower first.")
     if playground.scenario.sequence:
         playground.speeds["descent"] = 60
-    if problem.dataset or playground.scenario.text:
+    # Generated text is learned in so few steps that a quicker pace would hide how.
+    if problem.dataset or (playground.scenario.text and playground.scenario.file):
         playground.speeds["descent"] = 120
     state.single = any(node.op == "windows" for node, _ in problem.model.nodes) and bool(
         problem.dataset
