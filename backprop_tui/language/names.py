@@ -112,8 +112,8 @@ class Names:
             return name.upper()
         if _constant(name):
             return "NAME"
-        before = "".join(token.text for token in body[max(0, at - 2) : at])
-        a_type = name in ("float", "int") and before in ("dtype=", "astype(")
+        before = (token.text for token in body[max(0, at - 2) : at])
+        a_type = name in ("float", "int") and "".join(before) in ("dtype=", "astype(")
         literal = name in _LITERALS or a_type or (library and word in _OF_LIBRARIES)
         if literal and name not in self.valued and not opens(body, at):
             return "WORD"

@@ -15,8 +15,12 @@ def opens(body: Sequence[Token], at: int) -> bool:
 
 def is_infix(body: Sequence[Token], at: int) -> bool:
     """Whether the word at `at` stands between two values, as `mod` does in `x mod y`."""
-    after_value = at > 0 and body[at - 1].kind in {"NAME", "NUMBER", "CLOSE", "LOWER"}
-    return after_value and at + 1 < len(body) and body[at + 1].kind in {"NAME", "NUMBER", "OPEN"}
+    before_value = at + 1 < len(body) and body[at + 1].kind in {"NAME", "NUMBER", "OPEN"}
+    return before_value and _follows_value(body, at)
+
+
+def _follows_value(body: Sequence[Token], at: int) -> bool:
+    return at > 0 and body[at - 1].kind in {"NAME", "NUMBER", "CLOSE", "LOWER"}
 
 
 def is_class(name: str) -> bool:
@@ -29,7 +33,7 @@ def by_position(body: Sequence[Token]) -> dict[int, str]:
     """The kind of each token that its place in Python's own syntax decides. "" leaves it out."""
     kinds: dict[int, str] = {}
     words, depth = [token.text for token in body], 0
-    for at, token in enumerate(body):
+    for at, token in enumerate(() if {".", "=", "for"}.isdisjoint(words) else body):
         depth += (token.kind == "OPEN") - (token.kind == "CLOSE")
         if token.kind != "NAME" or not at or at in kinds:
             continue
@@ -50,13 +54,13 @@ def is_called(body: Sequence[Token], at: int) -> bool:
 
 
 def is_constraint(body: Sequence[Token], at: int) -> bool:
+    if not _follows_value(body, at):
+        return False
     words = [token.text.lower() for token in body[at : at + 3]]
-    spelled = any(" ".join(words[:n]) in _CONSTRAINTS for n in (1, 2, 3))
-    return at > 0 and is_infix([body[at - 1], body[at], body[at]], 1) and (
-        spelled or (words[0] in ("where", "with", "st") and words[1:2] != ["("] and any(
-            token.kind == "COMPARE" for token in body[at:]
-        ))
-    )  # fmt: skip
+    if any(" ".join(words[:n]) in _CONSTRAINTS for n in (1, 2, 3)):
+        return True
+    introduces = words[0] in ("where", "with", "st") and words[1:2] != ["("]
+    return introduces and any(token.kind == "COMPARE" for token in body[at:])
 
 
 def is_subscript(body: Sequence[Token], at: int) -> bool:

@@ -55,6 +55,8 @@ def read(
     check_length(text)
     named = None if given is None else frozenset(map(canonical, given))
     arrays = frozenset((canonical(name), shape) for name, shape in shapes.items() if shape)
+    # Without dropout both readings are one, and the second is then remembered.
+    dropping = dropping and any("dropout" in token.text.lower() for token in _tokens(text))
     settings = text, named, arrays, seed, dropping, None if columns is None else frozenset(columns)
     try:
         return _program(*settings, frozenset())

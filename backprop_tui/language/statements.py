@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from backprop_tui.language.gradient_names import AnyName, subject
@@ -117,7 +118,7 @@ def _lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
 def _outside(line: Sequence[Token], kind: str) -> list[int]:
     """Where tokens of that kind stand outside all brackets."""
     found, depth = [], 0
-    for at, token in enumerate(line):
+    for at, token in enumerate(line if kind in map(attrgetter("kind"), line) else ()):
         depth += (token.kind == "OPEN") - (token.kind == "CLOSE")
         if token.kind == kind and not depth:
             found.append(at)
