@@ -79,14 +79,18 @@ def difference(
         return ""
     sent, cursor, look = [], (-1, -1), ("", "", "")
     marked = after.chars.max() >= FIRST_MARKED
+    asked = None
     # One look after another: moving the cursor takes half the bytes that a color does.
     for x, y, text, ink, paper in sorted(_runs(after, changed), key=itemgetter(4, 3)):
-        if (x, y) != cursor:
-            ahead = f"\x1b[{x - cursor[0]}C".replace("[1C", "[C")
-            sent.append(ahead if y == cursor[1] and x > cursor[0] else f"\x1b[{y + 1};{x + 1}H")
-        codes = _codes(palette, ink, paper)
-        if palette.colored and not text.strip(" "):
-            codes = (*look[:2], codes[2])
+        if y != cursor[1] or x < cursor[0]:
+            sent.append(f"\x1b[{y + 1};{x + 1}H")
+        elif x > cursor[0]:
+            sent.append(f"\x1b[{x - cursor[0]}C".replace("[1C", "[C"))
+        blank = not text.strip(" ")
+        if asked != (ink, paper, blank):
+            asked, codes = (ink, paper, blank), _codes(palette, ink, paper)
+            if palette.colored and blank:
+                codes = (*look[:2], codes[2])
         if codes != look:
             new = ";".join([code for code, old in zip(codes, look, strict=True) if code != old])
             sent.append(f"\x1b[{new}m")

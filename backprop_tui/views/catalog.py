@@ -81,5 +81,7 @@ def showing(playground: Playground, pane: Pane) -> View:
 
 def following(playground: Playground, pane: Pane) -> View:
     """The view that comes after the chosen one, round and round."""
-    views = offered(playground, pane)
-    return views[(views.index(chosen(playground, pane)) + 1) % len(views)]
+    views = catalog(playground)
+    after = views.index(chosen(playground, pane)) + 1
+    later = (*views[after:], *views[:after])
+    return next(view for view in later if view.pane == pane and view.offered(playground))

@@ -12,7 +12,7 @@ from backprop_tui.autodiff.graph import Array
 
 Whole: TypeAlias = NDArray[np.intp]
 
-_MANY_DOTS = 4_000
+_FEW_PLACES, _MANY_DOTS = 24, 4_000
 
 
 def inside(places: Array, size: Whole) -> NDArray[np.bool_]:
@@ -31,6 +31,8 @@ def dots_along(places: Array, size: Whole) -> Whole:
 
     NaN lifts the pen.
     """
+    if places.shape[1] <= _FEW_PLACES and (few := _dots_along_few(places, size)):
+        return np.array(few)
     starts, ends, stops = places[:, :-1], places[:, 1:], places[:, -1:]
     if not (seen := inside(places, size)).all():
         starts, ends = clipped(starts, ends, 0, size)
@@ -47,6 +49,23 @@ def dots_along(places: Array, size: Whole) -> Whole:
     share = (np.arange(len(stroke)) - (counts.cumsum() - counts)[stroke]) / counts[stroke]
     between = first.take(stroke, axis=1) + (last - first).take(stroke, axis=1) * share + 0.5
     return np.concatenate((between.astype(np.intp), dots_at(stops, size)), axis=1)
+
+
+def _dots_along_few(places: Array, size: Whole) -> tuple[list[int], list[int]] | None:
+    """The same dots, where NumPy's calls would cost more than the work. None if any is unseen."""
+    (width,), (height,) = size.tolist()
+    xs: list[int] = []
+    ys: list[int] = []
+    for x, y in places.T.tolist():
+        if not (0 <= x <= width and 0 <= y <= height):
+            return None
+        x, y = min(int(x), width - 1), min(int(y), height - 1)
+        left, top = (xs[-1], ys[-1]) if xs else (x - 1, y)
+        count = max(abs(x - left), abs(y - top))
+        for k in range(1, count + 1):
+            xs.append(int(left + (x - left) * (k / count) + 0.5))
+            ys.append(int(top + (y - top) * (k / count) + 0.5))
+    return (xs, ys) if xs else None
 
 
 @np.errstate(all="ignore")

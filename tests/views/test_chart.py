@@ -12,6 +12,7 @@ from backprop_tui.views.chart import Rule, Series, draw_chart, warm_up
 from backprop_tui.views.chart_axes import Axis, label, linear_axis, steps_axis
 from backprop_tui.views.chart_lines import Grid, draw_dots, draw_line
 from backprop_tui.views.palette import Ink, Palette
+from backprop_tui.views.raster import dots_along
 
 BRAILLE_BITS = [(0, 0), (1, 0), (2, 0), (0, 1), (1, 1), (2, 1), (3, 0), (3, 1)]
 BLOCK_BITS = [(0, 0), (0, 1), (1, 0), (1, 1)]
@@ -187,3 +188,11 @@ def test_ticks_are_evenly_spaced_and_stand_at_their_values(log_y, braille):
         np.testing.assert_allclose(np.diff(values), values[1] - values[0])
         (row,) = (y for y, row in enumerate(rows) if "●" in row)
         assert abs(np.polyval(np.polyfit(values, places, 1), end) - row) <= 0.5 + 1e-9
+
+
+def test_a_line_of_few_places_has_the_dots_that_it_has_among_many():
+    rng, size = np.random.default_rng(0), np.array([[40], [30]])
+    for _ in range(50):
+        places = rng.uniform(0, size, (2, 5))
+        many = places.repeat(6, axis=1)
+        assert np.array_equal(dots_along(places, size), dots_along(many, size))

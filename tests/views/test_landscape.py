@@ -104,6 +104,7 @@ def pools(wet):
     return found
 
 
+@pytest.mark.parametrize("held", [{}, {"z": 1}], ids=["whole", "slice"])
 @pytest.mark.parametrize("size", SIZES[1:3])
 @pytest.mark.parametrize(
     ("text", "window", "minima"),
@@ -115,8 +116,9 @@ def pools(wet):
         ("(x^2 + y - 11)^2 + (x + y^2 - 7)^2", WIDE, 4),
     ],
 )
-def test_a_valley_is_one_pool_and_minima_are_several(text, window, minima, size):
-    bands = pixels(ground(scene(text, window, x=1, y=1), size)[1].picture) - band(0)
+def test_a_valley_is_one_pool_and_minima_are_several(text, window, minima, size, held):
+    shown = scene(text + " + 0*z" * len(held), window, x=1, y=1, **held)
+    bands = pixels(ground(shown, size)[1].picture) - band(0)
     assert pools(bands == 0) == minima
     assert all(pools(bands <= level) <= minima for level in (1, 2))
 

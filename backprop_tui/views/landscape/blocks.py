@@ -13,7 +13,7 @@ from backprop_tui.views.palette import Ink
 Singles: TypeAlias = NDArray[np.float32]
 
 FINE = 8
-"""The samples down a cell. Across it there are as many, or half."""
+"""The most samples down a cell, and across it. A half or a quarter as many will do."""
 # What each glyph fills, in eighths of the cell: left, top, right and bottom.
 _FILLS = {
     **{glyph: (0, 7 - k, 8, 8) for k, glyph in enumerate("▁▂▃▄▅▆▇")},
@@ -31,13 +31,13 @@ class Split(NamedTuple):
 
 
 @cache
-def _glyphs(across: int) -> tuple[NDArray[np.uint32], Singles, Singles]:
+def _glyphs(across: int, down: int) -> tuple[NDArray[np.uint32], Singles, Singles]:
     """Those whose edges lie between samples. For each, its share of the cell, and its contrast."""
-    step = FINE // across
-    fitting = {c: box for c, box in _FILLS.items() if box[0] % step == box[2] % step == 0}
-    masks = np.zeros((len(fitting), FINE, across), np.float32)
+    steps = np.array([FINE // across, FINE // down] * 2)
+    fitting = {c: box // steps for c, box in _FILLS.items() if not (box % steps).any()}
+    masks = np.zeros((len(fitting), down, across), np.float32)
     for mask, (left, top, right, bottom) in zip(masks, fitting.values(), strict=True):
-        mask[top:bottom, left // step : right // step] = 1
+        mask[top:bottom, left:right] = 1
     flat = masks.reshape(len(masks), -1)
     shares = flat.mean(axis=1, keepdims=True)
     contrasts = (flat - shares) / np.sqrt(shares * (1 - shares)) / flat.shape[1]
@@ -45,17 +45,17 @@ def _glyphs(across: int) -> tuple[NDArray[np.uint32], Singles, Singles]:
     return np.array(list(map(ord, fitting)), np.uint32), shares[:, 0], weights.T.astype(np.float32)
 
 
-def by_cell(samples: NDArray[Any], width: int) -> NDArray[Any]:
-    """From [..., y, x] to [..., row, column, sample], for a picture `width` cells wide."""
-    *lead, down, across = samples.shape
-    cells = samples.reshape(*lead, down // FINE, FINE, width, across // width).swapaxes(-2, -3)
-    return cells.reshape(*lead, down // FINE, width, -1)
+def by_cell(samples: NDArray[Any], width: int, down: int) -> NDArray[Any]:
+    """From [..., y, x] to [..., row, column, sample]. A cell is `down` samples high."""
+    *lead, ys, xs = samples.shape
+    cells = samples.reshape(*lead, ys // down, down, width, xs // width).swapaxes(-2, -3)
+    return cells.reshape(*lead, ys // down, width, -1)
 
 
-def split(samples: NDArray[Any], width: int) -> Split:
-    """The least-squares fit to `samples`, which are indexed [channel, y, x]."""
-    codes, shares, weights = _glyphs(samples.shape[2] // width)
-    cells = by_cell(samples, width).astype(np.float32, copy=False)
+def split(samples: NDArray[Any], width: int, down: int = FINE) -> Split:
+    """The least-squares fit to `samples`, indexed [channel, y, x], of a picture so wide."""
+    codes, shares, weights = _glyphs(samples.shape[2] // width, down)
+    cells = by_cell(samples, width, down).astype(np.float32, copy=False)
     found = cells.reshape(len(cells), -1, cells.shape[-1]) @ weights
     best = np.square(found[..., :-1]).sum(axis=0).argmax(axis=1)
     contrast, mean = found[:, np.arange(len(best)), best], found[..., -1]

@@ -19,8 +19,8 @@ _FEW, _MANY = range(6, BANDS, 4), range(4, BANDS, 2)
 
 
 def draw_contours(picture: Canvas, bands: Bands, levels: Sequence[float], palette: Palette) -> None:
-    across = bands.shape[1] // picture.width // 2
-    dots = np.pad(bands[1::2, across // 2 :: across], 1, mode="edge")
+    down, across = len(bands) // picture.height // 4, bands.shape[1] // picture.width // 2
+    dots = np.pad(bands[down // 2 :: down, across // 2 :: across], 1, mode="edge")
     sides = dots[:-2, 1:-1], dots[2:, 1:-1], dots[1:-1, :-2], dots[1:-1, 2:]
     here, highest = dots[1:-1, 1:-1], np.maximum.reduce(sides)
     highest[highest == NO_BAND] = 0

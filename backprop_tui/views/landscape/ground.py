@@ -19,7 +19,10 @@ from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.palette import BANDS, Palette, band
 
 _MOST_FINE = 3_000
-"""A map of more cells than this has half as many samples across each."""
+"""A map of more cells than this has half as many samples each way."""
+_DEPTHS = np.append(np.log(np.arange(BANDS) + 0.5), 0).astype(np.float32)
+_EDGES = (_DEPTHS[: BANDS - 1] + _DEPTHS[1:BANDS]) / 2
+"""Bands are averaged on this scale, so that a thin valley holds its color."""
 
 
 class Ground(NamedTuple):
@@ -85,13 +88,14 @@ def _survey(
 ) -> Array:
     """A slice moves at every step, and so gets fewer samples."""
     area = frame.area
-    across = FINE if len(held) == 2 and area.width * area.height <= _MOST_FINE else FINE // 2
-    size = across * area.width, FINE * area.height
-    return grid(problem, held, axes, frame.window, *size, enough=2 / (across * FINE))
+    most = _MOST_FINE if len(held) == len(axes) else _MOST_FINE // 10
+    across = down = FINE if area.width * area.height <= most else FINE // 2
+    size = across * area.width, down * area.height
+    return grid(problem, held, axes, frame.window, *size, enough=2 / (across * down))
 
 
 def _levels_in(losses: Array, area: Box) -> Array:
-    return levels_of(losses, (FINE // 4, losses.shape[1] // area.width // 2))
+    return levels_of(losses, (len(losses) // area.height // 4, losses.shape[1] // area.width // 2))
 
 
 @lru_cache(maxsize=8)
@@ -122,9 +126,9 @@ def _painted(
 def _drawn(bands: Bands, levels: Array, frame: Frame, palette: Palette) -> Ground:
     width, undefined = frame.area.width, bool(bands.max() == NO_BAND)
     if palette.colored:
-        picture = _smooth(bands, width, undefined)
+        picture = _smooth(bands, frame.area, undefined)
     else:
-        cells = by_cell(bands, width)
+        cells = by_cell(bands, width, len(bands) // frame.area.height)
         lowest = np.where(cells.max(axis=2) == NO_BAND, UNDEFINED, band(0) + cells.min(axis=2))
         picture = half_blocks(lowest.repeat(2, axis=0), palette)
     if palette.colored and palette.braille and width * frame.area.height >= ROOMY:
@@ -132,20 +136,15 @@ def _drawn(bands: Bands, levels: Array, frame: Frame, palette: Palette) -> Groun
     return Ground(picture, tuple(levels.tolist()), undefined)
 
 
-def _smooth(bands: Bands, width: int, undefined: bool) -> Canvas:
-    """Low bands weigh more than high ones, so that a thin valley holds its color."""
-    depths = _DEPTHS.take(bands)[None]
+def _smooth(bands: Bands, area: Box, undefined: bool) -> Canvas:
+    depths, cell = _DEPTHS.take(bands)[None], (area.width, len(bands) // area.height)
     if not undefined:
-        chars, *means = split(depths, width)
+        chars, *means = split(depths, *cell)
         inks = [band(0) + _EDGES.searchsorted(mean[0]) for mean in means]
     else:
-        chars, *means = split(np.array([depths[0], bands != NO_BAND], np.float32), width)
+        chars, *means = split(np.array([depths[0], bands != NO_BAND], np.float32), *cell)
         inks = [
             np.where(known > 0.5, band(0) + _EDGES.searchsorted(depth / known.clip(0.5)), UNDEFINED)
             for depth, known in means
         ]
     return draw_blocks(chars, *inks)
-
-
-_DEPTHS = np.append(np.log(np.arange(BANDS) + 0.5), 0).astype(np.float32)
-_EDGES = (_DEPTHS[: BANDS - 1] + _DEPTHS[1:BANDS]) / 2

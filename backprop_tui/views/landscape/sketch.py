@@ -17,7 +17,9 @@ Mark: TypeAlias = tuple[Array, str, int]
 """A place, a glyph and an ink."""
 
 _BRAILLE = 0x2800
-_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]], dtype=np.uint8)
+_BITS = (1, 8), (2, 16), (4, 32), (64, 128)
+_FEW = 64
+"""Up to so many dots, a loop is quicker than NumPy."""
 _CELL = np.array([[2], [4]])
 _RIGHT, _DOWN = np.array([[[1], [0]], [[0], [1]]])
 ARROWS = "→↗↑↖←↙↓↘"
@@ -87,10 +89,12 @@ class Sketch:
             self._chars[cell[0], max(0, cell[1] - 1) : cell[1] + 2] = ord(" ")
 
     def marks(self, dots: Array, glyph: str, ink: int) -> None:
-        if dots.shape[1] == 1:  # the commonest case, and far quicker so
-            return self.mark(dots[:, 0], glyph, ink)
-        columns, rows = dots_at(dots[:, inside(dots, self._size)], self._size) // _CELL
-        return self._set(rows, columns, ord(glyph), ink)
+        if dots.shape[1] <= _FEW // 4:
+            for dot in dots.T:
+                self.mark(dot, glyph, ink)
+        else:
+            columns, rows = dots_at(dots[:, inside(dots, self._size)], self._size) // _CELL
+            self._set(rows, columns, ord(glyph), ink)
 
     def line(self, dots: Array, ink: int, every: int = 1, glyph: str = "·") -> None:
         """Join the places. `every` 3 lights a third of the dots; `glyph` stands in for braille."""
@@ -113,13 +117,20 @@ class Sketch:
         wide = np.maximum(np.concatenate((wide - _RIGHT, wide - _DOWN), axis=1), 0)
         return self.light(np.concatenate((lit, wide), axis=1), ink)
 
-    def light(self, dots: Whole, ink: ArrayLike, glyph: str = "·") -> None:
-        """Light these whole dots, with one ink or with one each."""
+    def light(self, dots: Whole, ink: int, glyph: str = "·") -> None:
+        """Light these whole dots."""
+        if self._braille and dots.shape[1] <= _FEW:
+            few: dict[tuple[int, int], int] = {}
+            for x, y in dots.T.tolist():
+                few[y >> 2, x >> 1] = few.get((y >> 2, x >> 1), _BRAILLE) | _BITS[y & 3][x & 1]
+            for cell, mask in few.items():
+                self._set(*cell, mask | self._dots.item(cell), ink)
+            return
         xs, ys = dots
         rows, columns = ys >> 2, xs >> 1
         if self._braille:
             masks = self._dots.copy()
-            np.bitwise_or.at(masks, (rows, columns), _BITS[ys & 3, xs & 1])
+            np.bitwise_or.at(masks, (rows, columns), np.array(_BITS, np.uint8)[ys & 3, xs & 1])
             self._set(rows, columns, masks[rows, columns] + np.uint32(_BRAILLE), ink)
         else:
             self._set(rows, columns, ord(glyph), ink)
@@ -165,8 +176,6 @@ class Sketch:
             for edge in clipped(dots[:, k : k + 1], dots[:, k + 1 : k + 2], 0, self._size)[1].T:
                 self.beyond(edge + 1e-3 * np.sign(dots[:, k + 1] - edge), ink, "▷△◁▽")
 
-    def _set(
-        self, rows: Whole | int, columns: Whole | int, chars: ArrayLike, ink: ArrayLike
-    ) -> None:
+    def _set(self, rows: Whole | int, columns: Whole | int, chars: ArrayLike, ink: int) -> None:
         cells = rows, columns
         self._chars[cells], self._ink[cells], self._paper[cells] = chars, ink, self._ground[cells]

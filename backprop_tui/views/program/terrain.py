@@ -13,8 +13,8 @@ from backprop_tui.playground.axes import preview, window
 from backprop_tui.playground.state import Playground
 from backprop_tui.training.budget import COMMAND, KEY, bowl_work, is_small_fit, seeks_minimum
 from backprop_tui.training.landscape import Window, moved
-from backprop_tui.training.problem import SAMPLE_ROWS, Problem
-from backprop_tui.training.projection import path_of
+from backprop_tui.training.problem import SAMPLE_ROWS, Problem, Vector
+from backprop_tui.training.run import Run
 from backprop_tui.training.survey import surveys
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import MARKERS
@@ -59,7 +59,7 @@ def scene_of(playground: Playground) -> Scene:
         run.loss,
         state.gradient if open_book else None,
         state.steepest,
-        run.history.places if problem.has_path else path_of(run),
+        _path(run),
         ahead,
         run.propose()[0] if foreseen and not plain and not run.failure else None,
         others,
@@ -68,6 +68,14 @@ def scene_of(playground: Playground) -> Scene:
         attempts=searched[0],
         bowl=searched[1],
     )
+
+
+def _path(run: Run) -> Sequence[Vector]:
+    if run.problem.has_path:
+        return run.history.places
+    from backprop_tui.training.projection import path_of
+
+    return path_of(run)
 
 
 def _search(playground: Playground) -> tuple[Sequence[Attempt], FittedBowl | None]:
