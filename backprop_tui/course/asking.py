@@ -1,11 +1,15 @@
 """What predict mode asks about a wire: its one number, or one entry of its array."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.course.array_questions import array_questions
+from backprop_tui.course.mistakes.mistake import SIGN, Mistake
+from backprop_tui.course.question import BRANCHES, Question
 from backprop_tui.explain.entries.boxes import call_text
 from backprop_tui.explain.entries.sums import EntrySum, entry_name, position_of, taken
 from backprop_tui.explain.entries.values import value_sum
@@ -38,6 +42,53 @@ class Asked(NamedTuple):
     total: float
     rounding: float
     """How far the rounded numbers on screen may lead from the truth."""
+
+
+def edge_questions(flow: Flow, k: int, step: Step) -> list[Question]:
+    """Its contribution; for arrays, first its shape; where it joins an earlier one, the total."""
+    found = asked(flow, k, step)
+    if not math.isfinite(found.total):
+        return []
+    part, earlier, target = found.contribution, found.earlier, found.target
+    questions = [
+        *array_questions(flow, k),
+        Question(
+            found.rule, found.known, f"What reaches {target}{found.along}?", found.hint, part,
+            lambda: _mistakes(found), found.rounding,
+        ),
+    ]  # fmt: skip
+    if earlier is None:
+        return questions
+    mistakes = [
+        Mistake("overwrote", part, "That overwrites the first use. Branches add."),
+        Mistake("ignored", earlier, "That leaves out what just arrived. Branches add."),
+        Mistake("multiplied", earlier * part, "Multiply along a path, but add across paths."),
+        Mistake("sign", -found.total, SIGN),
+    ]
+    known = f"{target} holds {number(earlier)} from another use, and {number(part)} arrives."
+    hint = "A value that is used twice gets both contributions."
+    slack = 0.005 * (abs(part) + abs(earlier))  # two rounded numbers may nearly cancel
+    asking = "What is its gradient now?"
+    return [*questions, Question(BRANCHES, known, asking, hint, found.total, mistakes.copy, slack)]
+
+
+def _mistakes(asked: Asked) -> list[Mistake]:
+    upstream, local = (asked.rest + float(x.sum()) for x in (asked.upstreams, asked.slopes))
+    added = upstream + local - asked.rest
+    found = [
+        Mistake("forgot-local", upstream, "That is the upstream: you forgot the local slope."),
+        Mistake("forgot-upstream", local, "That is the local slope: you forgot the upstream."),
+        Mistake("sign", -asked.contribution, SIGN),
+        Mistake("added", added, "You added upstream and local. Multiply them."),
+    ]
+    if (uses := len(asked.upstreams)) > 1 or asked.rest:
+        first = float(asked.upstreams[0] * asked.slopes[0])
+        found.append(Mistake("one-use", first, "That is one use alone. Uses add."))
+    if uses > 1:
+        found.append(
+            Mistake("averaged", asked.contribution / uses, "That is their mean. Uses add.")
+        )
+    return found
 
 
 def asked(flow: Flow, k: int, step: Step) -> Asked:

@@ -80,7 +80,7 @@ class Page(Struct, frozen=True):
     tolerance: Annotated[float, Meta(ge=0, le=1e300)] | None = None
     slips: tuple[Slip, ...] = ()
     model: str = ""
-    predict: bool = False
+    predict: bool | Literal["whole"] = False
     write: tuple[str, ...] = ()
     lines: str = ""
     """The solution of `write`."""

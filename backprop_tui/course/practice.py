@@ -4,13 +4,19 @@ import math
 import random
 from collections.abc import Mapping
 
+import numpy as np
+from msgspec.structs import replace
+
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.sweeps import reverse
-from backprop_tui.course.predict import BRANCHES
-from backprop_tui.language.parse import parse
+from backprop_tui.course.question import BRANCHES
+from backprop_tui.language.parse import parse, read
 from backprop_tui.scenario.format import Scenario
 
-HARDEST = 8
+ARRAYS, UNAIDED, HARDEST = 9, 12, 15
+"""The levels at which arrays come in, and at which no upstream is given any more."""
+_SIZES = {12: 3, 13: 5, 14: 8}
+"""The level of the graphs that are worked unaided. The last level has arrays."""
 _PATTERNS = {
     "multiply": (1, "{a}*{b}"), "add": (1, "{a} + {b}"), "subtract": (2, "{a} - {b}"),
     "power": (2, "{a}^2"), "tanh": (4, "{a}*tanh({b})"), "relu": (5, "relu({a})"),
@@ -61,11 +67,51 @@ def _attempt(chance: random.Random, level: int, shaky: Mapping[str, int]) -> Sce
         return None
     if max(map(abs, carried)) > _LARGEST or any(abs(8 * x - round(8 * x)) > 1e-9 for x in carried):
         return None
-    return Scenario(title=f"Practice, level {level}", loss="\n".join(lines), parameters=point)
+    return Scenario(loss="\n".join(lines), parameters=point)
+
+
+def _with_arrays(chance: random.Random, level: int) -> Scenario | None:
+    """A layer on small whole numbers: of a vector, then of rows, then with a bend or two deep."""
+    rows, inputs, units = (chance.choice((2, 3)) for _ in range(3))
+    if rows == inputs == units:  # then any product would fit
+        return None
+    shapes: dict[str, tuple[int, ...]]
+    if level == ARRAYS:
+        line = chance.choice(("z = W @ x", "z = x @ W"))
+        matrix = (units, inputs) if line.endswith("x") else (inputs, units)
+        lines, shapes = [line, "L = sum(z*c)"], {"W": matrix, "x": (inputs,), "c": (units,)}
+    else:
+        lines, shapes = ["Z = X @ W"], {"X": (rows, inputs), "W": (inputs, units)}
+        if chance.random() < 0.7:
+            lines, shapes["b"] = ["P = X @ W", "Z = P + b"], (units,)
+        bent = level > ARRAYS + 1 and chance.random() < 0.7
+        lines += ["H = relu(Z)", "L = sum(H^2)"] if bent else ["L = sum(Z^2)"]
+    easy = (-2, -1, 1, 2, 3)
+    point = {
+        k: np.reshape(chance.choices(easy, k=math.prod(x)), x) * 1.0 for k, x in shapes.items()
+    }
+    text = "\n".join(lines)
+    graph = read(text, point, shapes=shapes).graph
+    sweep = reverse(graph)
+    values = evaluate(sweep.graph, point)
+    scores = values[graph.named.get("Z", graph.named.get("z", 0))]
+    gradients = [np.abs(values[sweep.derivatives[i]]).max() for i in graph.inputs.values()]
+    if not (
+        scores.all()
+        and scores.min() < 0 < scores.max()
+        and 0 < min(gradients) <= max(gradients) <= _LARGEST
+    ):
+        return None
+    listed = {name: x.tolist() for name, x in point.items()}
+    fixed = {name: listed.pop(name) for name in ("c",) if name in listed}
+    return Scenario(loss=text, parameters=listed, inputs=fixed)
 
 
 def exercise(seed: int, level: int, shaky: Mapping[str, int]) -> Scenario:
-    chance = random.Random(seed)
-    while not (scenario := _attempt(chance, min(max(level, 1), HARDEST), shaky)):
-        pass
-    return scenario
+    chance, level, scenario = random.Random(seed), min(max(level, 1), HARDEST), None
+    while not scenario:
+        if level < ARRAYS or level in _SIZES:
+            scenario = _attempt(chance, _SIZES.get(level, level), shaky)
+        else:
+            scenario = _with_arrays(chance, level)
+    return replace(scenario, title=f"Practice, level {level}")

@@ -1,48 +1,40 @@
-"""Predict mode: the learner works out each backward edge before it is shown."""
+"""Predict mode: the learner works out the backward pass before it is shown."""
 
-import math
-import random
 from collections.abc import Callable
-from typing import NamedTuple
 
+from backprop_tui.course.question import Question
 from backprop_tui.errors import InputError
 from backprop_tui.playground import stepping
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.locks import LOCKS
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import walk
-from backprop_tui.text import count, number
-
-BRANCHES = "branches"
-"""The rule that a second use adds. Every other rule is named after its operation."""
-_CLOSE = 0.02  # the numbers on screen have three digits
-
-
-class Mistake(NamedTuple):
-    kind: str
-    value: float
-    reply: str
-
-
-def _near(guess: float, truth: float, slack: float = 0) -> bool:
-    return math.isclose(guess, truth, rel_tol=_CLOSE, abs_tol=slack)
+from backprop_tui.text import count
 
 
 class Predictor:
-    """Asks for each edge's contribution; where one joins an earlier one, also for the total."""
+    """Asks about each edge in turn. With `whole`, it asks for each parameter's gradient instead."""
 
     def __init__(
-        self, playground: Playground, score: Callable[[str, bool], object] = lambda *_: None
+        self,
+        playground: Playground,
+        score: Callable[[str, bool], object] = lambda *_: None,
+        whole: bool = False,
     ) -> None:
         """`score` is told the rule of each question, and whether the first try was right."""
-        self.playground, self.score = playground, score
+        from backprop_tui.course.whole import whole_questions
+
+        self.playground, self.score, self.whole = playground, score, whole
         if not walk(playground).problem.scalar:  # only the circuit's walk takes every wire
             perform(playground, "show circuit")
         self.flow = walk(playground).flow()
-        self.edges = len(self.flow.wires)
+        self._gradients = whole_questions(playground) if whole else []
+        self.edges = len(self._gradients if whole else self.flow.wires)
         if not self.edges:
             raise InputError("this formula has no backward edge to predict.")
-        self.edge, self.adding, self.slipped, self.mistakes = -1, False, False, 0
+        self.edge, self.slipped, self.mistakes = -1, False, 0
+        self.waiting: list[Question] = []
+        """About the present edge. The first is open."""
         self.reply = ""
         """To the latest answer."""
         self.finished = False
@@ -50,135 +42,90 @@ class Predictor:
         self._locked = playground.locked
         playground.selection.forward_mode = False
         playground.locked, playground.predicting = frozenset(LOCKS), True
-        playground.playing, playground.message, playground.selection.sums = False, "", True
-        playground.focus = "graph" if walk(playground).problem.scalar else "landscape"
-        stepping.act(playground, "seed")
+        playground.playing, playground.message, playground.focus = False, "", "graph"
+        if whole:
+            playground.direction, playground.position = "forward", None
+        else:
+            stepping.act(playground, "seed")
         self.go_on()
 
     @property
     def open(self) -> bool:
         """Whether a question is waiting for its answer."""
-        return self.playground.veiled
+        return bool(self.waiting)
+
+    @property
+    def question(self) -> Question:
+        return self.waiting[0]
+
+    @property
+    def truth(self) -> float:
+        return self.question.truth
 
     def leave(self) -> None:
         playground = self.playground
         playground.locked, playground.predicting, playground.veiled = self._locked, False, False
+        playground.selection.sums = True
 
     def go_on(self) -> None:
-        from backprop_tui.course.asking import asked
+        from backprop_tui.course.asking import edge_questions
 
+        playground = self.playground
         if self.edge + 1 == self.edges:
             self.finished = True
             self.leave()
-            stepping.backward(self.playground, "")
+            stepping.backward(playground, "")
             slips = count(self.mistakes, "slip") if self.mistakes else "no slip"
-            self.playground.message = f"That is the whole backward pass, by hand, with {slips}."
+            playground.message = f"That is the whole backward pass, by hand, with {slips}."
             return
-        stepping.next_(self.playground, "")
-        self.edge, self.adding, self.slipped, self.reply = self.edge + 1, False, False, ""
-        self.asked = asked(
-            self.flow, self.edge, walk(self.playground)[self.playground.position or 0]
-        )
-        self.playground.veiled = math.isfinite(self.asked.total)
-
-    @property
-    def truth(self) -> float:
-        return self.asked.total if self.adding else self.asked.contribution
-
-    @property
-    def question(self) -> tuple[str, str]:
-        """What is known, and what is asked."""
-        asked = self.asked
-        if self.adding:
-            held = f"{asked.target} holds {number(asked.earlier or 0)} from another use"
-            return f"{held}, and {number(asked.contribution)} arrives.", "What is its gradient now?"
-        return asked.known, f"What reaches {asked.target}{asked.along}?"
-
-    def _mistakes(self) -> list[Mistake]:
-        asked, earlier, part = self.asked, self.asked.earlier or 0.0, self.asked.contribution
-        sign = Mistake("sign", -self.truth, "The size is right, but the sign is wrong.")
-        if self.adding:
-            return [
-                Mistake("overwrote", part, "That overwrites the first use. Branches add."),
-                Mistake("ignored", earlier, "That leaves out what just arrived. Branches add."),
-                Mistake(
-                    "multiplied", earlier * part, "Multiply along a path, but add across paths."
-                ),
-                sign,
-            ]
-        upstream, local = (asked.rest + float(x.sum()) for x in (asked.upstreams, asked.slopes))
-        found = [
-            Mistake("forgot-local", upstream, "That is the upstream: you forgot the local slope."),
-            Mistake("forgot-upstream", local, "That is the local slope: you forgot the upstream."),
-            sign,
-            Mistake(
-                "added",
-                upstream + local - asked.rest,
-                "You added upstream and local. Multiply them.",
-            ),
-        ]
-        if (uses := len(asked.upstreams)) > 1 or asked.rest:
-            first = float(asked.upstreams[0] * asked.slopes[0])
-            found.append(Mistake("one-use", first, "That is one use alone. Uses add."))
-        if uses > 1:
-            found.append(Mistake("averaged", part / uses, "That is their mean. Uses add."))
-        return found
-
-    @property
-    def choices(self) -> list[float]:
-        """The truth among three likely mistakes, in an order that is fixed for each question."""
-        found = [self.truth]
-        spare = (2 * self.truth, self.truth + 1, self.truth - 1, self.truth / 2, 0.0, 2.0)
-        shuffler = random.Random(repr((self.edge, self.adding, self.truth)))
-        likely = [mistake.value for mistake in self._mistakes()]
-        for value in (*shuffler.sample(likely, len(likely)), *spare):
-            fresh = not any(_near(value, other) for other in found)
-            if math.isfinite(value) and fresh and not self._is_right(value):
-                found.append(value + 0.0)
-        return shuffler.sample(found[:4], len(found[:4]))
-
-    def _is_right(self, guess: float) -> bool:
-        asked = self.asked
-        if self.adding:  # two rounded numbers may nearly cancel
-            slack = 0.005 * (abs(asked.contribution) + abs(asked.earlier or 0))
+        self.edge, self.slipped, self.reply = self.edge + 1, False, ""
+        if self.whole:
+            self.waiting = [self._gradients[self.edge]]
         else:
-            slack = asked.rounding
-        return _near(guess, self.truth, slack)
+            stepping.next_(playground, "")
+            step = walk(playground)[playground.position or 0]
+            self.waiting = edge_questions(self.flow, self.edge, step)
+        self._show()
+
+    def _show(self) -> None:
+        """The arrays that make an entry would give their shape and their product away."""
+        playground = self.playground
+        playground.veiled = self.open
+        entries = not (self.whole or (self.open and self.question.labels))
+        if not playground.problem.scalar:
+            playground.focus = "landscape" if entries else "graph"
+        playground.selection.sums = entries
 
     def answer(self, guess: float) -> str:
         """Returns `right`, the kind of mistake, or `other`."""
-        if self._is_right(guess):
-            self._settle("✓ Right.")
+        question = self.question
+        if question.is_right(guess):
+            self._settle(f"✓ {question.label(question.truth)}." if question.labels else "✓ Right.")
             return "right"
-        other = Mistake("other", guess, f"Not quite. {self.hint}")
-        kind, _, reply = next((m for m in self._mistakes() if _near(guess, m.value)), other)
+        mistake = question.mistake(guess)
         self._slip()
-        self.reply = f"✗ {reply}"
-        return kind
+        advice = "`h` gives a hint." if self.whole else question.hint
+        self.reply = f"✗ {mistake.reply if mistake else f'Not quite. {advice}'}"
+        return mistake.kind if mistake else "other"
 
-    @property
-    def hint(self) -> str:
-        return (
-            "A value that is used twice gets both contributions."
-            if self.adding
-            else self.asked.hint
-        )
+    def hint(self) -> None:
+        """One for a whole gradient gives a part of it away."""
+        self.reply = self.question.hint
+        if self.whole:
+            self._slip()
 
     def reveal(self) -> None:
         self.on_reveal()
         self._slip()
-        self._settle(f"It is {number(self.truth)}.")
+        self._settle(f"It is {self.question.label(self.truth)}.")
 
     def _slip(self) -> None:
         if not self.slipped:
-            self.score(BRANCHES if self.adding else self.asked.rule, False)
+            self.score(self.question.rule, False)
             self.slipped, self.mistakes = True, self.mistakes + 1
 
     def _settle(self, reply: str) -> None:
         if not self.slipped:
-            self.score(BRANCHES if self.adding else self.asked.rule, True)
-        self.reply, self.slipped = reply, False
-        if self.asked.earlier is not None and not self.adding:
-            self.adding = True
-        else:
-            self.playground.veiled = False
+            self.score(self.question.rule, True)
+        self.reply, self.slipped, self.waiting = reply, False, self.waiting[1:]
+        self._show()

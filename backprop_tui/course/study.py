@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from backprop_tui.course.exam import ExamTutor
 from backprop_tui.course.lesson import BUILT_IN, Lesson, read_course, toml_files
-from backprop_tui.course.practice import HARDEST, exercise
+from backprop_tui.course.practice import HARDEST, UNAIDED, exercise
 from backprop_tui.course.predict import Predictor
 from backprop_tui.course.progress import SHAKIEST, Progress, Record, Try
 from backprop_tui.course.tutor import Tutor
@@ -271,7 +271,7 @@ class Study:
         if not right or self.progress.record.shaky.get(rule):
             self.progress.change(note)
 
-    def predict(self) -> None:
+    def predict(self, whole: bool = False) -> None:
         """Enter predict mode on the formula in view, or leave it."""
         if self.practicing:
             self.leave()
@@ -286,22 +286,23 @@ class Study:
             if self.tutor:  # the page keeps its own walk and locks, which it may change meanwhile
                 playground.playing, playground = False, copy(playground)
                 playground.selection = copy(playground.selection)
-            self._predictor = Predictor(playground, self._score)
+            self._predictor = Predictor(playground, self._score, whole)
 
-    def practice(self) -> None:
+    def practice(self, level: int | None = None) -> None:
         """The next exercise. A clean pass raises the level, and three slips lower it."""
         last = self._predictor if self.practicing else None
         rise = (not last.mistakes) - (last.mistakes >= 3) if last and last.finished else 0
 
         def advance(record: Record) -> None:
             record.practiced += 1
-            record.level = min(max(record.level + rise, 1), HARDEST)
+            record.level = level or min(max(record.level + rise, 1), HARDEST)
 
         self.progress.change(advance)
-        record = self.progress.record
+        seed, record = self.seed(), self.progress.record
         self.leave()
-        playground = Playground(exercise(record.practiced, record.level, record.shaky))
-        self._predictor, self.practicing = Predictor(playground, self._score), True
+        playground = Playground(exercise(seed + record.practiced, record.level, record.shaky))
+        self._predictor = Predictor(playground, self._score, record.level >= UNAIDED)
+        self.practicing = True
 
 
 def is_first_visit(folder: Path) -> bool:

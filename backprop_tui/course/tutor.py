@@ -70,7 +70,9 @@ class Tutor:
         self.predictor: Predictor | None = None
         self._lock()
         if page.predict:
-            self.predictor = self._at("predict", lambda: Predictor(self.playground))
+            self.predictor = self._at(
+                "predict", partial(Predictor, self.playground, whole=page.predict == "whole")
+            )
             self.predictor.on_reveal = self.note_reveal
         if page.write:
             from backprop_tui.course import writing

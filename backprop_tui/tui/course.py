@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
 
 _LESSON, _PREDICT = "Lessons", "Predict mode"
+_NUMERIC = "0123456789-.("
 
 
 def _prompt(app: PlaygroundApp, title: str, accept: Callable[[str], object], *rest: str) -> None:
@@ -106,7 +107,7 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
         said = " ".join([tutor.text, tutor.ask, *tutor.hints])
         actions += [
             Action(key, UNLISTED, "Begin your answer", partial(answer, begun=key))
-            for key in "0123456789-.("
+            for key in _NUMERIC
             if f"`{key}`" not in said
         ]
     if task in ("answer", "model") and not tutor.solved:
@@ -149,22 +150,29 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
 
 def _predict_actions(app: PlaygroundApp, predictor: Predictor) -> list[Action]:
     if not predictor.open:
-        return [Action("enter n", _PREDICT, "Next edge", lambda app: predictor.go_on(), "go on")]
+        return [Action("enter n", _PREDICT, "Go on", lambda app: predictor.go_on(), "go on")]
+    question = predictor.question
 
-    def answer(app: PlaygroundApp) -> None:
-        title, advice = predictor.question[1], predictor.question[0]
-        _prompt(app, title, lambda text: predictor.answer(read_number(text)), "", advice)
+    def answer(app: PlaygroundApp, begun: str = "") -> None:
+        if question.labels:
+            raise InputError(f"pick one of the answers, with 1 to {len(question.labels)}.")
+        _prompt(
+            app,
+            question.asked,
+            lambda text: predictor.answer(read_number(text)),
+            begun,
+            question.known,
+        )
 
-    def hint(app: PlaygroundApp) -> None:
-        predictor.reply = predictor.hint
-
-    choices = predictor.choices
+    choices = question.choices
     return [
         *(Action(str(k), _PREDICT, f"Pick answer {k}", lambda app, x=x: predictor.answer(x),  # type: ignore[misc]
                  "pick" * (k == 1), shown=f"1-{len(choices)}")
           for k, x in enumerate(choices, 1)),
-        Action("enter", _PREDICT, "Type your answer", answer, "type"),
-        Action("h", _PREDICT, "The rule for this edge", hint, "hint"),
+        *(Action(key, UNLISTED, "Begin your answer", partial(answer, begun=key))
+          for key in ("" if choices else _NUMERIC)),
+        Action("enter", _PREDICT, "Type your answer", answer, "" if question.labels else "type"),
+        Action("h", _PREDICT, "A hint", lambda app: predictor.hint(), "hint"),
         Action("n", _PREDICT, "Show the answer", lambda app: predictor.reveal(), "show"),
     ]  # fmt: skip
 
@@ -188,5 +196,7 @@ EVERYWHERE = (
            later("course_menus.rules"), "rules"),
     Action("G", "The course", "Predict mode: work out each backward edge yourself",
            lambda app: app.study.predict()),
+    Action("", "The course", "Predict mode, unaided: work out each whole gradient yourself",
+           lambda app: app.study.predict(whole=True)),
     Action("", "The course", "Practice on random graphs", lambda app: app.study.practice()),
 )  # fmt: skip

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from backprop_tui.course.lesson import Lesson
+from backprop_tui.course.practice import ARRAYS, UNAIDED
 from backprop_tui.course.reference import GLOSSARY, RULES, SLOPES
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
@@ -48,6 +49,16 @@ def course_map(app: PlaygroundApp) -> None:
     ways_out = [
         Choice("     Playground", "leave the course, to experiment", study.leave),
         Choice("     Practice", "endless backward passes, by hand", study.practice),
+        Choice(
+            "     Practice arrays",
+            "which shape, which product, this entry",
+            partial(study.practice, ARRAYS),
+        ),
+        Choice(
+            "     Practice unaided",
+            "whole graphs, with no upstream given",
+            partial(study.practice, UNAIDED),
+        ),
     ]
     choices = [*ways_out, *_lesson_choices(study)]
     if study.tutor and not study.tutor.lesson.test:

@@ -5,7 +5,6 @@ import re
 from backprop_tui.course.predict import Predictor
 from backprop_tui.course.study import Study
 from backprop_tui.course.tutor import Tutor
-from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, Span, shorten
 from backprop_tui.views.palette import BOLD, Ink
 from backprop_tui.views.prose import MORE, Line, wrap
@@ -122,11 +121,17 @@ def question_words(predictor: Predictor) -> list[Span]:
     """In place of the narration: two lines, so that they fit under a lesson too."""
     if not predictor.open:
         step = predictor.playground.step
-        assert step
+        if not step:
+            return _verdict(predictor.reply)
         return [*_verdict(predictor.reply), (f"  {step.headline}", Ink.STRONG), "\n", step.reason]
-    known, asked = predictor.question
+    question = predictor.question
+    known, asked = question.known, question.asked
     spans: list[Span] = [(f"{predictor.edge + 1}/{predictor.edges} ", Ink.DIM), known, "\n"]
     spans.append((asked, Ink.PARAMETER + BOLD))
-    for place, value in enumerate(predictor.choices, 1):
-        spans += ["  ", (f"{place})\u00a0", Ink.ACTIVE + BOLD), number(value)]
+    for place, value in enumerate(question.choices, 1):
+        spans += [
+            "  ",
+            (f"{place})\u00a0", Ink.ACTIVE + BOLD),
+            question.label(value).replace(" ", "\u00a0"),
+        ]
     return [*spans, "\n", *_verdict(predictor.reply)]

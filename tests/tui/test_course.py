@@ -76,7 +76,7 @@ async def test_predict_mode_and_practice_by_keys(tmp_path):
         assert "✓ Right." in user.words
         await user.press("G c", "Practice", "enter")
         while predictor := user.app.study.predictor:
-            place = predictor.choices.index(predictor.truth) + 1
+            place = predictor.open and predictor.question.choices.index(predictor.truth) + 1
             await user.press(str(place) if predictor.open else "enter")
         await user.press("enter")
         assert "level 2" in user.screen

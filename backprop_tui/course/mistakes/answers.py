@@ -9,7 +9,7 @@ from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.course.mistakes.arithmetic import arithmetic_mistakes
 from backprop_tui.course.mistakes.gradients import gradient_mistakes, is_small
-from backprop_tui.course.mistakes.mistake import Mistake, first_match, with_changes
+from backprop_tui.course.mistakes.mistake import SIGN, Mistake, first_match, with_changes
 from backprop_tui.explain.passes import backward_pass, plain
 from backprop_tui.language.parse import mentioned, read
 from backprop_tui.playground.facts import fact
@@ -17,7 +17,6 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_pass
 
 _MOST_ROWS = 12
-SIGN = "The size is right, but the sign is wrong."
 
 
 def _of_rows(playground: Playground, name: str, gradient: Value) -> Iterator[Mistake]:

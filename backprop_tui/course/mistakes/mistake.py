@@ -10,6 +10,7 @@ import numpy as np
 from backprop_tui.autodiff.evaluate import compute
 from backprop_tui.autodiff.graph import Graph, Value
 
+SIGN = "The size is right, but the sign is wrong."
 _CLOSE = 0.006
 """The numbers on screen have three digits."""
 _RULES = {
