@@ -42,4 +42,4 @@ def open_playground(source: Mapping[str, Any], theme: str | None, braille: bool)
         playground.message, playground.newcomer = f"{WELCOME}\n{playground.message}", bare
     elif bare:
         playground.message += f"\n{_COURSE}"
-    run_app(Study(playground, data_folder()), theme, braille)
+    run_app(Study(playground, data_folder(), runs_code=True), theme, braille)

@@ -15,12 +15,12 @@ from backprop_tui.storage import data_folder
 
 def _study(word: str | None) -> tuple[Study, Lesson | None]:
     """The course that `word` is, or is a lesson of; and that lesson."""
-    study = Study(Playground(load("chain")), data_folder())
+    study = Study(Playground(load("chain")), data_folder(), runs_code=True)
     if not word:
         return study, None
     is_built_in = word.isdecimal() or any(lesson.name == word for lesson in study.lessons)
     if not is_built_in and (Path(word).exists() or "/" in word or word.endswith(".toml")):
-        return Study(study.own, study.folder, Path(word)), None
+        return Study(study.own, study.folder, Path(word), runs_code=True), None
     return study, find(study.lessons, word)
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, get_args
 
 from msgspec import Meta, Struct
 
@@ -20,8 +20,15 @@ from backprop_tui.scenario.typed_toml import convert, parse_toml, read_text
 FORMAT = 1
 BUILT_IN = FOLDER / "lessons"
 
-Task: TypeAlias = Literal["goal", "options", "answer", "model", "predict", "write"]
-_TASKS: tuple[Task, ...] = ("goal", "options", "answer", "model", "predict", "write")
+Task: TypeAlias = Literal[
+    "goal", "options", "answer", "model", "predict", "write", "engine", "review"
+]
+_TASKS: tuple[Task, ...] = get_args(Task)
+Stage: TypeAlias = Literal[
+    "add", "multiply", "edge", "order", "backward", "tanh", "power", "neuron", "step", "train"
+]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+"""Of the learner's own autograd engine."""
 _TRIED: tuple[Task, ...] = ("options", "answer", "write")
 """The tasks in which an answer is handed in, and may be wrong."""
 _Tries: TypeAlias = Annotated[int, Meta(ge=1, le=100)]
@@ -85,6 +92,9 @@ class Page(Struct, frozen=True):
     lines: str = ""
     """The solution of `write`."""
     starter: str = ""
+    engine: Stage | None = None
+    review: Annotated[int, Meta(ge=0, le=50)] = 0
+    """How many questions a round has."""
     hints: tuple[str, ...] = ()
     explain: str = ""
     points: Annotated[float, Meta(ge=0, le=1e6)] | None = None
@@ -149,6 +159,14 @@ def _fault(page: Page) -> str | None:
     """The key at fault and what is wrong with it, beyond its type."""
     if len(page.tasks) > 1:
         return f"{page.tasks[1]}: a page has one task, and this one also has {page.task}."
+    if page.review:
+        extra = [
+            key for key in page.__struct_fields__ if key not in ("title", "review", "scenario")
+        ]
+        given = next((key for key in extra if getattr(page, key) != getattr(Page("."), key)), None)
+        return given and f"{given}: a review has the words of the pages that it draws from."
+    if page.engine and (page.draw or page.setup):
+        return "engine: it brings its own graphs, so the page takes no draw or setup."
     if page.task and not page.ask:
         return "ask: missing. Say what the learner is to do."
     if page.ask and not page.task:

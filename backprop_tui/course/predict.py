@@ -44,7 +44,7 @@ class Predictor:
         playground.locked, playground.predicting = frozenset(LOCKS), True
         playground.playing, playground.message, playground.focus = False, "", "graph"
         if whole:
-            playground.direction, playground.position = "forward", None
+            playground.direction, playground.position, playground.zoomed = "forward", None, True
         else:
             stepping.act(playground, "seed")
         self.go_on()
@@ -65,7 +65,7 @@ class Predictor:
     def leave(self) -> None:
         playground = self.playground
         playground.locked, playground.predicting, playground.veiled = self._locked, False, False
-        playground.selection.sums = True
+        playground.selection.sums, playground.zoomed = True, playground.zoomed and not self.whole
 
     def go_on(self) -> None:
         from backprop_tui.course.asking import edge_questions

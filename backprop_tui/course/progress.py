@@ -22,6 +22,22 @@ class Try(Struct, frozen=True):
     right: bool
 
 
+class Round(Struct, frozen=True):
+    """Of a review."""
+
+    questions: list[tuple[str, str]]
+    """For each, the key of its lesson and the title of its page."""
+    at: Annotated[int, Meta(ge=0)] = 0
+    answered: bool = False
+    """Whether the present question is."""
+    clean: int = 0
+    """How many were right at the first try."""
+
+    def __post_init__(self) -> None:
+        if self.at >= len(self.questions):
+            raise ValueError("the round has no such question")
+
+
 class Standing(Struct):
     """In one lesson."""
 
@@ -34,8 +50,9 @@ class Standing(Struct):
     """The titles of those among them that are open to be done again."""
     takes: dict[str, int] = {}
     """How often each page has been given new numbers."""
-    slips: dict[str, int] = {}
+    slips: dict[str, Annotated[int, Meta(ge=0, le=SHAKIEST)]] = {}
     """How much each page has gone wrong, for the review."""
+    rounds: dict[str, Round] = {}
     drafts: dict[str, str] = {}
     """Lines that are not finished."""
     tried: dict[str, list[Try]] = {}
@@ -53,6 +70,8 @@ class Record(Struct):
     level: int = 1
     seed: int = 0
     """Of the numbers that are drawn for this learner. It is 0 until the first are."""
+    engine: str = ""
+    """The path of the learner's own autograd engine."""
 
     def standing(self, key: str) -> Standing:
         return self.lessons.setdefault(key, Standing())

@@ -4,7 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 
+from backprop_tui.course.engine.tutor import EngineTutor
 from backprop_tui.course.lesson import Lesson
+from backprop_tui.course.review import ReviewTutor
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.facts import judge
@@ -77,16 +79,27 @@ def page_faults(tutor: Tutor) -> Iterator[str]:
     """Solves the page. An invalid one raises InputError."""
     faults = list(_opening_faults(tutor))
     tutor.solve()
+    faults += tutor.faults()
     faults += _unmet(tutor, "solution", tutor.page.goal, "after it, ")
     faults += _unmet(tutor, "shows_after", tutor.page.shows_after)
     faults += _wording_faults(tutor)
     return (f"{tutor.lesson.path}: page[{tutor.index + 1}].{fault}" for fault in faults)
 
 
+def _opened(lesson: Lesson, index: int, seed: int = 0) -> Tutor:
+    page = lesson.pages[index]
+    if page.engine:
+        return EngineTutor(lesson, index, seed)
+    if page.review:
+        return ReviewTutor(lesson, index, seed, arrays=True)
+    return Tutor(lesson, index, seed)
+
+
 def takes(lesson: Lesson, index: int, seeds: int = SEEDS) -> Iterator[Tutor]:
     """The page as it opens: for many learners, if it draws its numbers."""
-    return (Tutor(lesson, index, seed) for seed in range(seeds if lesson.pages[index].draw else 1))
+    varies = lesson.pages[index].draw or lesson.pages[index].review
+    return (_opened(lesson, index, seed) for seed in range(seeds if varies else 1))
 
 
 def tutors(lesson: Lesson) -> Iterator[Tutor]:
-    return (Tutor(lesson, index) for index in range(len(lesson.pages)))
+    return (_opened(lesson, index) for index in range(len(lesson.pages)))

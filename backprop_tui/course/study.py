@@ -8,11 +8,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
+from msgspec.structs import replace
+
 from backprop_tui.course.exam import ExamTutor
 from backprop_tui.course.lesson import BUILT_IN, Lesson, read_course, toml_files
-from backprop_tui.course.practice import HARDEST, UNAIDED, exercise
+from backprop_tui.course.practice import ARRAYS, HARDEST, UNAIDED, exercise
 from backprop_tui.course.predict import Predictor
 from backprop_tui.course.progress import SHAKIEST, Progress, Record, Try
+from backprop_tui.course.question import WHOLE
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.locks import check_unlocked
@@ -32,7 +35,9 @@ Listener: TypeAlias = Callable[[Tutor, str, bool | None], object]
 class Study:
     """The learner's own playground waits, untouched, while a lesson or practice is open."""
 
-    def __init__(self, own: Playground, folder: Path, course: Path = BUILT_IN) -> None:
+    def __init__(
+        self, own: Playground, folder: Path, course: Path = BUILT_IN, runs_code: bool = False
+    ) -> None:
         self.own, self.folder, self.course = own, folder, course
         self.earlier: list[Playground] = []
         """The last few that another took the place of, the latest first."""
@@ -40,7 +45,9 @@ class Study:
         self.practicing = False
         self.listener: Listener = lambda tutor, answer, right: None
         self._predictor: Predictor | None = None
-        self._saved = False
+        self.runs_code = runs_code
+        """Whether the learner's own Python may be run. Never in a workshop."""
+        self._saved = self._slipped = False
 
     @cached_property
     def lessons(self) -> list[Lesson]:
@@ -115,23 +122,53 @@ class Study:
             if standing.done and not standing.page:
                 return self.redo(lesson)
         page = lesson.pages[index]
-        take = standing.takes.get(page.title, 0)
-        seed = f"{self.seed()}/{take}" if page.draw else 0
-        tutor = self._examine(lesson, index, seed) if lesson.test else Tutor(lesson, index, seed)
+        tutor = self._tutor(lesson, index)
+        standing = self.progress.record.standing(lesson.key)
         tutor.draft = standing.drafts.get(page.title, tutor.draft)
-        if page.title in standing.solved and page.title not in standing.again:
-            tutor.restore(standing.solved[page.title])
+        done = page.title in standing.solved and page.title not in standing.again
+        if standing.rounds[page.title].answered if page.review else done:
+            tutor.restore(standing.solved.get(page.title, "") if done else "")
         right = None if tutor.page.task == "model" else False
-        tutor.on_reveal = lambda: self.listener(tutor, SAW_SOLUTION, right)
+        tutor.on_reveal = lambda: self._tell(tutor, SAW_SOLUTION, right)
         if tutor.predictor:
             tutor.predictor.score = self._score
         self.leave()
-        self.tutor, self._saved = tutor, tutor.solved
+        self.tutor, self._saved, self._slipped = tutor, tutor.solved, False
 
         def visit(record: Record) -> None:
             record.current, record.standing(lesson.key).page = lesson.key, tutor.page.title
 
         return self.progress.change(visit)
+
+    def _tutor(self, lesson: Lesson, index: int) -> Tutor:
+        page = lesson.pages[index]
+        take = self.progress.record.standing(lesson.key).takes.get(page.title, 0)
+        seed = f"{self.seed()}/{take}" if page.draw or page.review or page.engine else "0"
+        if page.review:
+            return self._review(lesson, index, seed)
+        if page.engine:
+            from backprop_tui.course.engine.tutor import EngineTutor
+
+            return EngineTutor(lesson, index, seed, self.runs_code, self.progress.record.engine)
+        return self._examine(lesson, index, seed) if lesson.test else Tutor(lesson, index, seed)
+
+    def _review(self, lesson: Lesson, index: int, seed: str) -> Tutor:
+        """A round is kept, so that it goes on where it was left."""
+        from backprop_tui.course.review import ReviewTutor, new_round
+
+        page, record = lesson.pages[index], self.progress.record
+        if not (found := record.standing(lesson.key).rounds.get(page.title)):
+            found = new_round(self.lessons, record, page.review, seed)
+            self.progress.change(
+                lambda r: r.standing(lesson.key).rounds.update({page.title: found})
+            )
+        return ReviewTutor(lesson, index, seed, found, self.lessons, record.level >= ARRAYS)
+
+    def use_engine(self, path: Path) -> None:
+        """From now on, this file is the learner's engine."""
+        assert self.tutor
+        self.progress.change(lambda record: setattr(record, "engine", str(path)))
+        self.open(self.tutor.lesson, self.tutor.index)
 
     def _examine(self, lesson: Lesson, index: int, seed: object) -> Tutor:
         key, title = lesson.key, lesson.pages[index].title
@@ -168,7 +205,8 @@ class Study:
                 if title in standing.solved and title not in standing.again and not page.model:
                     standing.again.append(title)
                     standing.drafts.pop(title, None)
-                    if page.draw:
+                    standing.rounds.pop(title, None)
+                    if page.draw or page.review:
                         standing.takes[title] = standing.takes.get(title, 0) + 1
 
         self.progress.change(reopen)
@@ -176,11 +214,23 @@ class Study:
 
     def may_go_on(self) -> bool:
         """Whether this page's task is done, now or on an earlier visit."""
-        return (
-            not self.tutor
-            or self.tutor.solved
-            or self.tutor.index not in self.unsolved(self.tutor.lesson)
+        tutor = self.tutor
+        if not tutor or tutor.solved or tutor.done_before:
+            return True
+        return not tutor.lesson.pages[tutor.index].review and tutor.index not in self.unsolved(
+            tutor.lesson
         )
+
+    def go_on(self) -> bool:
+        """To a review's next question, or else as `turn(1)`."""
+        assert self.tutor
+        if self.tutor.is_last:
+            return self.turn(1)
+        key, title = self.tutor.lesson.key, self.tutor.page.title
+        now = self.progress.record.standing(key).rounds[title]
+        after = replace(now, at=min(now.at + 1, len(now.questions) - 1), answered=False)
+        self.progress.change(lambda record: record.standing(key).rounds.update({title: after}))
+        return self.turn(0)
 
     def turn(self, by: int) -> bool:
         """To the next page or the one before. Returns whether that was the end of the lesson."""
@@ -204,20 +254,50 @@ class Study:
         if not (tutor := self.tutor):
             return
         tutor.observe()
+        if tutor.slipped and not self._slipped:
+            self._slipped = True
+            self._count(tutor, False)
         if tutor.solved and not self._saved:
             self._saved = True
             self._save(tutor)
-            if tutor.page.task in ("goal", "predict") and not tutor.revealed:
+            if not tutor.slipped:
+                self._count(tutor, True)
+            if tutor.lesson.pages[tutor.index].review:
+                if tutor.is_last:
+                    self.listener(tutor, tutor.heading, True)
+            elif tutor.page.task in ("goal", "predict", "engine") and not tutor.revealed:
                 self.listener(tutor, "done", True)
+
+    def _tell(self, tutor: Tutor, answer: str, right: bool | None) -> None:
+        """A review is told of as a whole, at its end."""
+        if not tutor.lesson.pages[tutor.index].review:
+            self.listener(tutor, answer, right)
+
+    def _count(self, tutor: Tutor, right: bool) -> None:
+        """A slip makes a page come up more in reviews, until it has been got right twice."""
+        key, title = tutor.origin
+
+        def note(record: Record) -> None:
+            slips = record.standing(key).slips
+            slips[title] = _owed(slips.get(title, 0), right)
+
+        if not key:
+            self._score(title or WHOLE, right)
+        elif not right or self.progress.record.standing(key).slips.get(title):
+            self.progress.change(note)
 
     def _save(self, tutor: Tutor) -> None:
         key, title, given = tutor.lesson.key, tutor.page.title, tutor.given
+        clean, last = not tutor.slipped, tutor.is_last
 
         def solve(record: Record) -> None:
             standing = record.standing(key)
-            standing.solved[title] = given or standing.solved.get(title, "")
-            standing.again = [other for other in standing.again if other != title]
             standing.drafts.pop(title, None)
+            if (now := standing.rounds.get(title)) and not now.answered:
+                standing.rounds[title] = replace(now, answered=True, clean=now.clean + clean)
+            if last:
+                standing.solved[title] = given or standing.solved.get(title, "")
+                standing.again = [other for other in standing.again if other != title]
 
         self.progress.change(solve)
 
@@ -226,25 +306,25 @@ class Study:
         asked = not self.tutor.solved
         right = self.tutor.choose(place)
         if asked:
-            self.listener(self.tutor, self.tutor.given, right)
+            self._tell(self.tutor, self.tutor.given, right)
 
     def answer(self, guess: float) -> None:
         assert self.tutor
         right = self.tutor.answer(guess)
-        self.listener(self.tutor, self.tutor.given, right)
+        self._tell(self.tutor, self.tutor.given, right)
 
     def explain(self, words: str) -> None:
         assert self.tutor
         self.tutor.explain(words)
         self._saved = False
-        self.listener(self.tutor, self.tutor.given, None)
+        self._tell(self.tutor, self.tutor.given, None)
 
     def write(self, lines: str) -> None:
         assert self.tutor
         asked = not self.tutor.solved and lines.strip() != self.tutor.given
         right = self.tutor.write(lines) if asked else False
         if asked:
-            self.listener(self.tutor, "; ".join(self.tutor.given.splitlines()), right)
+            self._tell(self.tutor, "; ".join(self.tutor.given.splitlines()), right)
 
     def keep_draft(self, tutor: Tutor, lines: str) -> None:
         key, title, tutor.draft = tutor.lesson.key, tutor.page.title, lines
@@ -265,8 +345,7 @@ class Study:
 
     def _score(self, rule: str, right: bool) -> None:
         def note(record: Record) -> None:
-            owed = record.shaky.get(rule, 0) + (-1 if right else 2)
-            record.shaky[rule] = min(SHAKIEST, max(0, owed))
+            record.shaky[rule] = _owed(record.shaky.get(rule, 0), right)
 
         if not right or self.progress.record.shaky.get(rule):
             self.progress.change(note)
@@ -303,6 +382,10 @@ class Study:
         playground = Playground(exercise(seed + record.practiced, record.level, record.shaky))
         self._predictor = Predictor(playground, self._score, record.level >= UNAIDED)
         self.practicing = True
+
+
+def _owed(before: int, right: bool) -> int:
+    return min(SHAKIEST, max(0, before + (-1 if right else 2)))
 
 
 def is_first_visit(folder: Path) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from backprop_tui.course.drawing import drawn
 from backprop_tui.course.filling import filled, filled_command, in_words
-from backprop_tui.course.lesson import Lesson
+from backprop_tui.course.lesson import Lesson, Page
 from backprop_tui.course.mistakes.mistake import Mistake, first_match
 from backprop_tui.course.near import near_miss
 from backprop_tui.course.predict import Predictor
@@ -17,6 +17,8 @@ from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import judge, measure
 from backprop_tui.playground.state import Playground
+from backprop_tui.scenario.files import anchored
+from backprop_tui.scenario.format import Scenario
 from backprop_tui.text import brief
 
 if TYPE_CHECKING:
@@ -31,10 +33,15 @@ T = TypeVar("T")
 class Tutor:
     """An error in the lesson's file raises InputError, with the file and the key."""
 
-    def __init__(self, lesson: Lesson, index: int, seed: object = 0) -> None:
-        """`seed` decides the numbers of a page that draws them."""
-        self.lesson, self.index, self.page = lesson, index, lesson.pages[index]
-        page = self.page
+    def __init__(
+        self, lesson: Lesson, index: int, seed: object = 0, page: Page | None = None
+    ) -> None:
+        """`seed` decides any numbers that are drawn. A `page` stands in for the lesson's own."""
+        page = page or lesson.pages[index]
+        self.lesson, self.index, self.page = lesson, index, page
+        self.origin = lesson.key, page.title
+        """Where its slips are counted."""
+        self.heading = page.title
         self.truth = math.nan
         self.slips: list[float] = []
         """The value of each of the page's own."""
@@ -121,8 +128,30 @@ class Tutor:
             self._at(key, partial(perform, playground, done[-1]))
         return done
 
+    def scenario(self) -> Scenario:
+        if isinstance(self.page.scenario, Scenario):
+            return anchored(self.page.scenario, self.lesson.path.parent)
+        return self.lesson.scenario(self.index)
+
+    @property
+    def is_last(self) -> bool:
+        """Whether no other question follows on this page."""
+        return True
+
+    @property
+    def slipped(self) -> bool:
+        return bool(self.wrong or self.revealed)
+
+    def poll(self) -> bool:
+        """Looks at what goes on outside the app. Returns whether there is news."""
+        return False
+
+    def faults(self) -> list[str]:
+        """What `check` finds wrong that is particular to this kind of page."""
+        return []
+
     def _prepare(self) -> Playground:
-        scenario = self._at("scenario", lambda: self.lesson.scenario(self.index))
+        scenario = self._at("scenario", self.scenario)
         facts: dict[str, float] = {}
         if self.page.draw:
             scenario, facts = self._at("draw", partial(drawn, scenario, self.page.draw, self._seed))
@@ -132,14 +161,14 @@ class Tutor:
         playground.remembered |= facts
         self._perform("setup", playground, self.page.setup)
         playground.experiment.make_original()
-        usual = "graph" if self.page.write else playground.focus
+        usual = "graph" if self.page.write or self.page.engine else playground.focus
         playground.focus, playground.message = self.page.focus or usual, ""
         return playground
 
     def _lock(self) -> None:
         page, playground = self.page, self.playground
         locks = {"model"} if page.lock is None and page.goal else set(page.lock or ())
-        locks |= {"model"} if page.write else set()
+        locks |= {"model"} if page.write or page.engine else set()
         playground.predicting = page.hide and not self.solved
         if playground.predicting:
             locks |= {"walk", "descent"}

@@ -35,7 +35,9 @@ def _hint(numbers: Pass, node: int) -> str:
         for i in users
     ]
     start = f"{numbers.labels[node]} has {count(uses, 'use')}."
-    return one_line(f"{start} Work back to {', '.join(known)}, and go on from there.", start)
+    if any(numbers.graph.nodes[i].shape for i in users):
+        return one_line(f"{start} Work back to {', '.join(known)}, and go on from there.", start)
+    return one_line(f"{start} Go on from {', '.join(known)}.", f"{start} Go on from {known[0]}.")
 
 
 def whole_questions(playground: Playground) -> list[Question]:

@@ -56,7 +56,7 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         self.paint()
         self.set_timer(0.2, self._settle_in)
         if self.host.files:
-            self.set_interval(0.5, self._reload_if_changed)
+            self.set_interval(0.25, self._reload_if_changed)
 
     def _settle_in(self) -> None:
         """What the first frame did not wait for."""
@@ -69,7 +69,9 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         self._files = Watch(self.study.own)
 
     def _reload_if_changed(self) -> None:
-        own = self.study.own
+        own, tutor = self.study.own, self.study.tutor
+        if tutor and tutor.poll():
+            self.repaint()
         if self.playground is own and (path := self._files.changed()):
             self._notice = []
             if path == own.program_file:

@@ -35,6 +35,11 @@ def _turn(app: PlaygroundApp, by: int) -> None:
         later("course_menus.course_map")(app)
 
 
+def _go_on(app: PlaygroundApp) -> None:
+    if app.study.go_on():
+        later("course_menus.course_map")(app)
+
+
 def _refuse(app: PlaygroundApp) -> None:
     helps = "" if app.study.tutor and app.study.tutor.lesson.test else "h helps, "
     raise InputError(f"the task is not done yet. {helps}A starts the page again, and N skips it.")
@@ -82,8 +87,10 @@ def without_letters(app: PlaygroundApp, actions: list[Action]) -> list[Action]:
 
 def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
     study, task = app.study, tutor.page.task
-    last = tutor.index + 1 == len(tutor.lesson.pages)
+    last = tutor.index + 1 == len(tutor.lesson.pages) and tutor.is_last
+    review = tutor.lesson.pages[tutor.index].review
     redrawn = tutor.page.draw and task and not tutor.lesson.test
+    again = "new round" * tutor.is_last if review else "new numbers" * bool(redrawn)
 
     def answer(app: PlaygroundApp, begun: str = "") -> None:
         advice = "A number, or arithmetic such as (2*0.3 - 1)/4^2."
@@ -122,7 +129,7 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
         actions.append(Action("enter", _LESSON, "Write your lines", _write, "write"))
     elif study.may_go_on():
         label = "finish" if last else "next"
-        actions.append(Action("enter", _LESSON, "Next page", lambda app: _turn(app, 1), label))
+        actions.append(Action("enter", _LESSON, "Next page", _go_on, label))
     else:
         actions.append(Action("enter", _LESSON, "Next page, once the task is done", _refuse))
     if tutor.writing:
@@ -144,7 +151,7 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
                "back" * (tutor.solved and tutor.index > 0), shown="bksp"),
         Action("A", _LESSON, "Start this page again; once it is done, with any numbers drawn anew",
                lambda app: study.redo(tutor.lesson, tutor.index),
-               "new numbers" * (tutor.solved and bool(redrawn))),
+               again * tutor.solved),
     ]  # fmt: skip
 
 
@@ -187,6 +194,10 @@ def course_actions(app: PlaygroundApp) -> list[Action]:
         )
     if study.practicing or (study.predictor and not (study.tutor and study.tutor.predictor)):
         actions.append(Action("G", _PREDICT, "Leave", lambda app: study.predict(), "leave"))
+    if study.tutor and study.tutor.page.engine:
+        from backprop_tui.tui.engine import engine_actions
+
+        actions += engine_actions(app)
     return actions + (_lesson_actions(app, study.tutor) if study.tutor else [])
 
 

@@ -108,7 +108,7 @@ def draw_page(study: Study, tutor: Tutor, width: int, height: int, editor: int =
     dots = dots if len(dots) <= width // 6 else []
     end = width - len(dots) - len(counter)
     canvas.write(end, 0, [*dots, (counter, Ink.DIM)])
-    page = shorten(tutor.page.title, end - 2)
+    page = shorten(tutor.heading, end - 2)
     place = study.lessons.index(lesson) + 1
     name = shorten(f"{place}. {lesson.title}", max(3, end - len(page) - 5))
     canvas.write(1, 0, [(f"{name} · ", Ink.DIM), (page, Ink.STRONG)])

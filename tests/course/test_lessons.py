@@ -26,7 +26,8 @@ def test_each_lesson_has_a_place_of_its_own():
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
 def test_each_goal_starts_unmet_its_solution_meets_it_and_all_fits_80x23(lesson):
     tasks = {page.task for page in lesson.pages}
-    assert tasks & {"goal", "predict", "write"} and tasks & {"options", "answer"}
+    doing, asking = tasks & {"goal", "predict", "write", "engine"}, tasks & {"options", "answer"}
+    assert (doing and asking) or "review" in tasks
     for tutor in tutors(lesson):
         assert not overflows(tutor), tutor.page.title
         if tutor.page.task in ("goal", "answer"):

@@ -157,7 +157,8 @@ def test_the_top_levels_ask_for_whole_gradients_and_show_none(level):
             screen = draw_screen(
                 playground, 120, 40, Palette(), Trim(words=question_words(predictor))
             )
-            assert not question.choices and not re.search(r"∂\w* *[-+]?[\d.]|upstream", str(screen.canvas))
+            assert not question.choices
+            assert not re.search(r"∂\w* *[-+]?[\d.]|upstream", str(screen.canvas))
             nudged = measure(playground, f"numeric_{question.asked.split()[-1][:-1]}")
             if abs(nudged) > 1e-6:
                 assert predictor.answer(-nudged) == "sign"

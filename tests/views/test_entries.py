@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from backprop_tui.course.asking import asked
 from backprop_tui.course.predict import Predictor
 from backprop_tui.playground.commands import perform
 from backprop_tui.scenario.format import Scenario
@@ -61,7 +62,8 @@ def predicted(playground):
     predictor = Predictor(playground)
     while not predictor.finished:
         if predictor.open:
-            yield predictor
+            if not predictor.question.labels:
+                yield predictor
             assert predictor.answer(float(number(predictor.truth))) == "right"
         else:
             predictor.go_on()
@@ -69,19 +71,19 @@ def predicted(playground):
 
 
 def test_predicting_entries():
-    playground, asked = played("layer"), {}
+    playground, seen = played("layer"), {}
     for predictor in predicted(playground):
-        asked[predictor.question[1]] = predictor.question[0], round(predictor.truth, 9)
+        seen[predictor.question.asked] = predictor.question.known, round(predictor.truth, 9)
         words = question_words(predictor)
         assert re.search(r"▸ +\?", lower_pane(playground, trim=Trim(words=words))[1])
-    assert asked["What reaches b[0]?"] == ("Z = P + b, with upstream 0.200, 0.400, -0.100.", 0.5)
-    assert asked["What reaches W[0,0]?"][1] == 0.5
-    assert asked["What reaches E[0,0]?"][1] == 0.2
+    assert seen["What reaches b[0]?"] == ("Z = P + b, with upstream 0.200, 0.400, -0.100.", 0.5)
+    assert seen["What reaches W[0,0]?"][1] == 0.5
+    assert seen["What reaches E[0,0]?"][1] == 0.2
 
 
 def test_a_slip_in_a_sum_is_named():
     for predictor in predicted(played("layer")):
-        if predictor.question[1] == "What reaches b[0]?":
+        if predictor.question.asked == "What reaches b[0]?":
             assert [predictor.answer(x) for x in (0.2, 0.5 / 3)] == ["one-use", "averaged"]
             return
     pytest.fail("b was never asked for")
@@ -90,7 +92,7 @@ def test_a_slip_in_a_sum_is_named():
 def test_a_question_hides_its_answer_and_the_local_slope():
     playground = played(("z = sin(a); sum(z*[1.7, 2.3])", {"a": [0.37, 0.59]}))
     for predictor in predicted(playground):
-        if predictor.question[1] == "What reaches a[0]?":
+        if predictor.question.asked == "What reaches a[0]?":
             trim = Trim(words=question_words(predictor)[:4])  # all but the choices
             text = str(draw_screen(playground, 160, 50, Palette(), trim).canvas)
             assert "sin(0.370)" in text
@@ -104,9 +106,9 @@ def test_every_question_fits_and_can_be_worked_out(source):
     is_seed = isinstance(source, int)
     program = random_program(random.Random(source), 4) if is_seed else layered(source)
     for predictor in predicted(opened(*program)):
-        asked = predictor.asked
-        assert len(predictor.question[0]) <= 72, predictor.question
-        assert predictor.truth + 0.0 in predictor.choices
-        if asked.contribution:
-            worked = asked.rest + asked.upstreams @ asked.slopes
-            assert worked == pytest.approx(asked.contribution, abs=1e-12)
+        found = asked(predictor.flow, predictor.edge, predictor.playground.step)
+        assert len(predictor.question.known) <= 72, predictor.question
+        assert predictor.truth + 0.0 in predictor.question.choices
+        if found.contribution:
+            worked = found.rest + found.upstreams @ found.slopes
+            assert worked == pytest.approx(found.contribution, abs=1e-12)

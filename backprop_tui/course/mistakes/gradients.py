@@ -21,7 +21,7 @@ def is_small(numbers: Pass) -> bool:
     return len(nodes) <= MOST_NODES and all(np.prod(n.shape) <= MOST_ENTRIES for n in nodes)
 
 
-def _wrong_slopes(numbers: Pass, edge: Edge, place: str) -> Iterator[Mistake]:
+def wrong_slopes(numbers: Pass, edge: Edge, place: str) -> Iterator[Mistake]:
     """Each `value` is a local slope."""
     made = numbers.graph.nodes[edge.node]
     out, x = numbers.value(edge.node), numbers.value(edge.operand)
@@ -125,7 +125,7 @@ class _Slipping:
                 reply = f"That is for a sum. {self._place(edge)} is a mean, and divides by {terms}."
                 yield Mistake("sum-for-mean", summed, reply)
             if edge.local is not None:
-                for kind, slope, reply in _wrong_slopes(numbers, edge, self._place(edge)):
+                for kind, slope, reply in wrong_slopes(numbers, edge, self._place(edge)):
                     yield Mistake(kind, self._sending(edge, upstream * slope), reply)
 
     def of_rows(self) -> Iterator[Mistake]:

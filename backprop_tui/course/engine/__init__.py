@@ -1,0 +1,1 @@
+"""The learner's own autograd engine: a Python file that is filled in stage by stage."""
