@@ -71,6 +71,8 @@ class Page(Struct, frozen=True):
     setup: tuple[str, ...] = ()
     shows: tuple[str, ...] = ()
     """What the prose says of the panes, as comparisons that `check` proves."""
+    then: tuple[str, ...] = ()
+    """What the prose invites once the task is done. `check` does that before `shows_after`."""
     shows_after: tuple[str, ...] = ()
     focus: Pane | None = None
     lock: tuple[str, ...] | None = None

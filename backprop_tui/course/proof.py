@@ -9,6 +9,7 @@ from backprop_tui.course.lesson import Lesson
 from backprop_tui.course.review import ReviewTutor
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
+from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import judge
 
 SEEDS = 24
@@ -81,6 +82,11 @@ def page_faults(tutor: Tutor) -> Iterator[str]:
     tutor.solve()
     faults += tutor.faults()
     faults += _unmet(tutor, "solution", tutor.page.goal, "after it, ")
+    try:
+        for line in tutor.page.then:
+            perform(tutor.playground, line)
+    except InputError as error:
+        raise tutor.fault("then", str(error)) from None
     faults += _unmet(tutor, "shows_after", tutor.page.shows_after)
     faults += _wording_faults(tutor)
     return (f"{tutor.lesson.path}: page[{tutor.index + 1}].{fault}" for fault in faults)

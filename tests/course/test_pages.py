@@ -72,6 +72,8 @@ def at(course, index, home="home"):
         ("abs(w) > 1", "w > 9", 1, "page[1].such_that: after many draws"),
         ('such_that = ["abs(w) > 1"]', 'shows = ["k < 5"]', 1, "page[1].shows: k < 5 is not so"),
         ("[2, 5, 1]", "[5, 2, 1]", 2, "page[1].draw.k: write [from, to, step]"),
+        ("shows_after =", 'then = ["move w=3"]\nshows_after =', 1, "page[4].shows_after: w = 0 is"),
+        ("shows_after =", 'then = ["formula w"]\nshows_after =', 2, "page[4].then: the model is"),
         ('"w = 0"', '"w = 1"', 1, "page[4].shows_after: w = 1 is not so"),
         ("loss > 20", "loss > 2", 1, "page[4].near[1]: it holds before"),
         ("loss > 20", "los > 2", 2, "page[4].near: there is no fact los"),
