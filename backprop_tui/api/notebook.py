@@ -10,6 +10,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.explain.folding import fold
 from backprop_tui.figures.catalog import need_matplotlib, usual
 from backprop_tui.figures.files import frame_run
+from backprop_tui.language.refusal import FormulaError
 from backprop_tui.playground.state import Playground
 from backprop_tui.views.palette import Palette
 
@@ -35,8 +36,11 @@ def _shown(thing: object, draw: Callable[[], Bundle]) -> Bundle:
     try:
         need_matplotlib()
         return {"text/plain": repr(thing), **draw()}
+    except FormulaError:
+        why = "its graph depends on the shapes of its inputs."
     except InputError as error:
-        return {"text/plain": f"{thing!r}\nNo picture: {error}"}
+        why = str(error)
+    return {"text/plain": f"{thing!r}\nNo picture: {why}"}
 
 
 def graph_shown(thing: object, graph: Callable[[], Graph]) -> Bundle:

@@ -95,10 +95,12 @@ class _Painter:
             self.axes.plot(*end, head, markersize=4.5, mew=0, **look)
             slope = self.marks.local(node, port) if self.marks.local and wire.local_end else None
             if wire.local_end and self.layout.density.local and slope is not None:
-                left, up = (0.3, 0.55) if from_side else (0.0, 0.25 * way)
+                text, look = f"×{squeeze(slope, 6)}".replace("-", "−"), {"size": _SIZE - 1.5}
                 x, y = wire.local_end
-                text = f"×{squeeze(slope, 6)}".replace("-", "−")
-                self.write(x - left, y - up, text, Ink.DIM, ha="right", size=_SIZE - 1.5)
+                if from_side or way < 0:
+                    self.write(x - 0.3, y - 0.55 * from_side, text, Ink.DIM, ha="right", **look)
+                else:  # on the left it would crowd the slope of the wire from the side
+                    self.write(x + 1, y - 0.2, text, Ink.DIM, **look)
 
     def heading(self, glyph: Glyph) -> None:
         node, trained = self.nodes[glyph.node], glyph.node in self.marks.parameters

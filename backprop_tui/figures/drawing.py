@@ -1,6 +1,5 @@
 """Figures side by side, as a still picture or as an animation of the run."""
 
-import io
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 
@@ -13,6 +12,7 @@ from PIL import Image
 
 from backprop_tui.figures import answers, charts, landscape
 from backprop_tui.figures.circuit import circuit_figure
+from backprop_tui.figures.gif import gif
 from backprop_tui.figures.replay import detached, stops
 from backprop_tui.figures.style import DPI, Moment, color, saved, styled, words
 from backprop_tui.playground.state import Playground
@@ -119,14 +119,3 @@ def animation(
             frames.append(Image.fromarray(pixels[..., :3].copy()))
     pace = min(_SLOWEST_MS, max(_FRAME_MS, _WHOLE_MS // len(frames)))
     return gif(frames, [*[pace] * (len(frames) - 1), _PAUSE_MS])
-
-
-def gif(frames: Sequence[Image.Image], milliseconds: Sequence[int]) -> bytes:
-    """One table of colors serves every frame, so that only what changes is stored."""
-    some = [frames[k] for k in (0, len(frames) // 3, -1)]
-    strip = Image.fromarray(np.vstack([np.asarray(frame) for frame in some]))
-    colors = strip.quantize(255, Image.Quantize.MAXCOVERAGE)
-    first, *rest = (frame.quantize(palette=colors, dither=Image.Dither.NONE) for frame in frames)
-    file = io.BytesIO()
-    first.save(file, "GIF", save_all=True, append_images=rest, duration=[*milliseconds], loop=0)
-    return file.getvalue()

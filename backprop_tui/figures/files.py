@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from backprop_tui.errors import InputError
+from backprop_tui.errors import InputError, suggest
 from backprop_tui.figures.catalog import KINDS, chosen, need_matplotlib
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.build import Progress
 from backprop_tui.training.framing import fit_window
 from backprop_tui.training.projection import path_of
-from backprop_tui.views.catalog import check_shown
+from backprop_tui.views.catalog import catalog
 from backprop_tui.views.palette import Palette
 
 STILL = ("svg", "png", "pdf")
@@ -29,10 +29,11 @@ def kind_of(path: Path) -> str:
 def views_for(playground: Playground, kind: str, views: Sequence[str]) -> list[str]:
     """`views`, or the usual ones, if a file of this kind can show them."""
     if kind == "html":
-        twin = playground.copy()
-        twin.shown = ["circuit" if name == "graph" else name for name in views]
-        check_shown(twin)
-        return twin.shown
+        has = [view.name for view in catalog(playground) if view.offered(playground)]
+        shown = ["circuit" if name == "graph" else name for name in views]
+        for name in (name for name in shown if name not in has):
+            raise InputError(f"this model has no view {name!r:.40}. {suggest(name, has)}")
+        return shown
     names = chosen(playground, views)
     if kind == "gif" and not any(KINDS[name].moves for name in names):
         raise InputError(f"the {names[0]} is no animation. Use .svg, .png or .pdf, or .html.")

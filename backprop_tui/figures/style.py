@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any, TypeAlias
 
 import matplotlib.style
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -58,7 +59,8 @@ def styled(palette: Palette) -> Iterator[None]:
         "hatch.color": color(palette, Ink.FAINT), "hatch.linewidth": 0.5,
         "svg.fonttype": "none", "svg.hashsalt": "backprop-tui", "pdf.fonttype": 42,
     }  # fmt: skip
-    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+    style = matplotlib.style.context(["default", settings])
+    with style, warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 

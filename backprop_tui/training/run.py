@@ -318,7 +318,7 @@ class Run:
 
     def _at_rest(self) -> bool:
         """Whether the next step is as nothing beside the weights, or the way that they came."""
-        if self._newton:  # it never leaves a minimum
+        if self._leaps:  # it never leaves a minimum
             return True
         here, there = self.state.weights, self.propose()[0]
         if self._floats:

@@ -59,7 +59,7 @@ def choices(app: PlaygroundApp, ask: Ask) -> list[Choice]:
     rows = [(f"Figure: {KINDS[name].about.lower()}", still, f"{name}.svg", [name]) for name in has]
     rows += [
         ("Animation", "save the run as a GIF", "run.gif", moving),
-        ("Web page", "save the walk and the run, to step through in a browser", "run.html", moving),
+        ("Web page", "save as HTML, to step through", "run.html", moving),
     ]
     return [
         Choice(title, detail, partial(_save, app, ask, title, name, views))

@@ -98,7 +98,8 @@ def test_the_other_figures(source, views):
 def test_an_animation_has_a_frame_a_step_and_leaves_the_run_alone():
     playground = played("bowl", "race momentum", "step 2", "lr 0.5", "step 2")
     before = playground.snapshot()
-    assert Image.open(io.BytesIO(render(playground, "gif"))).n_frames == 5
+    made = Image.open(io.BytesIO(render(playground, "gif")))
+    assert (made.n_frames, made.convert("RGB").getpixel((0, 0))) == (5, (255, 255, 255))
     assert playground.snapshot() == before
 
 
