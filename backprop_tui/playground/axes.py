@@ -96,11 +96,14 @@ def preview(playground: Playground) -> list[Vector]:
 def window(playground: Playground) -> Window:
     state = playground.selection
     if state.window is None:
-        problem, weights, ahead = playground.problem, playground.run.state.weights, []
-        if problem.scalar and (ahead := preview(playground)):
+        problem, run = playground.problem, playground.run
+        weights, places = run.state.weights, []
+        if seeks_minimum(problem) and problem.has_path:
+            way = [*run.history.places, *preview(playground)]
             # Steps that climb are on their way to diverging, and would dwarf the valley.
-            ahead = ahead if problem.sample.loss(ahead[-1]) < problem.sample.loss(weights) else []
-        state.window = fit_window(problem, weights, state.axes, ahead)
+            if len(way) > 1 and problem.sample.loss(way[-1]) < problem.sample.loss(way[0]):
+                places = way
+        state.window = fit_window(problem, weights, state.axes, places)
     return state.window
 
 

@@ -129,8 +129,9 @@ def _drawn(bands: Bands, levels: Array, frame: Frame, palette: Palette) -> Groun
         picture = _smooth(bands, frame.area, undefined)
     else:
         cells = by_cell(bands, width, len(bands) // frame.area.height)
-        lowest = np.where(cells.max(axis=2) == NO_BAND, UNDEFINED, band(0) + cells.min(axis=2))
-        picture = half_blocks(lowest.repeat(2, axis=0), palette)
+        inks = band(0) + _EDGES.searchsorted(_DEPTHS.take(cells).mean(axis=2))
+        inks = np.where(cells.max(axis=2) == NO_BAND, UNDEFINED, inks)
+        picture = half_blocks(inks.repeat(2, axis=0), palette)
     if palette.colored and palette.braille and width * frame.area.height >= ROOMY:
         draw_contours(picture, bands, levels.tolist(), palette)
     return Ground(picture, tuple(levels.tolist()), undefined)

@@ -139,8 +139,12 @@ def _fitted(value: float, width: int) -> str:
 def _pair(scene: Scene, width: int) -> str:
     if scene.gradient is None:
         return ""
-    texts = (", ".join(number(scene.gradient[a], d) for a in scene.axes) for d in (3, 2, 1))
-    return next((f"∂ {text}" for text in texts if len(text) + 2 <= width), "")
+    forms = ((gap, digits) for digits in (3, 2, 1) for gap in (" ", ""))
+    texts = (
+        f"∂{gap}" + f",{gap}".join(number(scene.gradient[a], digits) for a in scene.axes)
+        for gap, digits in forms
+    )
+    return next((text for text in texts if len(text) <= width), "")
 
 
 def _keys(scene: Scene, palette: Palette, arrows: bool) -> list[tuple[str, int, str]]:

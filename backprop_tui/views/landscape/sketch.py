@@ -10,7 +10,7 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.landscape import Window
 from backprop_tui.views.canvas import Box, Canvas
 from backprop_tui.views.landscape.frame import Frame
-from backprop_tui.views.palette import Ink, Palette
+from backprop_tui.views.palette import Ink, Palette, band
 from backprop_tui.views.raster import Whole, clipped, dots_along, dots_at, inside
 
 Mark: TypeAlias = tuple[Array, str, int]
@@ -47,8 +47,9 @@ class Sketch:
         # A cell that a block mostly fills has that block's color behind whatever replaces it.
         covered = (self._chars >= ord("▄")) & (self._chars <= ord("▋"))
         self._ground = np.where(covered, self._ink, self._paper)
-        if palette.depth == "16":  # with so few colors, no ink shows on every band
-            self._ground[:] = Ink.PAPER
+        if palette.depth == "16":  # with so few colors, no ink shows on the strong ones
+            plain = (self._ground >= band(0)) & (self._ground < band(8 if palette.dark else 11))
+            self._ground[~plain] = Ink.PAPER
         # Dots that belong to the picture stay lit among those of a line, unless they are faint.
         kept = (self._chars >> 8 == _BRAILLE >> 8) & (self._ink > Ink.FAINT)
         self._dots = (self._chars * kept).astype(np.uint8)

@@ -21,10 +21,10 @@ from backprop_tui.views.landscape.picture import HATCH, UNDEFINED, half_blocks
 from backprop_tui.views.landscape.sketch import Sketch
 from backprop_tui.views.measures import HELD_OUT_INK, TRAINING_INK
 from backprop_tui.views.network.inks import class_mark, draw_list, shaded
-from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, band, shade
+from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, region, shade
 
 _PICTURE_WORK = 100_000_000
-_GROUNDS = np.array([shade(2), shade(6), band(9), band(4), band(12), band(6), Ink.PANEL])
+_GROUNDS = np.array([shade(2), shade(6), *map(region, (4, 1, 2, 3, 6))])
 _TEXTURES = "·░=:╲+ "
 """Each class's ground, without color."""
 _EXAMPLE = "◆"
