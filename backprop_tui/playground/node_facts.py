@@ -50,6 +50,10 @@ def fact(playground: Playground, name: str) -> Value | None:
             return numbers.value(node) if family == "value" else numbers.derivative(node)
     if name in Carry._fields[2:]:
         return _carried(playground, name)
+    if name == "entry":
+        return (
+            playground.step.entry.value if playground.step and playground.step.entry else math.nan
+        )
     if name == "edges":
         return len(numbers.route.edges)
     counts = {"nodes": len(numbers.graph.nodes), "rows": problem.rows}

@@ -281,6 +281,17 @@ class Survey:
         gap = np.abs(x @ matrix + bias - scores).max()
         return matrix, bias, float(gap and gap / np.abs(scores).max())
 
+    @cached_property
+    @np.errstate(all="ignore")
+    def edge_share(self) -> float:
+        """The share of the first filters' variance that is a tilt from one side to the other."""
+        layer = self.network.layer(first := self.network.convolutions[0])
+        filters = self.matrix(first).T.reshape(-1, *layer.window)
+        filters = filters - filters.mean((1, 2), keepdims=True)
+        tilts = [x - x.mean() for x in np.indices(layer.window) if x.any()]
+        tilted = sum(np.square((filters * x).sum((1, 2))).sum() / np.square(x).sum() for x in tilts)
+        return float(tilted / np.square(filters).sum())
+
     @np.errstate(all="ignore")
     def separation(self, layer: int) -> float:
         """The share of held-out rows that `layer` puts nearest to the mean of their own class."""

@@ -50,6 +50,9 @@ _FACTS: Mapping[str, _Fact] = MappingProxyType({
     "layers": lambda p: len(_hidden(p)),
     "width": lambda p: max(_hidden(p), default=0),
     "units": lambda p: sum(_hidden(p)),
+    "convolutions": lambda p: len(network(p).convolutions),
+    "filters": lambda p: sum(network(p).widths[k] for k in network(p).convolutions),
+    "edge_share": lambda p: survey(p).edge_share if network(p).convolutions else math.nan,
     "skips": lambda p: sum(layer.skips for layer in network(p).layers),
     "inputs": lambda p: len(dataset(p).inputs),
     "noise": lambda p: data_spec(p).noise,
@@ -73,6 +76,7 @@ _FACTS: Mapping[str, _Fact] = MappingProxyType({
 
 _OF_PRESETS: Mapping[str, _Fact] = MappingProxyType({
     "dropout": lambda p: model_spec(p).dropout,
+    "anywhere": lambda p: model_spec(p).anywhere and bool(architecture(p).filters),
     "l1": lambda p: model_spec(p).l1,
     "pretrained": lambda p: model_spec(p).pretrained is not None,
     "broken": lambda p: damage(p) is not None,

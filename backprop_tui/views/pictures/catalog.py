@@ -46,8 +46,9 @@ FIRST = (
     ),
     View(
         "maps", "landscape", filters.maps_title,
-        "Where in one picture each filter finds its pattern, before any pooling. The backward view "
-        "shows their gradients. ← → choose a filter, ↑ ↓ a layer, and w the next picture.",
+        "Where in one picture each filter finds its pattern, before any pooling. A weak map is "
+        "brightened, up to threefold. The backward view shows their gradients. ← → choose a "
+        "filter, ↑ ↓ a layer, and w the next picture.",
         filters.draw_maps, _convolves, filters.by_filter, filters.map_at,
     ),
 )

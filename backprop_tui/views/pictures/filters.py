@@ -10,7 +10,7 @@ from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.network.inks import reach
 from backprop_tui.views.palette import Ink, Palette
-from backprop_tui.views.pictures.pixels import MAP_SCALE, draw_signed
+from backprop_tui.views.pictures.pixels import draw_map, draw_signed
 from backprop_tui.views.pictures.tiles import ZOOMS, Page, Tile, draw_page, page_of, say_more
 
 
@@ -110,12 +110,10 @@ def _map_page(playground: Playground, maps: Array, room: tuple[int, int]) -> Pag
 
 def draw_maps(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     maps = _maps(playground)
-    page, scale = _map_page(playground, maps, (width, height)), MAP_SCALE * reach(maps)
+    page = _map_page(playground, maps, (width, height))
 
     def tile(unit: int) -> Tile:
-        return Tile(
-            [(str(unit + 1), Ink.DIM)], [draw_signed(maps[unit], scale, page.size, palette)]
-        )
+        return Tile([(str(unit + 1), Ink.DIM)], [draw_map(maps, unit, page.size, palette)])
 
     return say_more(draw_page(page, (width, height), _chosen(playground), tile), page)
 

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 from backprop_tui.autodiff.graph import Array, Shape
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.landscape.picture import HATCH, Inks
+from backprop_tui.views.network.inks import reach
 from backprop_tui.views.palette import SHADES, Ink, Palette, shade
 from backprop_tui.views.shading import pooled, spread
 
-MAP_SCALE = 0.6
-"""The share of a layer's largest value that has the deepest ink, so that weak maps show too."""
 _GRAYS = np.array([Ink.PANEL, Ink.FAINT, Ink.DIM, Ink.TEXT, Ink.STRONG])
 _GRAY_STEPS = (0.2, 0.42, 0.64, 0.86)
 _MIDDLE = SHADES // 2
@@ -53,6 +52,11 @@ def draw_signed(values: Array, scale: float, size: Shape, palette: Palette) -> C
     canvas = Canvas(size[1], len(upper))
     canvas.chars[:] = _SIGNS[np.where(abs(upper) >= abs(lower), upper, lower) + _DEEPEST]
     return _hatched(canvas, values)
+
+
+def draw_map(maps: Array, unit: int, size: Shape, palette: Palette) -> Canvas:
+    """A weak map is brightened, but only so far: one of mere noise must still look faint."""
+    return draw_signed(maps[unit], 0.8 * max(reach(maps[unit]), reach(maps) / 3), size, palette)
 
 
 def draw_unknown(size: Shape) -> Canvas:

@@ -16,7 +16,7 @@ from backprop_tui.views.canvas import Box, Canvas, shorten
 from backprop_tui.views.network.inks import fitted, reach
 from backprop_tui.views.network.progress import Progress, Shown
 from backprop_tui.views.palette import BOLD, Ink, Palette, signed
-from backprop_tui.views.pictures.pixels import MAP_SCALE, draw_gray, draw_signed, draw_unknown
+from backprop_tui.views.pictures.pixels import draw_gray, draw_map, draw_signed, draw_unknown
 from backprop_tui.views.pictures.rows import grays, label_of
 from backprop_tui.views.pictures.tiles import shrunk
 
@@ -251,14 +251,13 @@ def _draw_maps(
     pixels = (
         not stage.layer and stage.shown.name[0] != "∂" and stage.shape == (1, *(data.image or ()))
     )
-    scale = 0.0 if values is None else MAP_SCALE * reach(values)
     for unit, box in _boxes(each, chosen, canvas.height):
         if values is None:
             picture = draw_unknown(each.size)
         elif pixels:
             picture = draw_gray(grays(data, values.reshape(1, -1))[0], each.size, palette)
         else:
-            picture = draw_signed(values[unit], scale, each.size, palette)
+            picture = draw_map(values, unit, each.size, palette)
         canvas.paste(picture, box.x, box.y)
         if not stage.layer and (row := example(playground)) is not None:
             label = shorten(label_of(data, data.train, row), box.width + 2)
