@@ -143,6 +143,7 @@ def _heading(matrix: Matrix, parts: _Parts, width: int) -> tuple[str, str, int]:
     """The name, the notes that fit after it, and the width of the whole."""
     picture, numbers, scale = parts.picture, parts.numbers, matrix.scale
     leading = "".join(f"{i}, " for i in matrix.focus[:-2])
+    leading = leading if np.size(matrix.values) > matrix.plane.size else ""
     notes = [shape_text(np.shape(matrix.values)), f"at [{leading}:, :]" if leading else ""]
     if picture and np.isfinite(scale) and not matrix.veiled:
         notes.append(f"±{squeeze(scale, 5)}")

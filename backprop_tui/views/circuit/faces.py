@@ -49,7 +49,7 @@ def face_of(shape: Shape, look: Look, on_wire: bool = False) -> Face:
     rows, columns = math.prod(shape[:-1]), shape[-1]
     if len(shape) == 1 and columns <= look.rows:
         rows, columns = columns, 1
-    if len(shape) <= 2 and rows <= look.rows and columns <= look.columns:
+    if math.prod(shape[:-2]) == 1 and rows <= look.rows and columns <= look.columns:
         return Face(columns * (_CELL + 1) - 1, rows, (rows, columns), "beside")
     width = look.picture + _SCALE * look.scale
     width += len(shape_text(shape)) if look.shape == "before" else 0
