@@ -77,7 +77,7 @@ def _newton(run: Run) -> list[str]:
     if bowl.flipped:
         curvature = "the second derivatives, turned up where they curve down"
     if share == 1:
-        ways = f"all the way to the bottom of the bowl that they describe, at {low}", "a full step"
+        ways = f"all the way to the bottom of their bowl, which promises {low}", "a full step"
         return [f"{rule}, with H {curvature}: {way}" for way in ways]
     halved = f"Their bowl promised {low} and gave {number(tried[0].loss)}, so the step was halved"
     reasons = f"{halved} until it gained enough", halved, "The full step gained too little"
