@@ -9,7 +9,7 @@ from backprop_tui.data.text.corpus import Corpus
 from backprop_tui.training.model import Model
 from backprop_tui.training.problem import Columns, Problem, Vector, count_rows, taken
 
-_AT_ONCE, _MEASURED = 512, 4096
+_AT_ONCE, _MEASURED = 1024, 4096
 """Characters in one pass of a measure, and the held-out ones that a whole measure reads."""
 _MOST_MEASURED_WORK = 750_000_000
 _MOST_STEPS, _FEWEST_STEPS, _MOST_TRAINING_WORK = 5000, 1000, 500_000_000_000

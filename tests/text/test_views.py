@@ -74,6 +74,7 @@ def test_any_characters_stay_text_in_every_view_at_any_size(tmp_path, text):
     playground = on_file(file_of(tmp_path, text), "step 2", blocks=2)
     perform(playground, 'prompt "字\\u001bकि😀"')
     assert re.search(r"字 +␛ +क +◌ि +😀", screen(playground))
+    assert "कि😀" in screen(playground), "in a sample, a mark stays on its letter"
     for view in VIEWS:
         perform(playground, f"show {view.name}")
         perform(playground, f"focus {view.pane}")

@@ -6,7 +6,8 @@ from backprop_tui.scenario.text.spec import Text
 _LOSS = "loss = mean(softmax_cross_entropy(output, y))\n"
 _LOSS_OF_ITEMS = """\
 losses = softmax_cross_entropy(output, y)
-loss = sum(losses*real)/sum(real)  # an item that a window cuts short does not count
+# An item that a window cuts short does not count.
+loss = sum(losses*real)/sum(real)
 """
 
 _TRANSFORMER = """\
@@ -16,8 +17,9 @@ blocks, width, heads = {blocks}, {width}, {heads}
 def weights(inputs, outputs):
     return randn(inputs, outputs)/sqrt(3*inputs)
 
-def by_head(x):  # windows × heads × places × numbers
-    return x.reshape(len(x), context, heads, -1).swapaxes(1, 2)
+def by_head(x):  # each head gets a part of x
+    parts = x.reshape(len(x), context, heads, -1)
+    return parts.swapaxes(1, 2)
 
 def attend(x):
     query = param(weights(width, width))
@@ -27,11 +29,14 @@ def attend(x):
     queries = by_head(x @ query)
     keys = by_head(x @ key)
     values = by_head(x @ value)
-    scores = queries @ keys.swapaxes(2, 3)/sqrt(keys.shape[-1])
-    earlier = tril(ones(context, context))  # no place sees a later one
-    shares = softmax(where(earlier, scores, -np.inf))
-    mixed = shares @ values
-    return mixed.swapaxes(1, 2).reshape(x.shape) @ out
+    matches = queries @ keys.swapaxes(2, 3)
+    scores = matches/sqrt(keys.shape[-1])
+    # No place may see a later one.
+    earlier = tril(ones(context, context))
+    masked = where(earlier, scores, -np.inf)
+    shares = softmax(masked)
+    mixed = (shares @ values).swapaxes(1, 2)
+    return mixed.reshape(x.shape) @ out
 
 def feed_forward(x):
     up = param(weights(width, 4*width))
@@ -48,7 +53,7 @@ for block in range(blocks):
     h = h + feed_forward(layer_norm(h))
 guess = param(weights(width, letters))
 final = layer_norm(h)
-output = final @ guess  # a score for each next letter
+output = final @ guess  # scores for the next letter
 """
 
 _LSTM = """\
@@ -69,15 +74,18 @@ state = zeros(len(X), width)
 memory = zeros(len(X), width)
 states = []
 for t in range(context):
-    i, f, g, o = split(state @ recurrent + inputs[t], 4, axis=1)
-    memory = sigmoid(f)*memory + sigmoid(i)*tanh(g)
+    scores = state @ recurrent + inputs[t]
+    i, f, g, o = split(scores, 4, axis=1)
+    written = sigmoid(i)*tanh(g)
+    memory = sigmoid(f)*memory + written
     state = sigmoid(o)*tanh(memory)
     states.append(state)
-output = stack(states).swapaxes(0, 1) @ guess  # a score for each next letter
+output = stack(states).swapaxes(0, 1) @ guess
 """
 
 _PAIRS = """\
-# A score for each pair of letters. Descent ends where counting them would.
+# A score for each pair of letters.
+# Descent ends where counting them would.
 pairs = param(zeros({letters}, {letters}))
 vectors = pairs[X]  # windows × places × letters
 output = vectors
