@@ -1,5 +1,6 @@
 """From a command's SOURCE and options to a scenario, and to a playground on it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -79,6 +80,13 @@ def _changes(options: Mapping[str, Any], scenario: Scenario) -> dict[str, tuple[
     return unset | ({"text.kind": ("--text", None)} if options.get("text") else {}) | changes
 
 
+def _is_prose(text: str) -> bool:
+    """Whether it has many lines, and hardly one of them has an operator or a call."""
+    lines = [line for line in text[:20_000].splitlines() if line.strip()[:1] not in ("", "#")]
+    computing = sum(bool(re.search(r"[=+*/^@×−]|\w\(|^\s*[-\[\d]", line)) for line in lines)
+    return len(lines) >= 10 and computing < len(lines) / 10
+
+
 def scenario_from(
     options: Mapping[str, Any], default: str | None = None
 ) -> tuple[Scenario, Path | None, list[str]]:
@@ -112,6 +120,8 @@ def scenario_from(
     )
     blank = replace(blank, loss=loss)
     original = scenario = read(path) if path else blank
+    if path and path.suffix.lower() == ".txt" and _is_prose(scenario.loss or ""):
+        raise InputError(f"{source} holds no program. To learn its text, give it after --text.")
     if text and not scenario.text:
         if path and not is_program(path):
             raise InputError(f"--text: {source} is no model of text. Leave one of them out.")

@@ -110,6 +110,13 @@ def test_what_is_no_text_to_learn_is_refused(tmp_path, data, said):
     assert result.exit_code == 2 and said in result.stderr and "own.txt" in result.stderr
 
 
+@pytest.mark.parametrize("text", [NAMES, prose()], ids=["list", "prose"])
+def test_a_text_that_is_given_as_a_program_is_pointed_to_its_option(tmp_path, text):
+    assert "give it after --text" in call(["run", str(file_of(tmp_path, text))]).stderr
+    summed = file_of(tmp_path, "(\n" + "x^2 +\n" * 12 + "1)")
+    assert answer(["grad", str(summed), "--at", "x=1"])["loss"] == 13
+
+
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (path := tmp_path / "huge.txt").open("wb") as file:
         file.truncate(10_000_001)
