@@ -55,7 +55,7 @@ def basins(
     still[list(axes)] = 1e-6 * sizes
     across = 8 if not in_step(problem, settings) else 64 if problem.work < 400 else 16
     ends, fresh = np.zeros((2, 2, across, across)), np.ones((across, across), bool)
-    found, spent = None, 0
+    tried, found, spent = fresh.copy(), None, 0
     while True:
         rows, columns = fresh.nonzero()
         starts = np.repeat(np.array(weights, float)[:, None], len(rows), axis=1)
@@ -71,13 +71,14 @@ def basins(
         except StopIteration as done:
             ends[..., fresh] = np.array(done.value)[:, list(axes)]
         yield found, False
-        found = _grouped(Ends(*ends.reshape(2, 2, -1)), window, across)
+        found = _grouped(Ends(*ends.reshape(2, 2, -1)), tried, window)
         fresh = _on_borders(found.labels).repeat(2, 0).repeat(2, 1)
         last = across >= _FINEST or spent > _WORK or not fresh.any()
         yield found, last
         if last:
             return
         ends, across = ends.repeat(2, 2).repeat(2, 3), 2 * across
+        tried = fresh | np.kron(tried, [[True, False], [False, False]]).astype(bool)
 
 
 def _on_borders(labels: Labels) -> NDArray[np.bool_]:
@@ -87,8 +88,11 @@ def _on_borders(labels: Labels) -> NDArray[np.bool_]:
 
 
 @np.errstate(all="ignore")
-def _grouped(ends: Ends, window: Window, across: int) -> Basins:
-    """A group is a connected set of bins in which starts have stopped, or many hover."""
+def _grouped(ends: Ends, tried: NDArray[np.bool_], window: Window) -> Basins:
+    """A group is a connected set of bins in which starts have stopped, or many hover.
+
+    Cells that were not `tried` hold a copy of a neighbor's end, and are no evidence of a group.
+    """
     low = np.array([[window.x[0]], [window.y[0]]])
     unit = (np.array([[window.x[1]], [window.y[1]]]) - low) / _BINS
     stopped, lost = ~ends.strides.any(axis=0), np.isnan(ends.weights).any(axis=0)
@@ -108,6 +112,8 @@ def _grouped(ends: Ends, window: Window, across: int) -> Basins:
         own = order[firsts[group] : firsts[group] + sizes[group]]
         if len(own) < max(1, len(labels) // 1000):
             break
+        if tried.flat[calm[own]].sum() < 3:
+            continue
         x, y = places[:, own[np.argpartition(places[0, own], len(own) // 2)[len(own) // 2]]]
         near = (np.abs(places[:, own] - [[x], [y]]) < unit / 2).all(axis=0).mean() > 0.95
         near |= not stopped[own].any() and (np.ptp(places[:, own], axis=1) < 3 * unit[:, 0]).all()
@@ -116,7 +122,7 @@ def _grouped(ends: Ends, window: Window, across: int) -> Basins:
     found.sort(key=lambda pair: (round(pair[0].place[0] / unit[0, 0]), pair[0].place[1]))
     for label, (_, own) in enumerate(found):
         labels[calm[own]] = label
-    return Basins(labels.reshape(across, across), tuple(end for end, _ in found))
+    return Basins(labels.reshape(tried.shape), tuple(end for end, _ in found))
 
 
 def _connected(bins: NDArray[np.int64], used: NDArray[np.bool_]) -> Labels:

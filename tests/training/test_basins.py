@@ -6,7 +6,7 @@ import pytest
 from backprop_tui.data.spec import Data
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
-from backprop_tui.training.basins import DIVERGED, MOVING, basins
+from backprop_tui.training.basins import DIVERGED, ELSEWHERE, MOVING, basins
 from backprop_tui.training.landscape import Window, centers
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.run import Run
@@ -92,3 +92,9 @@ def test_level_ground_is_one_end_and_not_called_a_point(text):
     (end,) = mapped(text, Settings(lr=0.05))[1].ends
     assert end.spread
     assert end.share == 1
+
+
+def test_starts_that_each_stop_alone_make_no_ends():
+    _, found = mapped("0*x*y", Settings("line-search"))
+    assert not found.ends
+    assert (found.labels == ELSEWHERE).all()

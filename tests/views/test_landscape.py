@@ -252,10 +252,10 @@ def test_no_parameters_is_a_sentence():
 def test_without_color_the_map_is_in_glyphs():
     shown = scene(BOWL, x=4, y=4)
     low, high = (
-        [0.5 * (x * x + 0.28 * y * y) for x, y in places(shown, glyph, depth="none")]
+        [0.5 * (x * x + 0.28 * y * y) for x, y in places(shown, glyph, size=(64, 18), depth="none")]
         for glyph in ".#"
     )
-    assert max(low) < 2 < min(high)
+    assert max(low) < 3 < min(high)
 
 
 @pytest.mark.parametrize(
@@ -335,3 +335,17 @@ def test_a_plateau_that_is_the_floor_does_not_take_the_bands():
     x, y = np.meshgrid(np.linspace(-1, 4, 60), np.linspace(-2, 2, 40))
     losses = (1.1 * np.tanh(1.5 * x + y) - 1.134) ** 2
     assert (levels_of(losses) < 1.1 * losses.min()).sum() <= 2
+
+
+def test_a_path_leaves_no_part_of_a_contours_label():
+    def labels(canvas):
+        return [found for y in range(35) for found in re.findall(r"[\d.]+", canvas.line(y)[8:97])]
+
+    shown = scene("100*(x^2 + y^2)", x=0, y=0)
+    whole = labels(draw(shown, (120, 36)))
+    crossed = [
+        labels(draw(replace(shown, path=[(x, 5), (x, -5), (0, -5)]), (120, 36)))
+        for x in np.arange(-2, 2, 0.25)
+    ]
+    assert all(set(some) <= set(whole) for some in crossed)
+    assert min(map(len, crossed)) < len(whole)

@@ -40,7 +40,8 @@ def in_words(bends: Bends) -> list[str]:
     pace = "The sharp way limits the rate, and the gentle way sets the pace."
     if times < 10:
         return [f"An oval bowl, {brief(times, 2)} times as sharp one way.", pace]
-    return [f"A valley, {brief(times, 3)} times as sharp across.", pace]
+    rounded = f"{float(f'{times:.2g}'):,.0f}" if times < 1e7 else brief(times, 2)
+    return [f"A valley, {rounded} times as sharp across.", pace]
 
 
 def _named(bends: Bends) -> list[tuple[str, int]]:

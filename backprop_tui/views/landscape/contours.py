@@ -1,5 +1,6 @@
 """Contour lines over a map, each with its level."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from backprop_tui.text import brief
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.landscape.bands import NO_BAND, Bands
+from backprop_tui.views.landscape.blocks import by_cell
 from backprop_tui.views.landscape.sketch import Sketch
 from backprop_tui.views.palette import BANDS, Ink, Palette
 from backprop_tui.views.raster import Whole
@@ -25,7 +27,12 @@ def draw_contours(picture: Canvas, bands: Bands, levels: Sequence[float], palett
     here, highest = dots[1:-1, 1:-1], np.maximum.reduce(sides)
     highest[highest == NO_BAND] = 0
     ranks = _MANY if picture.chars.size >= 2 * ROOMY else _FEW
+    ranks = ranks if palette.colored else range(0, BANDS, 2)
     lines = [np.array(np.nonzero((here <= rank) & (highest > rank))[::-1]) for rank in ranks]
+    if palette.colored:  # on a steep wall, a line would hide the bands and tell no more
+        cells = by_cell(here, picture.width, 4)
+        gentle = cells.max(axis=2) - cells.min(axis=2) < 4
+        lines = [line[:, gentle[line[1] >> 2, line[0] >> 1]] for line in lines]
     # In 16 colors a sketch clears the ground under its lines.
     sketch = Sketch.over(picture, replace(palette, depth="256"))
     sketch.light(np.concatenate(lines, axis=1), Ink.PAPER)
@@ -48,3 +55,16 @@ def _label(picture: Canvas, sketch: Sketch, line: Whole, text: str, ink: int) ->
     if covered.size and covered.max() >= min(3, size):
         row, column = divmod(int(covered.argmax()), covered.shape[1])
         sketch.write(row + 1, column + 1, text, ink)
+
+
+def drop_broken_labels(picture: Canvas, canvas: Canvas, x: int, y: int) -> None:
+    """`canvas` has the picture at (x, y), and lines over it. Part of a number would be another."""
+    if picture.chars.size < ROOMY:
+        return
+    shown = canvas.chars[y : y + picture.height, x : x + picture.width]
+    written = (picture.chars > ord(" ")) & (picture.chars < 128)
+    for row in np.flatnonzero((written & (shown != picture.chars)).any(axis=1)).tolist():
+        for label in re.finditer(r"-?\d[\d.e-]*", picture.line(row)):
+            cells = row, slice(*label.span())
+            if not (kept := shown[cells] == picture.chars[cells]).all():
+                shown[cells][kept] = ord(" ")

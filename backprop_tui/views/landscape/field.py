@@ -6,12 +6,13 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.landscape import Window, centers
+from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.landscape.frame import Frame
-from backprop_tui.views.landscape.ground import losses_over
+from backprop_tui.views.landscape.ground import Ground, losses_over
 from backprop_tui.views.landscape.pane import Layer
 from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.sketch import ARROWS, Mark, Sketch
-from backprop_tui.views.palette import Ink
+from backprop_tui.views.palette import Ink, Palette
 
 _FINE = 5
 """The samples across each arrow's part of the map. Its slope is from the three in the middle."""
@@ -40,7 +41,12 @@ def field_of(scene: Scene, window: Window, columns: int, rows: int) -> Field | N
     return Field(np.reshape(places, (2, -1)), np.reshape([across, up], (2, -1)) / runs)
 
 
-def with_field(scene: Scene) -> Layer:
+def with_field(scene: Scene, palette: Palette) -> Layer:
+    """Without color the arrows stand alone, as the map's glyphs would drown them."""
+
+    def blank(frame: Frame) -> Ground:
+        return Ground(Canvas(frame.area.width, frame.area.height), (), False)
+
     @np.errstate(all="ignore")
     def draw(sketch: Sketch, frame: Frame) -> list[Mark]:
         area, tall = frame.area, 2 if frame.area.height < 26 else 3
@@ -63,4 +69,4 @@ def with_field(scene: Scene) -> Layer:
         sketch.marks(places[:, known & ~sloping], "·", Ink.PARAMETER)
         return []
 
-    return Layer(under=draw)
+    return Layer(None if palette.colored else blank, draw)

@@ -30,7 +30,7 @@ class Ground(NamedTuple):
 
     picture: Canvas
     levels: tuple[float, ...]
-    """The levels between its bands. A curve has none."""
+    """The levels between its bands. A curve has none, nor has a map of lines alone."""
     undefined: bool
 
 
@@ -132,8 +132,11 @@ def _drawn(bands: Bands, levels: Array, frame: Frame, palette: Palette) -> Groun
         inks = band(0) + _EDGES.searchsorted(_DEPTHS.take(cells).mean(axis=2))
         inks = np.where(cells.max(axis=2) == NO_BAND, UNDEFINED, inks)
         picture = half_blocks(inks.repeat(2, axis=0), palette)
-    if palette.colored and palette.braille and width * frame.area.height >= ROOMY:
+    if palette.braille and width * frame.area.height >= ROOMY:
+        if not palette.colored:  # lines alone leave the path in view, and need no legend
+            picture.chars[picture.ink != UNDEFINED] = ord(" ")
         draw_contours(picture, bands, levels.tolist(), palette)
+        return Ground(picture, tuple(levels.tolist()) if palette.colored else (), undefined)
     return Ground(picture, tuple(levels.tolist()), undefined)
 
 

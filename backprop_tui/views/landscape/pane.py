@@ -12,6 +12,7 @@ from backprop_tui.training.problem import Vector
 from backprop_tui.views.canvas import Canvas, shorten
 from backprop_tui.views.landscape import scene as look
 from backprop_tui.views.landscape.arrows import draw_arrows
+from backprop_tui.views.landscape.contours import drop_broken_labels
 from backprop_tui.views.landscape.curve import curve_window, draw_tangent, heights, hill
 from backprop_tui.views.landscape.frame import Frame, draw_axes, fit_frame
 from backprop_tui.views.landscape.ground import Ground, ground_of
@@ -58,6 +59,7 @@ def draw_landscape(
     )
     canvas.paste(ground.picture, frame.area.x, frame.area.y)
     seen = _draw_run(Sketch(canvas, frame, palette), scene, frame, palette, layer)
+    drop_broken_labels(ground.picture, canvas, frame.area.x, frame.area.y)
 
     side = panel_width(width)
     notes = [*["measuring…"] * (not fresh), *say_what_is_left_out(canvas, scene)]

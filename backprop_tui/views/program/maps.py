@@ -30,7 +30,7 @@ def draw_map(
     if name == "surface":
         return draw_surface(scene, playground.selection.camera, width, height, palette)
     if name == "field":
-        layer = with_field(scene)
+        layer = with_field(scene, palette)
     elif name == "curvature":
         scene = replace(scene, ghost=(), attempts=(), bowl=None)  # they would cross its axes
         layer = with_bends(scene, *_bends(playground))
