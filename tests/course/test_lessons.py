@@ -19,8 +19,8 @@ MANUAL = Path(__file__).parents[2].joinpath("docs/lessons.md").read_text("utf-8"
 EXAMPLE = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
 
 
-def test_each_lesson_has_a_place_of_its_own():
-    assert len({int(lesson.path.name[:2]) for lesson in LESSONS}) == len(LESSONS)
+def test_the_course_is_whole():
+    assert [lesson.path.name[:2] for lesson in LESSONS] == [f"{k:02}" for k in range(1, 39)]
 
 
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
