@@ -7,7 +7,7 @@ import numpy as np
 
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Value
-from backprop_tui.course.mistakes.arithmetic import arithmetic_mistakes
+from backprop_tui.course.mistakes.arithmetic import arithmetic_mistakes, other_entries
 from backprop_tui.course.mistakes.gradients import gradient_mistakes, is_small
 from backprop_tui.course.mistakes.mistake import SIGN, Mistake, first_match, with_changes
 from backprop_tui.explain.passes import backward_pass, plain
@@ -66,8 +66,6 @@ def _of_fact(playground: Playground, name: str, value: Value, rare: bool) -> Ite
         ):
             return
         values = [numbers.raw(i) for i in range(len(graph.nodes))]
-        if not rare and np.ndim(value) == 2 and value.shape == value.T.shape:
-            yield Mistake("transposed", value.T, "That has row and column swapped.")
         for other, i in () if rare else graph.named.items():
             if i != node and graph.nodes[i].operands and graph.nodes[i].shape == np.shape(value):
                 yield Mistake("other-value", values[i], f"That takes {other} for {name}.")
@@ -92,6 +90,7 @@ def mistakes(playground: Playground, formula: str) -> Iterator[Mistake]:
     yield from in_formula(well_known=True)
     yield Mistake("sign", -truth, SIGN)
     yield from in_facts(rare=False)
+    yield from other_entries(graph, values)
     if 0 < truth < 1:
         yield Mistake("percent", 100 * truth, "That is in percent. Give a plain number.")
     yield from in_formula(well_known=False)

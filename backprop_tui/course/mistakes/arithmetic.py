@@ -8,6 +8,7 @@ from backprop_tui.autodiff.graph import Graph, Value
 from backprop_tui.course.mistakes.mistake import Mistake, with_changes
 from backprop_tui.text import brief
 
+_RATES, _MOST_ENTRIES = ("lr", "rate"), 9
 _FUNCTIONS = {
     "sqrt": "square root", "exp": "exp", "log": "log", "tanh": "tanh", "sigmoid": "sigmoid",
     "relu": "relu",
@@ -22,7 +23,7 @@ class _Formula:
 
     def name(self, i: int) -> str:
         name = self.nodes[i].name
-        if name == "lr":
+        if name in _RATES:
             return "the rate"
         if name.startswith("grad_"):
             return f"the gradient of {name[5:]}"
@@ -32,16 +33,18 @@ class _Formula:
         plain = f"a {role}" if self.nodes[i].shape else f"a {role} of {brief(self.values[i], 3)}"
         return self.name(i) or plain
 
-    def reads(self, i: int, start: str) -> bool:
-        return any(self.nodes[j].name.startswith(start) for j in self.graph.sources([i]))
+    def reads(self, i: int, names: Sequence[str]) -> bool:
+        return any(self.nodes[j].name in names for j in self.graph.sources([i]))
 
-    def terms(self, i: int) -> int:
+    def terms(self, i: int) -> list[int]:
         node = self.nodes[i]
-        return sum(map(self.terms, node.operands)) if node.op in ("add", "subtract") else 1
+        if node.op not in ("add", "subtract"):
+            return [i]
+        return [term for j in node.operands for term in self.terms(j)]
 
     def is_step(self, i: int) -> bool:
         node = self.nodes[i]
-        return node.op == "subtract" and self.reads(node.operands[1], "lr")
+        return node.op == "subtract" and self.reads(node.operands[1], _RATES)
 
     def well_known(self, i: int) -> Iterator[Mistake]:
         node = self.nodes[i]
@@ -52,19 +55,25 @@ class _Formula:
             for size in (b, -b):
                 yield Mistake("step-alone", size, "That is the step alone. Where does it land?")
         elif node.op == "multiply":
-            for rate, other in (node.operands, node.operands[::-1]):
-                if self.nodes[rate].name == "lr":
-                    yield Mistake("no-rate", self.values[other], "That leaves out the rate.")
-        elif node.op == "divide" and not np.ndim(b) and 1 < b == self.terms(node.operands[0]):
+            for lost, other in (node.operands, node.operands[::-1]):
+                kind = "no-rate" if self.nodes[lost].name in _RATES else "no-gradient"
+                if self.name(lost).startswith("the "):
+                    yield Mistake(kind, self.values[other], f"That leaves out {self.name(lost)}.")
+        elif node.op == "add" and i == self.graph.output and len(terms := self.terms(i)) > 2:
+            reply = f"That is one of the {len(terms)} terms alone."
+            yield from (Mistake("one-term", self.values[j], reply) for j in terms)
+        elif node.op == "negate" and (inner := self.nodes[node.operands[0]]).op == "log":
+            yield Mistake("no-function", self.values[inner.operands[0]], "That leaves out −log.")
+        elif node.op == "divide" and not np.ndim(b) and 1 < b == len(self.terms(node.operands[0])):
             yield Mistake("sum-for-mean", a, f"That takes the sum. A mean divides it by {b:g}.")
         elif node.op in ("sum", "mean"):
-            terms = np.size(a) // np.size(self.values[i])
+            many = np.size(a) // np.size(self.values[i])
             if node.op == "mean":
-                reply = f"That takes the sum. A mean divides it by {terms}."
-                yield Mistake("sum-for-mean", self.values[i] * terms, reply)
+                reply = f"That takes the sum. A mean divides it by {many}."
+                yield Mistake("sum-for-mean", self.values[i] * many, reply)
             else:
                 reply = "That takes the mean, where the sum is needed."
-                yield Mistake("mean-for-sum", self.values[i] / terms, reply)
+                yield Mistake("mean-for-sum", self.values[i] / many, reply)
         elif node.op in _FUNCTIONS:
             yield Mistake("no-function", a, f"That leaves out the {_FUNCTIONS[node.op]}.")
         elif node.op == "power" and node.setting == 2 and np.any(a < 0):
@@ -114,6 +123,9 @@ class _Formula:
             term = self.called(node.operands[1], "term")
             other = a - b if node.op == "add" else a + b
             yield Mistake("term-sign", other, f"That has the wrong sign on {term}.")
+        if node.op == "add" and np.ndim(b) == 1 < np.ndim(a) and len(b) <= _MOST_ENTRIES:
+            reply = f"That takes another entry of {self.called(node.operands[1], 'vector')}."
+            yield from (Mistake("other-entry", a + x, reply) for x in b)
         if node.op == "subtract":
             yield Mistake("order", b - a, "That subtracts the wrong way round.")
         elif node.op == "multiply":
@@ -124,6 +136,23 @@ class _Formula:
         elif node.op == "power":
             reply = f"That multiplies by {brief(node.setting)}, in place of taking that power."
             yield Mistake("times-for-power", a * node.setting, reply)
+
+
+def other_entries(graph: Graph, values: Sequence[Value]) -> Iterator[Mistake]:
+    """Where a formula takes the same entry of each of its arrays: the result for another."""
+    parts = [i for i, node in enumerate(graph.nodes) if node.op == "part"]
+    arrays = {i: values[graph.nodes[i].operands[0]] for i in parts}
+    keys, shapes = {graph.nodes[i].setting for i in parts}, {x.shape for x in arrays.values()}
+    if len(keys) != 1 or len(shapes) != 1 or any(graph.nodes[i].shape for i in parts):
+        return
+    key, shape = keys.pop(), shapes.pop()
+    for at in np.ndindex(shape) if np.prod(shape) <= _MOST_ENTRIES else ():
+        value = with_changes(graph, values, {i: x[at] for i, x in arrays.items()}, graph.output)
+        if at == key[::-1]:
+            yield Mistake("transposed", value, "That has row and column swapped.")
+        else:
+            place = ",".join(map(str, at))
+            yield Mistake("other-entry", value, f"That is for entry [{place}]. They count from 0.")
 
 
 def arithmetic_mistakes(

@@ -82,7 +82,7 @@ class _Slipping:
         own = [edge for edge in self.edges if edge.operand == self.node]
         for edge in self.edges:
             uses = sum(other.operand == edge.operand for other in self.edges)
-            if uses > 1 and edge.contribution != edge.upstream:
+            if uses > 1:
                 name = self.numbers.labels[edge.operand]
                 reply = f"That leaves out one of the {uses} uses of {name}. Branches add."
                 yield Mistake("missing-branch", self._with({edge.contribution: 0.0}), reply)
@@ -134,7 +134,7 @@ class _Slipping:
         for edge in self.edges:
             made, upstream = nodes[edge.node], self.numbers.value(edge.upstream)
             spread = edge.local is not None and made.shape != nodes[self.node].shape
-            shared = made.op == "matmul" and edge.port == 1
+            shared = made.op == "matmul" and edge.port == 1 and len(nodes[made.operands[0]].shape) == 2
             if edge.operand != self.node or not made.shape or not (spread or shared):
                 continue
             rows = made.shape[0]
@@ -145,6 +145,36 @@ class _Slipping:
                 yield Mistake("one-use", self._with({edge.upstream: alone}), reply)
             reply = f"That is the mean of what the {rows} rows bring. Uses add."
             yield Mistake("averaged", self._with({edge.upstream: upstream / rows}), reply)
+
+    def of_products(self) -> Iterator[Mistake]:
+        """Where the node is a factor of a matrix product, or is broadcast along rows."""
+        nodes, value = self.numbers.graph.nodes, self.numbers.value
+        for edge in (edge for edge in self.edges if edge.operand == self.node):
+            made, upstream = nodes[edge.node], value(edge.upstream)
+            if made.op == "add" and len(made.shape) == 2 and nodes[self.node].shape == made.shape[1:]:
+                across = np.full(made.shape[1], np.nan)
+                across[: made.shape[0]] = upstream.sum(1)[: made.shape[1]]
+                reply = "That adds along a row. Each entry is used once in every row: add a column."
+                yield Mistake("other-axis", self._with({edge.contribution: across}), reply)
+            if made.op != "matmul" or not 0 < len(made.shape) <= 2:
+                continue
+            other = made.operands[1 - edge.port]
+            reply = f"That leaves out the local slopes, which are in {self.numbers.labels[other]}."
+            yield Mistake("forgot-local", self._sent_with(edge, {other: 1.0}), reply)
+            if np.ndim(value(other)) == 2 and value(other).shape == value(other).T.shape:
+                reply = f"That takes {self.numbers.labels[other]} without its transpose."
+                yield Mistake("transposed", self._sent_with(edge, {other: value(other).T}), reply)
+            uses = made.shape[-1] if not edge.port and np.ndim(value(other)) == 2 else 0
+            for column in range(uses if 1 < uses <= 8 else 0):
+                alone = upstream * (np.arange(uses) == column)
+                reply = f"That is one of its {uses} uses alone. Uses add."
+                yield Mistake("one-use", self._sent_with(edge, {edge.upstream: alone}), reply)
+
+    def _sent_with(self, edge: Edge, changes: dict[int, Value]) -> Value:
+        """The gradient, if only this edge's rule saw other numbers."""
+        changes = {edge.upstream: self.values[edge.upstream]} | changes
+        part = with_changes(self.sweep.graph, self.values, changes, edge.contribution)
+        return self._with({edge.contribution: part})
 
     def added(self) -> Iterator[Mistake]:
         value = self.numbers.value
@@ -168,15 +198,13 @@ def gradient_mistakes(numbers: Pass, node: int) -> Iterator[Mistake]:
         return
     shape, slipping = graph.nodes[node].shape, _Slipping(numbers, node)
     yield from slipping.of_rows()
+    yield from slipping.of_products()
     yield from slipping.left_out()
     yield from slipping.miscalculated()
     yield Mistake("value", numbers.value(node), f"That takes the value of {name} for its gradient.")
     if not shape:
         reply = f"That takes the loss for its slope by {name}."
         yield Mistake("value", numbers.value(graph.output), reply)
-    elif len(shape) == 2 and shape[0] == shape[1]:
-        reply = "That has row and column swapped."
-        yield Mistake("transposed", numbers.derivative(node).T, reply)
     for other, i in graph.named.items():
         if i not in (node, graph.output) and graph.nodes[i].shape == shape and numbers.reached(i):
             reply = f"That takes the gradient of {other} for that of {name}."
