@@ -4,12 +4,14 @@ Each change is applied, under a lock, to the file as it is then, and the file is
 step. So neither a kill nor a second open copy loses what was saved.
 """
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from backprop_tui.storage import read_versioned, write_atomically
 
@@ -37,6 +39,10 @@ class Round(Struct, frozen=True):
         if self.at >= len(self.questions):
             raise ValueError("the round has no such question")
 
+    @property
+    def is_last(self) -> bool:
+        return self.at + 1 == len(self.questions)
+
 
 class Standing(Struct):
     """In one lesson."""
@@ -58,6 +64,29 @@ class Standing(Struct):
     tried: dict[str, list[Try]] = {}
     """In a test, the answers to each page."""
 
+    def solve(self, title: str, given: str, clean: bool) -> None:
+        """A review's page is done with its last question."""
+        self.drafts.pop(title, None)
+        if (now := self.rounds.get(title)) and not now.answered:
+            self.rounds[title] = replace(now, answered=True, clean=now.clean + clean)
+        if not now or now.is_last:
+            self.solved[title] = given or self.solved.get(title, "")
+            self.again = [other for other in self.again if other != title]
+
+    def go_on(self, title: str) -> None:
+        """To a review's next question."""
+        if (now := self.rounds.get(title)) and not now.is_last:
+            self.rounds[title] = replace(now, at=now.at + 1, answered=False)
+
+    def reopen(self, title: str, drawn: bool) -> None:
+        """A page that is done is to be done again. If it is `drawn`, with new numbers."""
+        if title in self.solved and title not in self.again:
+            self.again.append(title)
+            self.drafts.pop(title, None)
+            self.rounds.pop(title, None)
+            if drawn:
+                self.takes[title] = self.takes.get(title, 0) + 1
+
 
 class Record(Struct):
     format: int
@@ -78,6 +107,11 @@ class Record(Struct):
 
 
 Change: TypeAlias = Callable[[Record], object]
+
+
+def _scored(owed: dict[str, int], name: str, right: bool) -> None:
+    """A slip is made up for by getting it right twice."""
+    owed[name] = min(SHAKIEST, max(0, owed.get(name, 0) + (-1 if right else 2)))
 
 
 class Progress:
@@ -105,6 +139,25 @@ class Progress:
             reason = error.strerror or "another copy is holding it"
             self.trouble = f"New progress cannot be saved in {self.path}: {reason}."
         self._warned = True
+
+    def seed(self) -> int:
+        """The learner's own, which is drawn when it is first needed."""
+        fresh = int.from_bytes(os.urandom(4)) + 1
+
+        def keep(record: Record) -> None:
+            record.seed = record.seed or fresh
+
+        if not self.record.seed:
+            self.change(keep)
+        return self.record.seed
+
+    def score_rule(self, rule: str, right: bool) -> None:
+        if not right or self.record.shaky.get(rule):
+            self.change(lambda record: _scored(record.shaky, rule, right))
+
+    def score_page(self, key: str, title: str, right: bool) -> None:
+        if not right or self.record.standing(key).slips.get(title):
+            self.change(lambda record: _scored(record.standing(key).slips, title, right))
 
     def change(self, change: Change) -> None:
         """A change that cannot be saved holds in memory, and is tried again with the next."""

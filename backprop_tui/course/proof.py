@@ -97,7 +97,7 @@ def _opened(lesson: Lesson, index: int, seed: int = 0) -> Tutor:
     if page.engine:
         return EngineTutor(lesson, index, seed)
     if page.review:
-        return ReviewTutor(lesson, index, seed, arrays=True)
+        return ReviewTutor(lesson, index, seed)
     return Tutor(lesson, index, seed)
 
 

@@ -30,6 +30,8 @@ class Question:
     """How far the rounded numbers on screen may lead from the truth."""
     labels: tuple[str, ...] = ()
     """If the answer is no number: what can be picked. `truth` is then a place among them."""
+    about: str = ""
+    """For a whole gradient: the name or the entry that it is of."""
 
     def is_right(self, guess: float) -> bool:
         return _near(guess, self.truth, self.slack)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from backprop_tui.course.lesson import Lesson, Page
-from backprop_tui.course.practice import HARDEST, exercise
+from backprop_tui.course.practice import ARRAYS, HARDEST, exercise
 from backprop_tui.course.progress import Record, Round
 from backprop_tui.course.question import PRODUCTS, SHAPES
 from backprop_tui.course.tutor import Tutor
@@ -41,23 +41,21 @@ def new_round(lessons: Sequence[Lesson], record: Record, size: int, seed: str) -
     while weights and len(questions) < size - size // 4:
         questions += chance.choices(list(weights), list(weights.values()))
         del weights[questions[-1]]
-    questions += [(GRAPH, "")] * (size - len(questions))
+    arrays = record.level >= ARRAYS or record.standing("matrix-backward").done
+    rules = ("", PRODUCTS) if arrays else ("",)
+    questions += [(GRAPH, rules[k % len(rules)]) for k in range(size - len(questions))]
     return Round(chance.sample(questions, size))
 
 
-def _on_a_graph(rule: str, seed: str, arrays: bool) -> Page:
+def _on_a_graph(rule: str, seed: str) -> Page:
     """One whole gradient, asked as a number."""
     chance = random.Random(seed)
     late = {"tanh": 4, "relu": 5, "max": 6, "divide": 7}
     level = late.get(rule, chance.choice((3, 4, 5)))
-    if rule in (SHAPES, PRODUCTS, "matmul", "sum") or (
-        arrays and not rule and chance.random() < 0.5
-    ):
-        level = HARDEST
+    level = HARDEST if rule in (SHAPES, PRODUCTS, "matmul", "sum") else level
     scenario = exercise(chance.getrandbits(32), level, {rule: 6})
     questions = whole_questions(Playground(scenario))
     question = chance.choice([each for each in questions[:3] if each.truth] or questions)
-    name = question.asked.split()[-1].removesuffix("?")
     return Page(
         title="A new graph",
         scenario=replace(scenario, title="A new graph"),
@@ -68,7 +66,7 @@ def _on_a_graph(rule: str, seed: str, arrays: bool) -> Page:
         lock=("model", "point"),
         text=(scenario.loss or "").replace("\n", ";  ").replace("*", " × ").replace("^2", "²"),
         ask=question.asked,
-        answer=f"grad_{name}",
+        answer=f"grad_{question.about}",
         hints=(question.hint,),
         explain="`b` shows every gradient, and `n` walks through them.",
     )
@@ -84,11 +82,10 @@ class ReviewTutor(Tutor):
         seed: object = 0,
         round_: Round | None = None,
         course: Sequence[Lesson] = (),
-        arrays: bool = False,
     ) -> None:
-        """With `arrays`, random graphs may have them."""
+        """With no round, it is one random graph."""
         own = lesson.pages[index]
-        self.round = round_ or Round([(GRAPH, "")] * own.review)
+        self.round = round_ or Round([(GRAPH, random.Random(str(seed)).choice(("", PRODUCTS)))])
         key, title = self.round.questions[self.round.at]
         seed = f"{seed}/{self.round.at}"
         found = (
@@ -97,7 +94,7 @@ class ReviewTutor(Tutor):
             for k, page in enumerate(each.pages)
             if (each.key, page.title) == (key, title) and _asks(page) and not each.test
         )
-        page, source = next(found, None) or (_on_a_graph("" if key else title, seed, arrays), "")
+        page, source = next(found, None) or (_on_a_graph("" if key else title, seed), "")
         options = random.Random(seed).sample(page.options, len(page.options))
         super().__init__(
             lesson, index, seed, replace(page, title=own.title, options=tuple(options))
@@ -108,7 +105,7 @@ class ReviewTutor(Tutor):
 
     @property
     def is_last(self) -> bool:
-        return self.round.at + 1 == len(self.round.questions)
+        return self.round.is_last
 
     def observe(self) -> None:
         super().observe()

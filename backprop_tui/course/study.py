@@ -1,6 +1,5 @@
 """Where a learner is: in their own playground, on a lesson's page, or practicing."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
@@ -8,13 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
-from msgspec.structs import replace
-
 from backprop_tui.course.exam import ExamTutor
 from backprop_tui.course.lesson import BUILT_IN, Lesson, read_course, toml_files
-from backprop_tui.course.practice import ARRAYS, HARDEST, UNAIDED, exercise
+from backprop_tui.course.practice import HARDEST, UNAIDED, exercise
 from backprop_tui.course.predict import Predictor
-from backprop_tui.course.progress import SHAKIEST, Progress, Record, Try
+from backprop_tui.course.progress import Progress, Record, Try
 from backprop_tui.course.question import WHOLE
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
@@ -89,6 +86,8 @@ class Study:
         """Back to the learner's own playground."""
         if self._predictor and not self._predictor.finished:
             self._predictor.leave()
+        if self.tutor:
+            self.tutor.close()
         self.own.playing = False
         self.tutor, self._predictor, self.practicing = None, None, False
 
@@ -131,7 +130,7 @@ class Study:
         right = None if tutor.page.task == "model" else False
         tutor.on_reveal = lambda: self._tell(tutor, SAW_SOLUTION, right)
         if tutor.predictor:
-            tutor.predictor.score = self._score
+            tutor.predictor.score = self.progress.score_rule
         self.leave()
         self.tutor, self._saved, self._slipped = tutor, tutor.solved, False
 
@@ -143,7 +142,7 @@ class Study:
     def _tutor(self, lesson: Lesson, index: int) -> Tutor:
         page = lesson.pages[index]
         take = self.progress.record.standing(lesson.key).takes.get(page.title, 0)
-        seed = f"{self.seed()}/{take}" if page.draw or page.review or page.engine else "0"
+        seed = f"{self.progress.seed()}/{take}" if page.draw or page.review or page.engine else "0"
         if page.review:
             return self._review(lesson, index, seed)
         if page.engine:
@@ -162,7 +161,7 @@ class Study:
             self.progress.change(
                 lambda r: r.standing(lesson.key).rounds.update({page.title: found})
             )
-        return ReviewTutor(lesson, index, seed, found, self.lessons, record.level >= ARRAYS)
+        return ReviewTutor(lesson, index, seed, found, self.lessons)
 
     def use_engine(self, path: Path) -> None:
         """From now on, this file is the learner's engine."""
@@ -181,17 +180,6 @@ class Study:
         tried = self.progress.record.standing(key).tried.get(title, [])
         return ExamTutor(lesson, index, seed, tried, keep)
 
-    def seed(self) -> int:
-        """The learner's own, which is drawn when it is first needed."""
-        fresh = int.from_bytes(os.urandom(4)) + 1
-
-        def keep(record: Record) -> None:
-            record.seed = record.seed or fresh
-
-        if not self.progress.record.seed:
-            self.progress.change(keep)
-        return self.progress.record.seed
-
     def redo(self, lesson: Lesson, index: int | None = None) -> None:
         """Open one page or all afresh, with new numbers if they are drawn. They stay done."""
         pages = lesson.pages if index is None else lesson.pages[index : index + 1]
@@ -200,14 +188,8 @@ class Study:
         def reopen(record: Record) -> None:
             standing = record.standing(lesson.key)
             for page in pages:
-                title = page.title
-                # One's own words are kept in view, and can be rewritten.
-                if title in standing.solved and title not in standing.again and not page.model:
-                    standing.again.append(title)
-                    standing.drafts.pop(title, None)
-                    standing.rounds.pop(title, None)
-                    if page.draw or page.review:
-                        standing.takes[title] = standing.takes.get(title, 0) + 1
+                if not page.model:  # one's own words stay in view, and can be rewritten
+                    standing.reopen(page.title, bool(page.draw or page.review))
 
         self.progress.change(reopen)
         self.open(lesson, index or 0)
@@ -217,9 +199,7 @@ class Study:
         tutor = self.tutor
         if not tutor or tutor.solved or tutor.done_before:
             return True
-        return not tutor.lesson.pages[tutor.index].review and tutor.index not in self.unsolved(
-            tutor.lesson
-        )
+        return not tutor.reviewing and tutor.index not in self.unsolved(tutor.lesson)
 
     def go_on(self) -> bool:
         """To a review's next question, or else as `turn(1)`."""
@@ -227,9 +207,7 @@ class Study:
         if self.tutor.is_last:
             return self.turn(1)
         key, title = self.tutor.lesson.key, self.tutor.page.title
-        now = self.progress.record.standing(key).rounds[title]
-        after = replace(now, at=min(now.at + 1, len(now.questions) - 1), answered=False)
-        self.progress.change(lambda record: record.standing(key).rounds.update({title: after}))
+        self.progress.change(lambda record: record.standing(key).go_on(title))
         return self.turn(0)
 
     def turn(self, by: int) -> bool:
@@ -262,7 +240,7 @@ class Study:
             self._save(tutor)
             if not tutor.slipped:
                 self._count(tutor, True)
-            if tutor.lesson.pages[tutor.index].review:
+            if tutor.reviewing:
                 if tutor.is_last:
                     self.listener(tutor, tutor.heading, True)
             elif tutor.page.task in ("goal", "predict", "engine") and not tutor.revealed:
@@ -270,36 +248,19 @@ class Study:
 
     def _tell(self, tutor: Tutor, answer: str, right: bool | None) -> None:
         """A review is told of as a whole, at its end."""
-        if not tutor.lesson.pages[tutor.index].review:
+        if not tutor.reviewing:
             self.listener(tutor, answer, right)
 
     def _count(self, tutor: Tutor, right: bool) -> None:
-        """A slip makes a page come up more in reviews, until it has been got right twice."""
         key, title = tutor.origin
-
-        def note(record: Record) -> None:
-            slips = record.standing(key).slips
-            slips[title] = _owed(slips.get(title, 0), right)
-
-        if not key:
-            self._score(title or WHOLE, right)
-        elif not right or self.progress.record.standing(key).slips.get(title):
-            self.progress.change(note)
+        if key:
+            self.progress.score_page(key, title, right)
+        else:
+            self.progress.score_rule(title or WHOLE, right)
 
     def _save(self, tutor: Tutor) -> None:
-        key, title, given = tutor.lesson.key, tutor.page.title, tutor.given
-        clean, last = not tutor.slipped, tutor.is_last
-
-        def solve(record: Record) -> None:
-            standing = record.standing(key)
-            standing.drafts.pop(title, None)
-            if (now := standing.rounds.get(title)) and not now.answered:
-                standing.rounds[title] = replace(now, answered=True, clean=now.clean + clean)
-            if last:
-                standing.solved[title] = given or standing.solved.get(title, "")
-                standing.again = [other for other in standing.again if other != title]
-
-        self.progress.change(solve)
+        key, answer = tutor.lesson.key, (tutor.page.title, tutor.given, not tutor.slipped)
+        self.progress.change(lambda record: record.standing(key).solve(*answer))
 
     def choose(self, place: int) -> None:
         assert self.tutor
@@ -343,13 +304,6 @@ class Study:
 
         self.progress.change(clear)
 
-    def _score(self, rule: str, right: bool) -> None:
-        def note(record: Record) -> None:
-            record.shaky[rule] = _owed(record.shaky.get(rule, 0), right)
-
-        if not right or self.progress.record.shaky.get(rule):
-            self.progress.change(note)
-
     def predict(self, whole: bool = False) -> None:
         """Enter predict mode on the formula in view, or leave it."""
         if self.practicing:
@@ -365,7 +319,7 @@ class Study:
             if self.tutor:  # the page keeps its own walk and locks, which it may change meanwhile
                 playground.playing, playground = False, copy(playground)
                 playground.selection = copy(playground.selection)
-            self._predictor = Predictor(playground, self._score, whole)
+            self._predictor = Predictor(playground, self.progress.score_rule, whole)
 
     def practice(self, level: int | None = None) -> None:
         """The next exercise. A clean pass raises the level, and three slips lower it."""
@@ -377,15 +331,11 @@ class Study:
             record.level = level or min(max(record.level + rise, 1), HARDEST)
 
         self.progress.change(advance)
-        seed, record = self.seed(), self.progress.record
+        seed, record = self.progress.seed(), self.progress.record
         self.leave()
         playground = Playground(exercise(seed + record.practiced, record.level, record.shaky))
-        self._predictor = Predictor(playground, self._score, record.level >= UNAIDED)
+        self._predictor = Predictor(playground, self.progress.score_rule, record.level >= UNAIDED)
         self.practicing = True
-
-
-def _owed(before: int, right: bool) -> int:
-    return min(SHAKIEST, max(0, before + (-1 if right else 2)))
 
 
 def is_first_visit(folder: Path) -> bool:

@@ -139,12 +139,19 @@ class Tutor:
         return True
 
     @property
+    def reviewing(self) -> bool:
+        return bool(self.lesson.pages[self.index].review)
+
+    @property
     def slipped(self) -> bool:
         return bool(self.wrong or self.revealed)
 
     def poll(self) -> bool:
         """Looks at what goes on outside the app. Returns whether there is news."""
         return False
+
+    def close(self) -> None:
+        """The learner has left the page."""
 
     def faults(self) -> list[str]:
         """What `check` finds wrong that is particular to this kind of page."""
@@ -296,8 +303,8 @@ class Tutor:
         elif page.model:
             self.solved = True
             self._lock()
-        elif page.write:
-            self.write(given or page.lines.strip())
+        elif page.write and not self.write(given):  # they saw the solution, or the page changed
+            self.write(page.lines.strip())
         self.given, self.done_before, self.wrong = given, True, 0
 
     @property

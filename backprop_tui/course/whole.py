@@ -54,8 +54,9 @@ def whole_questions(playground: Playground) -> list[Question]:
         if not np.isfinite(gradient).all():
             continue
         entry = tuple(map(int, np.unravel_index(np.abs(gradient).argmax(), gradient.shape)))
-        asked = f"What is the gradient of {entry_name(name, entry)}?"
+        about, hint = entry_name(name, entry), _hint(numbers, node)
+        asked = f"What is the gradient of {about}?"
         mistakes = partial(_mistakes, numbers, node, entry)
         truth = float(gradient[entry])
-        found.append(Question(WHOLE, known, asked, _hint(numbers, node), truth, mistakes, 1e-9))
+        found.append(Question(WHOLE, known, asked, hint, truth, mistakes, 1e-9, about=about))
     return found

@@ -88,9 +88,8 @@ def without_letters(app: PlaygroundApp, actions: list[Action]) -> list[Action]:
 def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
     study, task = app.study, tutor.page.task
     last = tutor.index + 1 == len(tutor.lesson.pages) and tutor.is_last
-    review = tutor.lesson.pages[tutor.index].review
     redrawn = tutor.page.draw and task and not tutor.lesson.test
-    again = "new round" * tutor.is_last if review else "new numbers" * bool(redrawn)
+    again = "new round" * tutor.is_last if tutor.reviewing else "new numbers" * bool(redrawn)
 
     def answer(app: PlaygroundApp, begun: str = "") -> None:
         advice = "A number, or arithmetic such as (2*0.3 - 1)/4^2."

@@ -159,7 +159,7 @@ def test_the_top_levels_ask_for_whole_gradients_and_show_none(level):
             )
             assert not question.choices
             assert not re.search(r"∂\w* *[-+]?[\d.]|upstream", str(screen.canvas))
-            nudged = measure(playground, f"numeric_{question.asked.split()[-1][:-1]}")
+            nudged = measure(playground, f"numeric_{question.about}")
             if abs(nudged) > 1e-6:
                 assert predictor.answer(-nudged) == "sign"
             assert predictor.answer(round(nudged, 4)) == "right"

@@ -1,6 +1,7 @@
 """A page on which the learner writes one stage of their engine."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from backprop_tui.course.engine.task import EngineTask, Outcome
@@ -11,8 +12,9 @@ from backprop_tui.text import printable
 
 
 def _short(path: Path) -> str:
-    near = path.is_relative_to(Path.cwd())
-    text = printable(str(path.relative_to(Path.cwd()) if near else path))
+    with suppress(OSError, ValueError):
+        path = path.relative_to(Path.cwd())
+    text = printable(str(path))
     return text if len(text) <= 60 else f"…{text[-59:]}"
 
 
@@ -43,6 +45,9 @@ class EngineTutor(Tutor):
         if outcome := self.task.poll():
             self._take(outcome)
         return bool(outcome)
+
+    def close(self) -> None:
+        self.task.stop()
 
     def _take(self, outcome: Outcome, opening: str = "✓") -> None:
         fault, stage = outcome.fault, outcome.case.stage

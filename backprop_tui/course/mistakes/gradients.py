@@ -134,7 +134,9 @@ class _Slipping:
         for edge in self.edges:
             made, upstream = nodes[edge.node], self.numbers.value(edge.upstream)
             spread = edge.local is not None and made.shape != nodes[self.node].shape
-            shared = made.op == "matmul" and edge.port == 1 and len(nodes[made.operands[0]].shape) == 2
+            shared = (
+                made.op == "matmul" and edge.port == 1 and len(nodes[made.operands[0]].shape) == 2
+            )
             if edge.operand != self.node or not made.shape or not (spread or shared):
                 continue
             rows = made.shape[0]
@@ -151,7 +153,11 @@ class _Slipping:
         nodes, value = self.numbers.graph.nodes, self.numbers.value
         for edge in (edge for edge in self.edges if edge.operand == self.node):
             made, upstream = nodes[edge.node], value(edge.upstream)
-            if made.op == "add" and len(made.shape) == 2 and nodes[self.node].shape == made.shape[1:]:
+            if (
+                made.op == "add"
+                and len(made.shape) == 2
+                and nodes[self.node].shape == made.shape[1:]
+            ):
                 across = np.full(made.shape[1], np.nan)
                 across[: made.shape[0]] = upstream.sum(1)[: made.shape[1]]
                 reply = "That adds along a row. Each entry is used once in every row: add a column."
