@@ -118,8 +118,9 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
         ]
     if task in ("answer", "model") and not tutor.solved:
         about = "Type your answer"
+        begin, key = _explain if tutor.model else answer, "type" * _is_typing(app)
         actions.append(
-            Action("enter", _LESSON, about, _explain if tutor.model else answer, "answer")
+            Action("enter", _LESSON, about, begin, "your answer" if key else "answer", shown=key)
         )
         if _is_typing(app):
             about = "Use the usual keys. Until then, a letter begins your answer"
@@ -161,7 +162,8 @@ def _predict_actions(app: PlaygroundApp, predictor: Predictor) -> list[Action]:
 
     def answer(app: PlaygroundApp, begun: str = "") -> None:
         if question.labels:
-            raise InputError(f"pick one of the answers, with 1 to {len(question.labels)}.")
+            predictor.reply = f"Pick one of these, with 1 to {len(question.labels)}."
+            return
         _prompt(
             app,
             question.asked,

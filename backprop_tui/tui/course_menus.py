@@ -51,12 +51,12 @@ def course_map(app: PlaygroundApp) -> None:
         Choice("     Practice", "endless backward passes, by hand", study.practice),
         Choice(
             "     Practice arrays",
-            "which shape, which product, this entry",
+            "shapes, products and entries",
             partial(study.practice, ARRAYS),
         ),
         Choice(
             "     Practice unaided",
-            "whole graphs, with no upstream given",
+            "whole graphs, with no upstream",
             partial(study.practice, UNAIDED),
         ),
     ]
