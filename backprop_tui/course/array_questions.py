@@ -32,9 +32,9 @@ def _shapes(
     name: str, want: Shape, source: str, upstream: Shape, other: str, beside: Shape
 ) -> dict[str, str]:
     replies = {_short(want): ""}
-    each = f"Each entry of {name} needs one gradient."
+    each = "Each entry needs one gradient."
     for shape, whose in (
-        (upstream, f"the shape of the upstream, ∂{source}"),
+        (upstream, "the shape of the upstream"),
         (beside, f"the shape of {other}"),
         (want[::-1], f"the shape of {name}ᵀ"),
         (upstream[:1], f"one for each row of {source}"),

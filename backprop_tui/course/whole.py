@@ -35,6 +35,8 @@ def _hint(numbers: Pass, node: int) -> str:
         for i in users
     ]
     start = f"{numbers.labels[node]} has {count(uses, 'use')}."
+    if not users:
+        return f"The loss does not use this {numbers.labels[node]}."
     if any(numbers.graph.nodes[i].shape for i in users):
         return one_line(f"{start} Work back to {', '.join(known)}, and go on from there.", start)
     return one_line(f"{start} Go on from {', '.join(known)}.", f"{start} Go on from {known[0]}.")

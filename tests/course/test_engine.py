@@ -65,7 +65,7 @@ def test_a_slip_is_found_at_its_stage_and_edge(old, new, stage, words, edge):
 
 
 def test_a_loop_that_never_ends_is_stopped_at_its_line(tmp_path):
-    (path := tmp_path / "e.py").write_text("\nwhile True: print('x' * 99)\n")
+    (path := tmp_path / "e.py").write_text("def say(): print('x' * 99)\nwhile True: say()\n")
     first = Running(path, [], seconds=0.1).results(wait=True)[0]
     assert (first.error, first.line) == ("_TooSlow", 2)
 

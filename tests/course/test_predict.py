@@ -165,3 +165,9 @@ def test_the_top_levels_ask_for_whole_gradients_and_show_none(level):
             assert predictor.answer(round(nudged, 4)) == "right"
             predictor.go_on()
         assert predictor.finished
+
+
+def test_a_parameter_that_the_loss_does_not_use_is_asked_for_too():
+    scenario = Scenario(loss="z = 3*w; L = z^2", parameters={"z": 5, "w": 1})
+    predictor = Predictor(Playground(scenario), whole=True)
+    assert predictor.truth == 0 and "does not use" in predictor.question.hint

@@ -130,7 +130,9 @@ def _try(engine: dict[str, Any], case: dict[str, Any]) -> dict[str, Any]:
 
 def _failure(error: BaseException, path: str) -> dict[str, Any]:
     own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
-    line, inside = (own[-1].lineno, own[-1].name) if own else (None, "")
+    # An endless loop is interrupted anywhere, and mostly in some innocent call that it makes.
+    at = 0 if isinstance(error, _TooSlow) else -1
+    line, inside = (own[at].lineno, own[at].name) if own else (None, "")
     text = str(error)
     if isinstance(error, SyntaxError) and error.filename == path:
         line, text = error.lineno, error.msg
