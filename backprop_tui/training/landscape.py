@@ -157,7 +157,7 @@ def filled(losses: Array, rows: int, columns: int, inset: float = 0.0) -> Array:
 def _blend(known: int, size: int, inset: float) -> Array:
     """For each new cell, the share that each old one has in it."""
     places = (np.arange(size) + inset) * (known - 1) / max(1, size - 1 + 2 * inset)
-    return np.maximum(1 - np.abs(places[:, None] - np.arange(known)), 0)
+    return np.asarray(np.maximum(1 - np.abs(places[:, None] - np.arange(known)), 0))
 
 
 @np.errstate(all="ignore")
