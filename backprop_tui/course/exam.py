@@ -42,7 +42,9 @@ class ExamTutor(Tutor):
         super()._lock()
         playground = self.playground
         playground.detail = "none"
-        if self.page.hide:
+        if self.page.lock is None:  # or one page could be made to work out another's answer
+            playground.locked |= {"model"}
+        if self.page.hide or self.page.write:
             playground.predicting, playground.locked = True, frozenset(LOCKS)
             playground.direction, playground.position = "forward", None
 

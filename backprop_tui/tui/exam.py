@@ -6,7 +6,7 @@ from backprop_tui.tui.writing import LinesEditor
 
 
 class ExamEditor(LinesEditor):
-    KEYS = "enter: next line; on an empty one, hand in · esc leaves, and keeps your lines"
+    KEYS = "enter: next line; on an empty one, hand in · esc keeps your lines"
 
     def _judge(self, text: str) -> Review:
         """Only a line that cannot be read is pointed out."""

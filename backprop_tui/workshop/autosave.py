@@ -14,6 +14,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.text import count
 from backprop_tui.tui.action import Action
 from backprop_tui.tui.app import PlaygroundApp
+from backprop_tui.tui.course import without_letters
 from backprop_tui.tui.dialogs import Choice, Picker
 from backprop_tui.tui.editor import Editor
 from backprop_tui.tui.host import Host
@@ -203,7 +204,8 @@ class AutosavingApp(PlaygroundApp):
         back = Action(ASIDE_KEY, "Experiments", about, lambda app: self._offer_aside(), "my work")
         actions = super().actions()
         if self.aside:
-            actions.insert([action.keys for action in actions].index("s"), back)
+            place = next((k for k, action in enumerate(actions) if action.keys == "s"), 0)
+            actions.insert(place, without_letters(self, [back])[0])
         return actions
 
     def _offer_aside(self) -> None:

@@ -8,7 +8,6 @@ from backprop_tui.views.palette import BOLD, Ink
 from backprop_tui.workshop.messages import Tally
 
 MARKS = {True: ("✓", Ink.GOOD), False: ("✗", Ink.BAD), None: (" ", Ink.POSITIVE)}
-_EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def draw_tallies(tallies: Sequence[Tally], width: int, own: str = "", gap: int = 0) -> Canvas:
@@ -26,6 +25,5 @@ def draw_tallies(tallies: Sequence[Tally], width: int, own: str = "", gap: int =
         if len(totals) > 1:
             x = canvas.put(x, y, f"{tally.counts[-2] / totals[-2]:4.0%} →", Ink.DIM)
         x = canvas.write(x, y, [(f"{share:5.0%}", Ink.STRONG), (f"{tally.counts[-1]:4} ", Ink.DIM)])
-        whole, part = divmod(max(round(8 * (width - x) * share), share > 0), 8)
-        canvas.put(x, y, "█" * whole + _EIGHTHS[part], ink)
+        canvas.put(x, y, "▆" * max(round((width - x) * share), share > 0), ink)
     return canvas

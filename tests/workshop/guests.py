@@ -55,7 +55,7 @@ class Viewer:
         return "\n".join(line.rstrip() for line in self._screen.display)
 
     async def sees(self, pattern):
-        found = await until(lambda: re.search(pattern, self.text), lambda: self.raw[-3000:])
+        found = await until(lambda: re.search(pattern, self.text), lambda: self.text)
         return found[found.lastindex or 0]
 
     async def is_told(self, words):

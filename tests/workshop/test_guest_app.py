@@ -20,7 +20,7 @@ from backprop_tui.workshop.seat import quotas
 from backprop_tui.workshop.seat.app import GuestApp
 from backprop_tui.workshop.seat.link import Link, Seat
 from tests.workshop.course import write_course
-from tests.workshop.guests import until
+from tests.workshop.guests import PATIENCE, until
 
 
 @asynccontextmanager
@@ -52,7 +52,7 @@ async def now(app, work):
         done.set()
 
     app.call_later(act)
-    await done.wait()
+    await asyncio.wait_for(done.wait(), PATIENCE)
     return " ".join(str(app.frame.canvas).split())
 
 

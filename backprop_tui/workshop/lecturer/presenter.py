@@ -3,9 +3,10 @@
 import asyncio
 import socket
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -20,7 +21,9 @@ from backprop_tui.tui.editor import Editor
 from backprop_tui.tui.form import Form
 from backprop_tui.tui.host import Host
 from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.narration import draw_keys
 from backprop_tui.views.palette import BOLD, Ink
+from backprop_tui.views.screen import Trim
 from backprop_tui.workshop.autosave import AutosavingApp
 from backprop_tui.workshop.catalog import read_edition, study_in
 from backprop_tui.workshop.messages import (
@@ -67,6 +70,7 @@ class PresenterApp(AutosavingApp):
         self._audience = Audience()
         self._terminal: Size | None = None
         self._sent: Picture | None = None
+        self._keys: Sequence[tuple[str, str]] = ()
 
     async def present(self, live: bool, run: Callable[[], Awaitable[object]]) -> int | None:
         async def connected() -> None:
@@ -76,7 +80,6 @@ class PresenterApp(AutosavingApp):
             listener = asyncio.create_task(self._listen(reader))
             await run()
             listener.cancel()
-            self._set_live(False)
             self._server.close()
             with suppress(ConnectionError):
                 await self._server.wait_closed()
@@ -110,11 +113,17 @@ class PresenterApp(AutosavingApp):
 
     def _set_live(self, live: bool) -> None:
         if live != self._live:
-            if not live:
+            if not live:  # the picture that stays is of the step that can be taken over
+                self.paint()
+                self._send_picture()
                 self._hand_out()
             self._live, self._sent = live, None
             self._tell_server(Broadcast(live))
             self._fit()
+
+    def exit(self, *arguments: Any, **options: Any) -> None:
+        self._set_live(False)
+        super().exit(*arguments, **options)
 
     def _fitted(self, terminal: Size) -> Size:
         room = self._audience.size if self._live else None
@@ -133,23 +142,26 @@ class PresenterApp(AutosavingApp):
         await super().on_event(event)
 
     def actions(self) -> list[Action]:
-        about, label = ("End", "end follow me") if self._live else ("Start", "follow me")
+        about, label = ("End", "end") if self._live else ("Start", "follow me")
         toggle = Action(
             "@", "The workshop", f"{about} showing your screen to the room",
             lambda _: self._set_live(not self._live), label,
         )  # fmt: skip
         return [toggle, *super().actions()]
 
+    def trim(self) -> Trim:
+        self._keys = (trim := super().trim()).keys
+        return trim
+
     def show(self, canvas: Canvas) -> None:
         whole = Canvas(*self._terminal or self.size, Ink.PANEL)
         whole.paste(canvas, 0, 0)
-        words = [f"live to {self._audience.followers}"] if self._live else []
+        words = [f"Live to {self._audience.followers}"] if self._live else []
         words += [f"hands up: {self._audience.hands}"] if self._audience.hands else []
         if words:  # on the row of keys, which the room does not see
-            badge = f" {' · '.join(words)} "
-            whole.put(
-                canvas.width - len(badge), canvas.height - 1, badge, Ink.PAPER + BOLD, Ink.ACTIVE
-            )
+            badge, y = f" {' · '.join(words)} ", canvas.height - 1
+            whole.paste(draw_keys(self._keys, canvas.width - len(badge)), len(badge), y)
+            whole.put(0, y, badge, Ink.PAPER + BOLD, Ink.ACTIVE)
         if whole.height > canvas.height + 1:
             whole.put(
                 1, canvas.height + 1, "This is the size of the room's smallest screen.", Ink.DIM

@@ -3,16 +3,19 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from textual import events
 
 from backprop_tui.course.tutor import Tutor
+from backprop_tui.errors import InputError
 from backprop_tui.tui.action import UNLISTED, Action
 from backprop_tui.tui.dialogs import Dialog, Prompt
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.screen import Trim
+from backprop_tui.workshop.autosave import ASIDE_KEY
 from backprop_tui.workshop.messages import (
     Answer,
     ChallengeCard,
@@ -35,11 +38,12 @@ from backprop_tui.workshop.seat.banners import challenge_card, followed, put_bad
 from backprop_tui.workshop.seat.classroom import Classroom
 from backprop_tui.workshop.seat.guarded import GuardedApp
 from backprop_tui.workshop.seat.link import Seat
-from backprop_tui.workshop.seat.moving import go, take_up_course
+from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course
 
 _CODE = "Your seat code is "
 _ROOM = "The workshop"
 _WATCH_SECONDS = 0.1
+_NOT_IN_A_TEST = ("m", "x", "G", ASIDE_KEY)
 _KEPT_KEYS = ("q", "t", "ctrl+l")
 """The playground's own that work while the room is paused or following."""
 
@@ -60,6 +64,7 @@ class GuestApp(GuardedApp):
         """The lessons that are done, and the record of progress that said so."""
         self._hinted: set[object] = set()
         self._picture_is_due = False
+        self._take_up_course()
 
     async def sit(self, seat: Seat, run: Callable[[], Awaitable[object]]) -> int | None:
         """`run_and_save`, for the learner whose seat this is."""
@@ -72,12 +77,14 @@ class GuestApp(GuardedApp):
         )
         if seat.first_visit:
             self.messages.append(f"{_CODE}{seat.code}: the password for coming back.")
-            start = "Press n to walk through it, s to step downhill, or c for the course."
+            start = "n walks through it, s steps downhill, c is the course, and ! raises your hand."
             self.playground.message = f"{start}\n{self.playground.message}"
 
         async def seated() -> None:
             # A name that was released has a new code, and may have a message with its old one.
             self.messages = [m for m in self.messages if seat.code in m or not m.startswith(_CODE)]
+            with suppress(InputError):
+                keep_to_test(self)
             self._seated.set()
             await run()
 
@@ -226,6 +233,10 @@ class GuestApp(GuardedApp):
 
     # The screen.
 
+    def attempt(self, work: Callable[[], object]) -> None:
+        super().attempt(work)
+        super().attempt(partial(keep_to_test, self))
+
     def paint(self) -> None:
         room, (width, height) = self.room, self.size
         if room.following:
@@ -283,6 +294,11 @@ class GuestApp(GuardedApp):
             usual = [action for action in usual if action.keys.partition(" ")[0] in _KEPT_KEYS]
         elif room.poll:  # its card lies over the page, whose keys would answer blindly
             usual = [action for action in usual if action.group not in ("Lessons", UNLISTED)]
+        if (tutor := self.study.tutor) and tutor.lesson.test:
+            # The editor would judge a backward pass, and show the right one.
+            editor = ("e", "E") if "model" in self.playground.locked else ()
+            barred = (*_NOT_IN_A_TEST, *editor)
+            usual = [a for a in usual if a.keys not in barred or a.group == "Lessons"]
         if not self.study.lessons:
             usual = [action for action in usual if action.keys != "c"]
         own = self._room_actions()
@@ -290,7 +306,8 @@ class GuestApp(GuardedApp):
         usual = [action for action in usual if action.keys.partition(" ")[0] not in taken]
         about, label = ("Lower", "lower hand") if room.hand else ("Raise", "hand")
         hand = Action("!", _ROOM, f"{about} your hand", lambda _: room.toggle_hand(), label)
-        place = next((k for k, action in enumerate(usual) if action.keys == "m"), 0)
+        before = "s" if room.hand or (tutor and tutor.wrong) else "l"
+        place = next((k for k, action in enumerate(usual) if action.keys == before), 0)
         return [*own, *usual[:place], hand, *usual[place:]]
 
     def _room_actions(self) -> list[Action]:

@@ -1,6 +1,7 @@
 """Taking a learner where the lecturer sends them, or on to a new edition of the course."""
 
 from backprop_tui.course.lesson import Lesson, find
+from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.workshop.autosave import ASIDE_KEY
@@ -8,6 +9,8 @@ from backprop_tui.workshop.catalog import read_edition
 from backprop_tui.workshop.messages import Destination, GoToExperiment, GoToLesson, Situation
 from backprop_tui.workshop.saved_work import WorkFolder, work_of
 from backprop_tui.workshop.seat.guarded import GuardedApp
+
+_IN_TEST = "This is a test. The rest opens again once you have finished, or it has ended."
 
 Course = tuple[list[Lesson], dict[str, Scenario]]
 
@@ -20,10 +23,15 @@ def go(app: GuardedApp, destination: Destination) -> str:
         titles = [page.title for page in lesson.pages]
         index = titles.index(destination.page) if destination.page in titles else None
         if tutor and tutor.lesson is lesson and index in (None, tutor.index):
-            return "The lecturer has sent the class here."
+            return _IN_TEST if lesson.test else "The lecturer has sent the class here."
         left = app.leaving(own=False)
         study.open(lesson, index)
+        if lesson.test:
+            app.set_aside(left)
+            return _IN_TEST
         way_back = "For your own experiment: c, then Playground."
+    elif unfinished_tests(study):
+        return _IN_TEST
     else:
         left = app.leaving(own=True)
         if isinstance(destination, GoToExperiment):
@@ -41,6 +49,20 @@ def go(app: GuardedApp, destination: Destination) -> str:
         "The lecturer's experiment is now yours." if mine else "The lecturer brought you here."
     )
     return f"{opening} {way_back}"
+
+
+def unfinished_tests(study: Study) -> list[Lesson]:
+    return [lesson for lesson in study.lessons if lesson.test and study.unsolved(lesson)]
+
+
+def keep_to_test(app: GuardedApp) -> None:
+    """Any playground would work a test's answers out, so a learner stays until they are done."""
+    study = app.study
+    if (study.tutor and study.tutor.lesson.test) or not (tests := unfinished_tests(study)):
+        return
+    app.set_aside(app.leaving(own=False))
+    study.open(tests[0])
+    app.tell(_IN_TEST)
 
 
 def take_up_course(app: GuardedApp, course: Course, edition: int, situation: Situation) -> Course:

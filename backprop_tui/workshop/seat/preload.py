@@ -74,7 +74,8 @@ def _tour(app: GuestApp) -> None:
                 app.playground.background.work(0.02)
                 await pilot.pause(0)
             app.place()  # so that what saves weights is loaded once, for all seats
-        app.study.open(app.study.lessons[0])
+        for lesson in app.study.lessons[:1]:
+            app.study.open(lesson)
         app.paint()
         app.work_folder.write(app.place())
         app.work_folder.read()

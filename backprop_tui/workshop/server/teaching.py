@@ -24,16 +24,22 @@ def _key(room: Room, name: str) -> str:
     return fold(room.look_up(name).name) if name else ""
 
 
+def _check_no_test(room: Room, key: str, but: str = "") -> None:
+    for test, who in room.register.open_tests.items():
+        if test != but and (not who or key in who):
+            raise InputError(f"The test {test} is open, and holds those who take it. End it first.")
+
+
 def send(room: Room, destination: Destination, name: str = "") -> int:
     """Send one learner, or everyone. Returns how many are connected; the others go on joining."""
     if len(pack(destination)) > LONGEST:
         raise InputError(f"That experiment is too large to send: over {LONGEST:,} bytes.")
     register, key = room.register, _key(room, name)
-    if isinstance(destination, GoToLesson):
-        outline = room.outline(destination.name)
-        if outline and outline.test:
-            who = register.open_tests.get(destination.name)
-            register.open_tests[destination.name] = [*(who or ()), key] if key and who != [] else []
+    lesson = destination.name if isinstance(destination, GoToLesson) else ""
+    _check_no_test(room, key, but=lesson)
+    if (outline := room.outline(lesson)) and outline.test:
+        takers = register.open_tests.get(lesson)
+        register.open_tests[lesson] = [*(takers or ()), key] if key and takers != [] else []
     if key:
         register.learners[key].owed = destination
     else:
@@ -133,6 +139,7 @@ def challenge(room: Room, scenario: str, steps: int, rate_only: bool) -> int:
         raise InputError(f"A challenge has 1 to {_MOST_STEPS:,} steps.")
     if rate_only and not room.catalog.scenarios[scenario].optimizer.optimizer.has_rate:
         raise InputError(f"The optimizer of {scenario} has no rate to choose.")
+    _check_no_test(room, "")
     for earlier in room.register.challenges:
         earlier.ended = True
     room.register.challenges.append(Challenge(scenario, steps, rate_only))

@@ -1,0 +1,111 @@
+"""A test, a class list and the gradebook, with real OpenSSH clients."""
+
+import re
+import shutil
+
+import pytest
+
+from backprop_tui.errors import InputError
+from tests.course.test_released_progress import RELEASED
+from tests.workshop.course import TEST, write_course
+from tests.workshop.guests import PASSCODE, openssh, until
+from tests.workshop.hosted import close, hosted, needs_ssh
+
+pytestmark = needs_ssh
+
+CLASS = "Name;Student ID;Email\nAda Lovelace;007;ada@u.edu\n=Bob;008;bob@u.edu\nCy;009;cy@u.edu\n"
+
+
+async def slope_of(guest):
+    return 1.7 * 3 * int((await guest.sees(r"slope at x = ([\d,]+)\?")).replace(",", "")) ** 2
+
+
+async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
+    (write_course(tmp_path / "course") / "2-quiz.toml").write_text(TEST)
+    (tmp_path / "class list.csv").write_text(CLASS)
+    async with hosted(tmp_path) as room:
+        assert "Listed 3 learners" in await room.order(f"class {tmp_path / 'class list.csv'}")
+        ada, bob, twin = await room.join_all("ada", "bobby", "bob2")
+        await room.order("close")
+        with openssh(tmp_path, room.port, "eve", PASSCODE) as eve:
+            await eve.is_told("The door is closed")
+        ada.press("c")
+        await ada.sees("0 of 1 lessons")
+        assert b"Monday" not in ada.raw
+
+        await room.order("send quiz")
+        slopes = [await slope_of(guest) for guest in (ada, bob, twin)]
+        assert len(set(slopes)) > 1
+        with pytest.raises(InputError, match="End it first"):
+            await room.order("send trips")
+        ada.press("h")
+        await ada.sees("a test has no hints")
+        ada.press("cPlayground\r")
+        await ada.sees(r"(?s)What is the slope.*This is a test")
+        ada.press("-3\r")
+        await ada.sees("-3 is not right. 1 try left")
+        ada.press(f"A{slopes[0]}\r")
+        await ada.sees("is right")
+        ada.press("\r1")
+        await ada.sees("No try is left")
+        ada.press("2A2\r\rdx = x\r\r")
+        await ada.sees("not right. 1 try left")
+        ada.press("\r\x15dx = 2*x - 6\r\r")
+        await ada.sees("That is right")
+        ada.press("\r:lr 0.5\rs")
+        await ada.sees("✓ Done")
+        ada.press("\r=1+1\r")
+        await ada.sees("You: =1")
+
+        # Neither coming back nor a second seat gives a third try.
+        bob.press("1\r")
+        await bob.sees("1 try left")
+        await room.leave(bob, "bobby")
+        await room.order("rename bobby bob")
+        bob = await room.join("bob")
+        await bob.sees("1 is not right. 1 try left")
+        assert await slope_of(bob) == slopes[1]
+        bob.press("2\r")
+        await bob.sees("No try is left")
+        twin.press(f"{slopes[2]}\r")
+        await twin.sees("is right")
+        twin.press("\r2")
+        await twin.sees("That is right")
+        await room.order("merge bob2 bob")
+        await twin.is_told("merged your seats. Join as bob")
+        bob = await room.join("bob")
+        bob.press("\r1")
+        await bob.sees("this question is closed")
+
+        await room.order("end test")
+        await bob.sees("Monday's quiz is over")
+        await close(bob, "is over")
+        await room.order("send trips")
+        await ada.sees("Which way is downhill")
+        ada.press("2")
+        await until(lambda: len(room.room.learner("ada").responses) == 6)
+        assert b"SECRET" not in ada.raw + bob.raw + twin.raw
+
+        columns = ("name", "Student ID", "quiz (of 7)", "trips (of 2)", "total", "out_of")
+        book = await room.table("gradebook.csv")
+        assert [[row[c] for c in (*columns, "not_answered")] for row in book] == [
+            ["ada", "007", "6", "1", "7", "9", "2"],
+            ["bob", "008", "1", "0", "1", "9", "6"],
+            ["cy", "009", "0", "0", "0", "9", "8"],
+        ]
+        assert book[1]["Name (class list)"] == "'=Bob"
+        assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", book[0]["last_answer_at"])
+        results = room.room.state.results.read_text("utf-8")
+        assert '"quiz","A slope",-3,False,' in results
+        assert '"quiz","A reason","\'=1+1",' in results
+
+
+async def test_stored_rooms_open_to_their_codes_with_their_work(tmp_path):
+    write_course(tmp_path / "course")
+    shutil.copytree(RELEASED / "workshop-2", tmp_path / "state")
+    async with hosted(tmp_path) as room:
+        assert [row["code"] for row in await room.table("codes.csv")] == ["zmcrsr", "gxv2uv"]
+        ada, ram = await room.join_all("ada", "राम")
+        await ada.sees(r"(?s)Lecturer: Back at ten.*Say it.*You: -3")
+        await ram.sees(r"step 20 +loss 0.5736")
+        assert [row["total"] for row in await room.table("gradebook.csv")] == ["1", "0"]
