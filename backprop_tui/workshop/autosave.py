@@ -20,7 +20,7 @@ from backprop_tui.tui.editor import Editor
 from backprop_tui.tui.host import Host
 from backprop_tui.workshop.saved_work import FORMAT, Page, Place, Work, WorkFolder, look_as, work_of
 
-ASIDE_KEY = "Z"
+ASIDE_KEY, ASIDE_ABOUT = "Z", "Return to work that was set aside"
 _SAVE_SECONDS, _SAVE_SECONDS_IN_PLAY = 2.0, 5.0
 _SETTLED_SECONDS = 10.0
 
@@ -168,7 +168,7 @@ class AutosavingApp(PlaygroundApp):
         if page.title not in titles:
             raise InputError(f"the lesson no longer has the page {page.title}.")
         study.open(lesson, titles.index(page.title))
-        if not (tutor := study.tutor) or tutor.predictor:
+        if not (tutor := study.tutor) or tutor.predictor or tutor.reviewing or tutor.page.engine:
             return
         other_numbers = tutor.page.draw and page.take != self._take(tutor)
         if other_numbers or (lesson.test and not tutor.page.goal):
@@ -200,8 +200,9 @@ class AutosavingApp(PlaygroundApp):
             self.aside = [work, *others]
 
     def actions(self) -> list[Action]:
-        about = "Return to work that was set aside"
-        back = Action(ASIDE_KEY, "Experiments", about, lambda app: self._offer_aside(), "my work")
+        back = Action(
+            ASIDE_KEY, "Experiments", ASIDE_ABOUT, lambda app: self._offer_aside(), "my work"
+        )
         actions = super().actions()
         if self.aside:
             place = next((k for k, action in enumerate(actions) if action.keys == "s"), 0)

@@ -39,7 +39,7 @@ async def everything_seen(app, index):
 
     await app.do_now(lambda: app.study.open(lesson, index))
     for action in app.actions():
-        if action.keys[:1] not in ("q", "N", *"0123456789") and "backspace" not in action.keys:
+        if action.about != "Quit" and not action.about.startswith("Pick option"):
             picks = await do(lambda action=action: app.do(action))
             for choice in picks if action.keys != ": / ctrl+p" and not index else ():
                 await do(choice.pick)

@@ -12,10 +12,12 @@ from textual import events
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.tui.action import UNLISTED, Action
+from backprop_tui.tui.actions import available
+from backprop_tui.tui.course import EVERYWHERE
 from backprop_tui.tui.dialogs import Dialog, Prompt
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.screen import Trim
-from backprop_tui.workshop.autosave import ASIDE_KEY
+from backprop_tui.workshop.autosave import ASIDE_ABOUT
 from backprop_tui.workshop.messages import (
     Answer,
     ChallengeCard,
@@ -43,7 +45,6 @@ from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course
 _CODE = "Your seat code is "
 _ROOM = "The workshop"
 _WATCH_SECONDS = 0.1
-_NOT_IN_A_TEST = ("m", "x", "G", ASIDE_KEY)
 _KEPT_KEYS = ("q", "t", "ctrl+l")
 """The playground's own that work while the room is paused or following."""
 
@@ -62,7 +63,7 @@ class GuestApp(GuardedApp):
         self._page_since = 0.0
         self._done: tuple[object, tuple[str, ...]] = None, ()
         """The lessons that are done, and the record of progress that said so."""
-        self._hinted: set[object] = set()
+        self._hinted: dict[tuple[str, str], set[int]] = {}
         self._picture_is_due = False
         self._take_up_course()
 
@@ -175,22 +176,19 @@ class GuestApp(GuardedApp):
     # What the lecturer sees.
 
     def _pass_on(self, tutor: Tutor, answer: str, right: bool | None) -> None:
-        self.seat.link.send(Answer(tutor.lesson.name, tutor.page.title, answer, right, tutor.ask))
+        self.seat.link.send(Answer(*_question(tutor), answer, right, tutor.ask))
 
     def do(self, action: Action) -> None:
+        """Counts the hints. In predict mode, each edge has one."""
         tutor = self.study.tutor
-        before = (tutor.hints_shown, tutor.predictor and tutor.predictor.reply) if tutor else None
+        shown = tutor.hints_shown if tutor else 0
         super().do(action)
-        if not tutor or before == (tutor.hints_shown, tutor.predictor and tutor.predictor.reply):
-            return
-        page, number = (tutor.lesson.name, tutor.page.title), tutor.hints_shown
-        if (predictor := tutor.predictor) and predictor.reply == predictor.hint:
-            self._hinted.add((page, predictor.edge))
-            number = sum((page, edge) in self._hinted for edge in range(predictor.edges))
-        elif number > len(tutor.hints):
-            return
-        if number:
-            self.seat.link.send(HintTaken(*page, number))
+        if tutor and tutor.predictor and action.keys == "h":
+            edges = self._hinted.setdefault(_question(tutor), set())
+            edges.add(tutor.predictor.edge)
+            self.seat.link.send(HintTaken(*_question(tutor), len(edges)))
+        elif tutor and shown < tutor.hints_shown <= len(tutor.hints):
+            self.seat.link.send(HintTaken(*_question(tutor), tutor.hints_shown))
 
     def _report(self) -> Report:
         study, tutor, playground, room = self.study, self.study.tutor, self.playground, self.room
@@ -295,12 +293,10 @@ class GuestApp(GuardedApp):
         elif room.poll:  # its card lies over the page, whose keys would answer blindly
             usual = [action for action in usual if action.group not in ("Lessons", UNLISTED)]
         if (tutor := self.study.tutor) and tutor.lesson.test:
-            # The editor would judge a backward pass, and show the right one.
-            editor = ("e", "E") if "model" in self.playground.locked else ()
-            barred = (*_NOT_IN_A_TEST, *editor)
-            usual = [a for a in usual if a.keys not in barred or a.group == "Lessons"]
+            barred = self._not_in_a_test()
+            usual = [action for action in usual if action.about not in barred]
         if not self.study.lessons:
-            usual = [action for action in usual if action.keys != "c"]
+            usual = [action for action in usual if action.group != "The course"]
         own = self._room_actions()
         taken = {action.keys for action in own}
         usual = [action for action in usual if action.keys.partition(" ")[0] not in taken]
@@ -309,6 +305,13 @@ class GuestApp(GuardedApp):
         before = "s" if room.hand or (tutor and tutor.wrong) else "l"
         place = next((k for k, action in enumerate(usual) if action.keys == before), 0)
         return [*own, *usual[:place], hand, *usual[place:]]
+
+    def _not_in_a_test(self) -> set[str]:
+        """By their words, since a page that is typed on takes their keys away."""
+        # The editor would judge a backward pass, and show the right one.
+        keys = ("m", "x", *(("e", "E") if "model" in self.playground.locked else ()))
+        own = {action.about for action in available(self, ()) if action.keys in keys}
+        return {*own, *(a.about for a in EVERYWHERE if a.keys not in ("c", "k")), ASIDE_ABOUT}
 
     def _room_actions(self) -> list[Action]:
         """Of two with one key, the first is the one that works."""
@@ -370,6 +373,10 @@ class GuestApp(GuardedApp):
         settings = challenge.entered(card, scenario, playground.run.settings)
         if score := challenge.score(card, scenario, settings, playground):
             self.seat.link.send(score)
+
+
+def _question(tutor: Tutor) -> tuple[str, str]:
+    return tutor.lesson.name, tutor.page.title
 
 
 def _course_of(situation: Situation) -> tuple[int, tuple[str, ...]]:

@@ -83,10 +83,10 @@ def take_up_course(app: GuardedApp, course: Course, edition: int, situation: Sit
         app.announce(f"{old.title} {gone}.")
         return course
     titles = [page.title for page in new.pages]
-    if tutor.page.title not in titles:
+    if (title := old.pages[tutor.index].title) not in titles:
         study.open(new, min(tutor.index, len(titles) - 1))
         app.tell("The lecturer has changed this lesson.")
-    elif _beginning(new, index := titles.index(tutor.page.title)) == _beginning(old, tutor.index):
+    elif _beginning(new, index := titles.index(title)) == _beginning(old, tutor.index):
         app.reopen(work)
     else:
         study.open(new, index)

@@ -36,6 +36,7 @@ def outline_of(lesson: Lesson) -> Outline:
         page.title: Question(page.ask, lesson.points_for(page), lesson.tries_for(page))
         for page in lesson.pages
         if page.task
+        not in (None, "engine", "review")  # no seat runs code, and a review is practice
     }
     return Outline(questions, lesson.test)
 
