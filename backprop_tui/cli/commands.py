@@ -260,6 +260,7 @@ def verify(reveal: bool, as_json: bool, **source: Any) -> None:
         "run rosenbrock --optimizer adam --lr 0.05 --steps 2000",
         "run --loss '(w*miles - km)^2' --data trips.csv",
         "run --data flowers.csv --target species",
+        "run --data houses.csv --target price --set 'model.hidden=[]'  # coefficients",
         "run --text names.txt --save names.toml",
         "run bowl --race 'momentum adam:0.3'",
         "run bowl --rule 'w = w - lr*sign(g)' --lr 0.1 --steps 50",

@@ -10,6 +10,7 @@ from backprop_tui.cli.recorder import recorder, saver
 from backprop_tui.cli.results import notes_json, show_notes, show_values
 from backprop_tui.cli.source import playground_from
 from backprop_tui.data.dataset import Dataset
+from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.settling import (
     arrive,
@@ -188,6 +189,18 @@ def _show_parameters(point: dict[str, Any]) -> None:
         show(f"  and {more:,} more, which --json prints")
 
 
+def _written(playground: Playground) -> list[str]:
+    """A few samples, from a model of text whose program says what it would write."""
+    if not playground.scenario.text or playground.run.failure:
+        return []
+    from backprop_tui.scenario.text.sampling import sample
+
+    try:
+        return sample(trained_by(playground.scenario, playground.run), count=3, length=60)
+    except InputError:
+        return []
+
+
 def _answer_name(dataset: Dataset) -> str:
     if len(dataset.classes) == 2:
         return f"the score of {dataset.classes[1]}"
@@ -203,7 +216,11 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
     status = "stopped" if run.status == "running" else run.status
     show(f"{status} after {_journey(run)}")
     show(f"loss {brief(run.first_loss, 6)} → {brief(run.loss, 12)}")
-    _show_parameters(result["parameters"])
+    if written := _written(playground):
+        show(f"{count(len(run.problem.start), 'parameter')}. It writes:")
+        show("\n".join(f"  {text}".replace("\n", "↵") for text in written))
+    elif "coefficients" not in result:
+        _show_parameters(result["parameters"])
     if run.problem.scaling:
         show("In the original units of the columns:")
         _show_parameters(result["original_parameters"])
@@ -212,6 +229,8 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
         _show_parameters(result["coefficients"])
     if not seeks_minimum(run.problem):  # otherwise its one metric is its loss
         show_values(result["metrics"])
+    if "pairs_test_loss" in result["metrics"]:
+        show("The last is the loss of merely counting pairs of letters.")
     if stable := result["rates"]["stable"]:
         best = f", and the best is {brief(rate, 5)}" if (rate := result["rates"]["best"]) else ""
         show(f"At the start, rates below {brief(stable, 5)} are stable{best}.")

@@ -48,7 +48,7 @@ def show_values(values: Mapping[str, Any], prefix: str = "") -> None:
             text = np.array2string(value, 100, separator=", ", prefix=indent, formatter=style)
         elif np.ndim(value):
             shape = "×".join(map(str, value.shape))
-            text = f"{shape}, of length {brief(float(np.linalg.norm(value)), 6)}"
+            text = f"{shape}, of norm {brief(float(np.linalg.norm(value)), 6)}"
         else:
             text = brief(value, 12)
         show(f"  {prefix}{name:<{width}}  {text}")

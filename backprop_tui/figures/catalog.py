@@ -13,6 +13,10 @@ from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.views.catalog import catalog
 
 MOST_AT_ONCE = 3
+_BOUNDARY = (
+    "A boundary needs classes, and one or two columns of numbers: leave the others out with "
+    "--set data.ignore=NAME,NAME."
+)
 
 
 class Kind(NamedTuple):
@@ -69,6 +73,8 @@ def chosen(playground: Playground, views: Sequence[str]) -> list[str]:
         if name not in has:
             lack = "this model has no" if name in KINDS else "there is no"
             advice = suggest(name, has) if name not in KINDS else f"It has: {', '.join(has)}."
+            if name == "boundary":
+                advice = f"{_BOUNDARY} {advice}"
             raise InputError(f"{lack} figure {name!r:.40}. {advice}")
     if "graph" in names and len(names) > 1:
         raise InputError("the graph needs a figure of its own.")

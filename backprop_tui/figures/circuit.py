@@ -50,7 +50,7 @@ def _layout(graph: Graph, marks: Marks) -> Layout:
 def _sign(glyph: Glyph) -> tuple[str, float]:
     """A gate without the brackets that its outline replaces, and the room that this needs."""
     bracketed = glyph.gate[:1] + glyph.gate[-1:] in ("()", "[]")
-    return (glyph.gate[1:-1], -0.1) if bracketed else (glyph.gate, 0.5)
+    return (glyph.gate[1:-1], -0.1) if bracketed else (glyph.gate, 0.25)
 
 
 class _Painter:
@@ -66,6 +66,12 @@ class _Painter:
         self.axes = self.figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[])
         self.axes.set(xlim=(left, right), ylim=(layout.height + 0.3, top))
         self.axes.text(left + _MARGIN, top + 1, title, size=_SIZE + 0.5, va="center")
+        key = ["◆ trained"] if marks.parameters else []
+        key += ["∂ gradient of the result"] if marks.gradient and marks.sign == "∂" else []
+        key += ["× local derivative"] if layout.density.local else []
+        if title and cell_len(title + "   ".join(key)) < right - left - 2 * _MARGIN:
+            look: dict[str, Any] = {"size": _SIZE - 1.5, "color": self.color(Ink.DIM)}
+            self.axes.text(right - _MARGIN, top + 1, "   ".join(key), look, ha="right", va="center")
 
     def write(self, x: float, y: float, text: str, ink: int, **more: object) -> None:
         """Only its start is placed, as SVG drops the spaces that would have indented it."""
@@ -95,7 +101,8 @@ class _Painter:
             self.axes.plot(*end, head, markersize=4.5, mew=0, **look)
             slope = self.marks.local(node, port) if self.marks.local and wire.local_end else None
             if wire.local_end and self.layout.density.local and slope is not None:
-                text, look = f"×{squeeze(slope, 6)}".replace("-", "−"), {"size": _SIZE - 1.5}
+                text = squeeze(slope, 6).replace("-", "−")
+                text, look = f"×({text})" if slope < 0 else f"×{text}", {"size": _SIZE - 1.5}
                 x, y = wire.local_end
                 if from_side or way < 0:
                     self.write(x - 0.3, y - 0.55 * from_side, text, Ink.DIM, ha="right", **look)

@@ -45,6 +45,8 @@ def _title(playground: Playground) -> str:
 
 def _standing(playground: Playground) -> str:
     run = playground.run
+    if playground.experiment.rivals:  # whose loss would it be?
+        return f"step {run.state.step:,}"
     text = f"step {run.state.step:,}, loss {number(run.loss)}"
     for key, name in (("test_accuracy", "held-out"), ("train_accuracy", "training")):
         if key in run.metrics:

@@ -57,6 +57,7 @@ class Experiment:
         self.scenario = self.original = replace(built.scenario, run=None)
         self.notices = [*notices, *built.notices]
         self.rate_given = scenario.optimizer.lr is not None
+        self.decay_given = scenario.optimizer.weight_decay is not None
         self.start_given = bool(scenario.parameters)
         self.rivals: list[Rival] = []
         for k, racer in enumerate(past.race, 1):

@@ -165,10 +165,14 @@ def arrive(experiment: Experiment, watch: Watcher, each: bool = False) -> Iterat
     """For a loss whose optimizer nobody chose: plain descent, and newton if that falls short."""
     run, problem = experiment.run, experiment.problem
     if is_regression(experiment):
-        run.change(replace(run.settings, name="newton"))
+        # Classes that separate cleanly have no best fit without the decay, but numbers always do.
+        plain_fit = not (experiment.decay_given or (problem.dataset and problem.dataset.classes))
+        decay = 0.0 if plain_fit else run.settings.weight_decay
+        run.change(replace(run.settings, name="newton", weight_decay=decay))
+        rest = " To fit all the rows, set data.held_out=0." if problem.held_out else ""
         experiment.notices.append(
-            "With no hidden layer there is one best fit, so newton takes over, and finds it on "
-            "all the training rows."
+            f"With no hidden layer, newton takes over{', with no weight decay' * plain_fit}, and "
+            f"finds the best fit to the training rows.{rest}"
         )
         yield experiment.notices[-1]
     if not _suits_newton(problem):

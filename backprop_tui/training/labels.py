@@ -37,7 +37,8 @@ def _differences(settings: Settings, field: Sequence[Settings]) -> list[str]:
     """How it differs from others of its optimizer, and in what was set, from the first run."""
     kin = [other for other in field if other.name == settings.name]
     theirs, found = [settings_in_use(other) for other in kin], []
-    if others := [other for other in kin if other.optimizer != settings.optimizer]:
+    others = [other for other in kin if other.optimizer != settings.optimizer]
+    if others or (settings.optimizer.typed and len(kin) < len(field)):
         found.append(_own_statement(settings, others))
     for key, value in settings_in_use(settings).items():
         varies = any(other.get(key, value) != value for other in theirs)

@@ -28,6 +28,8 @@ class Action:
     """What the footer shows as its key, if not the first."""
     leads_to: str = ""
     """The command that its dialog sends, so that the footer leaves it out when that is locked."""
+    also: str = ""
+    """Other words by which the palette finds it."""
 
     @property
     def command(self) -> str:

@@ -160,6 +160,8 @@ class Choice(NamedTuple):
     label: str
     detail: str
     pick: Callable[[], object]
+    also: str = ""
+    """Other words by which a search finds it."""
 
 
 class Rows(OptionList, can_focus=False):
@@ -237,9 +239,8 @@ class Picker(Dialog):
         if (text := self.line.value.strip()) == self.searched:
             return
         self.searched, words = text, text.lower().split()
-        found = [
-            c for c in self.choices if all(w in f"{c.label} {c.detail}".lower() for w in words)
-        ]
+        texts = (f"{c.label} {c.detail} {c.also}".lower() for c in self.choices)
+        found = [c for c, t in zip(self.choices, texts, strict=True) if all(w in t for w in words)]
         found.sort(key=lambda c: (c.label != text, text.lower() not in c.label.lower()))
         if extra := self.typed(text):  # a short name, as in `select x`, is found in any prose
             found.insert(len(found) if min(map(len, words)) > 2 else 0, extra)

@@ -49,7 +49,9 @@ def _show(app: PlaygroundApp, pane: str, name: str) -> None:
 def palette(app: PlaygroundApp) -> None:
     playground = app.playground
     actions = [action for action in app.actions() if action.group != UNLISTED]
-    choices = [Choice(a.about, a.keys.partition(" ")[0], partial(app.do, a)) for a in actions]
+    choices = [
+        Choice(a.about, a.keys.partition(" ")[0], partial(app.do, a), a.also) for a in actions
+    ]
     choices += [
         Choice(f"Show {view.name}", view.about, partial(_show, app, pane, view.name))
         for pane in PANES

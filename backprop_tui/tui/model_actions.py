@@ -90,6 +90,8 @@ def _unless(taken: Callable[[PlaygroundApp], bool]) -> Callable[[PlaygroundApp],
 
 _on_landscape = _unless(lambda app: network.off_landscape(app) or text.off_landscape(app))
 
+_IN_THE_EDITOR = "verify check backward pass homework paste loss code"
+
 ACTIONS = (
     _look(deeper, "} enter", "Open the selected box or array", "open"),
     _look(outward, "{ backspace", "Close the array, or the group around the selection", "close"),
@@ -105,6 +107,7 @@ ACTIONS = (
         "edit",
         _unless(_has_dials),
         leads_to="formula",
+        also=_IN_THE_EDITOR,
     ),
     Action(
         "E",
@@ -114,6 +117,7 @@ ACTIONS = (
         "program",
         _has_dials,
         leads_to="formula",
+        also=_IN_THE_EDITOR,
     ),
     Action(
         "i",

@@ -29,7 +29,7 @@ def test_a_log_has_a_column_for_each_entry():
 
 def test_a_big_model_is_summed_up_briefly():
     done = call("run --loss 'W = param(randn(90, 90)); sum(W^2)' --steps 2 --csv log.csv")
-    assert "W  90×90, of length" in done.stdout
+    assert "W  90×90, of norm" in done.stdout
     assert Path("log.csv").read_text().startswith("step,loss,lr,steepness\n")
 
 

@@ -252,7 +252,6 @@ def test_inputs_that_go_together_get_the_coefficients_of_least_squares(folder, s
     rooms = SIZE / 30 + random.normal(0, 0.2, 120)
     price = 3000 * SIZE - 8000 * rooms + random.normal(0, 15_000, 120)
     options = "--target price --set model.hidden=[] --set data.held_out=0"
-    options += " --set optimizer.weight_decay=0"
     found = saved(folder, options, size=SIZE, rooms=rooms, price=price)["coefficients"]
     expected = np.linalg.lstsq(np.column_stack([np.ones(120), SIZE, rooms]), price)[0]
     assert list(found.values()) == pytest.approx(expected, rel=1e-6)

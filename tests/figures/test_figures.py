@@ -63,7 +63,7 @@ def test_the_boundary_lies_where_the_score_is_zero():
 def test_the_graph_has_values_slopes_and_gradients(tmp_path):
     call(f"plot --loss 'a*b' --at a=2,b=-7 --view graph --out {tmp_path}/g.svg")
     found = texts((tmp_path / "g.svg").read_bytes())
-    assert {"◆a", "◆b", "−14.0", "×−7.00", "×2.00"} <= set(found)
+    assert {"◆a", "◆b", "−14.0", "×(−7.00)", "×2.00"} <= set(found)
     assert found.count("−7.00") == 2  # b, and the gradient of a
 
 
