@@ -1,7 +1,7 @@
 """Drop the work that cannot change a result, before a graph is turned into code.
 
-Every rewrite gives the same float64, also for inf and nan. That rules out 0 × x = 0. Only a sum or
-a mean may differ, in its last digit.
+Unless done `loosely`, every rewrite gives the same float64, also for inf and nan. That rules out
+0 × x = 0. Only a sum or a mean may differ, in its last digit.
 """
 
 import math
@@ -93,14 +93,58 @@ class _Simplifier:
         return None
 
 
+class _LooseSimplifier(_Simplifier):
+    """It also gathers single numbers, so that they cost no pass over an array. That rounds anew."""
+
+    def add(self, node: Node) -> int:
+        operands = node.operands
+        if node.op == "divide" and node.shape and not self.nodes[operands[1]].shape:
+            one = self.add(Node("constant", setting=1.0))
+            return self.times(operands[0], self.add(Node("divide", (one, operands[1]))))
+        if node.op == "multiply" and (outer := self.scaled(node)):
+            if inner := self.scaled(self.nodes[outer[0]]):
+                return self.times(inner[0], self.times(inner[1], outer[1]))
+        elif node.op == "sum" and not node.shape:
+            terms, scale = self.factored(operands[0], depth=4)
+            if scale is not None:
+                return self.times(self.add(node._replace(operands=(terms,))), scale)
+        return super().add(node)
+
+    def times(self, a: int, b: int) -> int:
+        shape = joint_shape([self.nodes[a].shape, self.nodes[b].shape])
+        return self.add(Node("multiply", (a, b), shape))
+
+    def scaled(self, node: Node) -> tuple[int, int] | None:
+        """The array and the single number that `node` is the product of."""
+        if node.op != "multiply" or not node.shape:
+            return None
+        a, b = sorted(node.operands, key=lambda i: not self.nodes[i].shape)
+        plain = not (self.nodes[b].shape or is_truth(self.nodes[a]) or is_truth(self.nodes[b]))
+        return (a, b) if plain else None
+
+    def factored(self, i: int, depth: int) -> tuple[int, int | None]:
+        """A product of arrays without the single numbers among its factors, and their product."""
+        node = self.nodes[i]
+        if node.op != "multiply" or not node.shape or not depth:
+            return i, None
+        if pair := self.scaled(node):
+            terms, scale = self.factored(pair[0], depth - 1)
+            return terms, pair[1] if scale is None else self.times(scale, pair[1])
+        (a, one), (b, other) = (self.factored(j, depth - 1) for j in node.operands)
+        if one is None or other is None:
+            scale = other if one is None else one
+            return (i, None) if scale is None else (self.times(a, b), scale)
+        return self.times(a, b), self.times(one, other)
+
+
 def simplify(
-    graph: Graph, results: Iterable[int], untouched: int = 0
+    graph: Graph, results: Iterable[int], untouched: int = 0, loosely: bool = False
 ) -> tuple[Graph, dict[int, int]]:
     """A graph with the same inputs and `results`, and the new number of each node that it kept.
 
     The first `untouched` nodes stay as they are.
     """
-    simplifier = _Simplifier()
+    simplifier = _LooseSimplifier() if loosely else _Simplifier()
     simplifier.nodes += graph.nodes[:untouched]
     moved = {i: i for i in range(untouched)}
     with np.errstate(all="ignore"):

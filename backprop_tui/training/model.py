@@ -16,7 +16,6 @@ from backprop_tui.autodiff.graph import Builder, Graph, Node, Shape, Term, Value
 from backprop_tui.autodiff.operations import OPERATIONS, where
 from backprop_tui.autodiff.sweeps import forward, reverse
 from backprop_tui.compile import Function, Precision, array_function, float_function
-from backprop_tui.compile.half_angles import by_half_angles
 from backprop_tui.errors import InputError
 from backprop_tui.language.parse import FormulaError, read
 from backprop_tui.language.program import Program
@@ -51,6 +50,7 @@ class Model:
         self._sizes = {name: float(x) for name, x in fixed.items() if not np.ndim(x)}
         self.program = lru_cache(maxsize=16)(self._program)
         self.function = lru_cache(maxsize=16)(self._function)
+        self.stepping = lru_cache(maxsize=4)(self._stepping)
         self.inference = lru_cache(maxsize=16)(self._inference)
         self.answering = lru_cache(maxsize=32)(self._answering)
         self._row = self._for_one_row()
@@ -210,25 +210,38 @@ class Model:
                 leaves[name] = builder.constant(self.fixed[name])
         return builder, builder.include(graph, leaves)
 
-    def _function(
-        self, result: Result, rows: int, dropping: bool = False, precision: Precision = "float64"
-    ) -> Function:
+    def _loss(self, graph: Graph, rows: int) -> tuple[Graph, list[int]]:
+        """A graph that ends in one number, and its parameters."""
+        builder, terms = self.rebuilt(graph, rows)
+        loss = terms[graph.output]
+        graph = builder.graph(loss.mean() if loss.shape else loss)
+        return graph, [graph.inputs[name] for name in self.packing.names]
+
+    def _stepping(self, rows: int, precision: Precision) -> Function:
+        """From (weights, *columns, *masks) to the loss and its gradient, by a quick sweep."""
+        from backprop_tui.compile.layers import quick_slopes
+        from backprop_tui.compile.planned import planned_function
+
+        program = self.program(rows, self.dropping)
+        graph, slopes = quick_slopes(*self._loss(program.rolled, rows), precision == "float64")
+        weights = [graph.inputs[name] for name in self.packing.names]
+        others = [graph.inputs[k] for k in (*self.columns, *(mask.name for mask in program.masks))]
+        return planned_function(graph, [weights, *others], [graph.output, slopes], precision)
+
+    def _function(self, result: Result, rows: int, dropping: bool = False) -> Function:
         """From (parameters, others) to the result: `others` are columns, then masks or a direction.
 
         A gradient is (loss, slopes). With floats alone, `others` is ignored unless it is needed.
         """
         program = self.program(0 if self.scalar else rows, dropping)
         graph = program.rolled if result in ("loss", "quick gradient") else program.graph
-        builder, terms = self.rebuilt(graph, rows)
-        loss = terms[graph.output]
-        graph = builder.graph(loss.mean() if loss.shape else loss)
-        parameters = [graph.inputs[name] for name in self.packing.names]
+        graph, parameters = self._loss(graph, rows)
         others = [*self.columns, *(mask.name for mask in program.masks)]
         graph, directions, results = _DERIVED[result](graph, parameters)
         parameters = [graph.inputs[name] for name in self.packing.names]
         leaves: list[int] | int = [graph.inputs[name] for name in (*others, *directions)]
         if self.columns or not self.scalar:
-            return array_function(graph, [parameters, leaves], results, precision)
+            return array_function(graph, [parameters, leaves], results)
         if not leaves:  # so that a run can call it with its step, and no wrapper around it
             builder = Builder(graph)
             leaves = builder.input(" step").index
@@ -250,12 +263,22 @@ class Model:
         return cut if program.statistics else program
 
     def _answering(
-        self, graph: Graph, nodes: tuple[int, ...], precision: Precision = "float64"
+        self, graph: Graph, nodes: tuple[int, ...], planned: Precision | None = None
     ) -> Callable[[Mapping[str, Value]], Sequence[Value]]:
-        """The function from inputs by name to `nodes`. It reads only those that it needs."""
+        """The function from inputs by name to `nodes`. It reads only those that it needs.
+
+        One that is `planned` in a precision takes longer to make, and less long to run.
+        """
         needed = graph.sources(nodes)
         names = [name for name, i in graph.inputs.items() if i in needed]
-        function = array_function(graph, [[graph.inputs[name] for name in names]], nodes, precision)
+        if planned and not self.scalar:
+            from backprop_tui.compile.layers import quick_values
+            from backprop_tui.compile.planned import planned_function
+
+            quick, ends = quick_values(graph, nodes)
+            plan = planned_function(quick, [quick.inputs[name] for name in names], ends, planned)
+            return lambda inputs: plan(*[inputs[name] for name in names])
+        function = array_function(graph, [[graph.inputs[name] for name in names]], nodes)
         return lambda inputs: function([inputs[name] for name in names])
 
 
@@ -270,8 +293,7 @@ def _gradient(graph: Graph, parameters: list[int]) -> _Derived:
 
 def _quick_gradient(graph: Graph, parameters: list[int]) -> _Derived:
     sweep = reverse(graph, parameters, careful=False)
-    quick, moved = by_half_angles(sweep.graph, len(graph.nodes))
-    return quick, [], [quick.output, [moved[sweep.derivatives[i]] for i in parameters]]
+    return sweep.graph, [], [graph.output, [sweep.derivatives[i] for i in parameters]]
 
 
 def _exact_gradient(graph: Graph, parameters: list[int]) -> _Derived:

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Builder, Term
-from backprop_tui.compile import Function, Precision, array_function, float_function
+from backprop_tui.compile import Function, Precision, float_function
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.language.parse import FormulaError
 from backprop_tui.text import brief
@@ -293,5 +293,16 @@ def _compile(
     arguments = [*layout(before, "w", "g"), layout(before, *memory)]
     arguments += [scalar.index for scalar in scalars.values()]
     results = [*layout(after, "w"), layout(after, *memory)]
-    write = float_function if floats else partial(array_function, precision=precision)
-    return write(builder.graph(scalars["lr"]), arguments, results)
+    graph = builder.graph(scalars["lr"])
+    if floats:
+        return float_function(graph, arguments, results)
+    from backprop_tui.compile.planned import planned_function
+
+    given = [*layout(before, "w", "g", *memory), *arguments[3:]]
+    plan = planned_function(graph, given, layout(after, "w", *memory), precision)
+
+    def update(w: Vector, g: Vector, memory: tuple[Vector, ...], *rest: float) -> Any:
+        new, *kept = plan(w, g, *memory, *rest)
+        return new, tuple(kept)
+
+    return update

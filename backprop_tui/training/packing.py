@@ -30,11 +30,11 @@ class Packing:
             return np.array([values[name] for name in self.names], float)
         return np.concatenate([*(values[name] for name in self.names), ()], axis=None)
 
-    def split(self, vector: Any, precision: str = "float64") -> Sequence[Value]:
-        """Each parameter in turn: a float, or a view of `vector` if that has the `precision`."""
+    def split(self, vector: Any) -> Sequence[Value]:
+        """Each parameter in turn: a float, or a view of `vector` in float64."""
         if self.scalars:
             return vector if type(vector) is tuple else np.asarray(vector, float).tolist()
-        flat = np.asarray(vector, precision)
+        flat = np.asarray(vector, float)
         return [
             flat[span].reshape(shape) if shape else flat[span.start] for span, shape in self._places
         ]

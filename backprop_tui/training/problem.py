@@ -208,39 +208,35 @@ class Problem(Measured):
                 return loss, np.array(slopes)
 
             return on_floats if isinstance(self.start, tuple) else on_an_array
-        model, split, floats = self.model, self.packing.split, isinstance(self.start, tuple)
-        columns, batches, dropping = list(self.columns.values()), self.batches, model.dropping
-        # An array's careful sweep costs far more, so it waits until the quick one gives nan.
-        kind: Result = "gradient" if self.scalar else "quick gradient"
-        doubtful = not self.scalar and model.branching
-        precision = self.precision
-        chunked = self.scalar and self.batch > MOST_ROWS_AT_ONCE
-        function = None if chunked else model.function(kind, self.batch, dropping, precision)
+        model, split, batches = self.model, self.packing.split, self.batches
+        columns, chunked = (
+            list(self.columns.values()),
+            self.scalar and self.batch > MOST_ROWS_AT_ONCE,
+        )
+        quick = None if self.scalar else model.stepping(self.batch, self.precision)
+        doubtful = model.branching
 
         def gradient(weights: Vector, step: int | None) -> tuple[float, Vector]:
-            if step is None or function is None:
+            if step is None or chunked:
                 rows = batches.at(step) if batches and step is not None else slice(self.judged)
-                found = self._mean(
-                    "quick gradient" if self.model.looping else "gradient",
-                    weights,
-                    taken(self.columns, rows),
-                )
+                kind: Result = "quick gradient" if model.looping else "gradient"
+                found = self._mean(kind, weights, taken(self.columns, rows))
                 return float(found[0]), self.vector(found[1:])
             others = columns
             if batches:
                 rows = batches.at(step)
                 others = [column.take(rows, 0) for column in columns]
-            if dropping:
+            if model.dropping:
                 others = [*others, *self.masks_at(step)]
-            loss, slopes = function(split(weights, precision), others)
-            if floats:
+            if quick:  # a careful sweep of arrays costs far more, so it waits for a nan
+                loss, flat = quick(weights, *others)
+                if not doubtful or math.isfinite(np.vdot(flat, flat)) or not math.isfinite(loss):
+                    return float(loss), flat
+            careful = model.function("gradient", self.batch, model.dropping)
+            loss, slopes = careful(split(weights), others)
+            if isinstance(self.start, tuple):
                 return float(loss), tuple(map(float, slopes))
-            flat = np.concatenate(slopes or [()], axis=None, dtype=precision)
-            if doubtful and not math.isfinite(np.vdot(flat, flat)) and math.isfinite(loss):
-                careful = model.function("gradient", self.batch, dropping)
-                flat = np.concatenate(careful(split(weights), others)[1], axis=None)
-                flat = flat.astype(precision, copy=False)
-            return float(loss), flat
+            return float(loss), self.rounded(np.concatenate(slopes or [()], axis=None))
 
         return gradient
 

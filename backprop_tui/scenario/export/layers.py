@@ -1,14 +1,21 @@
 """The library's layers, found in a graph by their nodes, whatever they were called."""
 
-import ast
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
 from typing import NamedTuple, TypeAlias
 
 from backprop_tui.autodiff.graph import Graph, Node
 from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.compile.patterns import (
+    LOG_SOFTMAX,
+    NORMALIZED,
+    SOFTMAX,
+    convolutions,
+    is_convolution,
+    kept_axis,
+    match,
+)
 
 Parts: TypeAlias = Mapping[str, Node]
 
@@ -20,22 +27,16 @@ class Layer(NamedTuple):
     members: frozenset[int]
 
 
-def _axis(*reductions: Node) -> int | None:
-    """The one axis along which all of them work, and which they keep."""
-    (axes, keep), *others = {node.setting for node in reductions}
-    return int(axes[0]) if keep and len(axes) == 1 and not others else None
-
-
 def _softmax(name: str) -> Callable[[Parts], str | None]:
     def call(parts: Parts) -> str | None:
-        axis = _axis(parts["top"], parts["total"])
+        axis = kept_axis(parts["top"], parts["total"])
         return None if axis is None else f"torch.{name}({{}}, dim={axis})"
 
     return call
 
 
 def _norm(parts: Parts) -> str | None:
-    axis, shape = _axis(parts["middle"], parts["variance"]), parts["x"].shape
+    axis, shape = kept_axis(parts["middle"], parts["variance"]), parts["x"].shape
     affine = [parts[name].shape for name in ("gain", "shift") if name in parts]
     if axis is None or parts["square"].setting != 2 or not 0 < parts["eps"].setting < math.inf:
         return None
@@ -45,15 +46,9 @@ def _norm(parts: Parts) -> str | None:
 
 
 def _convolution(parts: Parts) -> str | None:
-    x, weight, (size, stride) = parts["x"].shape, parts["weight"].shape, parts["seen"].setting
-    if len(x) != 4 or weight != (weight[0], x[1], *size):
+    if not is_convolution(parts):
         return None
-    turns = [parts[name].setting for name in ("first", "second", "third", "fourth", "rows")]
-    rows = (weight[0], math.prod(weight[1:]))
-    if turns != [(0, 2, 1, 3, 4, 5), (0, 1, 3, 2, 4, 5), (0, 1, 3, 2), (0, 2, 1, 3), rows]:
-        return None
-    if parts["patches"].shape[:-1] != parts["second"].shape[:3]:
-        return None
+    x, stride = parts["x"].shape, parts["seen"].setting[1]
     margins = (0, 0)
     if "padded" in parts:
         height, width = (
@@ -67,58 +62,23 @@ def _convolution(parts: Parts) -> str | None:
             0,
         ):
             return None
-    if "bias" in parts and parts["bias"].shape != weight[:1]:
-        return None
     return f"F.conv2d({{}}, {{}}{', {}' * ('bias' in parts)}, stride={stride}, padding={margins})"
 
 
-_SHIFTED = "subtract(x, stop_gradient(top := largest(x)))"
-_NORMALIZED = (
-    "divide(centered := subtract(x, middle := mean(x)),"
-    " sqrt(add(variance := mean(square := power(centered)), eps := constant())))"
-)
-_MAPS = (
-    "matmul(patches := reshape(second := transpose(first := transpose(seen := windows({})))),"
-    " transpose(rows := reshape(weight)))"
-)
 _PADDED = "padded := assign(broadcast(zero := constant()), x)"
 _PATTERNS = (
-    (f"divide(powers := exp({_SHIFTED}), total := sum(powers))", _softmax("softmax")),
-    (f"subtract(low := {_SHIFTED}, log(total := sum(exp(low))))", _softmax("log_softmax")),
-    (f"add(multiply({_NORMALIZED}, gain), shift)", _norm),
-    (f"multiply({_NORMALIZED}, gain)", _norm),
-    (_NORMALIZED, _norm),
+    (SOFTMAX, _softmax("softmax")),
+    (LOG_SOFTMAX, _softmax("log_softmax")),
+    (f"add(multiply({NORMALIZED}, gain), shift)", _norm),
+    (f"multiply({NORMALIZED}, gain)", _norm),
+    (NORMALIZED, _norm),
     *(
-        (f"fourth := transpose(third := transpose({maps.format(x)}))", _convolution)
-        for maps in (f"add({_MAPS}, bias)", _MAPS)
-        for x in (_PADDED, "x")
+        (each, _convolution)
+        for both in zip(*map(convolutions, (_PADDED, "x")), strict=True)
+        for each in both
     ),
 )
-"""Operations as calls, and any other name for an operand. Pooling is not here, as PyTorch's gives
-a tie's whole gradient to one entry."""
-
-
-@cache
-def _parsed(pattern: str) -> ast.expr:
-    return ast.parse(f"({pattern})", mode="eval").body
-
-
-def _matches(
-    nodes: Sequence[Node], i: int, pattern: ast.expr, found: dict[str, int], members: set[int]
-) -> bool:
-    match pattern:
-        case ast.Name(name):
-            return found.setdefault(name, i) == i
-        case ast.NamedExpr(ast.Name(name), inner):
-            found[name] = i
-            return _matches(nodes, i, inner, found, members)
-        case ast.Call(ast.Name(op), parts) if op == nodes[i].op:
-            members.add(i)
-            return len(parts) == len(nodes[i].operands) and all(
-                _matches(nodes, j, part, found, members)
-                for j, part in zip(nodes[i].operands, parts, strict=True)
-            )
-    return False
+"""Pooling is not here, as PyTorch's gives a tie's whole gradient to one entry."""
 
 
 def find_layers(nodes: Sequence[Node], shown: Collection[int] = ()) -> dict[int, Layer]:
@@ -127,9 +87,9 @@ def find_layers(nodes: Sequence[Node], shown: Collection[int] = ()) -> dict[int,
     layers, covered = dict[int, Layer](), set[int]()
     for i in reversed(range(len(nodes))):
         for pattern, spell in _PATTERNS if nodes[i].group and i not in covered else ():
-            found, members = dict[str, int](), set[int]()
-            if not _matches(nodes, i, _parsed(pattern), found, members):
+            if not (matched := match(nodes, i, pattern)):
                 continue
+            found, members = matched
             inside = Counter(j for k in members for j in nodes[k].operands)
             closed = all(uses[k] == inside[k] for k in members - {i} if nodes[k].operands)
             if closed and (call := spell({k: nodes[j] for k, j in found.items()})) is not None:
