@@ -12,7 +12,6 @@ from backprop_tui.explain.layers.survey import Survey
 from backprop_tui.scenario.build import build
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.networks.spec import Model, Pretraining
-from backprop_tui.training import problem as problems
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.projection import main_directions, path_of, plane_through
 from backprop_tui.training.run import Run
@@ -61,7 +60,7 @@ def test_metrics_are_those_of_a_network_written_by_hand():
 
 def test_the_whole_gradient_is_the_same_in_parts(monkeypatch):
     whole = run_of(data={"batch": 0}, l1=0.01).state
-    monkeypatch.setattr(problems, "_MOST_NUMBERS_AT_ONCE", 900)
+    monkeypatch.setattr("backprop_tui.training.rows._MOST_NUMBERS_AT_ONCE", 900)
     loss, gradient = run_of(l1=0.01).problem.gradient(whole.weights, None)
     assert loss == pytest.approx(whole.loss)
     np.testing.assert_allclose(gradient, whole.gradient, atol=1e-14)
