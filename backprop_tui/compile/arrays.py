@@ -18,14 +18,18 @@ _SIGNS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "pow": "*
 
 
 def array_function(
-    graph: Graph, arguments: Sequence[Layout], results: Layout, precision: Precision = "float64"
+    graph: Graph,
+    arguments: Sequence[Layout],
+    results: Layout,
+    precision: Precision = "float64",
+    loosely: bool = False,
 ) -> Function:
     """A function from the inputs `arguments` to the nodes `results`, computed with NumPy.
 
     A scalar node may be given an array: the function then works element by element.
     `precision` is that of the nodes with a shape. Single numbers may keep more digits.
     """
-    writer = _ArrayWriter(graph, arguments, results, precision)
+    writer = _ArrayWriter(graph, arguments, results, precision, loosely)
     writer.write()
     return np.errstate(all="ignore")(writer.define())
 
@@ -65,10 +69,16 @@ class _ArrayWriter(Writer):
     """A variable is used again as soon as its value is no longer needed, which frees that."""
 
     def __init__(
-        self, graph: Graph, arguments: Sequence[Layout], results: Layout, precision: Precision
+        self,
+        graph: Graph,
+        arguments: Sequence[Layout],
+        results: Layout,
+        precision: Precision,
+        loosely: bool = False,
     ) -> None:
-        super().__init__(graph, arguments, results)
+        super().__init__(graph, arguments, results, loosely)
         self.precision, self.narrow = precision, precision != "float64"
+        self.loosely = loosely
         self.spare: list[str] = []
         self.known: dict[int, Array] = {}
 
@@ -141,6 +151,12 @@ class _ArrayWriter(Writer):
     def expression(self, node: Node, operands: list[str], donor: str) -> str:
         if quick := shortcut(self, node, operands, donor):
             return quick
+        if self.loosely and not node.shape and self.is_arithmetic(node):
+            a, b = (
+                self.bind(np.float64(self.known[j])) if j in self.known else self.code[j]
+                for j in node.operands
+            )
+            return f"{a} {_SIGNS[node.op]} {b}"
         if not node.shape and node.op in _SIGNS and node.operands[0] in self.known:
             number = np.float64(self.known[node.operands[0]])  # its operators never raise
             return f"{self.bind(number)} {_SIGNS[node.op]} {operands[1]}"
@@ -150,6 +166,11 @@ class _ArrayWriter(Writer):
             operands = [*operands, donor]
         self.names[f"np_{node.op}"] = OPERATIONS[node.op].array
         return f"np_{node.op}({', '.join(operands)})"
+
+    def is_arithmetic(self, node: Node) -> bool:
+        """Whether Python's own operator does it, and never raises. That is ten times as quick."""
+        amounts = all(_is_amount(self.nodes[j]) for j in node.operands)
+        return amounts and node.op in ("add", "subtract", "multiply")
 
     def write_loop(self, loop: int, operands: list[str]) -> None:
         read = [i for i in self.order if self.nodes[i].operands == (loop,)]

@@ -9,6 +9,8 @@ from backprop_tui.compile.simplify import simplify
 
 Layout: TypeAlias = "int | Sequence[Layout]"
 """A node's number, or a sequence of layouts, which is passed or returned as a tuple."""
+Packed: TypeAlias = int | Sequence[int]
+"""A node; or several, whose entries follow one another in one flat vector."""
 Function: TypeAlias = Callable[..., Any]
 Precision: TypeAlias = Literal["float32", "float64"]
 
@@ -26,8 +28,10 @@ class Writer:
 
     precision: Precision = "float64"
 
-    def __init__(self, graph: Graph, arguments: Sequence[Layout], results: Layout) -> None:
-        graph, self._moved = simplify(graph, _flatten(results))
+    def __init__(
+        self, graph: Graph, arguments: Sequence[Layout], results: Layout, loosely: bool = False
+    ) -> None:
+        graph, self._moved = simplify(graph, _flatten(results), loosely=loosely)
         self.nodes, self._results = graph.nodes, results
         ends = [self._moved[i] for i in _flatten(results)]
         self.order = sorted(graph.sources(ends))

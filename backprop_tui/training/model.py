@@ -16,6 +16,7 @@ from backprop_tui.autodiff.graph import Builder, Graph, Node, Shape, Term, Value
 from backprop_tui.autodiff.operations import OPERATIONS, where
 from backprop_tui.autodiff.sweeps import forward, reverse
 from backprop_tui.compile import Function, Precision, array_function, float_function
+from backprop_tui.compile.planned import step_function
 from backprop_tui.errors import InputError
 from backprop_tui.language.parse import FormulaError, read
 from backprop_tui.language.program import Program
@@ -220,13 +221,12 @@ class Model:
     def _stepping(self, rows: int, precision: Precision) -> Function:
         """From (weights, *columns, *masks) to the loss and its gradient, by a quick sweep."""
         from backprop_tui.compile.layers import quick_slopes
-        from backprop_tui.compile.planned import planned_function
 
         program = self.program(rows, self.dropping)
         graph, slopes = quick_slopes(*self._loss(program.rolled, rows), precision == "float64")
         weights = [graph.inputs[name] for name in self.packing.names]
         others = [graph.inputs[k] for k in (*self.columns, *(mask.name for mask in program.masks))]
-        return planned_function(graph, [weights, *others], [graph.output, slopes], precision)
+        return step_function(graph, [weights, *others], [graph.output, slopes], precision)
 
     def _function(self, result: Result, rows: int, dropping: bool = False) -> Function:
         """From (parameters, others) to the result: `others` are columns, then masks or a direction.
@@ -273,10 +273,9 @@ class Model:
         names = [name for name, i in graph.inputs.items() if i in needed]
         if planned and not self.scalar:
             from backprop_tui.compile.layers import quick_values
-            from backprop_tui.compile.planned import planned_function
 
             quick, ends = quick_values(graph, nodes)
-            plan = planned_function(quick, [quick.inputs[name] for name in names], ends, planned)
+            plan = step_function(quick, [quick.inputs[name] for name in names], ends, planned)
             return lambda inputs: plan(*[inputs[name] for name in names])
         function = array_function(graph, [[graph.inputs[name] for name in names]], nodes)
         return lambda inputs: function([inputs[name] for name in names])

@@ -15,7 +15,8 @@ from msgspec import Meta, Struct
 
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Builder, Term
-from backprop_tui.compile import Function, Precision, float_function
+from backprop_tui.compile import Function, Precision, array_function, float_function
+from backprop_tui.compile.planned import is_worth_planning, step_function
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.language.parse import FormulaError
 from backprop_tui.text import brief
@@ -296,10 +297,10 @@ def _compile(
     graph = builder.graph(scalars["lr"])
     if floats:
         return float_function(graph, arguments, results)
-    from backprop_tui.compile.planned import planned_function
-
+    if not is_worth_planning(graph):
+        return array_function(graph, arguments, results, precision, loosely=True)
     given = [*layout(before, "w", "g", *memory), *arguments[3:]]
-    plan = planned_function(graph, given, layout(after, "w", *memory), precision)
+    plan = step_function(graph, given, layout(after, "w", *memory), precision)
 
     def update(w: Vector, g: Vector, memory: tuple[Vector, ...], *rest: float) -> Any:
         new, *kept = plan(w, g, *memory, *rest)

@@ -9,7 +9,7 @@ import pytest
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.compile.layers import quick_slopes, quick_values
-from backprop_tui.compile.planned import planned_function
+from backprop_tui.compile.planned.plan import Plan
 from backprop_tui.language.parse import read
 from tests.programs import random_program
 from tests.scenario.export.cases import ARRAYS
@@ -28,7 +28,7 @@ def both_ways(text, point, precision):
     quick, found = quick_slopes(graph, [graph.inputs[k] for k in names], precision == "float64")
     others = [name for name in graph.inputs if name not in names]
     arguments = [[quick.inputs[k] for k in names], *(quick.inputs[k] for k in others)]
-    plan = planned_function(quick, arguments, [quick.output, found], precision)
+    plan = Plan(quick, arguments, [quick.output, found], precision)
     given = [np.concatenate([point[k] for k in names], None), *(point[k] for k in others)]
     before = [x.copy() for x in given]
     first, again = plan(*given), plan(*given)
@@ -36,7 +36,7 @@ def both_ways(text, point, precision):
     assert not np.shares_memory(first[1], again[1])
     assert all(map(np.array_equal, before, given))
     forward, ends = quick_values(graph, [graph.output])
-    answer = planned_function(forward, list(forward.inputs.values()), ends, precision)
+    answer = Plan(forward, list(forward.inputs.values()), ends, precision)
     assert answer(*(point[k] for k in forward.inputs))[0] == pytest.approx(first[0], 1e-3, 1e-3)
     return (values[graph.output], np.concatenate(slopes, None)), first
 
@@ -127,7 +127,7 @@ def test_arrays_that_are_large_enough_for_every_trick(name):
 
 def test_threads_do_not_share_memory():
     graph = read("sum(tanh(x)*x)", ["x"], shapes={"x": (30_000,)}).graph
-    plan = planned_function(graph, [graph.inputs["x"]], [graph.output], "float64")
+    plan = Plan(graph, [graph.inputs["x"]], [graph.output], "float64")
     points = [np.full(30_000, k / 7) for k in range(200)]
     with ThreadPoolExecutor(4) as pool:
         found = [float(loss) for (loss,) in pool.map(plan, points)]

@@ -82,12 +82,10 @@ class Calls:
         count = math.prod(x.shape[k] for k in along)
         table = x.transpose([*kept, *along]).reshape((out.size, count))
         result = out.transpose([*kept, *along]).reshape((out.size, 1))
-        if table and result and _suits_blas(table) and count <= _MOST_ONES:
+        if table and result and _suits_blas(table) and (count <= _MOST_ONES or out.size == 1):
             self.product(table, self.filled(scale, count, 1), result)
             return out
         self.reduced(np.add, x, axes, out)
-        if table and out.size == 1:
-            self.calls[-1] = self.calls[-1]._replace(form="total")
         return out if scale == 1 else self.entrywise(np.multiply, [out, self.filled(scale)], out)
 
     def product(self, a: View, b: View, out: View) -> None:
@@ -108,9 +106,9 @@ class Calls:
             vectors = a.part((0,)), b.swapped.part((0,)), out.part((0, 0))
             self.calls.append(Call(np.ndarray.dot, vectors, vectors[-1], "total"))
         elif not self._in_pieces(a, b, out):
-            whole = out.is_packed and all(x.is_packed or x.swapped.is_packed for x in (a, b))
+            packed = out.is_packed and all(x.is_packed or x.swapped.is_packed for x in (a, b))
             # The method is quicker to call, but first fills its result with zeros.
-            quick = whole and (out.size <= _FEW or 1 in (rows, inner, columns))
+            quick = packed and (out.size <= _FEW or 1 in (rows, inner, columns))
             self.call(np.ndarray.dot if quick else np.matmul, a, b, out, out=out)
 
     def _in_pieces(self, a: View, b: View, out: View) -> bool:

@@ -40,7 +40,12 @@ def starts_of(
     """
     last = {view.buffer: k for k, call in enumerate(calls) for view in call.views}
     last |= dict.fromkeys(lasting, len(calls))
-    starts, room, free, end = dict[Buffer, int](), dict[int, int](), defaultdict(list), 0
+    starts, room, free, end = (
+        dict[Buffer, int](),
+        dict[int, int](),
+        defaultdict[int, list[int]](list),
+        0,
+    )
 
     def take(buffer: Buffer) -> None:
         nonlocal end
@@ -82,6 +87,14 @@ def _may_overwrite(call: Call, buffer: Buffer) -> bool:
         and all(view[1:4] == out[1:4] for view in call.views if view.buffer is buffer)
         and (buffer.kind == out.buffer.kind or out.kind is not None)
     )
+
+
+def keep_mapped(size: int) -> None:
+    """Have glibc keep about so many freed bytes, which it would hand back and fault in again.
+
+    Freeing a block that it mapped raises both of its thresholds, up to 32 MB: see mallopt(3).
+    """
+    np.empty(min(size, 30_000_000), np.uint8)
 
 
 class Tape(NamedTuple):

@@ -81,14 +81,18 @@ def _blocked(run: Sequence[Call], own: Collection[Buffer]) -> Iterator[Call]:
     size = _BLOCK // max(view.buffer.kind.itemsize for call in run for view in call.views)
     starts = range(0, length, size)
     totals = {c.out: blank((len(starts),), c.out.buffer.kind) for c in run if c.form == "total"}
+    constants = {
+        view.buffer for call in run for view in call.views if view.buffer.numbers is not None
+    }
+    level = {buffer for buffer in constants if buffer.numbers.min() == buffer.numbers.max()}
     for k, start in enumerate(starts):
         count = min(size, length - start)
         cut: dict[View, View] = {out: parts.part((k,)) for out, parts in totals.items()}
         short = {buffer: blank((count,), buffer.kind) for buffer in own}
         for view in (view for call in run for view in call.views if view.shape):
-            few = short.get(view.buffer)
+            few, first = short.get(view.buffer), 0 if view.buffer in level else start
             cut[view] = (
-                few._replace(kind=view.kind) if few else view.part(((start, start + count),))
+                few._replace(kind=view.kind) if few else view.part(((first, first + count),))
             )
         for call in run:
             arguments = tuple([cut.get(x, x) if type(x) is View else x for x in call.arguments])

@@ -1,0 +1,159 @@
+"""A graph as a fixed list of NumPy's calls on memory that is laid out once.
+
+No array is made but the results, so nothing is allocated, paged in or reshaped on the way.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from backprop_tui.autodiff.graph import Graph, Node, Value
+from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.compile.floats import float_function
+from backprop_tui.compile.planned.calls import copy
+from backprop_tui.compile.planned.lowering import Lowering
+from backprop_tui.compile.planned.memory import (
+    Tape,
+    aligned,
+    keep_mapped,
+    starts_of,
+    tape_on,
+    workspace,
+)
+from backprop_tui.compile.planned.schedule import in_blocks, needed
+from backprop_tui.compile.planned.views import View, blank
+from backprop_tui.compile.simplify import simplify
+from backprop_tui.compile.writer import Function, Packed, Precision
+
+_BYTES_A_VIEW = 16_000
+"""Making a view of a new array takes as long as copying about so many bytes."""
+
+
+class Plan:
+    """A function from the inputs `arguments` to a list of the `results`, as new arrays."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        arguments: Sequence[Packed],
+        results: Sequence[Packed],
+        precision: Precision,
+    ) -> None:
+        graph, moved = simplify(graph, [i for each in results for i in _listed(each)], loosely=True)
+        arguments, results = (
+            [moved[each] if isinstance(each, int) else [moved[i] for i in each] for each in side]
+            for side in (arguments, results)
+        )
+        ends = [i for each in results for i in _listed(each)]
+        order = sorted(graph.sources(ends))
+        lowering = Lowering(graph.nodes, order, precision)
+        self._numbers = [k for k, i in enumerate(arguments) if _is_number(graph.nodes, i)]
+        self._arrays = [k for k in range(len(arguments)) if k not in self._numbers]
+        given = [_laid_out(lowering, arguments[k]) for k in self._arrays]
+        self._prelude, ready = _prelude(graph, order, [arguments[k] for k in self._numbers], ends)
+        given.append(_laid_out(lowering, ready))
+        for _, parts in given:
+            lowering.views |= parts
+        found = [_laid_out(lowering, each) for each in results]
+        with np.errstate(all="ignore"):
+            _lower(lowering, graph, ends, [pair for _, parts in found for pair in parts])
+        self._given, self._found = ([whole for whole, _ in side] for side in (given, found))
+        inputs, outputs = ([x.buffer for x in side] for side in (self._given, self._found))
+        self._calls = in_blocks(needed(lowering.calls, outputs), outputs)
+        views = Counter(view.buffer for view in {x for call in self._calls for x in call.views})
+        outside = {x for x in (*inputs[:-1], *outputs) if x.bytes > _BYTES_A_VIEW * views[x]}
+        self._starts, self._bytes = starts_of(self._calls, inputs, outputs, outside)
+        self._workspace = workspace()
+        keep_mapped(4 * sum(buffer.bytes for buffer in outputs))
+
+    def _tape(self) -> Tape:
+        memory = self._workspace.at_least(self._bytes)
+        tape = tape_on(memory, self._calls, self._starts, [*self._given, *self._found])
+        self._workspace.tapes[self] = tape
+        return tape
+
+    def __call__(self, *arguments: Value) -> list[Value]:
+        tape = self._workspace.tapes.get(self) or self._tape()
+        results: list[Value] = tape.quietly(self._run, tape, arguments)
+        return results
+
+    def _run(self, tape: Tape, arguments: Sequence[Value]) -> list[Value]:
+        ends = tape.ends
+        for k, whole, place in zip(self._arrays, self._given, ends, strict=False):
+            if place is not None:
+                place[...] = arguments[k]
+            elif whole.buffer in tape.gaps:
+                _put(tape, whole, np.ascontiguousarray(arguments[k], whole.buffer.kind))
+        if self._prelude:
+            ends[len(self._arrays)][:] = self._prelude([float(arguments[k]) for k in self._numbers])
+        places = ends[len(self._given) :]
+        made = [
+            _put(tape, whole, whole.on(aligned(whole.buffer.bytes))) if place is None else None
+            for whole, place in zip(self._found, places, strict=True)
+        ]
+        for function, given in tape.steps:
+            function(*given)
+        return [new if x is None else x.copy() for x, new in zip(places, made, strict=True)]
+
+
+def _put(tape: Tape, whole: View, array: Value) -> Value:
+    for view, gaps in tape.gaps[whole.buffer]:
+        part = view.on(array)
+        for arguments, k in gaps:
+            arguments[k] = part
+    return array
+
+
+def _listed(packed: Packed) -> Sequence[int]:
+    return [packed] if isinstance(packed, int) else packed
+
+
+def _is_number(nodes: Sequence[Node], packed: Packed) -> bool:
+    return isinstance(packed, int) and not nodes[packed].shape
+
+
+def _laid_out(lowering: Lowering, packed: Packed) -> tuple[View, list[tuple[int, View]]]:
+    """A new buffer, and the view of each node in it."""
+    if isinstance(packed, int):
+        whole = blank(lowering.nodes[packed].shape, lowering.kind_of(packed))
+        return whole, [(packed, whole)]
+    shapes = [lowering.nodes[i].shape for i in packed]
+    whole, parts, start = lowering.blank((sum(map(math.prod, shapes)),)), [], 0
+    for i, shape in zip(packed, shapes, strict=True):
+        parts.append((i, whole.laid(shape, lowering.blank(shape).strides, start)))
+        start += math.prod(shape)
+    return whole, parts
+
+
+def _prelude(
+    graph: Graph, order: Sequence[int], numbers: Sequence[Any], ends: Sequence[int]
+) -> tuple[Function | None, list[int]]:
+    """What follows from single numbers alone, such as an optimizer's rate, is done on floats."""
+    plain, nodes = set(numbers), graph.nodes
+    for i in order if numbers else ():
+        op, operands, *_ = nodes[i]
+        if op == "constant" or (operands and OPERATIONS[op].floats and plain.issuperset(operands)):
+            plain.add(i)
+    used = {*ends, *(j for i in order if i not in plain for j in nodes[i].operands)}
+    ready = [i for i in sorted(used & plain) if nodes[i].op != "constant"]
+    return (float_function(graph, [numbers], ready) if ready else None), ready
+
+
+def _lower(
+    lowering: Lowering, graph: Graph, ends: Sequence[int], targets: Sequence[tuple[int, View]]
+) -> None:
+    for i, target in targets:
+        lowering.aim(i, target)
+    wanted = set(ends)
+    for i in range(max(ends, default=0), -1, -1):
+        if i in wanted and i not in lowering.views:
+            wanted.update(graph.nodes[i].operands)
+    for i in sorted(wanted - lowering.views.keys()):
+        lowering.lower(i)
+    for i, target in targets:
+        view = lowering.view(i)
+        if view.buffer is not target.buffer or view.offset != target.offset:
+            lowering.entrywise(copy, [view], target)
