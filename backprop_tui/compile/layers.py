@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
+from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Builder, Graph, Node, Term
 from backprop_tui.autodiff.kernels import GELU_CUBIC, GELU_SCALE
 from backprop_tui.autodiff.rules import where
@@ -20,6 +21,7 @@ _Pull: TypeAlias = Callable[[Term], Term]
 
 _FEWEST_SINES = 500
 """On fewer entries, the extra calls cost more than they save."""
+_FEWEST_QUERIES = 32
 _RISING = ("relu", "leaky_relu", "tanh", "sigmoid")
 
 
@@ -59,7 +61,9 @@ class _Rewriter:
     def softmax(self, parts: Parts) -> Term | None:
         if (axis := kept_axis(parts["top"].node, parts["total"].node)) is None:
             return None
-        x = self.scores(parts["x"])
+        return self.shares(self.scores(parts["x"]), axis)
+
+    def shares(self, x: Term, axis: int) -> Term:
         powers = (x - x.reduce("largest", [axis], True)).apply("exp")
         shares = powers * (1 / powers.sum(axis, keep=True))
 
@@ -82,6 +86,31 @@ class _Rewriter:
                 if math.prod(a.shape) < math.prod(x.shape):
                     return (a / scale) @ b
         return x
+
+    def attention(self, parts: Parts) -> Term | None:
+        """A few queries at a time, each lot with only the keys that its mask lets it see."""
+        out, values, shape = parts["out"], parts["values"], parts["x"].shape
+        if kept_axis(parts["top"].node, parts["total"].node) != len(shape) - 1 or len(shape) < 3:
+            return None
+        if shape[-2] < 2 * _FEWEST_QUERIES or (x := self.scores(parts["x"])).node.op != "add":
+            return None
+        product, mask = self.operands(x)
+        if product.node.op != "matmul" or mask.shape != shape[-2:]:
+            return None
+        (queries, keys), fixed = self.operands(product), self.builder.graph(mask).only([])[0]
+        if fixed.inputs or any(node.op == "loop" for node in fixed.nodes):
+            return None
+        if any(each.shape[:-2] != shape[:-2] for each in (queries, keys, values)):
+            return None
+        seen, stack = evaluate(fixed, {})[-1] != -math.inf, [(None, None)] * (len(shape) - 2)
+        size, pieces = max(_FEWEST_QUERIES, shape[-2] // 8), []
+        for first in range(0, shape[-2], size):
+            rows = first, first + size
+            visible = 0, shape[-1] - int(seen[slice(*rows)].any(0)[::-1].argmax())
+            scores = queries.part(*stack, rows) @ keys.part(*stack, (None, None), visible)
+            shares = self.shares(scores + mask.part(rows, visible), len(shape) - 1)
+            pieces.append(((*stack, rows), shares @ values.part(*stack, visible)))
+        return self.builder.assemble(out.shape, pieces)
 
     def is_least(self, x: Term) -> bool:
         sign, node = (-1, self.operands(x)[0].node) if x.node.op == "negate" else (1, x.node)
@@ -190,6 +219,7 @@ _LAYERS: Mapping[str, Sequence[tuple[str, Callable[[_Rewriter, Parts], Term | No
         (f"gather({patterns.LOG_SOFTMAX}, {picks})", _Rewriter.log_of_labels)
         for picks in ("positions(a), b", "positions(a), positions(b), c")
     ],
+    "matmul": [(f"matmul({patterns.SOFTMAX}, values)", _Rewriter.attention)],
     "gelu": [("gelu(x)", _Rewriter.gelu)],
     "sin": [("sin(x)", _Rewriter.sine)],
     "transpose": [(pattern, _Rewriter.convolution) for pattern in patterns.convolutions("x")],

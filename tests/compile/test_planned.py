@@ -89,6 +89,11 @@ mean(sin(h.reshape(len(h), -1)[:, ::3])) + mean(amax(h, (2, 3))^2) + mean(avg_po
 """
 _MAPS = {"P": (16, 1, 17, 16), "K": (16, 1, 3, 3), "c": (16,), "L": (16, 16, 3, 3)}
 LARGE = {
+    "long attention": (
+        "mean(sin(attention(Q, K, K^2, tril(ones(80, 70), 3) > 0)[:, :, :70]*K))",
+        {"Q": (3, 2, 80, 8), "K": (3, 2, 70, 8)},
+    ),
+    "rows in pieces": ("mean(tanh(X @ W) @ W.T*X)", {"X": (768, 64), "W": (64, 48)}),
     "attention": (
         _ATTENTION,
         {

@@ -11,6 +11,8 @@ from backprop_tui.compile.planned.views import Call, Order, View, blank, constan
 
 _SMALL_PRODUCT = 1_000_000
 """Up to so many multiplications, OpenBLAS has kernels that do not first rearrange the factors."""
+_MOST_ACROSS, _MOST_TURNED = 5000, 1200
+"""Entries of the smallest matrix, for pieces to gain; and if only the right factor is turned."""
 _FEW = 8192
 """Entries, below which a call costs more than its arithmetic."""
 _MOST_ONES = 65_536
@@ -116,24 +118,27 @@ class Calls:
         (rows, inner), columns = a.shape, b.shape[1]
         work, long = rows * inner * columns, max(rows, inner, columns)
         across = work // long
-        if work <= _SMALL_PRODUCT or 1 in (rows, inner, columns) or across > 5000 or long < 1024:
+        if work <= _SMALL_PRODUCT or 1 in (rows, inner, columns) or across > _MOST_ACROSS:
             return False
         most = min(1024, _SMALL_PRODUCT // across)
         size = next((n for n in range(most // 16 * 16, 47, -16) if long % n == 0), 0)
-        if not size or long == rows:
+        if not size:
             return False
 
         def cut(x: View, axis: int) -> View:
             shape = (size, x.shape[1]) if axis == 0 else (x.shape[0], size)
             return x.laid((long // size, *shape), (size * x.strides[axis], *x.strides))
 
-        if long == columns:
+        if long == rows:
+            b = self.copied(b) if _is_turned(b) else b
+            self.call(np.matmul, cut(a, 0), b, pieces := cut(out, 0), out=pieces)
+        elif long == columns:
             self.call(np.matmul, a, cut(b, 1), pieces := cut(out, 1), out=pieces)
-        elif across <= 1200:
+        elif across <= _MOST_TURNED or _is_turned(a) or not _is_turned(b):
             pieces = self.blank((long // size, rows, columns))
             self.call(np.matmul, cut(a, 1), cut(b, 0), pieces, out=pieces)
             self.summed(pieces, [0], out.broadcast((1, *out.shape)))
-        elif rows < columns and _is_turned(b):
+        elif rows < columns:
             turned = self.blank((columns, rows))
             self.call(np.matmul, b.swapped, a.swapped, turned, out=turned)
             self.entrywise(copy, [turned.swapped], out)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from backprop_tui.autodiff.evaluate import compute
-from backprop_tui.autodiff.graph import Node, Shape, Value
+from backprop_tui.autodiff.graph import Key, Node, Shape, Value
 from backprop_tui.autodiff.kernels import LEAK
 from backprop_tui.autodiff.operations import OPERATIONS, is_truth
 from backprop_tui.compile.planned.calls import Calls, copy
@@ -19,6 +19,7 @@ _MOST_SPREAD = 1 << 18
 """Up to so many entries, a constant is stored repeated, so that its loop is one long one."""
 _MOST_ONE_HOT = 256
 _MANY = 4096
+_VIEWS = ("reshape", "transpose", "broadcast", "part")
 _POSITIONS, _TRUTH = np.dtype(np.intp), np.dtype(bool)
 
 
@@ -44,6 +45,7 @@ class Lowering(Calls):
         self.targets: dict[int, View] = {}
         """Where a result is wanted in the end."""
         self.known: dict[int, Value] = {}
+        self._assemblies: dict[int, tuple[Key | None, list[tuple[int, Key, bool]]]] = {}
         self._amounts: dict[int, View] = {}
         self._spread: dict[tuple[int, Shape, Order], View] = {}
 
@@ -73,7 +75,7 @@ class Lowering(Calls):
 
     def kind_of(self, i: int) -> np.dtype[Any]:
         node = self.nodes[i]
-        while node.op in ("reshape", "transpose", "broadcast", "part"):
+        while node.op in _VIEWS:
             node = self.nodes[node.operands[0]]
         return _TRUTH if is_truth(node) else _POSITIONS if node.op == "positions" else self.kind
 
@@ -248,18 +250,41 @@ class Lowering(Calls):
         self.entrywise(copy, [new], out.part(node.setting))
         return out
 
+    def prepare_assembly(self, i: int, uses: Mapping[int, int]) -> None:
+        """Have the pieces that are first in their places written straight into them."""
+        node, out = self.nodes[i], self.place(i)
+        pieces = sorted(
+            zip(node.operands, node.setting[1], strict=True),
+            key=lambda piece: -math.prod(self.nodes[piece[0]].shape),
+        )
+        written, places, first = np.zeros(out.shape, bool), blank(out.shape, _TRUTH), set[int]()
+        for k, (_, key) in enumerate(pieces):
+            if not (place := places.part(key).on(written)).any():
+                place[...] = True
+                first.add(k)
+        gap: Key | None = None
+        if not written.all():  # the smallest box around all that no first piece covers
+            gap = tuple((int(at.min()), int(at.max()) + 1) for at in np.nonzero(~written))
+        for k in first if gap is None or not places.part(gap).on(written).any() else ():
+            j, key = pieces[k]
+            if uses[j] == 1 and self.nodes[j].op not in _VIEWS and j not in self.targets:
+                self.targets[j] = out.part(key)
+        for j, _ in pieces:
+            if len(self.nodes[j].shape) == len(out.shape):
+                self.orders.setdefault(j, out.order)
+        self.targets[i] = out
+        self._assemblies[i] = gap, [(*piece, k in first) for k, piece in enumerate(pieces)]
+
     def assemble(self, i: int, node: Node) -> View:
-        out, keys, pieces = self.place(i), node.setting[1], list(map(self.amount, node.operands))
-        written, again = np.zeros(out.shape, bool), []
-        for key in keys:
-            place = blank(out.shape, _TRUTH).part(key).on(written)
-            again.append(place.any())
-            place[...] = True
-        if any(again) or not written.all():
-            self.entrywise(copy, [self.filled(0)], out)
-        for key, piece, adds in zip(keys, pieces, again, strict=True):
-            part = out.part(key)
-            self.entrywise(np.add if adds else copy, [part, piece] if adds else [piece], part)
+        out, (gap, pieces) = self.place(i), self._assemblies[i]
+        if gap is not None:
+            self.entrywise(copy, [self.filled(0)], out.part(gap))
+        for j, key, first in sorted(pieces, key=lambda piece: not piece[2]):
+            part, piece = out.part(key), self.amount(j)
+            if not first:
+                self.entrywise(np.add, [part, piece], part)
+            elif piece != part:
+                self.entrywise(copy, [piece], part)
         return out
 
     def places(self, table: View, picks: Sequence[int], shape: Shape) -> View:

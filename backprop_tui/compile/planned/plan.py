@@ -151,7 +151,12 @@ def _lower(
     for i in range(max(ends, default=0), -1, -1):
         if i in wanted and i not in lowering.views:
             wanted.update(graph.nodes[i].operands)
-    for i in sorted(wanted - lowering.views.keys()):
+    order = sorted(wanted - lowering.views.keys())
+    uses = Counter([*ends, *(j for i in order for j in graph.nodes[i].operands)])
+    for i in reversed(order):
+        if graph.nodes[i].op == "assemble":
+            lowering.prepare_assembly(i, uses)
+    for i in order:
         lowering.lower(i)
     for i, target in targets:
         view = lowering.view(i)
