@@ -6,25 +6,27 @@ All plans that a thread runs share one stretch of memory, as nothing in it outla
 import contextvars
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from ctypes import addressof, c_char
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from backprop_tui.autodiff.graph import Value
+from backprop_tui.autodiff.graph import Shape, Value
 from backprop_tui.compile.planned.views import Buffer, Call, View
 
 _LINE = 64
 """Of the cache, in bytes. A vector instruction that straddles two takes twice as long."""
 _LONG_LOOP = 256
+_BYTE = np.dtype(np.uint8)
 
 
-def aligned(size: int) -> Value:
-    """So many bytes, from the start of a line."""
-    memory = np.empty(size + _LINE, np.uint8)
-    return memory[-memory.__array_interface__["data"][0] % _LINE :][:size]
+def aligned(shape: Shape, kind: np.dtype[Any], size: int) -> Value:
+    """A new array of `size` bytes, from the start of a line."""
+    memory = np.empty(size + _LINE, _BYTE)
+    return np.ndarray(shape, kind, memory, -addressof(c_char.from_buffer(memory.data)) % _LINE)
 
 
 def starts_of(
@@ -97,14 +99,34 @@ def keep_mapped(size: int) -> None:
     np.empty(min(size, 30_000_000), np.uint8)
 
 
+_Gaps: TypeAlias = list[tuple[list[Any], int]]
+"""Arguments of calls, as a list of them and a place in it."""
+
+
+class Outside(NamedTuple):
+    """A buffer that is another array at each call: an argument as it came, or a result."""
+
+    shape: Shape
+    kind: np.dtype[Any]
+    bytes: int
+    views: list[tuple[tuple[Shape, np.dtype[Any], int, Shape] | None, _Gaps]]
+    """None stands for the whole."""
+
+    def put(self, array: Value) -> Value:
+        for view, gaps in self.views:
+            part = np.ndarray(view[0], view[1], array, view[2], view[3]) if view else array
+            for arguments, k in gaps:
+                arguments[k] = part
+        return array
+
+
 class Tape(NamedTuple):
-    """Calls that are ready to be made, once the arrays that come from outside are put in."""
+    """Calls that are ready to be made, once the arrays from outside are put in."""
 
     steps: list[tuple[Callable[..., Any], list[Any]]]
-    gaps: dict[Buffer, list[tuple[View, list[tuple[list[Any], int]]]]]
-    """For each buffer from outside, each of its views, and the arguments that take that."""
-    ends: list[Value]
-    """The arrays of the arguments and the results; None for those outside."""
+    given: list[Value]
+    found: list[Value]
+    """For each argument and each result, its array or an `Outside`."""
     quietly: Callable[..., Any]
     """Runs a function with no warnings of overflow. It is quicker than `np.errstate`."""
 
@@ -117,51 +139,51 @@ def _context(buffer_size: int) -> contextvars.Context:
 
 
 def tape_on(
-    memory: Value, calls: Sequence[Call], starts: dict[Buffer, int], ends: Sequence[View]
+    memory: Value,
+    calls: Sequence[Call],
+    starts: Mapping[Buffer, int],
+    given: Sequence[View],
+    found: Sequence[View],
 ) -> Tape:
-    arrays: dict[View, Value] = {}
-    gaps: dict[Buffer, dict[View, list[tuple[list[Any], int]]]] = defaultdict(dict)
+    gaps: dict[Buffer, dict[View, _Gaps]] = defaultdict(dict)
     # NumPy copies what is broadcast into a buffer, to make its loops longer. Long ones lose by it.
     unbuffered, steps = _context(16).run, list[tuple[Callable[..., Any], list[Any]]]()
 
+    @cache
     def array(view: View) -> Value:
-        if view not in arrays:
-            buffer = view.buffer
-            own = buffer.numbers is not None
-            placed = buffer in starts
-            arrays[view] = (
-                view.on(buffer.numbers)
-                if own
-                else view.on(memory, starts[buffer])
-                if placed
-                else None
-            )
-        return arrays[view]
+        if view.buffer.numbers is not None:
+            return view.on(view.buffer.numbers)
+        return view.on(memory, starts[view.buffer]) if view.buffer in starts else None
 
-    for function, given, out, form in calls:
+    for function, views, out, form in calls:
         long = form == "entrywise" and len(out.shape) > 1 and out.shape[-1] >= _LONG_LOOP
-        long = long and len({x.kind or x.buffer.kind for x in given}) == 1
+        long = long and len({x.kind or x.buffer.kind for x in views}) == 1
         arguments: list[Any] = [function] if long else []
-        for each in given:
-            found = array(each) if type(each) is View else each
-            if found is None and type(each) is View:
+        for each in views:
+            if type(each) is View and array(each) is None:
                 gaps[each.buffer].setdefault(each, []).append((arguments, len(arguments)))
-            arguments.append(found)
+            arguments.append(array(each) if type(each) is View else each)
         steps.append((unbuffered if long else function, arguments))
-    listed = {buffer: list(views.items()) for buffer, views in gaps.items()}
-    return Tape(steps, listed, list(map(array, ends)), _context(8192).run)
+
+    def end(whole: View) -> Value:
+        if whole.buffer in starts:
+            return array(whole)
+        views = [(None if x == whole else x.in_bytes, at) for x, at in gaps[whole.buffer].items()]
+        return Outside(whole.shape, whole.buffer.kind, whole.buffer.bytes, views)
+
+    return Tape(steps, list(map(end, given)), list(map(end, found)), _context(8192).run)
 
 
 class Workspace(threading.local):
     def __init__(self) -> None:
-        self.memory = aligned(0)
+        self.memory = np.empty(0, _BYTE)
         self.tapes: WeakKeyDictionary[object, Tape] = WeakKeyDictionary()
 
     def at_least(self, size: int) -> Value:
         """The memory. If it has to grow, the tapes on the old one are dropped."""
         if size > len(self.memory):
             self.tapes.clear()
-            self.memory = aligned(size)
+            self.memory = aligned((size,), _BYTE, size)
         return self.memory
 
 

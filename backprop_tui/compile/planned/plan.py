@@ -81,30 +81,17 @@ class Plan:
         return results
 
     def _run(self, tape: Tape, arguments: Sequence[Value]) -> list[Value]:
-        ends = tape.ends
-        for k, whole, place in zip(self._arrays, self._given, ends, strict=False):
-            if place is not None:
+        for k, place in zip(self._arrays, tape.given, strict=False):
+            if type(place) is not Outside:
                 place[...] = arguments[k]
-            elif whole.buffer in tape.gaps:
-                _put(tape, whole, np.ascontiguousarray(arguments[k], whole.buffer.kind))
+            elif place.views:
+                place.put(np.ascontiguousarray(arguments[k], place.kind))
         if self._prelude:
-            ends[len(self._arrays)][:] = self._prelude([float(arguments[k]) for k in self._numbers])
-        places = ends[len(self._given) :]
-        made = [
-            _put(tape, whole, whole.on(aligned(whole.buffer.bytes))) if place is None else None
-            for whole, place in zip(self._found, places, strict=True)
-        ]
+            tape.given[-1][:] = self._prelude([float(arguments[k]) for k in self._numbers])
+        made = [x.put(aligned(*x[:3])) if type(x) is Outside else None for x in tape.found]
         for function, given in tape.steps:
             function(*given)
-        return [new if x is None else x.copy() for x, new in zip(places, made, strict=True)]
-
-
-def _put(tape: Tape, whole: View, array: Value) -> Value:
-    for view, gaps in tape.gaps[whole.buffer]:
-        part = view.on(array)
-        for arguments, k in gaps:
-            arguments[k] = part
-    return array
+        return [x.copy() if new is None else new for x, new in zip(tape.found, made, strict=True)]
 
 
 def _listed(packed: Packed) -> Sequence[int]:

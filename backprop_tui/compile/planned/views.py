@@ -105,11 +105,17 @@ class View(NamedTuple):
             left, step = left // length, step * length
         return self.laid(shape, strides[::-1])
 
+    @property
+    def in_bytes(self) -> tuple[Shape, np.dtype[Any], int, Shape]:
+        """Its shape, type, offset and strides, as `np.ndarray` takes them."""
+        size = self.buffer.kind.itemsize
+        strides = tuple([size * step for step in self.strides])
+        return self.shape, self.kind or self.buffer.kind, size * self.offset, strides
+
     def on(self, memory: Value, start: int = 0) -> Value:
         """The array itself, for a buffer that begins at byte `start` of `memory`."""
-        size = self.buffer.kind.itemsize
-        kind, strides = self.kind or self.buffer.kind, [size * step for step in self.strides]
-        return np.ndarray(self.shape, kind, memory, start + size * self.offset, strides)
+        shape, kind, offset, strides = self.in_bytes
+        return np.ndarray(shape, kind, memory, start + offset, strides)
 
 
 def merged(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> tuple[list[int], list[Shape]]:
