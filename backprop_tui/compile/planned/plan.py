@@ -16,6 +16,7 @@ from backprop_tui.compile.floats import float_function
 from backprop_tui.compile.planned.calls import copy
 from backprop_tui.compile.planned.lowering import Lowering
 from backprop_tui.compile.planned.memory import (
+    Outside,
     Tape,
     aligned,
     keep_mapped,
@@ -71,7 +72,7 @@ class Plan:
 
     def _tape(self) -> Tape:
         memory = self._workspace.at_least(self._bytes)
-        tape = tape_on(memory, self._calls, self._starts, [*self._given, *self._found])
+        tape = tape_on(memory, self._calls, self._starts, self._given, self._found)
         self._workspace.tapes[self] = tape
         return tape
 
