@@ -19,7 +19,7 @@ CASES = [
     ("deep.toml", "200"),
     ("steps.toml", "10,000,000"),
     ("huge.toml", "5 MB"),
-    ("--loss=w*x --data=huge.csv", "100 MB"),
+    ("--loss=w*x --data=huge.csv", "150 MB"),
     ("xor --set=model.hidden=50000,50000,50000", "5,000,300,001 parameters are past the limit"),
     ("xor --set=model.hidden=2000,2000", "4,010,001 parameters are past the limit"),
     ("xor --set=data.size=1000000000", "data.size"),

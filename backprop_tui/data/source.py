@@ -31,7 +31,7 @@ class FileKind:
 
 TABLE = FileKind(
     noun="a text table",
-    most_bytes=100_000_000,
+    most_bytes=150_000_000,
     # A table has too few words to tell more encodings apart: "°C" would pass for Urdu.
     encodings=("utf-8", "utf-16", "utf-32", "cp1252"),
     packed="a workbook or a zip archive",

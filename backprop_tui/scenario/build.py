@@ -100,7 +100,8 @@ def _network(scenario: Scenario, data: Data, progress: Progress | None) -> Built
 
 def _batch(data: Data, rows: _Rows) -> int:
     size = count_rows(rows.columns)
-    batch = (32 if size <= 20_000 else 128) if data.batch is None and rows.dataset else data.batch
+    usual = 32 if size <= 20_000 or data.pictured else 128
+    batch = usual if data.batch is None and rows.dataset else data.batch
     return min(batch or size, size)
 
 

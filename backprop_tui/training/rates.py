@@ -13,6 +13,7 @@ from backprop_tui.training.line_search import TRIALS_A_STEP
 from backprop_tui.training.marks import ceiling
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.rows import taken
 from backprop_tui.training.run import Run, Status
 
 # Budgets are in units of `Problem.work`, of which about 20,000 take a millisecond.
@@ -187,6 +188,8 @@ def _sweeping(
         affordable = round(share * _SWEEP_WORK) // problem.work
     else:
         affordable = round(share * _MODEL_SWEEP_WORK) // problem.work
+        if problem.measured < problem.rows:  # a loss over all of them would hold up the keys
+            judge = problem.changed(columns=taken(problem.columns, slice(problem.measured)))
     if size * steps > affordable:
         size = max(9, min(size, affordable // max(1, steps)), min(17, affordable // 10))
         steps = min(steps, max(1, affordable // size))

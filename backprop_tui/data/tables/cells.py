@@ -14,6 +14,8 @@ Floats: TypeAlias = NDArray[np.float64]
 SEPARATOR = "\0"
 """Joins a column's cells into one string, which takes a tenth of the memory of a list."""
 
+_DIGITS = re.compile(f"[0-9][0-9{SEPARATOR}]*")
+
 MISSING = frozenset(
     {"", "-", "--", "---", "–", "—", "−", ".", "..", "...", "…", "?", "\\n"}
     | {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "missing"}
@@ -117,6 +119,10 @@ def is_word(text: str) -> bool:
 
 def read_cells(joined: str) -> tuple[NDArray[np.uint8], Floats, set[str]]:
     """The kinds and values of many cells, and the units on those that are not zero."""
+    if _DIGITS.fullmatch(joined):  # as pixels are, by the million
+        whole = np.fromstring(joined.replace(SEPARATOR, " "), np.int64, sep=" ")
+        if len(whole) == joined.count(SEPARATOR) + 1 and whole.max() < 10**15:
+            return np.full(len(whole), Kind.WHOLE, np.uint8), whole.astype(float), {""}
     if bare := _read_bare(_COMMON_GAP.sub(SEPARATOR, SEPARATOR + joined + SEPARATOR)[1:-1]):
         return *bare, {""}
     texts = joined.split(SEPARATOR)

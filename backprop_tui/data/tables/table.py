@@ -29,6 +29,8 @@ from backprop_tui.text import count, printable
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "": np.nan}
 _MOST_CATEGORIES = 12
 _LEAST_CODES = 3
+_PIECE = 20_000
+"""The characters that are read at once, or so."""
 _EIGHT_DIGITS = re.compile(r"\d{8}|")
 
 
@@ -65,10 +67,11 @@ class Column:
     def read(self, progress: Callable[[float], None] = lambda share: None) -> _Reading:
         """What the cells say. Only the first call has work to do."""
         if not self._read:
-            parts = []
-            for piece in self.pieces:
-                parts.append(read_cells(piece))
-                progress(len(parts) / len(self.pieces))
+            # A wide table's pieces are short, and each call has a cost of its own.
+            parts, stride = [], max(1, _PIECE // (len(self.pieces[0]) + 100))
+            for first in range(0, len(self.pieces), stride):
+                parts.append(read_cells(SEPARATOR.join(self.pieces[first : first + stride])))
+                progress(min(1.0, (first + stride) / len(self.pieces)))
             kinds, values, units = zip(*parts, strict=True)
             joined = np.concatenate(kinds)
             counts = np.bincount(joined, minlength=len(Kind)).tolist()

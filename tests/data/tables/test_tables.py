@@ -183,8 +183,8 @@ def test_text_and_categories(read):
 def test_what_is_not_a_small_file_is_refused_unread(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with (tmp_path / "big").open("wb") as file:
-        file.truncate(100_000_001)
-    for name, message in [("pipe", "pipe"), ("big", "100 MB"), (".", "folder"), ("no", "Cannot")]:
+        file.truncate(150_000_001)
+    for name, message in [("pipe", "pipe"), ("big", "150 MB"), (".", "folder"), ("no", "Cannot")]:
         with pytest.raises(InputError, match=message):
             read_table(tmp_path / name)
 
