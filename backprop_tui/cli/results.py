@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import click
 import numpy as np
+from msgspec.structs import asdict
 
 from backprop_tui.cli.output import columns, progress_bar, show, show_json, wrapped
 from backprop_tui.cli.source import playground_from

@@ -1,7 +1,6 @@
 """A lesson as it is written in a TOML file, and a course as a folder of them."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias, get_args
@@ -121,8 +120,7 @@ class _Written(Struct, frozen=True):
     tries: _Tries | None = None
 
 
-@dataclass(frozen=True)
-class Lesson:
+class Lesson(Struct, frozen=True, dict=True):
     path: Path
     title: str
     part: str

@@ -3,8 +3,9 @@
 import math
 import random
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from backprop_tui.course.mistakes.mistake import Mistake, first_match
 from backprop_tui.text import number
@@ -18,8 +19,7 @@ def _near(guess: float, truth: float, slack: float = 0) -> bool:
     return math.isclose(guess, truth, rel_tol=_CLOSE, abs_tol=slack)
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(Struct, frozen=True, dict=True):
     rule: str
     known: str
     asked: str

@@ -5,8 +5,9 @@ The circuit draws this graph and the walk steps through it, so the two always ag
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
+
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Graph, Node
 from backprop_tui.explain.groups import Group, Item, every_group, title, tree
@@ -22,8 +23,7 @@ _READABLE, _COLUMNS = 26, 80
 _MOST_WIRED = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Folded:
+class Folded(Struct, frozen=True, eq=False, dict=True):
     graph: Graph
     """Only for drawing and stepping. It is the whole graph itself, where nothing is hidden."""
     members: tuple[tuple[int, ...], ...]

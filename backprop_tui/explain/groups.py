@@ -5,10 +5,11 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Graph, within
 from backprop_tui.explain.spelling import gate, is_plumbing
@@ -22,8 +23,7 @@ _LONG = 8
 _MOST_SIDE_BY_SIDE = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Group:
+class Group(Struct, frozen=True, eq=False, dict=True):
     path: str
     """`Node.group` for a call, a loop or a turn. A run has a path of the same form."""
     title: str

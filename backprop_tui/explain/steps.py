@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.explain.entries.sums import EntrySum
 
@@ -30,8 +32,7 @@ def two_lines(*choices: str) -> str:
     return next(fitting, choices[-1])
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(Struct, frozen=True):
     """A small table. The first column names the row."""
 
     header: tuple[str, ...]

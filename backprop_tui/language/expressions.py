@@ -6,8 +6,9 @@ import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Term
 from backprop_tui.autodiff.operations import is_truth

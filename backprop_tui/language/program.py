@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Graph, Numbers, Shape, Value
@@ -62,8 +63,7 @@ class Mask(NamedTuple):
     rate: float
 
 
-@dataclass(frozen=True, eq=False)
-class Program:
+class Program(Struct, frozen=True, eq=False, dict=True):
     rolled: Graph
     """With long loops kept as loops: only for compiling, and for a sweep that is not careful."""
     starts: Mapping[str, Start]

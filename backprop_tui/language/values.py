@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Term
 from backprop_tui.language.tokens import Token
@@ -13,15 +14,13 @@ class Size(float):
     """A number that comes from a shape or a count. Arithmetic on it adds no node."""
 
 
-@dataclass(frozen=True)
-class Stacked:
+class Stacked(Struct, frozen=True):
     """The list that a rolled loop appended to, as the one array that holds its items."""
 
     array: Term
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """A part of an expression, and where it was typed."""
 
     value: Any
@@ -47,8 +46,7 @@ class Piece:
         return self.holding([self.lone.listed.value]) if self.lone else self
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Struct, frozen=True):
     """`"W1": W1`, in a dictionary's braces."""
 
     key: str

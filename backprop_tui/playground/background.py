@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 T = TypeVar("T")
 
 
-@dataclass
-class _Job:
+class _Job(Struct):
     key: object
     results: Iterator[Any] | None
     latest: Any = None

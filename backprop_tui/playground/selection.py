@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from backprop_tui.data.sentences import Sentence
@@ -21,8 +22,7 @@ class Damage(NamedTuple):
     broken: object
 
 
-@dataclass
-class Selection:
+class Selection(Struct):
     # The walk and the circuit
     forward_mode: bool = False
     single: bool = False
@@ -31,7 +31,7 @@ class Selection:
     """The entry that the walk's present step works out; None for the one that it picks itself."""
     sums: bool = True
     """Whether a step about an array shows its entries, in place of the lower panes."""
-    groups: dict[str, bool] = field(default_factory=dict)
+    groups: dict[str, bool] = {}
     """The calls and loops that the user has opened or closed. Replace it, and never change it."""
     array: tuple[int, tuple[int, ...]] | None = None
     """A node that was opened to its values, and the chosen entry. It shows while it is selected."""

@@ -5,9 +5,10 @@ A pass costs one operation for each node, and a backward sweep one for each edge
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Builder, Graph
 from backprop_tui.errors import InputError, suggest
@@ -18,8 +19,7 @@ SIZES = (10, 100, 1000)
 LARGEST = 100_000
 
 
-@dataclass(frozen=True)
-class Cost:
+class Cost(Struct, frozen=True):
     """The operations that give the derivative of every output by every input."""
 
     inputs: int

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.problem import Problem, Vector
@@ -42,8 +42,7 @@ def _stretched(span: Range, value: float) -> Range:
     return _sound(value - margin, high) if value < low else _sound(low, value + margin)
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     """The part of a slice in view. With one axis, only `x` matters."""
 
     x: Range

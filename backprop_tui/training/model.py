@@ -6,11 +6,11 @@ A column is an array with an entry for each row, so a graph is for one number of
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Builder, Graph, Node, Shape, Term, Value
 from backprop_tui.autodiff.operations import OPERATIONS, where

@@ -6,10 +6,11 @@ Any other name that it reads before assigning it is a memory, and starts at 0.
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Builder, Graph, Term
 from backprop_tui.autodiff.operations import is_truth
@@ -44,8 +45,7 @@ _OTHER_WORDS = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     text: str
     reads: tuple[str, ...]
     """The names that need a value: given ones, settings and memories."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from backprop_tui.tui.app import PlaygroundApp
@@ -13,8 +14,7 @@ UNLISTED = ""
 """The group of keys that help and the palette leave out, such as arrows and digits."""
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     keys: str
     """Parted by spaces; the first is the one that is shown. Empty for the palette alone."""
     group: str

@@ -5,11 +5,11 @@ is a row.
 """
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 from rich.cells import cell_len
 
@@ -25,8 +25,7 @@ _BESIDE, _ABOVE = 30, 7
 """The least width for a picture beside its window, and the least height for one above it."""
 
 
-@dataclass(frozen=True, eq=False)
-class Matrix:
+class Matrix(Struct, frozen=True, eq=False, dict=True):
     title: str
     values: Array
     gradient: bool = False

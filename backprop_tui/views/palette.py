@@ -5,11 +5,11 @@ a meaning alone. Each depth has colors of its own: reduced automatically, 16 ban
 Of 16 colors, yellow and cyan cannot be read on white, so there magenta and black stand in.
 """
 
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
+from msgspec import Struct
 from rich.color import Color
 from rich.style import Style
 
@@ -129,8 +129,7 @@ _IN_SHADE = {
 }
 
 
-@dataclass(frozen=True)
-class Palette:
+class Palette(Struct, frozen=True):
     """What the terminal can show."""
 
     depth: Depth = "true"

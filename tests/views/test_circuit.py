@@ -3,9 +3,9 @@
 import math
 import random
 import re
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Builder

@@ -1,10 +1,10 @@
 import math
 import random
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from backprop_tui.training.framing import fit_window
 from backprop_tui.training.landscape import Window, centers

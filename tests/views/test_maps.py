@@ -186,6 +186,6 @@ def test_the_trace_turns_to_a_log_scale_after_a_thousandfold_fall_unless_one_was
 def test_the_opening_view_holds_the_preview():
     scene = scene_of(typed("x^2 + 9*y^2", "optimizer momentum", "lr 0.19", x=-3.0, y=0.4))
     for values, (low, high) in zip(
-        scene.along(scene.ghost), vars(scene.window).values(), strict=True
+        scene.along(scene.ghost), (scene.window.x, scene.window.y), strict=True
     ):
         assert low <= values.min() and values.max() <= high

@@ -1,10 +1,11 @@
 """One entry of what a closed box computes, or carries."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Array, Shape
 from backprop_tui.autodiff.sweeps import Edge

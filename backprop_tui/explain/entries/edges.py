@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Node, Shape
 from backprop_tui.autodiff.operations import OPERATIONS

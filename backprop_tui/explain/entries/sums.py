@@ -3,10 +3,10 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Array, Shape, Value
 
@@ -32,8 +32,7 @@ class Table(NamedTuple):
     """The entry to keep in the middle, where not all are in view."""
 
 
-@dataclass(frozen=True, eq=False)
-class EntrySum:
+class EntrySum(Struct, frozen=True, eq=False):
     rule: str
     """For the whole array: `Xᵀ @ ∂Z`."""
     result: Table

@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Node, Shape
 from backprop_tui.autodiff.kernels import subscript

@@ -1,10 +1,10 @@
 """One entry of a convolution or a pooling: one window's sum, and the uses that add up."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Shape
 from backprop_tui.explain.entries.edges import carried, derivative_name

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
 from random import Random
+
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Graph, Node, Shape
 from backprop_tui.autodiff.operations import OPERATIONS
@@ -24,8 +25,7 @@ _LARGE = 250
 """Nodes from which only one plan is made. Such a graph scrolls, whichever is taken."""
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
+class Plan(Struct, frozen=True, eq=False, dict=True):
     """Every node that has a place of its own, from right to left. Lanes count down from 0."""
 
     graph: Graph

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Graph
@@ -71,8 +71,7 @@ class Wire(NamedTuple):
     """The cell after the slot of its local derivative, if it has one."""
 
 
-@dataclass(frozen=True, eq=False)
-class Layout:
+class Layout(Struct, frozen=True, eq=False, dict=True):
     """A whole circuit, in cells from its own top left corner."""
 
     graph: Graph

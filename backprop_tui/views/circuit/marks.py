@@ -1,13 +1,13 @@
 """What a circuit shows besides its structure."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Value
 
 
-@dataclass(frozen=True)
-class Marks:
+class Marks(Struct, frozen=True):
     """The numbers and highlights of one moment. Only nodes in view are asked about."""
 
     value: Callable[[int], Value | None]
@@ -30,7 +30,7 @@ class Marks:
     """What it shows when there is neither. By default, the loss."""
     reaches: Callable[[int], bool] = lambda node: True
     """Whether a node will get a gradient. One that will not keeps showing its value."""
-    judged: Mapping[int, bool] = field(default_factory=dict)
+    judged: Mapping[int, bool] = {}
     """For each node whose gradient the user has written, whether that is right."""
     sign: str = "∂"
     """One cell, written before each gradient."""

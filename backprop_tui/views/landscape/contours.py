@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from backprop_tui.text import brief
 from backprop_tui.views.canvas import Canvas

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.landscape import Window
@@ -37,8 +37,7 @@ class Trail(NamedTuple):
     glyph: str = ""
 
 
-@dataclass(frozen=True)
-class Scene:
+class Scene(Struct, frozen=True):
     """Every place is a full vector of weights."""
 
     problem: Problem

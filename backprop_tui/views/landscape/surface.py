@@ -1,11 +1,11 @@
 """The surface: the map in three dimensions, with the ball and its path."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array

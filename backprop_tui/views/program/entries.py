@@ -1,11 +1,11 @@
 """The arrays of the walk's present step, with the entries lit that make one entry of the result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from backprop_tui.explain.entries.sums import EntrySum, Table, entry_name, position_of, taken
 from backprop_tui.playground.state import Playground

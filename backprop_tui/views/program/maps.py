@@ -1,9 +1,9 @@
 """The landscape's other views, as the playground now stands. They load when first shown."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from backprop_tui.playground.state import Playground
 from backprop_tui.training.basins import Basins, basins

@@ -1,16 +1,16 @@
 """Pictures of the loss that are measured between keys."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from backprop_tui.playground.state import Playground
 
 T = TypeVar("T")
 
 
-@dataclass
-class _Progress:
+class _Progress(Struct):
     asked: object = None
     finished: bool = True
     latest: Any = None
