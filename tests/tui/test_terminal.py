@@ -25,7 +25,7 @@ def test_the_first_visit_is_welcomed_and_stray_bytes_do_no_harm():
         cells = [cell for row in terminal.screen.buffer.values() for cell in row.values()]
         assert {cell.fg for cell in cells} | {cell.bg for cell in cells} == {"default"}
         terminal.resize(50, 15)
-        terminal.wait_for(r"━ Loss over w1 and w2 ━+\n", 30)
+        terminal.wait_for(r"━ Loss over w1 and w2 ━+ v surface ━\n", 30)
         terminal.press("q")
         assert terminal.process.wait(30) == 0
     with Terminal(COMMAND[:-1], (80, 23)) as terminal:
