@@ -25,6 +25,8 @@ def label_and_pixels(
 ) -> tuple[str, list[str]]:
     """The target, or "" if the pictures have none; and the columns of the pixels, in order."""
     size, names = math.prod(picture), [name for name in columns if name != target]
+    if (rows := len(next(iter(columns.values()), ()))) < 4:
+        raise InputError(f"the table has {count(rows, 'picture')}. A network needs at least 4.")
     if len(names) > size and numbers_rows(names[0], columns, 2):
         notices.append(f"Left out {listed(names[:1])}: it only numbers the rows.")
         del names[0]
@@ -89,7 +91,10 @@ def _misfit(names: Sequence[str], target: str | None, picture: Picture) -> str:
         return f"{fault} If those are red, green and blue, average them into one gray."
     for pixels in counts:
         if pixels >= 4 and (side := math.isqrt(pixels)) ** 2 == pixels:
-            return f"{fault} That would fit data.picture={side},{side}."
+            bare = "" if target or pixels < found else ", with no label"
+            fault += f" That would fit data.picture={side},{side}{bare}."
+            if not bare:
+                return fault
     if found > size:
         return f"{fault} Leave out those that are no pixels, with data.ignore."
     return f"{fault} Each row must have all the pixels of one picture, line after line."

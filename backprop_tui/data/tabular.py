@@ -108,8 +108,6 @@ def _unlabeled(
 ) -> tuple[Dataset, list[str]]:
     """Pictures with no label. Each is its own target."""
     raw = np.column_stack(list(pixels.values()))
-    if len(raw) < 4:
-        raise InputError(f"the table has {count(len(raw), 'picture')}. A network needs at least 4.")
     check_size(len(raw), 2 * len(pixels))
     tiny = data.held_out is None and len(raw) < _LEAST_TO_SPLIT
     train, test = split(np.zeros(len(raw), np.intp), 0 if tiny else data.share_held_out, seed)
