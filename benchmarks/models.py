@@ -1,6 +1,6 @@
 """Transformers, convolutions and a dense network in float32, beside PyTorch and jitted JAX.
 
-    python -m benchmarks.models [one | all] [steps | launch] [WORD]
+    python -m benchmarks.models [one | all] [steps | launch | keys] [WORD]
 
 A step draws a batch, finds the gradient, takes AdamW's step and hands the loss back. Ours is
 `Run.step()`, which also keeps its history. Before any timing, each peer must give our losses.
@@ -31,6 +31,7 @@ from backprop_tui.training.run import Run
 from benchmarks import model_peers
 from benchmarks.model_peers import DECAY, PEERS, RATE
 from benchmarks.report import beside, figure, table
+from benchmarks.terminal import Terminal
 
 _HEAD = f"""precision = "float32"
 optimizer = {{ name = "adamw", lr = {RATE}, weight_decay = {DECAY}, schedule = "constant" }}
@@ -58,6 +59,8 @@ CASES = [
     ),
     ("64-128-128-10, 256 rows", pictures(8, 256, "filters = [], hidden = [128, 128]")),
 ]
+LARGEST = transformer(192, 4, 8, 64)
+"""Near the limit on parameters."""
 STEPS_TO_GOAL = 1000
 """A launch's goal is a little above the lowest held-out loss that so many steps reach."""
 
@@ -136,6 +139,19 @@ def launch_times(text, one):
     return f"{goal:.3g} at steps {steps}, {printed[1]}, {printed[2]}", best
 
 
+def key_times(text):
+    """Milliseconds until a new rate shows, while the model plays as fast as it can."""
+    with tempfile.TemporaryDirectory() as folder:
+        (scenario := Path(folder, "model.toml")).write_text(_HEAD + text)
+        command = [sys.executable, "-m", "backprop_tui", str(scenario)]
+        with Terminal(command, env={"BACKPROP_TUI_HOME": folder}) as app:
+            app.wait_for(r"step 0", limit=60)
+            for key in "s]]]]]]]] ":
+                app.press(key)
+            app.read(1, 1)
+            return [app.time_to_change(key, r"lr \S+", 0.25) for key in "-+" * 30]
+
+
 def cells(own, *others):
     return [figure(own), *(beside(other, own) for other in others)]
 
@@ -147,13 +163,18 @@ def main(threads=None, part=None, word=""):
         return
     one, cases = threads == "one", [case for case in CASES if word in case[0]]
     where = "CPU time on one thread" if one else "the clock, on all threads"
-    if part != "launch":
+    if part in (None, "steps"):
         clock = time.process_time if one else time.perf_counter
         rows = ([title, *cells(*step_times(text, clock))] for title, text in cases)
         table(
             f"Microseconds a step by {where}, and that over ours.", ["Model", "Ours", *PEERS], rows
         )
-    if part != "steps":
+    if part in (None, "keys") and not one:
+        shown = (case for case in (CASES[2], CASES[4], LARGEST) if word in case[0])
+        found = ((title, np.percentile(key_times(text), [50, 95, 100])) for title, text in shown)
+        rows = ([title, *map(figure, times)] for title, times in found)
+        table("Milliseconds a key, in play.", ["Model", "Median", "95%", "Longest"], rows)
+    if part in (None, "launch"):
         found = ((title, *launch_times(text, one)) for title, text in cases)
         rows = ([title, goal, *cells(*times)] for title, goal, times in found)
         header = ["Model", "Held-out loss", "Ours", *PEERS]

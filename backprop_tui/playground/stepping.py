@@ -196,6 +196,13 @@ def slower(playground: Playground, text: str) -> None:
     _change_speed(playground, faster=False)
 
 
+def preparations(playground: Playground) -> list[Callable[[], None]]:
+    """The work of play's next step, which another thread may do before `tick` takes it."""
+    racers = (rival.run for rival in playground.experiment.rivals if not rival.pinned)
+    runs = [run for run in (playground.run, *racers) if not run.failure]
+    return [run.preparation() for run in runs] if playground.subject == "descent" else []
+
+
 def tick(playground: Playground, steps: int, seconds: float) -> int:
     """A slice of play: `steps` steps, or as many as fit into `seconds`. Returns how many."""
     playground.message = ""

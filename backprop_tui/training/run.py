@@ -56,6 +56,16 @@ class _Short(NamedTuple):
     high: float
 
 
+class _Ready(NamedTuple):
+    """The step from `before` under the settings of `leg`, worked out in advance."""
+
+    before: State
+    leg: Leg
+    proposal: tuple[Vector, tuple[Vector, ...]]
+    found: tuple[float, Vector]
+    metrics: dict[str, float] | None
+
+
 def _array_length(vector: Vector) -> float:
     square = float(np.vdot(vector, vector))
     if not 1e-30 < square < inf:  # in float32 the squares leave its range long before the entries
@@ -93,7 +103,8 @@ class Run:
         """The state at which the run diverged. `state` is the last one that was finite."""
         self.history = History(self.state, problem.has_path)
         self._every = problem.measure_every
-        self._measured: tuple[State, dict[str, float]] | None = None
+        self._measured: tuple[Vector, dict[str, float]] | None = None
+        self._ready: _Ready | None = None
         if self._every:
             self._measure()
         self._settle()
@@ -184,13 +195,16 @@ class Run:
         update, differentiate = self._update, self._gradient
         step = now.step + 1
         age, rate = step - self._born, self._rate
-        if age > 1 and rate:
-            weights, memory = update(
-                now.weights, now.gradient, now.memory, rate, age, now.steepness
-            )
+        if self._ready and (ready := self._take_ready()):
+            (weights, memory), (loss, gradient) = ready.proposal, ready.found
         else:
-            weights, memory = self.propose()
-        loss, gradient = differentiate(weights, step)
+            if age > 1 and rate:
+                weights, memory = update(
+                    now.weights, now.gradient, now.memory, rate, age, now.steepness
+                )
+            else:
+                weights, memory = self.propose()
+            loss, gradient = differentiate(weights, step)
         if self._floats:
             steepness, reach = hypot(*gradient), hypot(*weights)
         else:
@@ -209,6 +223,27 @@ class Run:
         if self._every and step % self._every == 0:
             self._measure()
         return loss
+
+    def preparation(self) -> Callable[[], None]:
+        """The next step's work, for another thread. If the run changes meanwhile, it is dropped."""
+        twin, step = self.fork(), self.state.step + 1
+        measured = self._every and step % self._every == 0
+
+        def prepare() -> None:
+            proposal = weights, _ = twin.propose()
+            metrics = twin.problem.metrics(weights) if measured else None
+            found = twin._gradient(weights, step)
+            self._ready = _Ready(twin.state, twin.leg, proposal, found, metrics)
+
+        return prepare
+
+    def _take_ready(self) -> _Ready | None:
+        ready, self._ready = self._ready, None
+        if not ready or ready.before is not self.state or ready.leg != self.leg:
+            return None
+        if ready.metrics is not None:
+            self._measured = ready.proposal[0], ready.metrics
+        return ready
 
     def seek(self, step: int) -> None:
         """Go to `step`, backward or forward; short of it only if the run diverges first."""
@@ -260,6 +295,7 @@ class Run:
         `problem` is a stand-in with the same parameters, such as a sample of the rows.
         """
         twin = copy.copy(self)
+        twin._ready = None
         if problem:
             twin.problem, twin._gradient, twin._measured = problem, problem.gradient, None
             twin._short, twin._verdict, twin._rest = _Short(range(0), 0, 0.0, 0.0), None, None
@@ -276,8 +312,8 @@ class Run:
     @property
     def metrics(self) -> dict[str, float]:
         """The problem's metrics at the present weights."""
-        if not self._measured or self._measured[0] is not self.state:
-            self._measured = self.state, self.problem.metrics(self.state.weights)
+        if not self._measured or self._measured[0] is not self.state.weights:
+            self._measured = self.state.weights, self.problem.metrics(self.state.weights)
         return self._measured[1]
 
     @property

@@ -186,4 +186,4 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
             self._player = self.run_worker(self.play())
 
     async def play(self) -> None:
-        await animate(lambda: self.playground, self.paint, lambda: self.host.frames)
+        await animate(lambda: self.playground, self.paint, lambda: self.host.frames, threaded=True)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.stepping import tick
+from backprop_tui.playground.stepping import preparations, tick
 
 FRAMES_A_SECOND = 32
 _SLICE = 0.008
@@ -16,16 +16,26 @@ async def animate(
     frame: Callable[[], None],
     pace: Callable[[], float],
     rest: Callable[[float], Awaitable[None]] = asyncio.sleep,
+    threaded: bool = False,
 ) -> None:
-    """Run until there is nothing left to do, calling `frame` at most `pace()` times a second."""
-    owed, fresh = 1.0, False
+    """Run until there is nothing left to do, calling `frame` at most `pace()` times a second.
+
+    If `threaded`, a long step is worked out on another thread while keys are answered.
+    """
+    owed, fresh, long = 1.0, False, False
     last = due = time.monotonic()
     while (playground := present()).playing or playground.background.busy:
         now, speed, period = time.monotonic(), playground.speeds[playground.subject], 1 / pace()
         # Steps that could not be taken in time are forgiven, or a pause would never catch up.
         owed, last = min(owed + (now - last) * speed, 1 + 2 * speed * period), now
         if playground.playing and owed >= 1:
-            owed -= tick(playground, int(owed), _SLICE)
+            jobs = preparations(playground) if threaded and long else []
+            for job in jobs:
+                await asyncio.to_thread(job)
+            if present() is not playground or not playground.playing:
+                continue
+            taken = tick(playground, 1 if jobs else int(owed), _SLICE)
+            owed, long = owed - taken, time.monotonic() - now > taken * _SLICE
             fresh = True
         if playground.background.busy:
             fresh = playground.background.work(_SLICE) or fresh
