@@ -20,8 +20,8 @@ from backprop_tui.figures.style import (
     run_names,
     words,
 )
-from backprop_tui.playground.axes import window
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.window import window
 from backprop_tui.text import brief
 from backprop_tui.training.landscape import Window, centers, grid, losses_on, moved
 from backprop_tui.training.problem import Vector

@@ -1,26 +1,21 @@
-"""Which slice of the landscape is in view: its axes and its window."""
+"""Which slice of the landscape a scenario opens on, keeps through an edit, and is saved with."""
 
 from msgspec.structs import replace
 
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.language.parse import canonical
+from backprop_tui.playground.experiment import Experiment
 from backprop_tui.playground.selection import Selection
-from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import View
-from backprop_tui.text import count
-from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.framing import fit_window
 from backprop_tui.training.landscape import Window
-from backprop_tui.training.problem import Problem, Vector
-from backprop_tui.training.rates import ghost
-
-PREVIEW_STEPS = 20
+from backprop_tui.training.problem import Problem
 
 
-def _subject(playground: Playground) -> tuple[str | None, object]:
+def _subject(experiment: Experiment) -> tuple[str | None, object]:
     """The loss, and its parameters with the units that they are in."""
-    problem = playground.problem
-    return playground.scenario.loss, (tuple(problem.packing.shapes.items()), problem.scaling)
+    problem = experiment.run.problem
+    return experiment.scenario.loss, (tuple(problem.packing.shapes.items()), problem.scaling)
 
 
 def axes_named(problem: Problem, names: tuple[str, ...]) -> tuple[int, ...]:
@@ -47,67 +42,37 @@ def place_named(problem: Problem, label: str) -> int:
     raise InputError(f"name one entry of {name}, from {first} to {last}.")
 
 
-def opening(playground: Playground) -> Selection:
-    problem, view = playground.problem, playground.scenario.view
+def opening(experiment: Experiment) -> Selection:
+    problem, view = experiment.run.problem, experiment.scenario.view
     try:
-        state = Selection(subject=_subject(playground), axes=axes_named(problem, view.axes))
+        state = Selection(subject=_subject(experiment), axes=axes_named(problem, view.axes))
     except InputError as error:
         raise InputError(f"view.axes: {error}") from None
     for key, span in (("x", view.x), ("y", view.y)):
         if span and not -1e300 < span[0] < span[1] < 1e300:
             raise InputError(f"view.{key}: give two finite numbers, the lower first.")
-    if playground.scenario.sequence:
-        playground.speeds["descent"] = 60
-    # Generated text is learned in so few steps that a quicker pace would hide how.
-    if problem.dataset or (playground.scenario.text and playground.scenario.file):
-        playground.speeds["descent"] = 120
     state.single = any(node.op == "windows" for node, _ in problem.model.nodes) and bool(
         problem.dataset
     )
     if view.x and view.y:
         state.window = Window(view.x, view.y)
     elif view.x or view.y:
-        fitted = fit_window(problem, playground.run.state.weights, state.axes)
+        fitted = fit_window(problem, experiment.run.state.weights, state.axes)
         state.window = Window(view.x or fitted.x, view.y or fitted.y)
-    if seeks_minimum(problem) and problem.sample is not problem:
-        rows = count(problem.sample.rows, "row")
-        playground.message += f" Pictures and previews may use a sample of {rows}; steps never do."
     return state
 
 
-def renew(playground: Playground) -> None:
-    state, subject = playground.selection, _subject(playground)
-    if playground.problem.rows and state.subject[1] == subject[1]:
+def renew(state: Selection, experiment: Experiment) -> None:
+    problem, subject = experiment.run.problem, _subject(experiment)
+    if problem.rows and state.subject[1] == subject[1]:
         state.subject = subject  # another loss on the same fit: one window lets them be compared
     elif state.subject != subject:
-        axes = axes_named(playground.problem, ())
+        axes = axes_named(problem, ())
         state.subject, state.axes, state.window, state.dragged = subject, axes, None, None
         state.groups, state.array, state.entry = {}, None, None
-    state.single = state.single and playground.problem.rows > 0 and not playground.problem.scalar
+    state.single = state.single and problem.rows > 0 and not problem.scalar
 
 
-def preview(playground: Playground) -> list[Vector]:
-    """Where the next steps will lead."""
-    return playground.cached(
-        "ghost", playground.cache_key, lambda: ghost(playground.run, PREVIEW_STEPS)
-    )
-
-
-def window(playground: Playground) -> Window:
-    state = playground.selection
-    if state.window is None:
-        problem, run = playground.problem, playground.run
-        weights, places = run.state.weights, []
-        if seeks_minimum(problem) and problem.has_path:
-            way = [*run.history.places, *preview(playground)]
-            # Steps that climb are on their way to diverging, and would dwarf the valley.
-            if len(way) > 1 and problem.sample.loss(way[-1]) < problem.sample.loss(way[0]):
-                places = way
-        state.window = fit_window(problem, weights, state.axes, places)
-    return state.window
-
-
-def saved_view(playground: Playground, view: View) -> View:
-    state, label = playground.selection, playground.problem.packing.label
+def saved_view(state: Selection, problem: Problem, view: View) -> View:
     x, y = (state.window.x, state.window.y) if state.window else (None, None)
-    return replace(view, axes=tuple(map(label, state.axes)), x=x, y=y)
+    return replace(view, axes=tuple(map(problem.packing.label, state.axes)), x=x, y=y)

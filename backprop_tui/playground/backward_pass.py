@@ -6,9 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from backprop_tui.errors import InputError
-from backprop_tui.language.parse import has_backward
 from backprop_tui.language.refusal import FormulaError
-from backprop_tui.playground.state import Playground
 from backprop_tui.text import count
 from backprop_tui.training.problem import Problem
 
@@ -54,15 +52,6 @@ def check(problem: Problem) -> Checked:
         return Checked(None, error)
 
 
-def checked(playground: Playground) -> Checked | None:
-    """None if the running program has no backward pass. Moving the point does not check it anew."""
-    problem = playground.problem
-    text = problem.model.text
-    key = text, tuple(problem.names), len(problem.start)
-    return playground.cached("checked", key, lambda: check(problem) if has_backward(text) else None)
-
-
-def said(playground: Playground) -> str:
+def said(found: Checked | None) -> str:
     """What to add to a message about the program."""
-    found = checked(playground)
     return f" {'✓' if found.verdict else '✗'} {found.words}" if found else ""

@@ -194,7 +194,7 @@ def go_on_with(playground: Playground, draft: Draft, title: str = "") -> str:
         news += " The columns are unscaled again."
     if rate != before.settings.rate:
         news += f" The rate is now {brief(rate)}."
-    return said(playground) + news
+    return said(playground.checked) + news
 
 
 def named(names: list[str], most: int = 8) -> str:

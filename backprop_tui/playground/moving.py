@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.errors import InputError, suggest
-from backprop_tui.playground.axes import axes_named, window
+from backprop_tui.playground.axes import axes_named
 from backprop_tui.playground.choosing import choose
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import keeping_place
+from backprop_tui.playground.window import window
 from backprop_tui.scenario.arrays import written
 from backprop_tui.scenario.overrides import read_number, read_point
 from backprop_tui.text import count, dimensions

@@ -11,12 +11,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 from msgspec.structs import replace
 
 from backprop_tui.explain.note import Note
+from backprop_tui.language.parse import has_backward
+from backprop_tui.playground import axes
 from backprop_tui.playground.background import Background
+from backprop_tui.playground.backward_pass import Checked, check, said
 from backprop_tui.playground.experiment import Experiment
 from backprop_tui.playground.selection import Selection
 from backprop_tui.scenario.build import Progress
 from backprop_tui.scenario.files import is_program
 from backprop_tui.scenario.format import Pane, Scenario
+from backprop_tui.text import count
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
@@ -48,14 +52,19 @@ def _fell_far(runs: Iterable[Run]) -> bool:
     return fell
 
 
+def _pace(scenario: Scenario, problem: Problem) -> float:
+    """Steps a second. Generated text is learned in so few that a quicker pace would hide how."""
+    if problem.dataset or (scenario.text and scenario.file):
+        return 120
+    return 60 if scenario.sequence else 30
+
+
 class Playground:
     """State alone. `commands.perform` changes it, and views read it."""
 
     def __init__(
         self, scenario: Scenario, path: Path | None = None, progress: Progress | None = None
     ) -> None:
-        from backprop_tui.playground import axes, backward_pass
-
         self.experiment = Experiment(scenario, progress)
         self.program_file = path if path and is_program(path) else None
         """The user's file that its program comes from. It is never written."""
@@ -78,7 +87,7 @@ class Playground:
         self.playing = False
         self.subject: Literal["descent", "walk"] = "descent"
         """What was stepped last, and so what play will step."""
-        self.speeds = {"descent": 30.0, "walk": 1.0}
+        self.speeds = {"descent": _pace(self.scenario, self.problem), "walk": 1.0}
         about, notices = [scenario.about], self.experiment.notices
         # What became of a saved run must not be pushed off the screen.
         self.message = " ".join(notices + about if scenario.run else about + notices).strip()
@@ -99,8 +108,11 @@ class Playground:
         self.newcomer = False
         """On a first visit, the screen holds back the words of the walk and of descent until
         each is used."""
-        self.selection: Selection = axes.opening(self)
-        self.message = f"{backward_pass.said(self)} {self.message}".strip()
+        self.selection: Selection = axes.opening(self.experiment)
+        if seeks_minimum(self.problem) and self.problem.sample is not self.problem:
+            rows = count(self.problem.sample.rows, "row")
+            self.message += f" Pictures and previews may use a sample of {rows}; steps never do."
+        self.message = f"{said(self.checked)} {self.message}".strip()
 
     def copy(self) -> Playground:
         """One on which commands can be tried, and which leaves this one as it is."""
@@ -177,6 +189,13 @@ class Playground:
         # A brief one is its first sentence, which says what is so, and has no cure.
         return [Note(note.kind, re.split(r"(?<=\.) (?=[A-Z])", note.text)[0]) for note in found]
 
+    @property
+    def checked(self) -> Checked | None:
+        """The program's own backward pass, if it has one. Moving the point checks nothing anew."""
+        problem, text = self.problem, self.problem.model.text
+        key = text, tuple(problem.names), len(problem.start)
+        return self.cached("checked", key, lambda: check(problem) if has_backward(text) else None)
+
     def announce_run(self, news: str) -> None:
         """Say that a new run has begun, and how to undo that, unless a lesson has locked it."""
         self.message = news if "descent" in self.locked else f"{news} Press u to undo that."
@@ -187,20 +206,17 @@ class Playground:
 
     def renew(self) -> None:
         """Call it once the problem has been rebuilt."""
-        from backprop_tui.playground import axes
-
         self.position, self.row, self.playing = None, 0, False
         self.deselect()
-        axes.renew(self)
+        axes.renew(self.selection, self.experiment)
 
     def snapshot(self) -> Scenario:
         """A scenario that opens to the present numbers, in the present views."""
-        from backprop_tui.playground import axes
-
         view = replace(
             self.scenario.view,
             scale=self.scale,
             show=tuple(self.shown),
             ghost=self.ghost,
         )
-        return replace(self.experiment.snapshot(), view=axes.saved_view(self, view))
+        view = axes.saved_view(self.selection, self.problem, view)
+        return replace(self.experiment.snapshot(), view=view)

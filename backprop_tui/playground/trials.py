@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from backprop_tui.errors import InputError
 from backprop_tui.explain.diagnoses.diagnosis import STALLED, TOO_BOLD, Cure, Diagnosis
 from backprop_tui.explain.note import Note
-from backprop_tui.playground.commands import perform
+from backprop_tui.playground.command_table import carry_out
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count, number
 from backprop_tui.training.budget import bowl_work, seeks_minimum
@@ -79,7 +79,7 @@ def _trial(
     twin, present = playground.copy(), playground.run.state.step
     try:
         for line in cure.commands:
-            perform(twin, line)
+            carry_out(twin, line)
     except InputError:  # locked by a lesson, or past a limit
         return None
     run = twin.run
@@ -219,6 +219,6 @@ def cure(playground: Playground, text: str) -> None:
         raise InputError(tried if search.diagnoses else "there is nothing to cure here.")
     before = playground.run
     for line in offer.cure.commands:
-        perform(playground, line)
+        carry_out(playground, line)
     done = f"Done: {offer.cure.advice[0].lower()}{offer.cure.advice[1:]} {offer.evidence}"
     playground.message = done if playground.run is before else f"{done} U undoes it."

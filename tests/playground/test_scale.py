@@ -4,8 +4,8 @@ import pytest
 from backprop_tui.data.spec import Data
 from backprop_tui.errors import InputError
 from backprop_tui.explain.diagnoses.scaling import rescaling
-from backprop_tui.playground.axes import window
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.window import window
 from backprop_tui.scenario.files import from_toml, to_toml
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.views.narration import narration

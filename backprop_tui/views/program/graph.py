@@ -6,7 +6,6 @@ from backprop_tui.explain.details import array_details, box_details, entry_detai
 from backprop_tui.explain.folding import Folded
 from backprop_tui.explain.steps import HEADLINE_WIDTH, Sheet
 from backprop_tui.explain.words import inspection
-from backprop_tui.playground.backward_pass import checked
 from backprop_tui.playground.nodes import (
     deeper,
     open_around,
@@ -31,7 +30,7 @@ def _judged(playground: Playground, shown: Folded) -> dict[int, bool]:
     """A box is wrong if any gradient in it is."""
     statuses = playground.selection.drafted
     if statuses is None:
-        statuses = found.statuses if (found := checked(playground)) else {}
+        statuses = found.statuses if (found := playground.checked) else {}
     if not statuses:
         return {}
     graph, judged = present_pass(playground).graph, dict[int, bool]()

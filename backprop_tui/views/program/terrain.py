@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array, Shape
-from backprop_tui.playground.axes import preview, window
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.window import preview, window
 from backprop_tui.training.budget import COMMAND, KEY, bowl_work, is_small_fit, seeks_minimum
 from backprop_tui.training.landscape import Window, moved
 from backprop_tui.training.problem import SAMPLE_ROWS, Problem, Vector
