@@ -1,28 +1,15 @@
 """The table of actions. Those that depend on the model are in `model_actions`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING
 
 from backprop_tui.explain.steps import ACTS
-from backprop_tui.tui import model_actions
-from backprop_tui.tui.action import UNLISTED, Action
+from backprop_tui.tui import later, model_actions
+from backprop_tui.tui.action import UNLISTED, Action, App
 from backprop_tui.views.catalog import following, showing
 
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
-
-def later(place: str) -> Callable[[PlaygroundApp], object]:
-    """The function `module.name` of this package. Dialogs are imported when first needed."""
-    module, name = place.split(".")
-    return lambda app: getattr(import_module(f"backprop_tui.tui.{module}"), name)(app)
-
-
-def _arrow(way: str) -> Callable[[PlaygroundApp], None]:
-    def press(app: PlaygroundApp) -> None:
+def _arrow(way: str) -> Callable[[App], None]:
+    def press(app: App) -> None:
         playground = app.playground
         if command := showing(playground, playground.focus).arrow(playground, way):
             app.send(command)
@@ -30,18 +17,18 @@ def _arrow(way: str) -> Callable[[PlaygroundApp], None]:
     return press
 
 
-def _next_view(app: PlaygroundApp) -> None:
+def _next_view(app: App) -> None:
     playground = app.playground
     covered = showing(playground, playground.focus).wide
     app.send("entries off" if covered else f"show {following(playground, playground.focus).name}")
 
 
-def _cancel(app: PlaygroundApp) -> None:
+def _cancel(app: App) -> None:
     app.playground.zoomed = False
     app.playground.deselect()
 
 
-def _has_files(app: PlaygroundApp) -> bool:
+def _has_files(app: App) -> bool:
     return app.host.files
 
 
@@ -57,17 +44,19 @@ ACTIONS = (
       for k, act in enumerate(ACTS, 1)),
     Action("+ =", "Descent", "Raise the learning rate", "lr up", "lr", shown="+/-"),
     Action("- _", "Descent", "Lower the learning rate", "lr down"),
-    Action("m", "Experiments", "Menu of scenarios and lessons", later("menus.scenarios"), "menu"),
-    Action("l", "Descent", "Type a learning rate", later("tuning.ask_rate")),
+    Action("m", "Experiments", "Menu of scenarios and lessons",
+           lambda app: later.menus.scenarios(app), "menu"),
+    Action("l", "Descent", "Type a learning rate", lambda app: later.tuning.ask_rate(app)),
     Action("]", "Descent", "Play faster", "faster"),
     Action("[", "Descent", "Play slower", "slower"),
     Action("tab", "Panes", "Next pane", "focus next", "pane"),
     Action("shift+tab", "Panes", "Previous pane", "focus previous"),
     Action("r", "Descent", "Back to the start", "reset", "reset"),
-    Action("o", "Descent", "Optimizer and its settings", later("tuning.optimizer"), "optimizer",
-           leads_to="optimizer", also="update rule momentum adam newton schedule clip decay"),
+    Action("o", "Descent", "Optimizer and its settings",
+           lambda app: later.tuning.optimizer(app), "optimizer", leads_to="optimizer",
+           also="update rule momentum adam newton schedule clip decay"),
     Action("X", "Descent", "Apply the cure that the diagnosis offers", "cure"),
-    Action("R", "Descent", "Race other optimizers or rates", later("tuning.ask_race"),
+    Action("R", "Descent", "Race other optimizers or rates", lambda app: later.tuning.ask_race(app),
            also="compare"),
     Action("P", "Descent", "Pin this run to compare with; at step 0, unpin", "pin"),
     Action("U", "Descent", "Undo the latest move or edit", "undo"),
@@ -76,26 +65,31 @@ ACTIONS = (
     *(Action(way, UNLISTED, f"Move, select or adjust {way}", _arrow(way))
       for way in ("left", "right", "up", "down")),
     Action("y", "Panes", "Linear or log scale for the loss", "log"),
-    Action("d", "Panes", "Read the narration and every diagnosis in full", later("menus.details")),
+    Action("d", "Panes", "Read the narration and every diagnosis in full",
+           lambda app: later.menus.details(app)),
     Action("escape", "Panes", "Drop the selection and the zoom", _cancel),
-    Action("S", "Experiments", "Save this experiment", later("files.save"), when=_has_files),
-    Action("O", "Experiments", "Open a scenario file", later("files.open_"), when=_has_files,
-           also="load program homework"),
-    Action("x", "Experiments", "Export a program or a figure, or copy", later("files.export"),
+    Action("S", "Experiments", "Save this experiment",
+           lambda app: later.files.save(app), when=_has_files),
+    Action("O", "Experiments", "Open a scenario file",
+           lambda app: later.files.open_(app), when=_has_files, also="load program homework"),
+    Action("x", "Experiments", "Export a program or a figure, or copy",
+           lambda app: later.files.export(app),
            also="plot picture png svg pdf gif html slide pytorch numpy graphviz"),
-    Action("", "Experiments", "Take a screenshot", later("files.screenshot"), when=_has_files),
+    Action("", "Experiments", "Take a screenshot",
+           lambda app: later.files.screenshot(app), when=_has_files),
     Action("t", "General", "Dark or light theme",
            lambda app: app.restyle(dark=not app.palette.dark)),
     Action("", "General", "Draw with or without braille",
            lambda app: app.restyle(braille=not app.palette.braille)),
     Action("ctrl+l", "General", "Draw the screen again", lambda app: app.redraw()),
-    Action(": / ctrl+p", "General", "Search all commands", later("menus.palette"), "commands"),
-    Action("? f1", "General", "Help", later("menus.help_"), "help"),
+    Action(": / ctrl+p", "General", "Search all commands",
+           lambda app: later.menus.palette(app), "commands"),
+    Action("? f1", "General", "Help", lambda app: later.menus.help_(app), "help"),
     Action("q ctrl+c", "General", "Quit", lambda app: app.exit(), "quit"),
 )  # fmt: skip
 
 
-def available(app: PlaygroundApp, more: tuple[Action, ...]) -> list[Action]:
+def available(app: App, more: tuple[Action, ...]) -> list[Action]:
     """The actions that apply now, in the footer's order. The model's and `more` follow the menu."""
     place = next(k for k, action in enumerate(ACTIONS) if action.keys == "m") + 1
     merged = (*ACTIONS[:place], *model_actions.ACTIONS, *more, *ACTIONS[place:])

@@ -10,70 +10,65 @@ from msgspec.structs import replace
 
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.overrides import read_number
-from backprop_tui.tui.action import UNLISTED, Action
-from backprop_tui.tui.actions import later
+from backprop_tui.tui import later
+from backprop_tui.tui.action import UNLISTED, Action, App
 
 if TYPE_CHECKING:
     from backprop_tui.course.predict import Predictor
     from backprop_tui.course.tutor import Tutor
-    from backprop_tui.tui.app import PlaygroundApp
 
 _LESSON, _PREDICT = "Lessons", "Predict mode"
 _NUMERIC = "0123456789-.("
 
 
-def _prompt(app: PlaygroundApp, title: str, accept: Callable[[str], object], *rest: str) -> None:
+def _prompt(app: App, title: str, accept: Callable[[str], object], *rest: str) -> None:
     """Typing goes on from the end of what is there already."""
-    from backprop_tui.tui.dialogs import Prompt
-
-    prompt = Prompt(title, accept, *rest)
+    prompt = later.dialogs.Prompt(title, accept, *rest)
     prompt.line.select_on_focus = False
     app.open(prompt)
 
 
-def _turn(app: PlaygroundApp, by: int) -> None:
+def _turn(app: App, by: int) -> None:
     if app.study.turn(by):
-        later("course_menus.course_map")(app)
+        later.course_menus.course_map(app)
 
 
-def _go_on(app: PlaygroundApp) -> None:
+def _go_on(app: App) -> None:
     if app.study.go_on():
-        later("course_menus.course_map")(app)
+        later.course_menus.course_map(app)
 
 
-def _refuse(app: PlaygroundApp) -> None:
+def _refuse(app: App) -> None:
     helps = "" if app.study.tutor and app.study.tutor.lesson.test else "h helps, "
     raise InputError(f"the task is not done yet. {helps}A starts the page again, and N skips it.")
 
 
-def _explain(app: PlaygroundApp, begun: str = "") -> None:
+def _explain(app: App, begun: str = "") -> None:
     assert app.study.tutor
     words = begun or app.study.tutor.given
     _prompt(app, "In your own words", app.study.explain, words, "They are kept, not graded.")
 
 
-def _write(app: PlaygroundApp) -> None:
-    from backprop_tui.tui.exam import ExamEditor
-    from backprop_tui.tui.writing import LinesEditor
-
+def _write(app: App) -> None:
     tutor = app.study.tutor
     assert tutor
-    app.open((ExamEditor if tutor.lesson.test else LinesEditor)(app, tutor))
+    editor = later.exam.ExamEditor if tutor.lesson.test else later.writing.LinesEditor
+    app.open(editor(app, tutor))
 
 
-def _is_typing(app: PlaygroundApp) -> bool:
+def _is_typing(app: App) -> bool:
     tutor = app.study.tutor
     return bool(tutor and tutor.typing and not tutor.solved and not app.study.predictor)
 
 
-def begins_answer(app: PlaygroundApp, text: str) -> bool:
+def begins_answer(app: App, text: str) -> bool:
     """Whether `text`, typed or pasted, is taken as the start of an answer in one's own words."""
     if _is_typing(app) and text.strip():
         _explain(app, " ".join(text.split()))
     return _is_typing(app)
 
 
-def without_letters(app: PlaygroundApp, actions: list[Action]) -> list[Action]:
+def without_letters(app: App, actions: list[Action]) -> list[Action]:
     """While letters begin an answer, the actions keep only their other keys."""
     if not _is_typing(app):
         return actions
@@ -86,20 +81,20 @@ def without_letters(app: PlaygroundApp, actions: list[Action]) -> list[Action]:
     return [reduced(action) for action in actions]
 
 
-def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
+def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
     study, task = app.study, tutor.page.task
     last = tutor.index + 1 == len(tutor.lesson.pages) and tutor.is_last
     redrawn = tutor.page.draw and task and not tutor.lesson.test
     again = "new round" * tutor.is_last if tutor.reviewing else "new numbers" * bool(redrawn)
 
-    def answer(app: PlaygroundApp, begun: str = "") -> None:
+    def answer(app: App, begun: str = "") -> None:
         advice = "A number, or arithmetic such as (2*0.3 - 1)/4^2."
         _prompt(app, "Your answer", lambda text: study.answer(read_number(text)), begun, advice)
 
-    def shortcuts(app: PlaygroundApp) -> None:
+    def shortcuts(app: App) -> None:
         tutor.typing = False
 
-    def hint(app: PlaygroundApp) -> None:
+    def hint(app: App) -> None:
         tutor.hint()
         if tutor.writing and tutor.solved:
             _write(app)
@@ -156,12 +151,12 @@ def _lesson_actions(app: PlaygroundApp, tutor: Tutor) -> list[Action]:
     ]  # fmt: skip
 
 
-def _predict_actions(app: PlaygroundApp, predictor: Predictor) -> list[Action]:
+def _predict_actions(app: App, predictor: Predictor) -> list[Action]:
     if not predictor.open:
         return [Action("enter n", _PREDICT, "Go on", lambda app: predictor.go_on(), "go on")]
     question = predictor.question
 
-    def answer(app: PlaygroundApp, begun: str = "") -> None:
+    def answer(app: App, begun: str = "") -> None:
         if question.labels:
             predictor.reply = f"Pick one of these, with 1 to {len(question.labels)}."
             return
@@ -186,7 +181,7 @@ def _predict_actions(app: PlaygroundApp, predictor: Predictor) -> list[Action]:
     ]  # fmt: skip
 
 
-def course_actions(app: PlaygroundApp) -> list[Action]:
+def course_actions(app: App) -> list[Action]:
     study, actions = app.study, []
     if study.predictor:
         actions += _predict_actions(app, study.predictor)
@@ -197,16 +192,15 @@ def course_actions(app: PlaygroundApp) -> list[Action]:
     if study.practicing or (study.predictor and not (study.tutor and study.tutor.predictor)):
         actions.append(Action("G", _PREDICT, "Leave", lambda app: study.predict(), "leave"))
     if study.tutor and study.tutor.page.engine:
-        from backprop_tui.tui.engine import engine_actions
-
-        actions += engine_actions(app)
+        actions += later.engine.engine_actions(app)
     return actions + (_lesson_actions(app, study.tutor) if study.tutor else [])
 
 
 EVERYWHERE = (
-    Action("c", "The course", "Map of the course", later("course_menus.course_map"), "course"),
+    Action("c", "The course", "Map of the course",
+           lambda app: later.course_menus.course_map(app), "course"),
     Action("k", "The course", "The five rules, and a glossary",
-           later("course_menus.rules"), "rules"),
+           lambda app: later.course_menus.rules(app), "rules"),
     Action("G", "The course", "Predict mode: work out each backward edge yourself",
            lambda app: app.study.predict()),
     Action("", "The course", "Predict mode, unaided: work out each whole gradient yourself",

@@ -1,20 +1,15 @@
 """The map of the course, and the page of rules and words."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING
 
 from backprop_tui.course.lesson import Lesson
 from backprop_tui.course.practice import ARRAYS, UNAIDED
 from backprop_tui.course.reference import GLOSSARY, RULES, SLOPES
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
-from backprop_tui.tui.dialogs import Choice, Picker, Prompt, Reader, page_width
+from backprop_tui.tui.action import App
+from backprop_tui.tui.dialogs import Choice, Picker, Prompt, Reader
 from backprop_tui.views.prose import listed
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
 
 def _lesson_choices(study: Study) -> list[Choice]:
@@ -33,7 +28,7 @@ def _lesson_choices(study: Study) -> list[Choice]:
     return choices
 
 
-def _forget(app: PlaygroundApp, lesson: Lesson | None) -> None:
+def _forget(app: App, lesson: Lesson | None) -> None:
     def confirm(text: str) -> None:
         if text.lower() != "yes":
             raise InputError("type yes to forget it, or press esc to keep it.")
@@ -44,7 +39,7 @@ def _forget(app: PlaygroundApp, lesson: Lesson | None) -> None:
     app.open(Prompt(title, confirm, advice="Your written answers go too. Type yes."))
 
 
-def course_map(app: PlaygroundApp) -> None:
+def course_map(app: App) -> None:
     study = app.study
     ways_out = [
         Choice("     Playground", "leave the course, to experiment", study.leave),
@@ -71,6 +66,6 @@ def course_map(app: PlaygroundApp) -> None:
     app.open(Picker(title, choices, len(ways_out) + study.lessons.index(study.upcoming())))
 
 
-def rules(app: PlaygroundApp) -> None:
+def rules(app: App) -> None:
     sections = {"The five rules": RULES, "Other local slopes": SLOPES, "Glossary": GLOSSARY}
-    app.open(Reader("Rules and words", listed(sections, page_width(app)), app.palette))
+    app.open(Reader("Rules and words", partial(listed, sections), app.palette))

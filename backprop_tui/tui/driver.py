@@ -2,12 +2,15 @@
 
 import os
 from contextlib import suppress
-from typing import IO, Any
+from typing import IO, Any, Protocol, runtime_checkable
 
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
-from backprop_tui.tui.terminal import TerminalApp
+
+@runtime_checkable
+class _Listening(Protocol):
+    def overhear(self, message: Message) -> None: ...
 
 
 class _Forgiving:
@@ -37,7 +40,7 @@ class SturdyDriver(LinuxDriver):
         super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def send_message(self, message: Message) -> None:
-        if isinstance(self._app, TerminalApp):
+        if isinstance(self._app, _Listening):
             self._app.overhear(message)
         super().send_message(message)
 

@@ -1,33 +1,26 @@
 """The keys of a page on which the learner writes their own engine."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from backprop_tui.course.engine.source import make_starter, solution_of
 from backprop_tui.course.engine.tutor import EngineTutor
-from backprop_tui.tui.action import Action
+from backprop_tui.tui.action import Action, App
 from backprop_tui.tui.dialogs import Prompt, Reader
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
 _GROUP = "Lessons"
 
 
-def engine_actions(app: PlaygroundApp) -> list[Action]:
+def engine_actions(app: App) -> list[Action]:
     """They come before the page's usual keys."""
     tutor = app.study.tutor
     assert isinstance(tutor, EngineTutor)
 
-    def choose_file(app: PlaygroundApp) -> None:
+    def choose_file(app: App) -> None:
         advice = "A new file gets the starter. One that exists is run as it is, and never changed."
         name = app.study.progress.record.engine or "my_autograd.py"
         app.open(
             Prompt("Your file", lambda text: app.study.use_engine(make_starter(text)), name, advice)
         )
 
-    def hint(app: PlaygroundApp) -> None:
+    def hint(app: App) -> None:
         if not tutor.solved:
             tutor.hint()
         if tutor.solved:

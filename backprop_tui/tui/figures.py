@@ -1,29 +1,24 @@
 """The figures, the animation and the page that the export menu offers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from backprop_tui.errors import InputError
 from backprop_tui.figures.catalog import KINDS, need_matplotlib, offered, usual
 from backprop_tui.figures.files import frame_run, kind_of, render, views_for
 from backprop_tui.figures.replay import detached
 from backprop_tui.storage import write_for_user
+from backprop_tui.tui.action import App
 from backprop_tui.tui.dialogs import Choice
 from backprop_tui.views.catalog import showing
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
 Ask = Callable[[str, str, Callable[[Path], list[Path]]], None]
 """From a title, a name to offer, and what writes the file."""
 _STEPS = 50
 
 
-def _put(app: PlaygroundApp, views: list[str], path: Path) -> list[Path]:
+def _put(app: App, views: list[str], path: Path) -> list[Path]:
     """A run that has not begun is taken on a copy, for an animation or a page."""
     kind, twin = kind_of(path), detached(app.playground)
     views = [] if kind == "html" else views_for(twin, kind, views)
@@ -42,7 +37,7 @@ def _put(app: PlaygroundApp, views: list[str], path: Path) -> list[Path]:
     return [path]
 
 
-def _save(app: PlaygroundApp, ask: Ask, title: str, name: str, views: list[str]) -> None:
+def _save(app: App, ask: Ask, title: str, name: str, views: list[str]) -> None:
     if app.playground.predicting:
         raise InputError("a figure would give the answer away. Answer the question first.")
     if not name.endswith(".html"):
@@ -50,7 +45,7 @@ def _save(app: PlaygroundApp, ask: Ask, title: str, name: str, views: list[str])
     ask(f"{title}: save as", name, partial(_put, app, views))
 
 
-def choices(app: PlaygroundApp, ask: Ask) -> list[Choice]:
+def choices(app: App, ask: Ask) -> list[Choice]:
     """Only for an app that may write files."""
     playground = app.playground
     has, seen = offered(playground), showing(playground, "landscape").name

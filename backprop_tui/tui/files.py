@@ -1,13 +1,10 @@
 """Save, open, export and screenshot. No file is replaced without a yes."""
 
-from __future__ import annotations
-
 import io
 import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from backprop_tui.errors import InputError
 from backprop_tui.language.refusal import in_file
@@ -15,10 +12,8 @@ from backprop_tui.scenario.export import export as export_program
 from backprop_tui.scenario.files import is_program, read, to_toml
 from backprop_tui.scenario.saving import save as save_scenario
 from backprop_tui.storage import write_for_user
+from backprop_tui.tui.action import App
 from backprop_tui.tui.dialogs import Choice, Picker, Prompt
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
 _KINDS = {
     "toml": ("Scenario file", "experiment.toml"),
@@ -31,7 +26,7 @@ _KINDS = {
 _MOST_COPIED = (2**20 - 1 - len("52;c;")) // 4 * 3
 
 
-def _text(app: PlaygroundApp, kind: str) -> str:
+def _text(app: App, kind: str) -> str:
     playground = app.playground
     if kind == "toml":
         return to_toml(playground.snapshot())
@@ -58,7 +53,7 @@ def _write(text: str, path: Path) -> list[Path]:
 
 
 def _ask_and_write(
-    app: PlaygroundApp,
+    app: App,
     title: str,
     name: str,
     put: Callable[[Path], list[Path]],
@@ -96,7 +91,7 @@ def _ask_and_write(
     app.open(Prompt(title, write, name, _where()))
 
 
-def _save_as(app: PlaygroundApp, kind: str) -> None:
+def _save_as(app: App, kind: str) -> None:
     title, name = _KINDS[kind]
     if kind == "toml" and app.playground.path:
         name = str(app.playground.path)
@@ -112,11 +107,11 @@ def _save_as(app: PlaygroundApp, kind: str) -> None:
     _ask_and_write(app, f"{title}: save as", name, put, adopt)
 
 
-def save(app: PlaygroundApp) -> None:
+def save(app: App) -> None:
     _save_as(app, "toml")
 
 
-def open_(app: PlaygroundApp) -> None:
+def open_(app: App) -> None:
     def load(name: str) -> None:
         path = _path(name)
         if path.suffix.lower() in (".csv", ".tsv"):
@@ -135,7 +130,7 @@ def open_(app: PlaygroundApp) -> None:
     app.open(Prompt("Open a scenario file or a program", load, advice=advice))
 
 
-def _copy(app: PlaygroundApp, kind: str) -> None:
+def _copy(app: App, kind: str) -> None:
     """A terminal does not answer whether it copied, so the message cannot say that it did."""
     text = _text(app, kind)
     what = f"{_KINDS[kind][0]}, {-(-(size := len(text.encode())) // 1000):,} kB"
@@ -149,7 +144,7 @@ def _copy(app: PlaygroundApp, kind: str) -> None:
     )
 
 
-def screenshot(app: PlaygroundApp) -> None:
+def screenshot(app: App) -> None:
     from rich.console import Console
     from rich.segment import Segment, Segments
 
@@ -161,7 +156,7 @@ def screenshot(app: PlaygroundApp) -> None:
     _ask_and_write(app, "Screenshot: save as", "screenshot.svg", partial(_write, picture))
 
 
-def export(app: PlaygroundApp) -> None:
+def export(app: App) -> None:
     choices = [
         Choice(title, "copy to the clipboard", partial(_copy, app, kind))
         for kind, (title, _) in _KINDS.items()

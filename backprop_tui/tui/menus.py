@@ -1,14 +1,11 @@
 """The menu of scenarios, the command palette, the help, and the narration in full."""
 
-from __future__ import annotations
-
 from functools import partial
-from typing import TYPE_CHECKING
 
 from backprop_tui.playground.commands import COMMANDS
 from backprop_tui.playground.state import PANES, Playground
 from backprop_tui.playground.trials import notes_so_far
-from backprop_tui.tui.action import UNLISTED
+from backprop_tui.tui.action import UNLISTED, App
 from backprop_tui.tui.dialogs import Choice, Picker, Reader
 from backprop_tui.views.canvas import Span
 from backprop_tui.views.catalog import offered, showing
@@ -18,16 +15,13 @@ from backprop_tui.views.palette import Ink
 from backprop_tui.views.prose import listed
 from backprop_tui.views.sheet import sheet_text
 
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
-
-def _way_back(app: PlaygroundApp, playground: Playground) -> Choice:
+def _way_back(app: App, playground: Playground) -> Choice:
     where = f"{playground.scenario.title or 'your experiment'}, at step {playground.run.state.step}"
     return Choice("↩ back to", where, partial(app.take_up, playground))
 
 
-def scenarios(app: PlaygroundApp) -> None:
+def scenarios(app: App) -> None:
     study = app.study
     choices = [_way_back(app, playground) for playground in study.earlier]
     choices += [Choice(name, s.title, partial(app.load, s)) for name, s in study.scenarios.items()]
@@ -41,12 +35,12 @@ def scenarios(app: PlaygroundApp) -> None:
     )
 
 
-def _show(app: PlaygroundApp, pane: str, name: str) -> None:
+def _show(app: App, pane: str, name: str) -> None:
     app.send(f"focus {pane}")
     app.send(f"show {name}")
 
 
-def palette(app: PlaygroundApp) -> None:
+def palette(app: App) -> None:
     playground = app.playground
     actions = [action for action in app.actions() if action.group != UNLISTED]
     choices = [
@@ -66,7 +60,7 @@ def palette(app: PlaygroundApp) -> None:
     app.open(Picker("Commands", choices, typed=typed))
 
 
-def help_(app: PlaygroundApp) -> None:
+def help_(app: App) -> None:
     groups: dict[str, list[tuple[str, str]]] = {}
     for action in app.actions():
         if action.keys and action.group != UNLISTED:
@@ -78,12 +72,12 @@ def help_(app: PlaygroundApp) -> None:
     app.open(Reader("Help", lambda width: [*greeting, *listed(groups, width)], app.palette))
 
 
-def details(app: PlaygroundApp) -> None:
+def details(app: App) -> None:
     title = app.playground.scenario.title or "Details"
     app.open(Reader(title, partial(_in_full, app), app.palette))
 
 
-def _in_full(app: PlaygroundApp, width: int) -> list[Span]:
+def _in_full(app: App, width: int) -> list[Span]:
     """All that the narration had no room for."""
     playground = app.playground
     told = (

@@ -1,29 +1,21 @@
 """The keys that depend on what the model has, and their dialogs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from backprop_tui.playground.nodes import deeper, outward, selected_shape
 from backprop_tui.playground.state import Playground
 from backprop_tui.training.packing import listing
-from backprop_tui.tui import network, sequence, text
-from backprop_tui.tui.action import Action
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
+from backprop_tui.tui import later, network, sequence, text
+from backprop_tui.tui.action import Action, App
 
 
-def _edit(app: PlaygroundApp) -> None:
-    from backprop_tui.tui.program import edit_program
-
-    edit_program(app)
+def _edit(app: App) -> None:
+    later.program.edit_program(app)
 
 
-def _ask_values(app: PlaygroundApp) -> None:
+def _ask_values(app: App) -> None:
     playground = app.playground
     problem = playground.problem
     values = problem.point(playground.run.state.weights) | problem.fixed
@@ -36,7 +28,7 @@ def _ask_values(app: PlaygroundApp) -> None:
     app.ask("Set values", "move", "", advice)
 
 
-def _ask_axes(app: PlaygroundApp) -> None:
+def _ask_axes(app: App) -> None:
     packing = app.playground.problem.packing
     now = " ".join(map(packing.label, app.playground.selection.axes))
     ends = [dict.fromkeys((span.start, span.stop - 1)) for span in packing.spans.values()]
@@ -44,13 +36,13 @@ def _ask_axes(app: PlaygroundApp) -> None:
     app.ask("Axes of the landscape", "axes", now, f"One or two of: {known}")
 
 
-def _ask_trained(app: PlaygroundApp) -> None:
+def _ask_trained(app: App) -> None:
     problem = app.playground.problem
     advice = f"Any of: {' '.join([*problem.names, *problem.fixed][:40])}. The rest are fixed."
     app.ask("Parameters to train", "train", " ".join(problem.names), advice)
 
 
-def _ask_batch(app: PlaygroundApp) -> None:
+def _ask_batch(app: App) -> None:
     problem = app.playground.problem
     now = str(problem.batches.size if problem.batches else 0)
     app.ask("Rows in a mini-batch", "set", now, f"0 means all {problem.rows:,}.", "data.batch=")
@@ -64,27 +56,27 @@ def _look(way: Callable[[Playground], str | None], keys: str, about: str, label:
     )  # fmt: skip
 
 
-def _has_array(app: PlaygroundApp) -> bool:
+def _has_array(app: App) -> bool:
     return not app.playground.predicting and bool(selected_shape(app.playground))
 
 
-def _no_words(app: PlaygroundApp) -> bool:
+def _no_words(app: App) -> bool:
     return not (sequence.reads_sentences(app) or text.reads_text(app))
 
 
-def _has_table(app: PlaygroundApp) -> bool:
+def _has_table(app: App) -> bool:
     return app.playground.problem.rows > 0 and _no_words(app)
 
 
-def _has_rows(app: PlaygroundApp) -> bool:
+def _has_rows(app: App) -> bool:
     return _has_table(app) or (text.reads_text(app) and not text.off_circuit(app))
 
 
-def _has_dials(app: PlaygroundApp) -> bool:
+def _has_dials(app: App) -> bool:
     return network.is_preset(app) or sequence.reads_sentences(app) or text.reads_text(app)
 
 
-def _unless(taken: Callable[[PlaygroundApp], bool]) -> Callable[[PlaygroundApp], bool]:
+def _unless(taken: Callable[[App], bool]) -> Callable[[App], bool]:
     return lambda app: not taken(app)
 
 

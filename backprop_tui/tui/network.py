@@ -1,19 +1,11 @@
 """The keys of a model with a target."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from backprop_tui.playground.dials import Dial
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import shows_layers
-from backprop_tui.tui.action import Action
+from backprop_tui.tui.action import Action, App
 from backprop_tui.tui.models import compare, edit
 from backprop_tui.views.catalog import chosen, offered
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
-
 
 _FIRST = (
     "convolutions", "filters", "window", "pooling", "anywhere",
@@ -35,28 +27,28 @@ def _dials(playground: Playground) -> list[Dial]:
     return sorted(dials, key=lambda dial: dial.name not in _FIRST)
 
 
-def is_preset(app: PlaygroundApp) -> bool:
+def is_preset(app: App) -> bool:
     return app.playground.scenario.is_network
 
 
-def _has_target(app: PlaygroundApp) -> bool:
+def _has_target(app: App) -> bool:
     return app.playground.scenario.has_target
 
 
-def off_landscape(app: PlaygroundApp) -> bool:
+def off_landscape(app: App) -> bool:
     """Whether the keys of the landscape are free, as another view stands in its place."""
     return _has_target(app) and chosen(app.playground, "landscape").name != "landscape"
 
 
-def opens_units(app: PlaygroundApp) -> bool:
+def opens_units(app: App) -> bool:
     return shows_layers(app.playground) and app.playground.selected is None
 
 
-def _chooses_layers(app: PlaygroundApp) -> bool:
+def _chooses_layers(app: App) -> bool:
     return off_landscape(app) and offered(app.playground, "graph")[0].name == "layers"
 
 
-def _holds_out(app: PlaygroundApp) -> bool:
+def _holds_out(app: App) -> bool:
     return is_preset(app) and bool(app.playground.problem.held_out)
 
 

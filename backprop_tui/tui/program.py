@@ -1,9 +1,6 @@
 """Open the editor on the program of any model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +10,8 @@ from backprop_tui.playground.locks import check_unlocked
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count
 from backprop_tui.training.packing import listing
+from backprop_tui.tui.action import App
 from backprop_tui.tui.editor import Editor, Review
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
 _LEAST_PANE = 8
 
@@ -49,7 +44,7 @@ def _summary(playground: Playground, draft: Draft) -> str:
     return f"{words}\nAfterwards, i sets values, and T chooses which are trained."
 
 
-def edit_program(app: PlaygroundApp) -> None:
+def edit_program(app: App) -> None:
     playground = app.playground
     check_unlocked(playground, "formula")
     problem = playground.problem

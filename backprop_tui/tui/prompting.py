@@ -1,16 +1,11 @@
 """The dialog in which a prompt is typed. The panes follow each key."""
 
-from __future__ import annotations
-
 import json
-from typing import TYPE_CHECKING
 
 from backprop_tui.errors import InputError
 from backprop_tui.playground.text.in_view import cannot_write, prompt
+from backprop_tui.tui.action import App
 from backprop_tui.tui.dialogs import Prompt
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
 _BREAK = "\\n"
 
@@ -37,7 +32,7 @@ class _LivePrompt(Prompt):
             self.action_close()
 
 
-def ask_prompt(app: PlaygroundApp) -> None:
+def ask_prompt(app: App) -> None:
     playground = app.playground
     if why := cannot_write(playground):
         raise InputError(why)

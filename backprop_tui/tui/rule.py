@@ -1,9 +1,6 @@
 """Open the editor on the update rule: the typed one, or the present optimizer's to start from."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import starting_rule, with_rule
@@ -11,10 +8,8 @@ from backprop_tui.text import brief, number
 from backprop_tui.training.budget import KEY
 from backprop_tui.training.optimizers import same_rule
 from backprop_tui.training.rules import read_rule
+from backprop_tui.tui.action import App
 from backprop_tui.tui.editor import Editor, Review
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
 _NAMES = (
     "w is a parameter, g its gradient, lr the rate and t the step. "
@@ -37,7 +32,7 @@ def _summary(playground: Playground, text: str) -> str:
     return f"{words}\n{_NAMES}"
 
 
-def edit_rule(app: PlaygroundApp) -> None:
+def edit_rule(app: App) -> None:
     playground = app.playground
     present = starting_rule(playground.run.settings)
     lines = present if "#" in present or "\n" in present else re.sub(r"\s*;\s*", "\n", present)

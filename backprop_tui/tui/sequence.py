@@ -1,27 +1,20 @@
 """The keys of a program on sentences. What they need is loaded when they are pressed."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from backprop_tui.tui.action import Action
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
+from backprop_tui.tui.action import Action, App
+from backprop_tui.tui.models import compare, edit
 
 
-def reads_sentences(app: PlaygroundApp) -> bool:
+def reads_sentences(app: App) -> bool:
     return app.playground.scenario.sequence is not None
 
 
-def _edit(app: PlaygroundApp) -> None:
+def _edit(app: App) -> None:
     from backprop_tui.playground.sequence.dials import dials
-    from backprop_tui.tui.models import edit
 
     edit(app, "Model and sentences", dials)
 
 
-def _ask_sentence(app: PlaygroundApp) -> None:
+def _ask_sentence(app: App) -> None:
     from backprop_tui.data.sentences import KINDS
 
     typed = app.playground.selection.typed
@@ -31,13 +24,7 @@ def _ask_sentence(app: PlaygroundApp) -> None:
     app.ask("Type a sentence, up to its verb", "sentence", now, advice)
 
 
-def _compare(app: PlaygroundApp) -> None:
-    from backprop_tui.tui.models import compare
-
-    compare(app, ["gradients", "models", "compare"])
-
-
-def _comparable(app: PlaygroundApp) -> bool:
+def _comparable(app: App) -> bool:
     if not reads_sentences(app):
         return False
     from backprop_tui.playground.sequence.comparison import comparable
@@ -53,5 +40,6 @@ ACTIONS = (
     Action("w", "Sentences", "Follow the next held-out sentence", "row next", when=reads_sentences),
     Action("W", "Sentences", "Follow the previous held-out sentence", "row previous",
            when=reads_sentences),
-    Action("C", "Sentences", "The three models side by side", _compare, "compare", _comparable),
+    Action("C", "Sentences", "The three models side by side",
+           lambda app: compare(app, ["gradients", "models", "compare"]), "compare", _comparable),
 )  # fmt: skip

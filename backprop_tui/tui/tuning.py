@@ -1,19 +1,13 @@
 """The dialogs for the rate, the optimizer and a race."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from backprop_tui.playground.locks import check_unlocked
 from backprop_tui.playground.racing import spelt
 from backprop_tui.playground.tuning import check_has_rate, neighbors, starting_rule
 from backprop_tui.text import brief
 from backprop_tui.training.optimizers import OPTIMIZERS, SCHEDULES, TYPED
 from backprop_tui.training.rules import statements_of
+from backprop_tui.tui.action import App
 from backprop_tui.tui.form import Field, Form
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
 # An adaptive optimizer's rate is the length of its step, so the run's own rate would not suit it.
 _RACERS = ("momentum", "rmsprop:0.01", "adam:0.05", "sgd")
@@ -30,13 +24,13 @@ _SETTINGS = {
 }
 
 
-def ask_rate(app: PlaygroundApp) -> None:
+def ask_rate(app: App) -> None:
     check_has_rate(app.playground.run.settings)
     now = brief(app.playground.run.settings.rate, 8)
     app.ask("Learning rate", "lr", now, "Such as 0.05, 1e-3 or 1/3. The run goes on.")
 
 
-def ask_race(app: PlaygroundApp) -> None:
+def ask_race(app: App) -> None:
     experiment = app.playground.experiment
     racing = [rival.run.settings for rival in experiment.rivals if not rival.pinned]
     entries = [spelt(experiment.run.settings, settings) for settings in racing]
@@ -46,13 +40,13 @@ def ask_race(app: PlaygroundApp) -> None:
     app.ask("Race this run against", "race", " ".join(entries or usual[:3]), advice)
 
 
-def _edit_rule(app: PlaygroundApp) -> None:
+def _edit_rule(app: App) -> None:
     from backprop_tui.tui.rule import edit_rule
 
     edit_rule(app)
 
 
-def _fields(app: PlaygroundApp) -> list[Field]:
+def _fields(app: App) -> list[Field]:
     settings = app.playground.run.settings
     names = (*OPTIMIZERS, *[TYPED] * (settings.rule is not None))
     values = settings.constants | {"clip": settings.clip or 0}
@@ -84,6 +78,6 @@ def _fields(app: PlaygroundApp) -> list[Field]:
     return [*fields, Field("rule", rule, "", (), advice, lambda: _edit_rule(app))]
 
 
-def optimizer(app: PlaygroundApp) -> None:
+def optimizer(app: App) -> None:
     check_unlocked(app.playground, "optimizer")
     app.open(Form("Optimizer", lambda: _fields(app), app.send))

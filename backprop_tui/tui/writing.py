@@ -1,20 +1,14 @@
 """The editor on a page whose task is to write a backward pass."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from textual.widgets.text_area import Edit, EditResult
 
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.course.writing import BLANK, Judged
 from backprop_tui.errors import InputError
+from backprop_tui.tui.action import App
 from backprop_tui.tui.editor import Editor, Review
 from backprop_tui.tui.page import Page
 from backprop_tui.views.palette import Palette
-
-if TYPE_CHECKING:
-    from backprop_tui.tui.app import PlaygroundApp
 
 _FRAME_AND_ADVICE = 5
 
@@ -36,7 +30,7 @@ class _AfterProgram(Page):
 class LinesEditor(Editor):
     KEYS = "enter: next line, or finish · ↑↓ move · esc leaves, and keeps your lines"
 
-    def __init__(self, app: PlaygroundApp, tutor: Tutor) -> None:
+    def __init__(self, app: App, tutor: Tutor) -> None:
         assert tutor.writing
         self.tutor, self.writing, self.study = tutor, tutor.writing, app.study
         self.judged = Judged(None, ())
