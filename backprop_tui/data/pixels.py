@@ -32,7 +32,8 @@ def label_and_pixels(
         del names[0]
     if target is None and len(names) == size + 1:
         target = _label(columns, names)
-        notices.append(f"Took {listed([target])} for the label. --target names another column.")
+        if not _LABEL.fullmatch(target):
+            notices.append(f"Took {listed([target])} for the label. --target names another column.")
         names.remove(target)
     if len(names) != size:
         raise InputError(_misfit(names, target, picture))

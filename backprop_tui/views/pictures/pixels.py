@@ -45,8 +45,8 @@ def draw_signed(values: Array, scale: float, size: Shape, palette: Palette) -> C
     """The deepest inks are for ±`scale` and beyond. Shrunk, a pixel shows the largest of its."""
     values = pooled(values, *size)
     shares = np.nan_to_num(np.clip(values / (scale or 1.0), -1, 1))
-    # Only true color has a faint first shade. In the others it would make noise stand out.
-    levels = (np.rint if palette.depth == "true" else np.trunc)(shares * _DEEPEST).astype(np.intp)
+    # Of 256 colors even the first shade is vivid, and would make noise stand out.
+    levels = (np.trunc if palette.depth == "256" else np.rint)(shares * _DEEPEST).astype(np.intp)
     if palette.colored:
         return _hatched(_halves(_SIGNED[levels + _DEEPEST], abs(levels) <= 1, palette), values)
     upper, lower = _pairs(levels, 0)

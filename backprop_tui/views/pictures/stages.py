@@ -21,7 +21,7 @@ from backprop_tui.views.pictures.rows import grays, label_of
 from backprop_tui.views.pictures.tiles import shrunk
 
 _NUMBER, _NAME, _STRIP, _LOSS = 6, 7, 3, 8
-_ZOOMS = (4, 3, 2, 1, 3 / 4, 1 / 2, 1 / 3, 1 / 4, 1 / 8, 1 / 16)
+_ZOOMS = (4, 3, 2, 1, 1 / 2, 1 / 3, 1 / 4, 1 / 8, 1 / 16)
 
 
 class _Stage(NamedTuple):
@@ -70,7 +70,7 @@ def _least_width(stage: _Stage, size: Shape, gap: int) -> int:
     """Its heading, with a ∂, may reach into the `gap` after it."""
     if stage.names:
         return min(_NAME, max(map(cell_len, stage.names))) + _NUMBER
-    name = min(9, len(stage.shown.name.lstrip("∂")) + 2) - gap
+    name = min(10, len(stage.shown.name.lstrip("∂")) + 2) - gap
     return max(name, size[1] if len(stage.shape) == 3 else _STRIP)
 
 
@@ -81,14 +81,11 @@ def _rows_of_maps(size: Shape, height: int) -> tuple[int, int]:
 
 
 def _at_zoom(stages: Sequence[_Stage], zoom: float, height: int) -> list[_Placed]:
-    """Each at its least width. All are enlarged alike, so that pooling is seen to shrink them."""
+    """Each at its least width. All are scaled alike, so that pooling is seen to shrink them."""
     placed = []
     gaps = [1, *(4 if stage.weighted else 2 for stage in stages[1:]), 1]
     for stage, (gap, after) in zip(stages, pairwise(gaps), strict=True):
-        size = tuple(max(1, int(n * zoom)) for n in (1, 1, *stage.shape)[-2:])
-        if zoom < 1:  # small maps need not shrink with the picture
-            largest = max(1, int(max(stages[0].shape[-2:]) * zoom))
-            size = shrunk((1, 1, *stage.shape)[-2:], largest, largest)
+        size = tuple(math.ceil(n * zoom) for n in (1, 1, *stage.shape)[-2:])
         size = shrunk(size, 2 * (height - 1), size[1])
         placed.append(_Placed(stage, 0, _least_width(stage, size, after), gap, size))
     return placed
