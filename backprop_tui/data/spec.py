@@ -11,6 +11,8 @@ from backprop_tui.errors import InputError
 MOST_ROWS = 100_000
 """Of a generated set. A table may have more."""
 HELD_OUT = 0.25
+ITSELF = "(picture)"
+"""The target of pictures that have no label."""
 _MOST_FACTORS = 40
 
 Kind: TypeAlias = Literal[
@@ -86,6 +88,11 @@ class Encoding(Struct, frozen=True, omit_defaults=True):
     """Set where the numbers are its pixels. Each then has the darkest of all for its `mean`."""
     alphabet: Alphabet | None = None
     """For a text, in place of all the rest."""
+
+    @property
+    def copies(self) -> bool:
+        """Whether the target is the picture itself, whose `units` are then those of its pixels."""
+        return bool(self.picture) and self.target == ITSELF
 
     @property
     def inputs(self) -> tuple[str, ...]:

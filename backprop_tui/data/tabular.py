@@ -16,7 +16,7 @@ from backprop_tui.data.dataset import Dataset, Positions, Rows, check_size, enco
 from backprop_tui.data.encoding import Cells, encode, encode_numbers, scaling
 from backprop_tui.data.inputs import MOST_CLASSES, choose_inputs, listed, one_spelling, read_inputs
 from backprop_tui.data.pixels import label_and_pixels, scaled_pixels
-from backprop_tui.data.spec import Category, Data, Encoding, Number
+from backprop_tui.data.spec import ITSELF, Category, Data, Encoding, Number
 from backprop_tui.data.tables.numeric import kept_total
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.text import brief, count, printable
@@ -113,7 +113,7 @@ def _unlabeled(
     train, test = split(np.zeros(len(raw), np.intp), 0 if tiny else data.share_held_out, seed)
     notices.append("Every column is a pixel, so there is no label: the target is the picture.")
     numbers = scaled_pixels(list(pixels), raw, train, notices)
-    encoding = Encoding("", tuple(numbers), picture=data.picture)
+    encoding = Encoding(ITSELF, tuple(numbers), picture=data.picture)
     if saved and _unscaled(saved) == _unscaled(encoding):
         encoding = saved
     encoding = replace(encoding, units=(encoding.numbers[0].mean, encoding.numbers[0].spread))
@@ -123,7 +123,7 @@ def _unlabeled(
         f"Shuffled {len(raw):,} rows: {len(train):,} train and {len(test):,} are held out."
     )
     dataset = Dataset(
-        training, held_out, encoding.inputs, "picture", (), (),
+        training, held_out, encoding.inputs, encoding.target, (), (),
         partial(encode_numbers, encoding), data.picture, encoding.units, encoding,
     )  # fmt: skip
     return dataset, [printable(notice) for notice in notices]

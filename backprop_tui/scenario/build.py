@@ -100,7 +100,9 @@ def _network(scenario: Scenario, data: Data, progress: Progress | None) -> Built
 
 def _batch(data: Data, rows: _Rows) -> int:
     size = count_rows(rows.columns)
-    usual = 32 if size <= 20_000 or data.pictured else 128
+    usual = 32 if size <= 20_000 else 128
+    if data.pictured and rows.dataset:  # past 64×64, a step takes no more pixels than there
+        usual = min(32, 32 * 64**2 // len(rows.dataset.inputs))
     batch = usual if data.batch is None and rows.dataset else data.batch
     return min(batch or size, size)
 

@@ -173,7 +173,7 @@ def predict(trained: Trained, given: Given) -> Predictions:
     found[gaps] = np.nan
     if classes and found.shape[1:] in ((len(classes),), () if len(classes) == 2 else None):
         found = _chances(found, how.chances)
-    elif classes or found.ndim > 1:
+    elif classes or (found.ndim > 1 and not (encoding and encoding.copies)):
         target, classes = "output", ()
     else:
         found = units[0] + units[1] * found

@@ -51,6 +51,19 @@ def test_every_dial_turns_and_the_parameters_are_as_many_as_counted():
             assert architecture(twin).size == twin.problem.model.size, (dial.name, choice)
 
 
+def test_the_manual_shows_the_usual_program():
+    manual = (Path(__file__).parents[2] / "docs" / "pictures.md").read_text("utf-8")
+    assert opened(data={"kind": "digits", "picture": [8, 8]}).problem.model.text in manual
+
+
+@pytest.mark.parametrize("picture", [[8, 256], [65, 65], [256, 256]])
+def test_the_defaults_are_within_the_limits_at_any_size(picture):
+    playground = opened(
+        data={"kind": "solids", "picture": picture, "size": 44 if 65 in picture else 4}
+    )
+    assert np.isfinite(playground.run.state.loss)
+
+
 def test_frozen_layers_count_from_the_first_convolution():
     assert played("convolution", SMALL, "adjust frozen 1").problem.fixed.keys() == {"K1", "c1"}
 

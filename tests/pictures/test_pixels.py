@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from backprop_tui.errors import InputError
+from backprop_tui.scenario.predictions import predict
+from backprop_tui.scenario.trained import trained_by
 from tests.cli.calling import answer, call
 from tests.pictures.making import drawn_digits, opened, written
 
@@ -67,6 +69,8 @@ def test_pictures_with_no_label_are_their_own_target(tmp_path):
     assert "there is no label" in playground.message
     playground.run.advance(400)
     assert playground.run.metrics["train_rmse"] < PIXELS.std(0).mean() / 2
+    copies = predict(trained_by(playground.scenario, playground.run), PIXELS).answers
+    assert np.median(np.abs(copies - PIXELS).mean(1)) < 1.5
 
 
 NOISE = np.random.default_rng(0).integers(0, 2, (60, 81))
@@ -98,7 +102,7 @@ def test_a_table_that_does_not_fit_is_refused_with_the_reason(tmp_path, rows, pi
     ("sets", "message"),
     [
         ("data.picture=200,200", "16,000,000 generated pixels"),
-        ("data.picture=100,100 data.batch=300", "past the limit of 12,000,000"),
+        ("data.picture=100,100 data.size=200 data.batch=100", "past the limit of 16,000,000"),
         ("data.picture=4,4", "at least 8 pixels"),
         ("data.kind=xor", "filters are for pictures"),
         ("data.kind=shapes data.picture=9,9", "shapes has 8×8 pictures"),

@@ -90,30 +90,26 @@ class Survey:
         sizes = (self.data.outputs, len(self.data.classes))
         return shape[:1] == batch and math.prod(shape[1:]) in sizes
 
-    def _values(self, x: Array) -> tuple[list[Array], list[Array]]:
-        """From layer 0: what each layer hands on, and what its activation gives."""
-        parts = []
+    def _in_parts(self, x: Array, activated: bool) -> Iterator[list[Array]]:
+        """From layer 0: what each layer hands on, or else what its activation gives."""
         for columns in self.problem.chunks(self._columns(x)):
             network = self._network_for(len(columns["X"]))
-            nodes = tuple(i for layer in network.layers for i in (layer.output, layer.activated))
+            nodes = tuple(
+                layer.activated if activated else layer.output for layer in network.layers
+            )
             answer = self.problem.model.answering(network.graph, nodes, self.problem.precision)
             found = answer(self.trained | columns)
-            parts.append(list(map(network.by_rows, nodes, found)))
-        values = parts[0] if len(parts) == 1 else list(map(np.vstack, zip(*parts, strict=True)))
-        return [x, *values[::2]], [x, *values[1::2]]
+            yield [columns["X"], *map(network.by_rows, nodes, found)]
 
     def responses(self, x: Array) -> list[Array]:
         """What each layer makes of the rows `x`, from layer 0, which is `x` itself."""
-        return self._values(x)[0]
+        parts = list(self._in_parts(x, activated=False))
+        return parts[0] if len(parts) == 1 else list(map(np.vstack, zip(*parts, strict=True)))
 
     @cached_property
-    def _on_train(self) -> tuple[list[Array], list[Array]]:
-        return self._values(self.train.x)
-
-    @property
     def activations(self) -> list[Array]:
         """`responses` on the training rows."""
-        return self._on_train[0]
+        return self.responses(self.train.x)
 
     @cached_property
     def held_out(self) -> list[Array]:
@@ -182,14 +178,23 @@ class Survey:
         """Which units of `layer` are ReLUs that no training row activates."""
         if layer not in self.hidden or self.network.layer(layer).activation != "relu":
             return np.zeros(self.network.widths[layer], dtype=bool)
-        return self._idle(layer, self._on_train[1][layer])
+        return self._idle_on_train[layer]
 
     def _by_units(self, layer: int, values: Array) -> Array:
         """[row, unit, place]. A filter has many places, and a dense layer's unit has one."""
         return values.reshape(len(values), self.network.widths[layer], -1)
 
-    def _idle(self, layer: int, values: Array) -> NDArray[np.bool_]:
-        return np.asarray(~self._by_units(layer, values).any(axis=(0, 2)))
+    def _idle(self, x: Array) -> dict[int, NDArray[np.bool_]]:
+        """For each layer of ReLUs, the units that none of the rows `x` activates."""
+        idle = {k: np.ones(self.network.widths[k], bool) for k in self.using("relu")}
+        for values in self._in_parts(x, activated=True):
+            for k, units in idle.items():
+                units &= ~self._by_units(k, values[k]).any(axis=(0, 2))
+        return idle
+
+    @cached_property
+    def _idle_on_train(self) -> dict[int, NDArray[np.bool_]]:
+        return self._idle(self.train.x)
 
     @cached_property
     def dead_counts(self) -> list[int]:
@@ -225,16 +230,15 @@ class Survey:
 
     def saturated_on_all(self) -> float:
         """`saturated`, which reads a sample, over all the training rows."""
-        shares = (len(rows) * self._flat(self._values(rows.x)[1]) for rows in self._parts())
-        return sum(shares) / len(self.examined)
+        parts = self._in_parts(self.examined.x, activated=True)
+        return sum(len(values[0]) * self._flat(values) for values in parts) / len(self.examined)
 
     def dead_on_all(self) -> list[int]:
         """`dead_counts`, which reads the measured rows, over all the training rows."""
-        dead = [self.dead(layer) for layer in range(self.network.depth + 1)]
-        for rows in self._parts() if len(self.train) < len(self.examined) else ():
-            layers = self._values(rows.x)[1][1:]
-            dead[1:] = [idle & ~x.any(axis=0) for idle, x in zip(dead[1:], layers, strict=True)]
-        return [int(idle.sum()) for idle in dead]
+        if len(self.train) == len(self.examined):
+            return self.dead_counts
+        idle = self._idle(self.examined.x)
+        return [int(np.sum(idle.get(layer, 0))) for layer in range(self.network.depth + 1)]
 
     @np.errstate(all="ignore")
     def gradient_ends_on_all(self) -> tuple[float, float]:

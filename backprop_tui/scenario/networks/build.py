@@ -23,7 +23,7 @@ from backprop_tui.training.run import Run
 MOST_UNITS = 50_000
 MOST_ACTIVATIONS = 4_000_000
 """Rows of a batch times units of the network."""
-MOST_IN_MAPS = 12_000_000
+MOST_IN_MAPS = 16_000_000
 """Pictures of a batch times the entries of their windows and maps."""
 _BYTES_A_PARAMETER = 1_500
 """A run with Adam and its history take about 600; the rest is for one run that undo keeps."""
