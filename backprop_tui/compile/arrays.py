@@ -1,7 +1,7 @@
 """A graph as a function on NumPy's arrays, which makes as few new ones as it can."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -34,26 +34,29 @@ def array_function(
     return np.errstate(all="ignore")(writer.define())
 
 
-def _loop_function(loop: Loop, readings: Sequence[Reading], precision: Precision) -> Function:
-    """From a loop's operands to its `readings`: a `for` around the lines of its body."""
+def _loop_function(
+    loop: Loop, readings: Sequence[Reading], precision: Precision, spent: Collection[int]
+) -> Function:
+    """From a loop's operands to its `readings`: a `for` around the lines of its body.
+
+    A stack comes as a list. The lists that feed the inputs `spent` are emptied on the way.
+    """
     handed = list(loop.carried.values())
     ends = [*handed, *(each.node for each in readings)]
     writer = _ArrayWriter(loop.body, loop.inputs, ends, precision)
     writer.write(given_as_wanted=True)
     way, turns = "[::-1]" if loop.backward else "", len(loop.labels)
     rows = {writer.spell(i): f"{writer.spell(i)}{way}" for i in loop.sliced} or {"_": "turns"}
+    for name in map(writer.spell, spent):
+        rows[name] = f"map({name}.pop, [-1] * {turns})"
     before, after, found = [f"turns = range({turns})"], [], []
     for k, (node, kind) in enumerate(readings):
         value, shape = writer.spell(node), loop.body.nodes[node].shape
-        found.append(f"r{k}{way}" if kind == "list" else f"r{k}")
+        found.append(f"r{k}{way}" if kind in ("list", "stack") else f"r{k}")
         if kind == "sum":
             before.append(f"r{k} = {writer.bind(np.zeros)}({shape}, {precision!r})")
             after.append(f"r{k} += {value}")
-        elif kind == "stack":
-            before.append(f"r{k} = {writer.bind(np.empty)}({(turns, *shape)}, {precision!r})")
-            rows["turn"] = f"turns{way}"
-            after.append(f"r{k}[turn] = {value}")
-        elif kind == "list":
+        elif kind in ("list", "stack"):
             before.append(f"r{k} = []")
             after.append(f"r{k}.append({value})")
         else:
@@ -95,9 +98,7 @@ class _ArrayWriter(Writer):
             self.uses.subtract(node.operands)
             done = [j for j in dict.fromkeys(node.operands) if self.is_finished(j)]
             if node.op == "loop":
-                self.write_loop(i, operands)
-                # Each holds all the turns, and would else be kept through the backward loop.
-                self.lines += [f"del {self.code[j]}" for j in done]
+                self.write_loop(i, operands, done)
                 continue
             if node.op == "assemble":  # the whole is made while its pieces are still needed
                 self.code[i] = f"v{i}"
@@ -172,13 +173,26 @@ class _ArrayWriter(Writer):
         amounts = all(_is_amount(self.nodes[j]) for j in node.operands)
         return amounts and node.op in ("add", "subtract", "multiply")
 
-    def write_loop(self, loop: int, operands: list[str]) -> None:
+    def write_loop(self, loop: int, operands: list[str], done: list[int]) -> None:
         read = [i for i in self.order if self.nodes[i].operands == (loop,)]
         readings = [self.nodes[i].setting for i in read]
-        run = _loop_function(self.nodes[loop].setting, readings, self.precision)
+        _, given, _, setting, *_ = self.nodes[loop]
+        lists = {
+            j for j in done if self.nodes[j].op == "turns" and self.nodes[j].setting.kind == "list"
+        }
+        spent = [
+            i
+            for i, j in zip(setting.inputs, given, strict=True)
+            if j in lists and given.count(j) == 1
+        ]
+        run = _loop_function(setting, readings, self.precision, spent)
         self.code |= {i: f"v{i}" for i in read}
         found = "".join(f"v{i}, " for i in read)
         self.lines.append(f"{found}= {self.bind(run)}({', '.join(operands)})")
+        # Each holds all the turns, so it goes before the stacks are made.
+        self.lines += [f"del {self.code[j]}" for j in done]
+        stacks = (f"v{i}" for i in read if self.nodes[i].setting.kind == "stack")
+        self.lines += [f"{x} = {self.narrowed(x)}" for x in stacks]
 
     def write_assembly(self, whole: str, node: Node, pieces: list[str]) -> None:
         written, lines = np.zeros(node.shape, dtype=bool), []

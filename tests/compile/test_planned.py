@@ -11,6 +11,7 @@ from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.compile.layers import quick_slopes, quick_values
 from backprop_tui.compile.planned.plan import Plan
 from backprop_tui.language.parse import read
+from backprop_tui.training.optimizers import OPTIMIZERS, Settings, updater
 from tests.programs import random_program
 from tests.scenario.export.cases import ARRAYS
 
@@ -49,8 +50,18 @@ def check(text, point, precisions=("float64", "float32")):
             np.testing.assert_allclose(found, wanted, 0, floor, err_msg=text)
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_random_programs(seed):
+@pytest.fixture(params=["as set", "lowered"])
+def thresholds(request, monkeypatch):
+    """Lowered, they have small arrays go the ways that are meant for large ones."""
+    lowered = {"schedule._BLOCK": 16, "schedule._FEWEST_BLOCKS": 1, "schedule._FEWEST_CALLS": 2}
+    lowered |= {"lowering._MANY": 1, "calls._FEW": 1, "layouts._FEWEST_ROWS": 1}
+    lowered |= {"plan._BYTES_A_VIEW": 0, "memory._LONG_LOOP": 2}
+    for name, value in lowered.items() if request.param == "lowered" else ():
+        monkeypatch.setattr(f"backprop_tui.compile.planned.{name}", value)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_programs(seed, thresholds):
     rng = random.Random(seed)
     check(*random_program(rng, rng.randint(1, 6)), ["float64"])
 
@@ -62,7 +73,7 @@ _NEEDS_CARE = ("entries not taken", "an array not taken", "a wild loop", "dropou
     "name",
     [k for k, x in ARRAYS.items() if not (x.data or x.inputs or k in _NEEDS_CARE or "random" in k)],
 )
-def test_every_operation(name):
+def test_every_operation(name, thresholds):
     check(ARRAYS[name].loss, ARRAYS[name].parameters, ["float64"])
 
 
@@ -92,6 +103,14 @@ LARGE = {
     "long attention": (
         "mean(sin(attention(Q, K, K^2, tril(ones(80, 70), 3) > 0)[:, :, :70]*K))",
         {"Q": (3, 2, 80, 8), "K": (3, 2, 70, 8)},
+    ),
+    "outer products": (
+        "mean(sin(A @ B)) + mean(sin(A[0] @ A[1].T))",
+        {"A": (4, 600, 1), "B": (4, 1, 8)},
+    ),
+    "few look-ups": (
+        "mean(sin(E[ids])) + mean(E[ids, ids]^2)",
+        {"E": (200, 200, 2), "ids": (200, 3)},
     ),
     "rows in pieces": ("mean(tanh(X @ W) @ W.T*X)", {"X": (768, 64), "W": (64, 48)}),
     "attention": (
@@ -128,6 +147,26 @@ LARGE = {
 def test_arrays_that_are_large_enough_for_every_trick(name):
     text, shapes = LARGE[name]
     check(text, drawn(**shapes))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *(Settings(name, 0.1, clip=1.0) for name, row in OPTIMIZERS.items() if not row.searches),
+        Settings(rule="m = 0.5*m + g; w = w - lr*(m/norm(m) if t > 1 and lr < 1 else sign(g))"),
+        Settings(rule="w = w - lr*(g + last - mean(g))*k; last = g; k = t"),
+    ],
+    ids=lambda settings: settings.rule or settings.name,
+)
+def test_a_planned_update_is_the_rules(settings):
+    w, g = np.random.default_rng(0).normal(size=(2, 130_000))
+    graph, nodes = settings.update(len(w))
+    memory = dict.fromkeys(settings.optimizer.memory, np.abs(g))
+    given = {"w": w, "g": g, "lr": 0.1, "t": 3, "steepness": 7.0}
+    values = evaluate(graph, settings.constants | given | memory)
+    new, kept = updater(settings, w)(w, g, tuple(memory.values()), 0.1, 3, 7.0)
+    for name, found in zip(["w", *memory], [new, *kept], strict=True):
+        np.testing.assert_allclose(found, values[nodes[name]], 1e-10, 1e-12)
 
 
 def test_threads_do_not_share_memory():

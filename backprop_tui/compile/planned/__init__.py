@@ -24,6 +24,14 @@ def is_worth_planning(graph: Graph) -> bool:
     return large and all(node.op != "loop" for node in graph.nodes)
 
 
+def _keep_mapped(size: int) -> None:
+    """Have glibc keep about so many freed bytes, which it would hand back and fault in again.
+
+    Freeing a block that it mapped raises both of its thresholds, up to 32 MB: see mallopt(3).
+    """
+    np.empty(min(size, 30_000_000), np.uint8)
+
+
 def step_function(
     graph: Graph, arguments: Sequence[Packed], results: Sequence[Packed], precision: Precision
 ) -> Function:
@@ -32,6 +40,7 @@ def step_function(
     Several nodes may be packed only as in (weights, …) → (loss, gradient). Each argument must have
     the shape of its node. Sums and products may be taken in another order.
     """
+    _keep_mapped(4 * sum(math.prod(node.shape) for node in graph.nodes))
     if is_worth_planning(graph):
         from backprop_tui.compile.planned.plan import Plan
 

@@ -100,6 +100,8 @@ class Calls:
             a, b, out = b.swapped, a.swapped, out.swapped
         a, b = (each if _suits_blas(each) else self.copied(each) for each in (a, b))
         (rows, inner), columns = a.shape[-2:], b.shape[-1]
+        if inner == 1 and out.size > 2 * _FEW:  # NumPy has a slow loop of its own for that
+            a, b, inner = self._over_zeros(a.swapped).swapped, self._over_zeros(b), 2
         if len(out.shape) > 2:
             if _is_turned(b) and not _is_turned(a) and rows >= 2 * inner:
                 b = self.copied(b)  # the small kernel for that case is two or three times as slow
@@ -112,6 +114,13 @@ class Calls:
             # The method is quicker to call, but first fills its result with zeros.
             quick = packed and (out.size <= _FEW or 1 in (rows, inner, columns))
             self.call(np.ndarray.dot if quick else np.matmul, a, b, out, out=out)
+
+    def _over_zeros(self, row: View) -> View:
+        both = self.entrywise(
+            copy, [self.filled(0)], self.blank((*row.shape[:-2], 2, row.shape[-1]))
+        )
+        self.entrywise(copy, [row], both.part((*[(None,)] * (len(row.shape) - 2), (1,))))
+        return both
 
     def _in_pieces(self, a: View, b: View, out: View) -> bool:
         """Take a product with one long axis as a stack of small ones, if that is what it is."""

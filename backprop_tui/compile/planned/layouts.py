@@ -16,6 +16,7 @@ from backprop_tui.compile.planned.views import Order, blank
 
 _SHORT = 256
 """Along a last axis up to this long, NumPy's largest costs more for the rows than their entries."""
+_FEWEST_ROWS = 16
 REDUCTIONS = ("sum", "largest", "smallest")
 
 
@@ -59,7 +60,7 @@ def _wishes(nodes: Sequence[Node], needed: Sequence[int]) -> Iterator[tuple[int,
         elif node.op == "overlay" and len(shape) == 6:
             yield 0, i, (1, 2, 3, 0)
         elif node.op in REDUCTIONS[1:] and node.setting[0] == axes[-1:]:
-            if shape[-1] <= _SHORT and math.prod(shape[:-1]) >= 16:
+            if shape[-1] <= _SHORT and math.prod(shape[:-1]) >= _FEWEST_ROWS:
                 yield 1, source, (axes[-1], *axes[:-1])
         elif node.op == "reshape" and nodes[source].op == "transpose":
             yield 2, source, axes

@@ -91,14 +91,6 @@ def _may_overwrite(call: Call, buffer: Buffer) -> bool:
     )
 
 
-def keep_mapped(size: int) -> None:
-    """Have glibc keep about so many freed bytes, which it would hand back and fault in again.
-
-    Freeing a block that it mapped raises both of its thresholds, up to 32 MB: see mallopt(3).
-    """
-    np.empty(min(size, 30_000_000), np.uint8)
-
-
 _Gaps: TypeAlias = list[tuple[list[Any], int]]
 """Arguments of calls, as a list of them and a place in it."""
 

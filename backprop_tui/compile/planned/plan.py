@@ -19,7 +19,6 @@ from backprop_tui.compile.planned.memory import (
     Outside,
     Tape,
     aligned,
-    keep_mapped,
     starts_of,
     tape_on,
     workspace,
@@ -68,7 +67,6 @@ class Plan:
         outside = {x for x in (*inputs[:-1], *outputs) if x.bytes > _BYTES_A_VIEW * views[x]}
         self._starts, self._bytes = starts_of(self._calls, inputs, outputs, outside)
         self._workspace = workspace()
-        keep_mapped(4 * sum(buffer.bytes for buffer in outputs))
 
     def _tape(self) -> Tape:
         memory = self._workspace.at_least(self._bytes)
