@@ -20,6 +20,7 @@ NAMES = (
     "programs",
     "commands",
     "networks",
+    "models",
     "accuracy",
     "sequences",
     "workshop",

@@ -14,6 +14,7 @@ import itertools
 import math
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import nn
@@ -171,7 +172,8 @@ def by_length():
         build = 1000 * (time.process_time() - start)
         (step,) = milliseconds([run.step], rounds=5)
         tracemalloc.start()
-        run.step()
+        with ThreadPoolExecutor(1) as fresh:  # a new thread has no memory planned yet
+            fresh.submit(run.step).result()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         print(
