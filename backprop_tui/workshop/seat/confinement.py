@@ -1,6 +1,5 @@
 """How a freshly forked process becomes a seat: its terminal, its limits, its way out."""
 
-import ctypes
 import os
 import resource
 import signal
@@ -17,12 +16,11 @@ from backprop_tui.workshop.limits import MEGABYTE, Limits
 from backprop_tui.workshop.messages import HEADER, Welcome
 from backprop_tui.workshop.output import Output
 from backprop_tui.workshop.seat.link import Link, Seat
+from backprop_tui.workshop.seat.memory import give_back
 from backprop_tui.workshop.terminal import environment
 
 LOG = "errors.log"
-_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
-"""glibc keeps what NumPy's temporary arrays once took, until it is asked to give it back."""
-_BEATS_A_TRIM = 10
+_BEATS_A_TRIM = 5
 _WELCOME = msgpack.Decoder(Welcome)
 
 
@@ -93,8 +91,8 @@ class _Guard:
         if sys.platform != "linux" and _peak_resident() > self._most_resident:
             self._leave()
         self._beats += 1
-        if _TRIM and self._beats % _BEATS_A_TRIM == 2:
-            _TRIM(0)
+        if self._beats % _BEATS_A_TRIM == 2:
+            give_back()
         if not self._group_is_nice:
             self._group_is_nice = self._make_group_nice()
 

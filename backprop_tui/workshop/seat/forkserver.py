@@ -22,6 +22,7 @@ from pathlib import Path
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.seat.confinement import become_seat
 from backprop_tui.workshop.seat.link import Seat
+from backprop_tui.workshop.seat.memory import fill_holes
 
 PID = struct.Struct("q")
 """Every request and reply. To ask for a seat, send 0 with a terminal and a link, and get its
@@ -37,8 +38,7 @@ def main(descriptor: str, module: str, grace: str, course_folder: str = "") -> N
         sys.exit(str(error))
     # The default loop, if warming left one, would be one poller shared by all seats.
     asyncio.set_event_loop(None)
-    gc.collect()
-    _ballast = _fill_holes()
+    fill_holes()
     gc.freeze()
     # A service manager signals every process at once; this one has to be the last to go.
     for request in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -51,17 +51,6 @@ def main(descriptor: str, module: str, grace: str, course_folder: str = "") -> N
     finally:
         _see_out(seats, float(grace))
     os._exit(0)
-
-
-def _fill_holes() -> list[list[object]]:
-    """Objects of every small size, to take up the free blocks among those that seats share.
-
-    A seat's first objects would otherwise go there, and each would cost it a copy of a whole page.
-    """
-    ballast: list[list[object]] = [[k + 0.5 for k in range(10_000)]]
-    for size in range(48, 513, 16):
-        ballast.append([bytes(size - sys.getsizeof(b"")) for _ in range(300_000 // size)])
-    return ballast
 
 
 def _serve(

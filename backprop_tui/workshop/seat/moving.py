@@ -33,13 +33,15 @@ def go(app: GuardedApp, destination: Destination) -> str:
     elif unfinished_tests(study):
         return _IN_TEST
     else:
-        left = app.leaving(own=True)
+        own, left = study.own, app.leaving(own=True)
         if isinstance(destination, GoToExperiment):
             app.reopen(destination.work, WorkFolder(app.seat.state))
         elif scenario := study.scenarios.get(destination.name):
             app.load(scenario)
         else:
             raise InputError(f"the course no longer has the scenario {destination.name}.")
+        # What was left is set aside, which takes far less memory.
+        study.earlier = [each for each in study.earlier if each is not own]
         app.untouched = work_of(study.own).scenario
         way_back = app.playground.message
     app.set_aside(left)

@@ -37,6 +37,8 @@ _FOLDERS = (
     "views",
     "tui",
 )
+_UNUSED = ("backprop_tui.explain.derive.algebra",)
+"""It loads SymPy, for what no guest can do."""
 _LATE = ("concurrent.futures.thread", "_strptime")
 
 
@@ -45,7 +47,8 @@ def warm(course: Path | None) -> Callable[[Seat], int | None]:
     for folder in _FOLDERS:
         package = import_module(f"backprop_tui.{folder}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            import_module(module.name)
+            if module.name not in _UNUSED:
+                import_module(module.name)
     for name in _LATE:
         import_module(name)
     ours, theirs = socket.socketpair()
