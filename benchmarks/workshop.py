@@ -1,6 +1,6 @@
-"""A full workshop on loopback: joining, keys and memory. Linux only; about two minutes.
+"""A full workshop on loopback: joining, keys, memory and follow me. Linux only; a few minutes.
 
-    python -m benchmarks.workshop [--seats 100] [--seconds 10]
+    python -m benchmarks.workshop [--seats 100] [--seconds 10] [--parts join keys play train follow]
 
 The server is a process of its own. The learners are asyncssh clients in this one, on the same
 cores. A key is timed from when it is sent until the frame that shows its effect has arrived.
@@ -14,9 +14,10 @@ import re
 import statistics
 import sys
 import tempfile
+import termios
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import asyncssh
@@ -28,12 +29,14 @@ FRESH = "benchmarks.fresh_seat"
 SIZE = (120, 40)
 PATIENCE = 60
 FOCUS_RULE = "━━━━".encode()
+PARTS = ("join", "keys", "play", "train", "follow")
+PLAYED = {"play": ("rosenbrock", "spiral", "lstm"), "train": ("convolution", "transformer")}
 SERVER = """
 import sys
 from pathlib import Path
 from backprop_tui.workshop import serve
 serve.APP = sys.argv[1]
-serve.serve("127.0.0.1", 0, int(sys.argv[2]), Path(sys.argv[3]), None, True)
+serve.serve("127.0.0.1", 0, int(sys.argv[2]), Path(sys.argv[3]), None, not sys.stdin.isatty())
 """
 
 
@@ -42,11 +45,13 @@ class Learner(asyncssh.SSHClientSession[bytes]):
 
     def __init__(self) -> None:
         self.frames = 0
+        self.painted_at = 0.0
         self._wanted, self._recent = b"", b""
         self._seen: asyncio.Future[float] | None = None
 
     def data_received(self, data: bytes, datatype: int | None) -> None:
         self.frames += data.endswith(b"\x1b[0m")
+        self.painted_at = time.perf_counter()
         if self._seen and not self._seen.done():
             self._recent += data
             if self._wanted in self._recent and self._recent.endswith(self._ending):
@@ -137,8 +142,56 @@ async def hosted(app: str, seats: int) -> AsyncIterator[Server]:
             await process.wait()
 
 
+class Lecturer:
+    """The keyboard and screen of the lecturer's own view."""
+
+    def __init__(self, terminal: int) -> None:
+        self._terminal, self._shown = terminal, b""
+        asyncio.get_running_loop().add_reader(terminal, self._read)
+
+    def _read(self) -> None:
+        with suppress(OSError):
+            self._shown = self._shown[-20_000:] + os.read(self._terminal, 1 << 16)
+
+    def press(self, keys: bytes) -> None:
+        os.write(self._terminal, keys)
+
+    async def sees(self, pattern: bytes) -> bytes:
+        async with asyncio.timeout(PATIENCE):
+            while not (found := re.findall(pattern, self._shown)):
+                await asyncio.sleep(0.02)
+        return found[0]
+
+
+@asynccontextmanager
+async def lectured(seats: int) -> AsyncIterator[tuple[Server, Lecturer]]:
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(ours, SIZE[::-1])
+    with tempfile.TemporaryDirectory() as state:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-c", SERVER, serve.APP, str(seats), state),
+            stdin=theirs,
+            stdout=theirs,
+            stderr=theirs,
+            env=os.environ | {"BACKPROP_TUI_PASSCODE": PASSCODE, "TERM": "xterm-256color"},
+        )
+        try:
+            lecturer = Lecturer(ours)
+            yield Server(process, int(await lecturer.sees(rb"-p (\d+) "))), lecturer
+        finally:
+            process.terminate()
+            await process.wait()
+            asyncio.get_running_loop().remove_reader(ours)
+            os.close(ours)
+            os.close(theirs)
+
+
 async def typing(
-    learners: list[Learner], keys: list[tuple[bytes, bytes]], presses: int, gap: float = 1
+    learners: list[Learner],
+    keys: list[tuple[bytes, bytes]],
+    presses: int,
+    gap: float = 1,
+    in_step: bool = False,
 ) -> list[float]:
     """Each presses a key every `gap` seconds, at a moment of their own. Returns sorted times."""
     chance, began = random.Random(0), time.perf_counter()
@@ -150,7 +203,9 @@ async def typing(
             times.append(await learner.press(*keys[(first + k) % len(keys)]))
         return times
 
-    each = (one(learner, chance.random(), n) for n, learner in enumerate(learners))
+    each = (
+        one(learner, chance.random(), 0 if in_step else n) for n, learner in enumerate(learners)
+    )
     return sorted(ms for times in await asyncio.gather(*each) for ms in times)
 
 
@@ -168,12 +223,26 @@ def row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-async def measure(seats: int, seconds: int) -> None:
+async def load(
+    server: Server, keys: list[tuple[bytes, bytes]], seconds: int, in_step: bool = False
+) -> tuple[list[float], str]:
+    before, all_before, began = server.processor_seconds(), busy_seconds(), time.perf_counter()
+    times = await typing(server.learners, keys, seconds, in_step=in_step)
+    taken = time.perf_counter() - began
+    ours = (server.processor_seconds() - before) / taken
+    rest = (busy_seconds() - all_before) / taken - ours
+    middle = statistics.median(times)
+    return times, f"median {middle:.0f} ms; cores: {ours:.1f} server, {rest:.1f} other"
+
+
+def memory(server: Server, when: str) -> None:
+    each = server.megabytes_a_seat()
+    whole = each * len(server.learners) / 1000
+    row(f"Memory a seat (PSS), {when}", f"{each:.1f} MB ({whole:.1f} GB in all)", "8 GB for 200")
+
+
+async def joining(seats: int) -> None:
     rush = min(40, seats - 1)
-    # A step downhill, then two of the walk. Each rewrites the narration.
-    keys = [(b"s", b""), (b"n", b""), (b"n", b"")]
-    row("Measure", "Result", "Target")
-    row("---", "---", "---")
     async with hosted(FRESH, seats) as server:
         fresh, fresh_work = await server.join(rush), server.processor_seconds()
     async with hosted(serve.APP, seats) as server:
@@ -183,48 +252,83 @@ async def measure(seats: int, seconds: int) -> None:
     result = f"{forked:.1f} s ({work:.1f} s CPU), {fresh / forked:.1f}× sooner"
     row(f"{rush} join at once, forked", result, "3× sooner")
 
+
+async def playing(server: Server, scenario: str, seconds: int) -> None:
+    await server.send(scenario)
+    for learner in server.learners:
+        learner.channel.write(b"s ")
+        await asyncio.sleep(0.01)
+    await asyncio.sleep(3)
+    # Only a change of focus redraws the heavy rule, so no frame of play is mistaken for it.
+    times, more = await load(server, [(b"\t", FOCUS_RULE)], seconds)
+    result = f"{p95(times):.0f} ms (slowest {times[-1]:.0f} ms, {more})"
+    row(f"Everyone plays `{scenario}`, a key a second each, p95", result, "250 ms")
+    memory(server, f"after `{scenario}`")
+
+
+async def working(seats: int, seconds: int, part: str, then: tuple[str, ...]) -> None:
+    # A step downhill, then two of the walk. Each rewrites the narration.
+    keys = [(b"s", b""), (b"n", b""), (b"n", b"")]
     async with hosted(serve.APP, seats) as server:
         await server.join(1)
         await server.send("two-units")
         lone = statistics.median(await typing(server.learners, keys, 12, gap=0.5))
-        row("A lone seat's key, median", f"{lone:.1f} ms", "")
         await server.join(seats - 1)
         await server.rest()
+        if part == "keys":
+            row("A lone seat's key, median", f"{lone:.1f} ms", "")
+            times, more = await load(server, keys, seconds)
+            result = f"{p95(times):.0f} ms, {p95(times) / lone:.1f}× the lone median ({more})"
+            row(f"{seats} seats, a key a second each, p95", result, "10×")
+            memory(server, "formulas")
+        for scenario in then:
+            await playing(server, scenario, seconds)
 
-        async def load(keys: list[tuple[bytes, bytes]]) -> tuple[list[float], str]:
-            before, all_before = server.processor_seconds(), busy_seconds()
-            began = time.perf_counter()
-            times = await typing(server.learners, keys, seconds)
-            seconds_taken = time.perf_counter() - began
-            ours = (server.processor_seconds() - before) / seconds_taken
-            rest = (busy_seconds() - all_before) / seconds_taken - ours
-            middle = statistics.median(times)
-            return times, f"median {middle:.0f} ms; cores: {ours:.1f} server, {rest:.1f} other"
 
-        times, more = await load(keys)
-        result = f"{p95(times):.0f} ms, {p95(times) / lone:.1f}× the lone median ({more})"
-        row(f"{seats} seats, a key a second each, p95", result, "10×")
-        row("Memory a seat (PSS), formulas", f"{server.megabytes_a_seat():.1f} MB", "20 MB")
+async def following(seats: int, seconds: int) -> None:
+    async with lectured(seats) as (server, lecturer):
+        await server.join(seats)
+        await server.rest()
+        joined = [learner.expect(b"Following the lecturer") for learner in server.learners]
+        lecturer.press(b"f")
+        await asyncio.wait_for(asyncio.gather(*joined), PATIENCE)
+        await lecturer.sees(b"Live to")
+        lecturer.press(b"mrosenbrock\r")
+        await server.rest()
+        await asyncio.sleep(2)
+        lags = []
+        for _ in range(4):
+            sent = time.perf_counter()
+            lecturer.press(b"s")
+            await asyncio.sleep(1.5)
+            lags.append(1000 * (max(learner.painted_at for learner in server.learners) - sent))
+        row("The lecturer's key reaches the last follower", f"{statistics.median(lags):.0f} ms", "")
+        lecturer.press(b" ")
+        frames = sum(learner.frames for learner in server.learners)
+        # The footer names the key's next use, which no picture of the lecturer's can do.
+        times, more = await load(server, [(b"!", b"lower"), (b"!", b"hand")], seconds, in_step=True)
+        rate = (sum(learner.frames for learner in server.learners) - frames) / seats / seconds - 1
+        result = f"{p95(times):.0f} ms ({rate:.1f} pictures a second, {more})"
+        row(f"{seats} follow the lecturer's play, a key a second each, p95", result, "250 ms")
 
-        for scenario in ("rosenbrock", "spiral", "lstm"):
-            await server.send(scenario)
-            for learner in server.learners:
-                learner.channel.write(b"s ")
-                await asyncio.sleep(0.01)
-            await asyncio.sleep(3)
-            # Only a change of focus redraws the heavy rule, so no frame of play is mistaken for it.
-            times, more = await load([(b"\t", FOCUS_RULE)])
-            result = f"{p95(times):.0f} ms (slowest {times[-1]:.0f} ms, {more})"
-            row(f"Everyone plays `{scenario}`, a key a second each, p95", result, "250 ms")
-            row(
-                f"Memory a seat (PSS), after `{scenario}`",
-                f"{server.megabytes_a_seat():.1f} MB",
-                "20 MB",
-            )
+
+async def measure(seats: int, seconds: int, parts: list[str]) -> None:
+    row("Measure", "Result", "Target")
+    row("---", "---", "---")
+    if "join" in parts:
+        await joining(seats)
+    if "keys" in parts or "play" in parts:
+        first = "keys" if "keys" in parts else "play"
+        await working(seats, seconds, first, PLAYED["play"] if "play" in parts else ())
+    if "train" in parts:
+        await working(seats, seconds, "train", PLAYED["train"])
+    if "follow" in parts:
+        await following(seats, seconds)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seats", type=int, default=100, choices=range(2, 201), metavar="2..200")
     parser.add_argument("--seconds", type=int, default=10, help="how long each load lasts")
+    parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
     asyncio.run(measure(**vars(parser.parse_args())))

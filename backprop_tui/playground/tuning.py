@@ -1,5 +1,6 @@
 """Commands that change the optimizer, the scenario, and what the run is compared with."""
 
+import itertools
 import math
 import shlex
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from backprop_tui.training.marks import RateMarks, Search, bottom_ahead, rate_ma
 from backprop_tui.training.optimizers import OPTIMIZERS, Settings
 
 _NOTCHES = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)  # round numbers, near even on a log scale
+_FRAMES_A_SEARCH = 8
 _TIMID = 0.0005  # a rate that suits plain descent on a steep loss, but no adaptive optimizer
 _LEAST_RATE, _GREATEST_RATE = 1e-30, 1e30
 
@@ -48,7 +50,9 @@ def quick_marks(playground: Playground) -> RateMarks:
             if found[wanted] is not known:
                 yield
 
-        if wanted not in found:
+        # It costs as much as the rest of a frame, so in play it is not repeated for each.
+        frame = next(playground.cached("frames with marks", None, itertools.count))
+        if wanted not in found and not (playground.playing and frame % _FRAMES_A_SEARCH):
             playground.background.want("minimum ahead", (wanted, id(found)), again)
         return known
 

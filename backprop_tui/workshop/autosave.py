@@ -21,7 +21,8 @@ from backprop_tui.tui.host import Host
 from backprop_tui.workshop.saved_work import FORMAT, Page, Place, Work, WorkFolder, look_as, work_of
 
 ASIDE_KEY, ASIDE_ABOUT = "Z", "Return to work that was set aside"
-_SAVE_SECONDS, _SAVE_SECONDS_IN_PLAY = 2.0, 5.0
+_QUIET_SECONDS, _MOST_UNSAVED_SECONDS = 2.0, 10.0
+"""A save costs as much as a key, so it waits for a pause, though not for ever."""
 _SETTLED_SECONDS = 10.0
 
 
@@ -36,6 +37,7 @@ class AutosavingApp(PlaygroundApp):
         """The experiment as it was handed over, which is not worth setting aside."""
         self._stored: Place | None = None
         self._painted = asyncio.Event()
+        self._painted_at = 0.0
         self._failing = False
 
     @property
@@ -65,6 +67,7 @@ class AutosavingApp(PlaygroundApp):
 
     def paint(self) -> None:
         super().paint()
+        self._painted_at = time.monotonic()
         self._painted.set()
 
     def place(self) -> Place:
@@ -89,14 +92,19 @@ class AutosavingApp(PlaygroundApp):
         return self.study.progress.record.standing(tutor.lesson.key).takes.get(tutor.page.title, 0)
 
     async def _keep_saved(self) -> None:
-        settled = time.monotonic() + _SETTLED_SECONDS
+        saved = time.monotonic()
+        settled = saved + _SETTLED_SECONDS
         while True:
-            await asyncio.sleep(_SAVE_SECONDS_IN_PLAY if self.playground.playing else _SAVE_SECONDS)
+            await asyncio.sleep(_QUIET_SECONDS)
             if time.monotonic() > settled:
                 self._attempts.unlink(missing_ok=True)
                 settled = float("inf")
             if not self._painted.is_set() and len(self.screen_stack) < 2:
                 continue
+            active = time.monotonic() < self._painted_at + _QUIET_SECONDS
+            if active and time.monotonic() < saved + _MOST_UNSAVED_SECONDS:
+                continue
+            saved = time.monotonic()
             self._painted.clear()
             if (place := self.place()) != self._stored:
                 # A slow disk must not hold up a key, nor this write land after the last one.

@@ -34,6 +34,8 @@ class Report(_Message, frozen=True, kw_only=True):
     loss: float | None = None
     diverged: bool = False
     playing: bool = False
+    working: bool = False
+    """At long work in the background, which shares the host as play does."""
     seconds_without_progress: float | None = None
     """Toward a lesson's goal; None where there is none. The server counts on between reports."""
     wrong_tries: int = 0

@@ -208,6 +208,7 @@ class GuestApp(GuardedApp):
             loss=float(playground.loss),
             diverged=bool(playground.run.failure),
             playing=playground.playing,
+            working=self.working,
             seconds_without_progress=time.monotonic() - self._page_since if working else None,
             wrong_tries=working.wrong if working else 0,
             lessons_done=self._done[1],

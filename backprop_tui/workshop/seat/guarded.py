@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 _MOST_MESSAGES = 20
 _PROGRESS_SECONDS = 0.3
+_FREE_SECONDS = 0.05
+"""Background work that takes longer goes on at the pace of play."""
 
 
 class GuardedApp(AutosavingApp):
@@ -39,6 +41,7 @@ class GuardedApp(AutosavingApp):
         self.seat = seat
         self.woken = asyncio.Event()
         """Set whenever play may have to start, stop or change its pace."""
+        self.working = False
         self._progress_at = 0.0
 
     def move_in(self, seat: Seat) -> None:
@@ -50,8 +53,23 @@ class GuardedApp(AutosavingApp):
         def pace() -> float:
             return min(self.host.frames, FRAMES_A_SECOND)
 
-        share = Share(lambda: self.playground.playing, lambda: self.host.frames, self.woken)
-        await animate(lambda: self.playground, self.paint, pace, share.rest)
+        share = Share(
+            lambda: self.playground.playing or self.working, lambda: self.host.frames, self.woken
+        )
+        began = time.process_time()
+
+        async def rest(seconds: float) -> None:
+            long = time.process_time() > began + _FREE_SECONDS and self.playground.background.busy
+            self._set_working(long and not self.playground.playing)
+            await share.rest(seconds)
+
+        await animate(lambda: self.playground, self.paint, pace, rest)
+        self._set_working(False)
+
+    def _set_working(self, working: bool) -> None:
+        if working != self.working:
+            self.working = working
+            self.repaint()
 
     def announce(self, text: str) -> None:
         self.messages = [*self.messages, self._pathless(text)][-_MOST_MESSAGES:]

@@ -5,15 +5,20 @@ object changes its reference count. Starting an app uses a third of all that a s
 """
 
 import asyncio
+import os
 import selectors
 import socket
 import sys
+from codecs import getincrementaldecoder
 from collections.abc import Callable, Coroutine
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from contextvars import Context
 from typing import Any, TypeVar, TypeVarTuple
 
+from textual._xterm_parser import XTermParser
+from textual.constants import ESCAPE_DELAY
 from textual.geometry import Size
+from textual.message import Message
 from textual.pilot import Pilot
 
 from backprop_tui.tui.driver import SturdyDriver
@@ -21,6 +26,8 @@ from backprop_tui.tui.terminal import TerminalApp
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
+
+_ESCAPE_SECONDS = ESCAPE_DELAY + 0.01
 
 
 class _ForkableLoop(asyncio.SelectorEventLoop):
@@ -48,9 +55,13 @@ class _ForkableLoop(asyncio.SelectorEventLoop):
 
 
 class _LateDriver(SturdyDriver):
-    """Headless, and so without threads, until it is connected."""
+    """Headless, and so without threads, until it is connected.
 
-    _connected = False
+    It then reads keys on the app's own loop. Textual's thread wakes ten times a second, which in a
+    full room takes a tenth of the host, and must wait for the interpreter while a seat plays.
+    """
+
+    _connected = _escaping = False
 
     @property
     def is_headless(self) -> bool:
@@ -58,11 +69,40 @@ class _LateDriver(SturdyDriver):
 
     def connect(self) -> None:
         self._file, self.input_tty, self._connected = sys.__stderr__, True, True
-        self.start_application_mode()
+        self._parser, self._decoder = XTermParser(), getincrementaldecoder("utf-8")("replace")
+        super().start_application_mode()
+        self._loop.add_reader(self.fileno, self._read)
 
     def start_application_mode(self) -> None:
-        if self._connected:
-            super().start_application_mode()
+        """`connect` does this, once."""
+
+    def run_input_thread(self) -> None:
+        """It has nothing to do."""
+
+    def _read(self) -> None:
+        try:
+            data = os.read(self.fileno, 4096)
+        except OSError:
+            data = b""
+        if not data or self.exit_event.is_set():
+            self._loop.remove_reader(self.fileno)
+            return
+        self._parse(self._decoder.decode(data))
+        if b"\x1b" in data or self._escaping:  # only time tells the escape key from a sequence
+            self._escaping = True
+            self._loop.call_later(_ESCAPE_SECONDS, self._parse, "")
+
+    def _parse(self, text: str) -> None:
+        self._escaping &= bool(text)
+        try:
+            messages = list(self._parser.feed(text) if text else self._parser.tick())
+        except Exception:  # a sequence that trips the parser
+            self._parser, messages = XTermParser(), []
+        for message in messages:
+            self.process_message(message)
+
+    def send_message(self, message: Message) -> None:
+        self._app.post_message(message)
 
     def write(self, data: str) -> None:
         if self._connected:

@@ -40,7 +40,7 @@ from backprop_tui.workshop.server.state_folder import Saver, StateFolder
 log = logging.getLogger(LOGGER)
 
 _STOPPED = "The workshop has stopped."
-_SHARED = ("playing", "hand", "following", "size")
+_SHARED = ("playing", "working", "hand", "following", "size")
 """The parts of a report that matter to others."""
 _PICTURES_A_FRAME = 4
 """Showing the lecturer's picture costs a seat this much less than a frame of its own play."""
@@ -228,7 +228,7 @@ class Room:
         for key, seat in self.seats.items():
             if key in self.register.learners:
                 seat.inform(situations.of(key))
-            if seat.report.playing:
+            if seat.report.playing or seat.report.working:
                 seat.pace(frames)
         self.relay.count_audience()
 
@@ -237,7 +237,7 @@ class Room:
         return Situations(self.register, common, self.watched)
 
     def _share(self, joining: int = 0) -> float:
-        playing = joining + sum(seat.report.playing for seat in self.seats.values())
+        playing = joining + sum(s.report.playing or s.report.working for s in self.seats.values())
         return self.limits.frames / max(1, playing)
 
     def catch_up(self, key: str) -> bool:
