@@ -91,7 +91,7 @@ async def the_engine_scores_a_challenge_from_its_own_start(room, ada, bob):
     # Each step multiplies x − 3 by 1 − 2·lr, and the loss starts at 9.
     losses = [room.room.learner(name).entries[1].loss for name in ("ada", "bob")]
     assert losses == pytest.approx([9 * 0.5**8, 9 * 0.8**8])
-    bob.press(":set 'optimizer.rule=w = 3'\r:optimizer rule\r\r")
+    bob.press(":set 'optimizer.rule=w = 3'\r\r")
     await bob.sees("could simply name the minimum")
     ada.press(":lr 0.1\r\r")
     await ada.sees("not your best")
