@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import click
+import numpy as np
 import pytest
 
 from backprop_tui.cli.commands import cli
@@ -40,15 +41,24 @@ def command_lines(text):
                 yield words[:end]
 
 
-def stands_alone(words):
-    """Whether a command needs no terminal, no server and no file of the user's."""
-    read = [word for before, word in zip(["", *words], words, strict=False) if before != "--csv"]
-    if any(re.search(r"\.(csv|tsv|toml|py)$|/$|^[.~]?/", word) for word in read):
-        return False
-    if not words or words[0] == "check":  # every built-in claim has a test of its own
-        return words[1:] != []
-    prints = words[0] in cli.commands.keys() - {"open", "learn", "serve"}
-    return prints or not {"--list", "--help", "--version"}.isdisjoint(words)
+def write_samples():
+    """The files that the examples call the user's own."""
+    random = np.random.default_rng(0)
+    a, b = random.uniform(1, 9, (2, 40)).round(1)
+    species = np.where(a > b, "iris", "rose")
+    pixels = {f"pixel{k}": random.integers(0, 256, 40) for k in range(28 * 28)}
+    for name, columns in {
+        "trips.csv": {"miles": a, "km": 1.6 * a},
+        "flowers.csv": {"size": a, "age": b, "species": species},
+        "houses.csv": {"size": a, "age": b, "price": 30 * a - b},
+        "new.csv": {"size": b, "age": a},
+        "digits.csv": {"label": np.arange(40) % 4, **pixels},
+    }.items():
+        rows = [columns, *zip(*columns.values(), strict=True)]
+        Path(name).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    names = ("".join(random.choice([*"aemnrst"], 5)) for _ in range(200))
+    Path("names.txt").write_text("\n".join(names))
+    Path("homework.py").write_text("L = (w*x + b - y)**2\ndw = 2*(w*x + b - y)*x\n")
 
 
 @pytest.fixture(autouse=True)
@@ -79,15 +89,25 @@ def test_scenario_examples(text):
     assert answer("check example.toml")[0]["ok"]
 
 
-@pytest.mark.parametrize(
-    "words",
-    [words for text in PAGES.values() for words in command_lines(text) if stands_alone(words)],
-    ids=" ".join,
-)
-def test_command_examples(words):
-    result = call(words)
-    assert result.exit_code == 0, result.output
-    assert result.stdout
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(PAGES[page], "sh")])
+def test_command_examples(page):
+    """In order. A block of `output` holds lines, or their starts, of the command before it."""
+    write_samples()
+    pattern = r"(?:Save this as `(\S+)`:\n\n)?^```(\w+)\n(.*?)^```"
+    for name, language, block in re.findall(pattern, PAGES[page], re.DOTALL | re.MULTILINE):
+        if name:
+            Path(name).write_text(block, "utf-8")
+        for words in command_lines(f"```{language}\n{block}```"):
+            if words[:1] == ["serve"] or words == ["check"]:  # these have tests of their own
+                continue
+            long = words[:1] == ["run"] and "--text" in words
+            result = call([*words, "--steps", "2"] if long else words)
+            opens = "needs a terminal" in result.stderr  # which is said once all else is in order
+            wrong = words[0] == "verify" and "✗" in result.stdout
+            assert result.exit_code == (2 if opens else int(wrong)), (words, result.output)
+            assert result.output
+        for line in block.splitlines() if language == "output" else ():
+            assert f"\n{line}" in f"\n{result.stdout}"
 
 
 def test_the_program_example_learns():
