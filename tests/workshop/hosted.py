@@ -61,12 +61,16 @@ async def close(viewer, pattern):
 
 
 @asynccontextmanager
-async def hosted(home):
+async def hosted(home, built_in=False):
     """Serves `home`/course. No seat may log an error."""
     catalog.cache_clear()  # as in a server that has just started
     limits = Limits(guess_interval=0.01, guess_penalty=0, niceness=1)
     serving = open_workshop(
-        APP, home / "state", course=home / "course", passcode=PASSCODE, limits=limits
+        APP,
+        home / "state",
+        course=None if built_in else home / "course",
+        passcode=PASSCODE,
+        limits=limits,
     )
     async with AsyncExitStack() as stack, serving as (room, invitation):
         yield Hosted(home, room, invitation.port, stack)

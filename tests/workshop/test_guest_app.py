@@ -1,6 +1,7 @@
 """The guest's app, with no SSH around it: what it keeps, refuses and hides."""
 
 import asyncio
+import shutil
 import socket
 import tracemalloc
 from contextlib import asynccontextmanager
@@ -9,6 +10,7 @@ from functools import partial
 import pytest
 from textual import events
 
+from backprop_tui.course.lesson import read_course
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import COMMANDS
 from backprop_tui.playground.state import Playground
@@ -62,13 +64,14 @@ async def test_no_command_reaches_a_file_or_names_a_folder(tmp_path):
     async with seated(tmp_path) as app:
         assert not {"S", "O"} & {action.keys for action in app.actions()}
         said = []
-        for name in ("fares", "xor", "embeddings"):
+        for name in ("fares", "xor", "embeddings", "transformer"):
             said.append(await app.do_now(lambda: app.load(app.study.scenarios[name])))  # noqa: B023
-            table = app.playground.scenario.data and app.playground.scenario.data.file
+            table = app.playground.scenario.file
             tries = [
                 f"{secret}", f"data.file={secret}", f"'data.file ={secret}'", f"file {secret}",
                 f"data='{{file=\"{secret}\"}}'", f"data.file.x={secret}", f"data..file={secret}",
                 f"noise 0 data.file={secret}", "w*driver", "data.target=driver",
+                f"text.file={secret}", f"text='{{file=\"{secret}\"}}'", f"optimizer.rule={secret}",
             ]  # fmt: skip
             for command in COMMANDS:
                 for rest in tries:
@@ -76,8 +79,7 @@ async def test_no_command_reaches_a_file_or_names_a_folder(tmp_path):
                         app.send(f"{command} {rest}")
                     except InputError as error:
                         said.append(str(error).replace(str(secret), ""))
-                    data = app.playground.scenario.data
-                    assert (data and data.file) in (table, None)
+                    assert app.playground.scenario.file in (table, None)
         await app.do_now(lambda: app.load(app.study.scenarios["fares"]))
         said += app.playground.experiment.notices
         await app.do_now(lambda: app.press("e"))
@@ -208,3 +210,23 @@ async def test_no_model_takes_the_key_for_work_that_was_set_aside(name, tmp_path
         await app.do_now(lambda: app.load(app.study.scenarios[name]))
         others = [action.keys for action in available(app, ())]
         assert ASIDE_KEY not in " ".join(others).split()
+
+
+async def test_the_engine_lesson_makes_reads_and_runs_no_file(tmp_path, monkeypatch):
+    source = next(lesson.path for lesson in read_course() if lesson.name == "autograd-engine")
+    shutil.copy(source, write_course(tmp_path / "course"))
+    monkeypatch.chdir(tmp_path)
+    (engine := tmp_path / "engine.py").write_text("open(__file__ + '.ran', 'w')\n")
+    async with seated(tmp_path) as app:
+        app.study.progress.change(lambda record: setattr(record, "engine", str(engine)))
+        lesson = app.study.lessons[-1]
+        index = next(k for k, page in enumerate(lesson.pages) if page.engine)
+        await app.do_now(lambda: app.study.open(lesson, index))
+        for action in app.actions():
+            if action.group == "Lessons":
+                await app.do_now(lambda: app.study.open(lesson, index))
+                screen = await app.do_now(partial(app.do, action))
+                assert len(app.screen_stack) == 1
+                assert not app.study.tutor.poll()
+                assert "engine.py" not in screen
+    assert list(tmp_path.rglob("*.py*")) == [engine]

@@ -1,5 +1,6 @@
 """A test, a class list and the gradebook, with real OpenSSH clients."""
 
+import json
 import re
 import shutil
 
@@ -7,7 +8,7 @@ import pytest
 
 from backprop_tui.errors import InputError
 from tests.course.test_released_progress import RELEASED
-from tests.workshop.course import TEST, write_course
+from tests.workshop.course import LESSON, TEST, write_course
 from tests.workshop.guests import PASSCODE, openssh, until
 from tests.workshop.hosted import close, hosted, needs_ssh
 
@@ -22,6 +23,8 @@ async def slope_of(guest):
 
 async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
     (write_course(tmp_path / "course") / "2-quiz.toml").write_text(TEST)
+    hinted = LESSON.replace("options =", 'hints = ["Where is 3?", "At the right."]\noptions =')
+    (tmp_path / "course/1-trips.toml").write_text(hinted)
     (tmp_path / "class list.csv").write_text(CLASS)
     async with hosted(tmp_path) as room:
         assert "Listed 3 learners" in await room.order(f"class {tmp_path / 'class list.csv'}")
@@ -82,7 +85,7 @@ async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
         await close(bob, "is over")
         await room.order("send trips")
         await ada.sees("Which way is downhill")
-        ada.press("2")
+        ada.press("hAh2")
         await until(lambda: len(room.room.learner("ada").responses) == 6)
         assert b"SECRET" not in ada.raw + bob.raw + twin.raw
 
@@ -93,6 +96,7 @@ async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
             ["bob", "008", "1", "0", "1", "9", "6"],
             ["cy", "009", "0", "0", "0", "9", "8"],
         ]
+        assert [row["hints"] for row in book] == ["1", "0", "0"]
         assert book[1]["Name (class list)"] == "'=Bob"
         assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", book[0]["last_answer_at"])
         results = room.room.state.results.read_text("utf-8")
@@ -109,3 +113,13 @@ async def test_stored_rooms_open_to_their_codes_with_their_work(tmp_path):
         await ada.sees(r"(?s)Lecturer: Back at ten.*Say it.*You: -3")
         await ram.sees(r"step 20 +loss 0.5736")
         assert [row["total"] for row in await room.table("gradebook.csv")] == ["1", "0"]
+
+
+async def test_the_first_releases_room_opens_to_its_codes(tmp_path):
+    shutil.copytree(RELEASED / "workshop", tmp_path / "state")
+    stored = json.loads((tmp_path / "state/room.json").read_bytes())["learners"]
+    async with hosted(tmp_path, built_in=True) as room:
+        for name, learner in stored.items():
+            assert room.room.learner(name).code == learner["code"]
+            assert len(room.room.learner(name).responses) == len(learner["responses"])
+            await (await room.join(name)).sees(rf"step {learner['report']['step']} ")
