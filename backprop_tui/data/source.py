@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -48,6 +49,14 @@ class Source:
     name: str
     data: bytes
     encoding: str
+    mended: int = 0
+    """The first line that had a byte which is not UTF-8, in a file that otherwise is."""
+
+    @property
+    def mending(self) -> list[str]:
+        """A notice, if it was mended."""
+        text = "is UTF-8, but for stray bytes that were read as Windows-1252. The first is on line"
+        return [f"{self.name} {text} {self.mended:,}."] if self.mended else []
 
     def open(self) -> "io.TextIOWrapper[io.BytesIO]":
         return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
@@ -63,7 +72,29 @@ class Source:
             yield line
 
 
-def load(path: Path, kind: FileKind = TABLE) -> Source:
+def _mended(name: str, data: bytes, marked: bool) -> Source | None:
+    """UTF-8 with stray bytes, as when rows are added in another program. None for any other file.
+
+    Older encodings rarely spell a character of UTF-8 by chance, and never most of them.
+    """
+    if data.isascii() or b"\0" in data:
+        return None
+    # A part at a time, as text can take four times the room.
+    parts = (data[at : at + 2**20] for at in range(0, len(data), 2**20))
+    stray, whole = len(data), 0
+    for part in codecs.iterdecode(parts, "utf-8", "ignore"):
+        stray -= len(part.encode())
+        whole += len(part) - len(part.encode("ascii", "ignore"))
+    if not stray or (whole < stray and not marked):
+        return None
+    text = data.decode("utf-8", "surrogateescape")
+    before = re.split("[\udc80-\udcff]", text, maxsplit=1)[0]
+    line = before.count("\n") + before.count("\r") - before.count("\r\n") + 1
+    letters = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+    return Source(name, text.translate(letters).encode(), "utf-8", line)
+
+
+def load(path: Path, kind: FileKind = TABLE, mend: bool = True) -> Source:
     import chardet
 
     name = printable(str(path)).replace("\n", " ")
@@ -78,7 +109,10 @@ def load(path: Path, kind: FileKind = TABLE) -> Source:
         if data.startswith(signature):
             raise InputError(f"{name} {problem}")
     # Neither UTF-8's mark nor the mark that DOS put at a file's end is part of the text.
+    marked = data.startswith(codecs.BOM_UTF8)
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
+    if mend and (source := _mended(name, data, marked)):
+        return source
     encoding = chardet.detect(
         data, max_bytes=kind.most_bytes, include_encodings=kind.encodings, no_match_encoding=None,
         compat_names=False,

@@ -47,7 +47,7 @@ def read_table(
     path: Path, progress: Callable[[float], None] | None = None, rules: Rules = 2
 ) -> Table:
     """Read a text table. `progress` is called now and then with the share done, from 0 to 1."""
-    source = load(path)
+    source = load(path, mend=rules > 1)
     layout = find_layout(source, rules)
     oddities, lines = _Oddities(), array("I")
     pieces: list[list[str]] = [[] for _ in layout.header]
@@ -247,6 +247,7 @@ def _distinct_names(header: Sequence[str], kept: list[int]) -> list[str]:
 
 
 def _notes(source: Source, layout: Layout, names: list[str], oddities: _Oddities) -> Iterator[str]:
+    yield from source.mending
     if source.encoding == "cp1252" and not source.data.isascii():
         yield "Read as Windows-1252. If names look wrong, save the file as CSV UTF-8."
     if not any(layout.header):

@@ -21,5 +21,5 @@ def read_file(path: Path) -> tuple[str, list[str]]:
     source = load(path, _TEXT)
     text = normalized(source.data.decode(source.encoding)).removeprefix("\ufeff")
     if source.encoding.startswith(("utf", "ascii")):
-        return text, []
+        return text, source.mending
     return text, [f"{path.name} is not UTF-8, and was read as {source.encoding}."]
