@@ -1,9 +1,12 @@
 """A problem whose rows are windows of a text."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from backprop_tui.autodiff.graph import Value
+import numpy as np
+
+from backprop_tui.autodiff.graph import Graph, Shape, Value
 from backprop_tui.data.spec import Encoding
 from backprop_tui.data.text.corpus import Corpus
 from backprop_tui.training.model import Model
@@ -14,6 +17,37 @@ _AT_ONCE, _MEASURED = 1024, 4096
 _MOST_MEASURED_WORK = 750_000_000
 _MOST_STEPS, _FEWEST_STEPS, _MOST_TRAINING_WORK = 5000, 1000, 500_000_000_000
 """Work is counted in the multiplications of forward passes."""
+_MOST_TERMS = 100
+_SIGNS = {
+    "add": (1, 1), "subtract": (1, -1), "negate": (-1,), "copy": (1,), "sum": (1,), "mean": (1,),
+}  # fmt: skip
+
+
+def _by_place(graph: Graph, loss: int, shape: Shape) -> Iterator[tuple[int, float]]:
+    """The arrays with an entry for each place that `loss` adds up, and an entry's weight in it."""
+    of_target = graph.dependents([graph.inputs["y"]]) if "y" in graph.inputs else set()
+    waiting = [(loss, 1 / math.prod(graph.nodes[loss].shape))]
+    for _ in range(_MOST_TERMS):
+        if not waiting:
+            return
+        i, weight = waiting.pop()
+        node = graph.nodes[i]
+        if i not in of_target or not node.operands:
+            continue
+        first, last = (graph.nodes[node.operands[k]] for k in (0, -1))
+        # An entry that is broadcast counts several times, and one of a mean less than once.
+        times = [math.prod(node.shape) / math.prod(graph.nodes[j].shape) for j in node.operands]
+        if node.shape[:2] == shape or node.shape[:1] == (math.prod(shape),):
+            yield i, weight
+        elif node.op in _SIGNS:
+            shares = times if node.op != "sum" else [1]
+            ways = zip(node.operands, _SIGNS[node.op], shares, strict=True)
+            waiting += [(j, weight * sign * share) for j, sign, share in ways]
+        elif node.op == "divide" and last.op == "constant" and last.setting:
+            waiting.append((node.operands[0], weight / last.setting))
+        elif node.op == "multiply" and "constant" in (first.op, last.op):
+            factor = first.setting if first.op == "constant" else last.setting
+            waiting += [(j, weight * factor) for j in node.operands]
 
 
 class TextProblem(Problem):
@@ -48,26 +82,37 @@ class TextProblem(Problem):
 
     @cached_property
     def _tested(self) -> Columns:
-        return taken(self.held_out, slice(self.measured))
+        return taken(self.corpus.columns[1], slice(self.measured))
 
-    def _losses(self, weights: Vector, columns: Columns) -> Iterator[float]:
-        """The mean loss of ever more of `columns`, without any penalty."""
-        name = "data_loss" if "data_loss" in self.model.usual.names else ""
-        trained, total, rows = self.trained(weights), 0.0, 0
+    def _mean_loss(self, weights: Vector, columns: Columns) -> float:
+        """Without any penalty. Each character of a list counts once, whatever fills a window."""
+        trained, losses, counts = self.trained(weights), [], []
         for chunk in self.chunks(columns):
-            (loss,) = self.answers(trained, chunk, name)
-            total, rows = total + float(loss.mean()) * count_rows(chunk), rows + count_rows(chunk)
-            yield total / rows
+            program, real = self.model.inference(count_rows(chunk)), chunk["real"]
+            graph = program.rolled
+            node = program.names.get("data_loss", graph.output)
+            unweighed = self.alphabet.listed and "real" not in self.model.columns
+            terms = list(_by_place(graph, node, real.shape)) if unweighed else []
+            nodes = (node, *(i for i, _ in terms))
+            read = {name: chunk[name] for name in self.model.columns}
+            loss, *parts = self.model.answering(graph, nodes, self.precision)(trained | read)
+            surplus = real.ravel() / real.mean() - 1
+            sums = (surplus @ np.reshape(x, (real.size, -1)).sum(1) for x in parts)
+            fixes = (k * x for x, (_, k) in zip(sums, terms, strict=True))
+            losses.append(float(np.mean(loss)) + sum(fixes))
+            counts.append(real.sum())
+        return float(np.average(losses, weights=counts))
 
     def metrics(self, weights: Vector) -> dict[str, float]:
-        parts = {"train_loss": self.whole, "test_loss": self._tested}
-        return {name: [*self._losses(weights, rows)][-1] for name, rows in parts.items()}
+        train = taken(self.corpus.columns[0], slice(self.judged))
+        parts = {"train_loss": train, "test_loss": self._tested}
+        return {name: self._mean_loss(weights, rows) for name, rows in parts.items()}
 
     def final_metrics(self, weights: Vector) -> dict[str, float]:
         """On every held-out window: the model's loss, and that of counted pairs of letters."""
         return {
-            "test_loss": [*self._losses(weights, self.held_out)][-1],
-            "pairs_test_loss": self.corpus.pair_loss(self.held_out),
+            "test_loss": self._mean_loss(weights, self.corpus.columns[1]),
+            "pairs_test_loss": self.corpus.pair_loss(self.corpus.columns[1]),
         }
 
     @cached_property
