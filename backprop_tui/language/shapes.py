@@ -91,7 +91,8 @@ def product(recorder: Recorder, left: Piece, right: Piece) -> Term:
     if len(a) > 2 and len(b) == 2 and math.prod(a[1:]) == b[0]:
         flat = f"{_tight(recorder, left)}.reshape({a[0]}, -1) @ {rights[0][0]}"
         fixes.insert(0, f"{flat} is {dimensions((a[0], b[1]))}")
-    needed = (*b[:-2], a[-1], *b[1:][-1:])
+    stacks = a[:-2] if _clash(a[:-2], b[:-2]) else b[:-2]
+    needed = (*stacks, a[-1], *b[1:][-1:])
     fix = f"Make {recorder.typed(right)} {dimensions(needed)}."
     if fixes:
         fix = f"Likely fix: {', or '.join(fixes[:2])}."

@@ -11,6 +11,8 @@ from backprop_tui.training.problem import Problem, Vector
 
 _MOST_DIRECTIONS = 32
 _FEWEST_DIRECTIONS = 6
+_BLURRED = 1e-12
+"""Rounding blurs an eigenvalue that is less than this share of the largest."""
 _MOST_WORK, _SEARCH_WORK = 100_000, 20_000_000
 
 
@@ -71,9 +73,28 @@ def curvature(problem: Problem, weights: Vector) -> Curvature | None:
             bent.append(direction)
     if not bent or not np.isfinite(bent).all():
         return None
-    eigenvalues = np.linalg.eigvalsh(basis @ np.transpose(bent))
-    exact = size <= _MOST_DIRECTIONS or len(bent) < most
-    return Curvature(float(eigenvalues[0]), float(eigenvalues[-1]), exact)
+    hessian = basis @ np.transpose(bent)
+    least, greatest = map(float, np.linalg.eigvalsh(hessian)[[0, -1]])
+    if abs(least) <= _BLURRED * greatest:
+        least = _faintest(hessian) if size <= _MOST_DIRECTIONS else 0.0
+    return Curvature(least, greatest, size <= _MOST_DIRECTIONS or len(bent) < most)
+
+
+def _faintest(hessian: Array) -> float:
+    """The eigenvalue nearest to 0, where the rounding of the others hides it.
+
+    In units that make each parameter's own curvature 1, a direction that is level stays so, and one
+    that only seems so beside a huge column does not.
+    """
+    sizes = np.sqrt(np.abs(np.diag(hessian)))
+    sizes = np.where(sizes > 0, sizes, 1)
+    scaled = hessian / sizes / sizes[:, None]
+    if not np.isfinite(scaled).all() or not np.linalg.cond(scaled) < 1e14:
+        return 0.0
+    inverse = np.linalg.inv(scaled) / sizes / sizes[:, None]
+    if not np.isfinite(inverse).all():
+        return 0.0
+    return float(1 / max(np.linalg.eigvalsh(inverse), key=abs))
 
 
 class Bends(NamedTuple):
@@ -99,5 +120,6 @@ def bends_along(problem: Problem, weights: Vector, axes: tuple[int, ...]) -> Ben
     if not np.isfinite(hessian).all():
         return None
     values, directions = np.linalg.eigh(hessian)
-    values[np.abs(values) <= 1e-14 * np.abs(values).max()] = 0  # no more than rounding
+    if np.abs(values).min() < _BLURRED * np.abs(values).max():
+        values[np.abs(values).argmin()] = _faintest(hessian)
     return Bends(values, directions.T)

@@ -11,11 +11,13 @@ from msgspec.structs import replace
 
 from backprop_tui.training.budget import COMMAND, KEY, is_small_fit
 from backprop_tui.training.curvature import Curvature, curvature, curvature_work, estimate
+from backprop_tui.training.history import State
 from backprop_tui.training.minimum import Objective
 from backprop_tui.training.newton import damping
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.run import Run
+from backprop_tui.training.stalls import has_corners
 
 _TRIAL_STEPS = 30
 _MOST_TRIALS = 30
@@ -48,10 +50,23 @@ def rate_marks(run: Run, search: Callable[[Search], Curvature | None] | None = N
     plain = replace(settings, lr=None, schedule="constant", clip=None, patience=None)
     if _quadratic(problem):
         return _marks(problem, tuple(problem.start), plain, None)
-    # Rounding lets a run that moves little reuse one search.
+    return _marks(problem, tuple(weights), plain, (search or bottom_ahead)(search_ahead(run)))
+
+
+def search_ahead(run: Run) -> Search:
+    """Rounding lets a run that moves little reuse one search."""
+    weights = run.state.weights
     rounded = tuple(float(f"{w:.2g}") for w in weights) if len(weights) <= _MOST_FOR_NEWTON else ()
-    wanted = Search(problem, rounded, settings.constants["weight_decay"])
-    return _marks(problem, tuple(weights), plain, (search or bottom_ahead)(wanted))
+    return Search(run.problem, rounded, run.settings.constants.get("weight_decay", 0.0))
+
+
+def too_sharp_ahead(run: Run) -> bool:
+    """Whether the run's rate cannot settle at the minimum that it is heading for."""
+    settings = run.settings
+    if _why_none(run) or not is_small_fit(run.problem) or run.status != "running":
+        return False
+    bottom = settings.schedule in ("constant", "warmup") and bottom_ahead(search_ahead(run))
+    return bool(bottom and settings.rate > _stable(settings, bottom.greatest))
 
 
 def stable_at_start(problem: Problem, settings: Settings) -> float | None:
@@ -99,17 +114,19 @@ def _marks(
     if not (bend := _with_decay(curvature(problem, weights), decay)):
         return RateMarks(None, None, "no marks: curvature is not finite")
     if bend.greatest <= max(1e-300, -1e-12 * bend.least):
-        shape = "curved like a hilltop" if bend.least < 0 else "the loss does not curve"
+        top = "hilltop" if bend.greatest < 1e-12 * bend.least else "ridge"
+        shape = f"curved like a {top}" if bend.least < 0 else "the loss does not curve"
         return RateMarks(None, None, f"no marks: {shape}")
     stable = _stable(settings, bend.greatest)
     if not _quadratic(problem):
         proposed = min(stable, _stable(settings, bottom.greatest)) if bottom else stable
-        if not (stable := _confirmed(problem, weights, settings, proposed)):
+        even = bool(bottom and np.allclose(bend[:2], bottom[:2], 0.1, 1e-3 * bottom.greatest))
+        if not (stable := _confirmed(problem, weights, settings, proposed, even)):
             return RateMarks(None, None, "no marks: no rate settles here")
     least, greatest, exact = bottom or bend
     if least < -1e-6 * greatest:
-        return RateMarks(stable, None, "no best: a saddle")
-    if least <= 1e-14 * greatest:
+        return RateMarks(stable, None, "no best: curves down")
+    if least <= (0 if _quadratic(problem) else 1e-14 * greatest):
         return RateMarks(stable, None, "no best: flat one way")
     best = _best(settings, least, greatest)
     if best > 0.99 * _stable(settings, greatest):  # it would only bounce from side to side
@@ -147,7 +164,7 @@ def _quadratic(problem: Problem) -> bool:
 @lru_cache(maxsize=8)
 @np.errstate(all="ignore")
 def bottom_ahead(search: Search) -> Curvature | None:
-    """The curvature at the minimum ahead, if that is one smooth point. No run settles past it."""
+    """The curvature at the minimum ahead, if that is smooth. No run settles past it."""
     problem, weights, decay = search
     objective, w = Objective(problem, decay), np.array(weights)
     length, drifting = math.inf, 0
@@ -155,7 +172,8 @@ def bottom_ahead(search: Search) -> Curvature | None:
         bowl = objective.bowl(w)
         if bowl.bottomed and (np.abs(bowl.step) <= 1e-6 * np.abs(w) + bowl.blur + 1e-14).all():
             bend = _with_decay(curvature(problem, problem.vector(w + bowl.step)), decay)
-            return bend if bend and bend.least > max(1e-200, 1e-9 * bend.greatest) else None
+            low = bend and bend.greatest > 1e-200 and bend.least > -1e-6 * bend.greatest
+            return bend if low else None
         # Where the loss is nearly straight, the bowl's bottom lies very far past the true one.
         for _ in range(3):
             if share := damping(w, bowl, objective.differentiate):
@@ -170,10 +188,14 @@ def bottom_ahead(search: Search) -> Curvature | None:
     return None
 
 
-def _confirmed(problem: Problem, weights: Vector, settings: Settings, rate: float) -> float:
-    """`rate`, or the first lower one just under which a run does descend; or else 0."""
+def _confirmed(
+    problem: Problem, weights: Vector, settings: Settings, rate: float, even: bool
+) -> float:
+    """`rate`, or the first lower one under which a run does descend; or else 0."""
+    # On ground that is not `even`, momentum may survive one rate by chance, and not a lower one.
+    shares = (0.95, 0.88, 0.75) if settings.optimizer.memory and not even else (0.95,)
     for trial in range(_MOST_TRIALS):
-        if _descends(problem, weights, settings, 0.95 * rate):
+        if all(_descends(problem, weights, settings, share * rate) for share in shares):
             return rate
         rate *= 0.8 if trial < 3 else 0.5 if trial < 12 else 0.1
     return 0.0
@@ -197,17 +219,43 @@ def _descends(problem: Problem, weights: Vector, settings: Settings, rate: float
     heights = [height()]
     first = lowest = heights[0]
     rounding = 1e-9 * abs(first)
-    for _ in range(steps):
+    smooth, limit = not has_corners(problem), _stable(settings, 1.0)
+    peak, highest = weights, first
+    for step in range(steps):
+        before = run.state
         run.step()
         if run.failure:  # a loss with no bottom is no fault of the rate
             return run.failure.loss < -run.limit
+        # A run that crosses ground too sharp for its rate comes through by luck, if it does.
+        if smooth and (not plain or step == steps - 1) and _too_sharp(run, before, limit):
+            return False
         heights.append(now := height())
         if plain and now > lowest + (first - lowest) / 100 + rounding:
             return run.status == "converged"
         lowest = min(lowest, now)
+        if now > highest:
+            peak, highest = run.state.weights, now
+    # The walls that a swing climbs may be sharper than any step across the valley shows.
+    if highest > first + rounding and rate > (ceiling(problem, peak, settings) or math.inf):
+        return False
     late = max(heights[-steps // 10 :])
-    calm = late <= min(first, lowest + (max(heights) - lowest) / 4) + rounding
-    return plain or calm or run.status == "converged"
+    calm = late <= lowest + ((max(heights) if smooth else first) - lowest) / 4 + rounding
+    return plain or (calm and late <= first + rounding) or run.status == "converged"
+
+
+def _too_sharp(run: Run, before: State, limit: float) -> bool:
+    """Whether the curvature along the last step, times the rate, is above `limit`."""
+    now = run.state
+
+    def distance(a: Vector, b: Vector) -> float:
+        return math.dist(a, b) if isinstance(a, tuple) else run.length(np.subtract(a, b))
+
+    move, turn = distance(now.weights, before.weights), distance(now.gradient, before.gradient)
+    if run.rate * turn <= limit * move or move <= 1e-5 * run.length(now.weights):  # or rounding
+        return False
+    return bool(
+        np.subtract(now.weights, before.weights) @ np.subtract(now.gradient, before.gradient) > 0
+    )
 
 
 def ceiling(problem: Problem, weights: Vector, settings: Settings) -> float | None:

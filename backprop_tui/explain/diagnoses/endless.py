@@ -5,6 +5,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.explain.note import Note
 from backprop_tui.text import brief
+from backprop_tui.training.marks import bottom_ahead, search_ahead
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
 from backprop_tui.training.stalls import has_corners
@@ -33,10 +34,18 @@ def no_minimum(run: Run, problem: Problem) -> Note | None:
     loss, gradient = problem.exact_gradient(here)
     for way in ways:
         if (floor := _floor(problem, here, loss, gradient, way)) is not None:
+            if floor and _leads_to_a_minimum(run):
+                return None
             name = problem.packing.label(int(np.abs(way).argmax()))
             text = f"the loss falls for ever toward {brief(floor, 3)} as the size of {name} grows"
             return Note("no-minimum", f"No minimum ahead: {text}, and never gets there.")
     return None
+
+
+def _leads_to_a_minimum(run: Run) -> bool:
+    """One way may fall for ever, while descent turns off it into a lower valley."""
+    bottom = bottom_ahead(search_ahead(run))
+    return bool(bottom and bottom.least > 1e-9 * bottom.greatest)
 
 
 def _floor(problem: Problem, here: Array, loss: float, gradient: Array, way: Array) -> float | None:

@@ -94,6 +94,10 @@ def _shape(problem: Problem, weights: tuple[float, ...]) -> _Shape:
     # On a flat tail the slope changes too, but it keeps its sign, and is no larger than here.
     doubt = 10 * np.abs(ways @ bowl.gradient) + 1e-7 * np.nanmax(np.abs([0, *outward]))
     down, up = outward < -doubt, outward > doubt
+    # A straight way out of a curved valley climbs first, and then falls back to the same floor.
+    for k in np.flatnonzero(down):
+        slopes = (objective.differentiate(here + ways[k] / part)[1] @ ways[k] for part in (2, 8))
+        down[k] = max(slopes) <= doubt[k]
     return _Shape(list(ways[down]), bool(up.any()), not (down | up).all())
 
 

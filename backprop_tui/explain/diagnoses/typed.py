@@ -48,6 +48,17 @@ def broken(run: Run) -> Note | None:
     )
 
 
+def _stays(run: Run, way: float) -> bool:
+    """A rule that counts its steps may only be waiting."""
+    state, update = run.state, updater(run.settings, run.state.weights)
+    age = state.step - run.leg.born + 1
+    later = (
+        update(state.weights, state.gradient, run.memory, run.rate, age + wait, state.steepness)[0]
+        for wait in (1, 2, 5, 10, 30, 100, 1000, 10_000)
+    )
+    return all(np.linalg.norm(np.subtract(w, state.weights)) <= CLOSE * way for w in later)
+
+
 @np.errstate(all="ignore")
 def course(run: Run) -> Note | None:
     """For a run that has not converged: that its rule climbs, or has come to rest."""
@@ -58,7 +69,7 @@ def course(run: Run) -> Note | None:
     way = max(run.length(state.weights), float(np.linalg.norm(here - run.history.first.weights)))
     places = [*(one.weights for one in earlier), run.propose()[0]]
     moved = max(float(np.linalg.norm(here - place)) for place in places)
-    if len(slopes) >= _RESTING_STEPS and run.rate and moved <= CLOSE**2 * way:
+    if len(slopes) >= _RESTING_STEPS and run.rate and moved <= CLOSE**2 * way and _stays(run, way):
         steepness = run.length(whole_gradient(run)[1])
         text = f"At rest: your rule holds the parameters still at a loss of {number(run.loss)}"
         return Note("at-rest", f"{text}, where the gradient's size is {number(steepness, 2)}.")

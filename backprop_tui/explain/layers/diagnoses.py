@@ -115,7 +115,8 @@ def _started_large(run: Run, survey: Survey) -> bool:
     large = run.history.first.loss > 10 and run.loss > 3 and survey.ratios[1] <= _STEEP
     if not large or size_of(survey.activations[-1]) <= 3 or not survey.averages:
         return False
-    return size_of(Survey(survey.problem, run.history.first.weights).activations[-1]) > 3
+    first = size_of(Survey(survey.problem, run.history.first.weights).activations[-1])
+    return first > max(3, size_of(survey.activations[-1]) / 2)  # or else the steps made them so
 
 
 def _sizes(run: Run, survey: Survey, dials: Dials | None) -> Iterator[Note]:

@@ -17,6 +17,7 @@ from backprop_tui.views.landscape.sketch import Mark, Sketch
 from backprop_tui.views.palette import BOLD, Ink, series
 
 _INKS = Ink.PARAMETER + BOLD, series(1) + BOLD
+_BARELY = 0.01
 _SHAPES = {
     (0,): ["It is straight here."],
     (1,): ["It curves up.", "The parabola has the same slope and curvature."],
@@ -32,6 +33,12 @@ _SHAPES = {
 def in_words(bends: Bends) -> list[str]:
     """Sentences, of which the first can stand alone."""
     signs = tuple(int(sign) for sign in np.sign(bends.values))
+    if signs == (-1, 1):  # just off a valley of minima, the floor curves down a little
+        down, up = np.abs(bends.values)
+        if down < _BARELY * up:
+            return ["Nearly a gutter: curved up across, barely down along."]
+        if up < _BARELY * down:
+            return ["Nearly a ridge: curved down across, barely up along."]
     if signs != (1, 1):
         return _SHAPES[signs]
     times = bends.values[1] / bends.values[0]

@@ -57,6 +57,9 @@ def draw_panel(
     canvas = Canvas(width, height)
     if frame and len(scene.axes) > 1 and not frame.to_scale:
         notes = [*notes, "unequal scales" if width >= 14 else "stretched"]
+    if frame and scene.gradient is not None and scene.problem.stochastic:
+        # The loss and the map are of all the rows, and the arrows need not point down them.
+        notes = ["batch slope" if scene.problem.batches else "noisy slope", *notes]
     if ground.undefined:
         notes = [*notes, f"{HATCH} undefined"]
     rows, parts = _readouts(scene, frame, width)

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
+from backprop_tui.explain.diagnoses.nodes import inspect
 from backprop_tui.playground.state import Playground
 from backprop_tui.training.basins import Basins, basins
 from backprop_tui.training.curvature import Bends, bends_along
 from backprop_tui.training.landscape import Window
 from backprop_tui.training.rates import lighter
+from backprop_tui.training.stalls import has_corners
 from backprop_tui.training.swarm import STEPS
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.landscape import Scene, draw_landscape
@@ -33,6 +35,9 @@ def draw_map(
         layer = with_field(scene, palette)
     elif name == "curvature":
         scene = replace(scene, ghost=(), attempts=(), bowl=None)  # they would cross its axes
+        if scene.gradient is not None and scene.problem.stochastic and len(scene.axes) == 1:
+            # The parabola has to touch the curve, which is that of no single batch.
+            scene = replace(scene, gradient=scene.problem.sample.gradient(scene.weights, None)[1])
         layer = with_bends(scene, *_bends(playground))
     else:
         layer = _with_basins(playground, scene, width, height, palette)
@@ -45,6 +50,9 @@ def _bends(playground: Playground) -> tuple[Bends | None, str]:
     weights, key = playground.run.state.weights, (playground.cache_key, axes)
 
     def find() -> tuple[Bends | None, str]:
+        notes = inspect(playground.run, playground.problem) if has_corners(sample) else []
+        if any(note.kind == "corner" for note in notes):
+            return None, "At a corner there is no curvature."
         return bends_along(sample, weights, axes), "The curvature here is not finite."
 
     def later() -> Iterator[tuple[Bends | None, str]]:

@@ -1,0 +1,173 @@
+"""Statements that were false on seeded problems, held to answers that are worked out here."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from backprop_tui import Formula, InputError
+from backprop_tui.data.tables import read_table
+from backprop_tui.data.text.corpus import encoded
+from backprop_tui.data.text.reading import read_file
+from backprop_tui.scenario.files import from_tables
+from backprop_tui.training.curvature import bends_along
+from backprop_tui.training.marks import rate_marks
+from backprop_tui.views.landscape.bends import in_words
+from tests.playground.playing import played
+from tests.text.making import file_of, on_file, words
+from tests.training.making import formula, ran
+from tests.views.test_true_pictures import screen
+
+
+def typed(loss, at, *lines, data=None, **optimizer):
+    tables = {"loss": loss, "parameters": at, "optimizer": optimizer}
+    return played(from_tables(tables | ({"data": data} if data else {})), *lines)
+
+
+def kinds(playground):
+    return [note.kind for note in playground.notes]
+
+
+@pytest.mark.parametrize("steps", [5, 20, 60, 400])
+def test_a_valley_of_minima_is_no_saddle(steps):
+    playground = typed("(b*tanh(a) - 0.6)^2", {"a": 1, "b": 0.5}, f"step {steps}", lr=0.3)
+    assert rate_marks(playground.run).why == "no best: flat one way"
+    bends = bends_along(playground.problem, playground.run.state.weights, (0, 1))
+    assert "saddle" not in in_words(bends)[0] or playground.run.loss > 1e-4
+
+
+@pytest.mark.parametrize("angle", [0.003, 0.005, 0.3, 1.567, 2, 3.136])
+def test_a_ring_of_minima_is_no_saddle(angle):
+    at = {"a": 1.5 * np.cos(angle).item(), "b": 1.5 * np.sin(angle).item()}
+    assert kinds(typed("(a^2 + b^2 - 2.25)^2 + 1", at, "step 200", lr=0.02)) == ["converged"]
+
+
+def test_a_huge_column_does_not_hide_the_gentle_way():
+    years = range(1990, 2021, 2)
+    problem = formula("(a*x^2 + b*x - 1)^2", {"a": 0, "b": 0}, {"x": np.array(years, float)})
+    aa, ab, bb = (Fraction(2 * sum(x**k for x in years), len(years)) for k in (4, 3, 2))
+    gentle = float((aa * bb - ab * ab) / (aa + bb))
+    assert bends_along(problem, problem.start, (0, 1)).values[0] == pytest.approx(gentle, 1e-6)
+    for loss, why in (("a*x^2 + b*x + c", "narrow valley"), ("a*x^2 + b*x + c*3*x", "flat")):
+        problem = formula(f"({loss} - 1)^2", dict.fromkeys("abc", 0), problem.columns)
+        assert why in rate_marks(ran(problem)).why
+
+
+def test_a_corner_is_not_like_a_plane():
+    shown = screen(typed("abs(a) + abs(b)", {"a": 0, "b": 0}, "show curvature", "zoom"))
+    assert "At a corner" in shown
+    assert "plane" not in shown
+
+
+def test_the_slope_of_one_batch_is_marked():
+    columns = {"x": [1, 2, 3, 4], "y": [3, -5, 2, 1]}
+    for batch in (0, 2):
+        data = {"columns": columns, "batch": batch}
+        shown = screen(typed("(a*x + b - y)^2", {"a": 0, "b": 0}, "step", data=data))
+        assert ("batch slope" in shown) == bool(batch)
+
+
+@pytest.mark.parametrize(
+    ("loss", "gradient", "start"),
+    [
+        ("(a*b - 0.81)^2", lambda a, b: 2 * (a * b - 0.81) * np.array([b, a]), (-2.1, -2.04)),
+        (
+            "(a^2 + b^2 - 1.04)^2",
+            lambda a, b: 4 * (a * a + b * b - 1.04) * np.array([a, b]),
+            (-0.38, -1.24),
+        ),
+        (
+            "(2.1 - a)^2 + 1.89*(b - a^2)^2",
+            lambda a, b: np.array([2 * a - 4.2 - 7.56 * a * (b - a * a), 3.78 * (b - a * a)]),
+            (-0.32, -0.1),
+        ),
+    ],
+)
+def test_momentum_settles_at_every_rate_below_the_stable_one(loss, gradient, start):
+    problem = formula(loss, dict(zip("ab", start, strict=True)))
+    rates = rate_marks(ran(problem, name="momentum")).stable * np.linspace(0.3, 0.9, 13)
+    w, velocity = np.array(start)[:, None] + 0 * rates, 0
+    for _ in range(1500):
+        velocity = 0.9 * velocity + gradient(*w)
+        w = w - rates * velocity
+    assert np.abs(gradient(*w)).max() < 1e-6
+
+
+def test_a_fit_that_turns_into_a_valley_has_a_minimum():
+    x = np.linspace(0.1, 6, 12)
+    data = {"columns": {"x": x.tolist(), "y": (2 * np.exp(-x / 3)).tolist()}}
+    playground = typed("(a*exp(-b*x) - y)^2", {"a": -0.9, "b": 1.5}, "step 20", data=data, lr=0.01)
+    assert "no-minimum" not in kinds(playground)
+
+
+def test_a_rule_that_waits_is_not_at_rest():
+    for rule, resting in (("w = w - lr*g*(t > 50)", False), ("w = w - lr*g*(t < 3)", True)):
+        assert ("at-rest" in kinds(typed("a^2", {"a": 1}, "step 9", rule=rule))) == resting
+
+
+def test_outputs_that_steps_blew_up_are_not_blamed_on_the_start():
+    tables = {
+        "seed": 73,
+        "model": {"hidden": [6] * 4, "activation": "relu"},
+        "data": {"kind": "steps", "size": 40, "noise": 0.3, "batch": 0},
+        "optimizer": {"name": "adam", "lr": 4.3},
+    }
+    assert "bad-scale" in kinds(played(from_tables(tables)))
+    playground = played(from_tables(tables), "step 2")
+    assert playground.run.loss > 1e6
+    assert kinds(playground)[0] != "bad-scale"
+
+
+def test_the_shape_that_a_refusal_asks_for_fits():
+    product = Formula("sum(A @ B)")
+    with pytest.raises(InputError, match="Make B 6×4×3"):
+        product.value(A=np.ones((6, 5, 4)), B=np.ones((2, 3, 3)))
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "mean(softmax_cross_entropy(output, y))",
+        "softmax_cross_entropy(output, y).mean(axis=1)",
+        "F.cross_entropy(output.reshape(-1, letters), y.reshape(-1))",
+        "-sum(one_hot(y, letters)*log_softmax(output))/y.size",
+        "sum(softmax_cross_entropy(output, y)*real)/sum(real)",
+    ],
+)
+def test_each_character_of_a_list_counts_once(tmp_path, loss):
+    path = file_of(tmp_path, "\n".join(map(str.title, words(3000))))
+    problem = on_file(
+        path, loss=f"E = param(randn(letters, letters)); output = E[X]; {loss}"
+    ).problem
+    scores = problem.point(problem.start)["E"]
+    logs = scores - np.log(np.exp(scores).sum(1, keepdims=True))
+    codes = encoded(problem.corpus.held_out, problem.alphabet)
+    pairs = codes[:-1], codes[1:]
+    assert problem.final_metrics(problem.start) == pytest.approx(
+        {
+            "test_loss": -logs[pairs].mean(),
+            "pairs_test_loss": -problem.corpus.pair_scores()[pairs].mean(),
+        },
+        1e-5,
+    )
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_stray_byte_does_not_garble_the_rest(tmp_path, ending):
+    lines = ["Größe,Ort", "1,Köln", "2,東京", "3,"]
+    path = file_of(tmp_path, ending.join(lines).encode() + "Zürich".encode("cp1252"))
+    table = read_table(path)
+    assert list(table.names) == ["Größe", "Ort"]
+    assert list(table.texts("Ort")) == ["Köln", "東京", "Zürich"]
+    assert "on line 4" in table.notes[0]
+    text, notices = read_file(path)
+    assert text == "\n".join(lines) + "Zürich"
+    assert "on line 4" in notices[0]
+
+
+def test_windows_1252_that_spells_utf_8_by_chance_stays_as_it_is(tmp_path):
+    names = ["CAFÉ\u2019S", "Zürich", "Köln"]
+    path = file_of(
+        tmp_path, "\n".join(["x,Ort", *(f"1,{name}" for name in names)]).encode("cp1252")
+    )
+    assert list(read_table(path).texts("Ort")) == names
