@@ -39,3 +39,12 @@ async def test_the_cures_train_between_keys(tmp_path):
         assert all(cure in user.screen for cure in ("early stop", "decay", "dropout"))
         await user.press("C")
         assert "Decision boundary" in user.screen
+
+
+@synchronous
+async def test_the_cures_train_while_a_diagnosis_tries_its_own(tmp_path):
+    async with opened("overfit", tmp_path) as user:
+        user.app.send("step 600")
+        await user.press("C")
+        await user.until(lambda: "the data" in user.screen and "training…" not in user.screen)
+        await user.until(lambda: "X does that" in user.screen)

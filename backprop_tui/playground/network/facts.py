@@ -99,7 +99,7 @@ _BY_LAYER: Mapping[str, Callable[[Playground, int], float]] = MappingProxyType({
 
 def _cure(playground: Playground, name: str) -> float | None:
     trials, _ = playground.cached(
-        "cures", cures.question(playground), lambda: deque(cures.trials(playground), 1)[0]
+        "cures compared", cures.question(playground), lambda: deque(cures.trials(playground), 1)[0]
     )
     return next((trial.losses[-1] for trial in trials if trial.name == name), None)
 

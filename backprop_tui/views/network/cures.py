@@ -18,7 +18,7 @@ def draw_cures(playground: Playground, width: int, height: int, palette: Palette
     """A bar for each cure's held-out loss and, where there is room, how it got there."""
     canvas = Canvas(width, height)
     found = playground.background.want(
-        "cures", cures.question(playground), lambda: cures.trials(playground)
+        "cures compared", cures.question(playground), lambda: cures.trials(playground)
     )
     trials, done = found or ([], False)
     canvas.put(1, 0, "" if done else "training…", Ink.ACTIVE)
