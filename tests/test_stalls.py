@@ -5,6 +5,7 @@ import pytest
 
 from backprop_tui.data.spec import Data
 from backprop_tui.explain.diagnoses import diagnose
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.training.marks import rate_marks
 from backprop_tui.training.optimizers import Settings
@@ -83,7 +84,7 @@ def test_a_network_on_raw_columns_is_told_that_they_saturate_it(tmp_path, seed):
     assert not kinds(result) & {"converged", "saddle"}
     assert "raw columns area and year" in result["notes"][0]["text"]
     assert max(np.abs(x).max() for x in result["parameters"].values()) < 1e10
-    first = played(Scenario(loss=NETWORK, data=Data(columns=columns)), "step 30").notes[0]
+    first = present_notes(played(Scenario(loss=NETWORK, data=Data(columns=columns)), "step 30"))[0]
     assert first.kind == "saturation"
     assert "raw columns area and year" in first.text
 
@@ -111,4 +112,4 @@ def test_a_default_rate_is_below_the_stable_mark(seed):
 
 @pytest.mark.parametrize("steps", [2, 12, 20, 32, 100])
 def test_too_high_a_rate_is_named_before_what_it_does_to_the_layers(steps):
-    assert played("xor", "break rate", f"step {steps}").notes[0].kind == "overshoot"
+    assert present_notes(played("xor", "break rate", f"step {steps}"))[0].kind == "overshoot"

@@ -20,6 +20,7 @@ from backprop_tui.language.refusal import in_file
 from backprop_tui.playground import settling, tuning
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.trials import notes_with_cure
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.files import is_program
 from backprop_tui.scenario.format import Scenario, array_of
 from backprop_tui.scenario.library import chooses_optimizer, load, locate, own_file
@@ -142,7 +143,7 @@ class Descent:
 
     def walk(self) -> list[Step]:
         """The five acts of the next step."""
-        return list(self._playground.walk)
+        return list(present_walk(self._playground))
 
     @property
     def model(self) -> TrainedModel:

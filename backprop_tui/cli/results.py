@@ -16,6 +16,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.explain.gradients import gradient, gradient_notes, hessian, jacobian
 from backprop_tui.explain.note import Note
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.build import Built, NoLoss
 from backprop_tui.scenario.files import to_toml
 from backprop_tui.scenario.typed_toml import LARGEST_FILE
@@ -122,13 +123,13 @@ def print_walk(source: Mapping[str, Any], mode: str, row: int | None, as_json: b
     problem, notes = playground.problem, []
     notes = gradient_notes(problem, playground.run.state.weights)
     if as_json:
-        steps = [_step_json(step) for step in playground.walk]
+        steps = [_step_json(step) for step in present_walk(playground)]
         show_json({"steps": steps, "notes": notes_json(playground, notes)})
         return
     from backprop_tui.views.sheet import sheet_text
 
     show("\n".join(filter(None, [playground.scenario.title, playground.scenario.loss])).strip())
-    for act, told in groupby(playground.walk, lambda step: step.act):
+    for act, told in groupby(present_walk(playground), lambda step: step.act):
         show(
             "\n" + ("Carry forward" if (mode, act) == ("forward", "backward") else act.capitalize())
         )

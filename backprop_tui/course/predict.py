@@ -8,7 +8,7 @@ from backprop_tui.playground import stepping
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.locks import LOCKS
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.walking import walk
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.text import count
 
 
@@ -25,9 +25,9 @@ class Predictor:
         from backprop_tui.course.whole import whole_questions
 
         self.playground, self.score, self.whole = playground, score, whole
-        if not walk(playground).problem.scalar:  # only the circuit's walk takes every wire
+        if not present_walk(playground).problem.scalar:  # only the circuit's walk takes every wire
             perform(playground, "show circuit")
-        self.flow = walk(playground).flow()
+        self.flow = present_walk(playground).flow()
         self._gradients = whole_questions(playground) if whole else []
         self.edges = len(self._gradients if whole else self.flow.wires)
         if not self.edges:
@@ -83,7 +83,7 @@ class Predictor:
             self.waiting = [self._gradients[self.edge]]
         else:
             stepping.next_(playground, "")
-            step = walk(playground)[playground.position or 0]
+            step = present_walk(playground)[playground.position or 0]
             self.waiting = edge_questions(self.flow, self.edge, step)
         self._show()
 

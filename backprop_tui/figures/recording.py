@@ -22,6 +22,7 @@ from backprop_tui.figures.shapes import shape_of
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.stepping import face
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.build import Progress
 from backprop_tui.text import printable
 from backprop_tui.views.canvas import Canvas
@@ -89,7 +90,7 @@ def _screen(playground: Playground) -> Canvas:
 
 def _record_walk(reel: _Reel, playground: Playground, stop: int) -> list[Place]:
     places = []
-    for position in range(len(playground.walk)):
+    for position in range(len(present_walk(playground))):
         face(playground, position)
         places.append(Place(stop, playground.direction, position))
         reel.add(places[-1], _screen(playground))
@@ -98,7 +99,7 @@ def _record_walk(reel: _Reel, playground: Playground, stop: int) -> list[Place]:
 
 def _walked(playground: Playground, count: int) -> set[int]:
     """The stops at which the walk is recorded: the first few, and the last."""
-    length, scalar = len(playground.walk), playground.problem.scalar
+    length, scalar = len(present_walk(playground)), playground.problem.scalar
     if length > LONGEST_WALK:
         raise InputError(
             f"this walk has {length:,} steps, past the limit of {LONGEST_WALK:,} for a page."
@@ -156,7 +157,7 @@ def record(playground: Playground, views: Sequence[str], progress: Progress) -> 
             reel.add(Place(stop, twin.direction), _screen(twin))
         if stop in walked:
             walks[stop] = _record_walk(reel, twin, stop)
-            acts[stop] = [twin.walk.start_of(act) for act in ACTS]
+            acts[stop] = [present_walk(twin).start_of(act) for act in ACTS]
     numbers = {place: k for k, place in enumerate(reel.screens)}
     screens = [
         {

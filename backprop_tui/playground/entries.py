@@ -9,6 +9,7 @@ from backprop_tui.autodiff.graph import Shape
 from backprop_tui.errors import InputError
 from backprop_tui.playground.looking import switch
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_entry
 from backprop_tui.text import dimensions
 
 _WAYS = {"left": -1, "up": -1, "right": 1, "down": 1}
@@ -36,7 +37,7 @@ def typed_entry(text: str, label: str, shape: Shape) -> Shape:
 
 def entry(playground: Playground, text: str) -> None:
     """`entry 0,1`, or a way to move: `entry left`."""
-    found = playground.step.entry if playground.step else None
+    found = present_entry(playground)
     if not found:
         raise InputError("the walk is not at an array. Press n to step it.")
     label, shape = found.result.label, np.shape(found.result.values)

@@ -18,8 +18,10 @@ from backprop_tui.explain.steps import ACTS
 from backprop_tui.language.names import CONSTANTS
 from backprop_tui.language.parse import mentioned, read
 from backprop_tui.playground import node_facts
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.text import brief, dimensions
 from backprop_tui.training.cost import MODES, cost_table, opposite_table, own_operations
 from backprop_tui.training.optimizers import check_name
@@ -27,7 +29,7 @@ from backprop_tui.training.optimizers import check_name
 
 def _act(playground: Playground) -> float:
     position = playground.position
-    return 0 if position is None else ACTS.index(playground.walk.acts[position]) + 1
+    return 0 if position is None else ACTS.index(present_walk(playground).acts[position]) + 1
 
 
 def _rise(playground: Playground) -> float:
@@ -39,7 +41,7 @@ def _noted(playground: Playground, name: str) -> bool:
     kind = name.replace("_", "-")
     if kind not in (*KINDS, *OF_LAYERS, *OF_SENTENCES, *OF_TEXT):
         raise InputError(f"there is no note {kind}. {suggest(kind, KINDS)}")
-    return any(note.kind == kind for note in playground.notes)
+    return any(note.kind == kind for note in present_notes(playground))
 
 
 def _uses(playground: Playground, name: str) -> bool:

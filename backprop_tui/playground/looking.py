@@ -2,6 +2,7 @@
 
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.state import PANES, Playground
+from backprop_tui.playground.walking import present_walk
 
 
 def focus(playground: Playground, text: str) -> None:
@@ -41,12 +42,12 @@ def ghost(playground: Playground, text: str) -> None:
 
 def show(playground: Playground, text: str) -> None:
     position = playground.position
-    before = None if position is None else playground.walk
+    before = None if position is None else present_walk(playground)
     shown = playground.shown
     playground.shown = [*(name for name in shown if name != text), text]
-    if playground.predicting and playground.walk is not before:
+    if playground.predicting and present_walk(playground) is not before:
         playground.shown = shown
         raise InputError("that view has another walk, so answer the question first.")
     playground.selection.array = None  # or it would cover the view that was asked for
-    if before is not None and position is not None and playground.walk is not before:
-        playground.position = playground.walk.start_of(before.acts[position])
+    if before is not None and position is not None and present_walk(playground) is not before:
+        playground.position = present_walk(playground).start_of(before.acts[position])

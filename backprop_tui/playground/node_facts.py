@@ -9,7 +9,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.explain.checking import Entry
 from backprop_tui.explain.steps import Carry
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.walking import present_pass, walk
+from backprop_tui.playground.walking import present_entry, present_pass, present_step, present_walk
 
 _MOST_NUDGED = 1000
 
@@ -51,9 +51,7 @@ def fact(playground: Playground, name: str) -> Value | None:
     if name in Carry._fields[2:]:
         return _carried(playground, name)
     if name == "entry":
-        return (
-            playground.step.entry.value if playground.step and playground.step.entry else math.nan
-        )
+        return entry.value if (entry := present_entry(playground)) else math.nan
     if name == "edges":
         return len(numbers.route.edges)
     counts = {"nodes": len(numbers.graph.nodes), "rows": problem.rows}
@@ -61,7 +59,7 @@ def fact(playground: Playground, name: str) -> Value | None:
 
 
 def _nudged(playground: Playground, name: str) -> Value:
-    now = walk(playground)
+    now = present_walk(playground)
     shape, program = np.shape(now.backward.inputs[name]), now.backward.program
     if program and name in program.counted:
         raise InputError(f"{name} holds positions or a size, so it cannot be nudged.")
@@ -72,7 +70,7 @@ def _nudged(playground: Playground, name: str) -> Value:
 
 def _carried(playground: Playground, name: str) -> Value:
     """Of the entry that the walk works out. Its upstreams and local slopes go pair by pair."""
-    step = playground.step
+    step = present_step(playground)
     if not step or not step.carry:
         return math.nan
     if not step.entry:

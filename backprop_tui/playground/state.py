@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import copy
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from msgspec.structs import replace
 
-from backprop_tui.explain.note import Note
 from backprop_tui.language.parse import has_backward
 from backprop_tui.playground import axes
 from backprop_tui.playground.background import Background
@@ -24,10 +22,6 @@ from backprop_tui.text import count
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
-
-if TYPE_CHECKING:
-    from backprop_tui.explain.steps import Step
-    from backprop_tui.explain.walk import Walk
 
 T = TypeVar("T")
 
@@ -165,29 +159,6 @@ class Playground:
         """A key for `cached` that changes whenever the run's numbers or settings do."""
         run = self.run
         return run, run.state.step, tuple(run.legs), bool(run.failure)
-
-    @property
-    def walk(self) -> Walk:
-        from backprop_tui.playground.walking import walk
-
-        return walk(self)
-
-    @property
-    def step(self) -> Step | None:
-        """Where the walk stands."""
-        entry = self.selection.entry
-        return None if self.position is None else self.walk.step(self.position, entry)
-
-    @property
-    def notes(self) -> list[Note]:
-        """The diagnoses, without cures: `trials` finds those."""
-        from backprop_tui.playground.notes import notes
-
-        found = [] if self.detail == "none" else notes(self)
-        if self.detail == "full":
-            return found
-        # A brief one is its first sentence, which says what is so, and has no cure.
-        return [Note(note.kind, re.split(r"(?<=\.) (?=[A-Z])", note.text)[0]) for note in found]
 
     @property
     def checked(self) -> Checked | None:

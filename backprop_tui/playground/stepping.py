@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.explain.steps import ACTS
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.text import brief, count, number
 
 SPEEDS = {
@@ -116,7 +117,7 @@ def face(playground: Playground, position: int | None) -> None:
     playground.selection.entry = None
     playground.deselect()
     if position is not None:
-        forward = playground.walk.acts[position] == "forward"
+        forward = present_walk(playground).acts[position] == "forward"
         playground.direction = "forward" if forward else "backward"
 
 
@@ -124,8 +125,8 @@ def _walk_on(playground: Playground) -> None:
     position = playground.position
     if position is None:
         forward = playground.direction == "forward"
-        face(playground, 0 if forward else playground.walk.start_of("seed"))
-    elif position + 1 < len(playground.walk):
+        face(playground, 0 if forward else present_walk(playground).start_of("seed"))
+    elif position + 1 < len(present_walk(playground)):
         face(playground, position + 1)
     else:
         before = playground.run.state.step
@@ -145,7 +146,7 @@ def previous(playground: Playground, text: str) -> None:
             face(playground, playground.position - 1)
         elif playground.run.state.step > playground.run.history.first.step:
             playground.experiment.seek(playground.run.state.step - 1)
-            face(playground, len(playground.walk) - 1)
+            face(playground, len(present_walk(playground)) - 1)
         else:
             face(playground, None)
             playground.message = "This is the start."
@@ -154,7 +155,7 @@ def previous(playground: Playground, text: str) -> None:
 def act(playground: Playground, text: str) -> None:
     if text not in ACTS:
         raise InputError(f"there is no act {text!r}. {suggest(text, ACTS)}")
-    face(playground, playground.walk.start_of(text))
+    face(playground, present_walk(playground).start_of(text))
 
 
 def forward(playground: Playground, text: str) -> None:

@@ -9,6 +9,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.explain.diagnoses.diagnosis import STALLED, TOO_BOLD, Cure, Diagnosis
 from backprop_tui.explain.note import Note
 from backprop_tui.playground.command_table import carry_out
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count, number
 from backprop_tui.training.budget import bowl_work, seeks_minimum
@@ -110,7 +111,7 @@ def _trial(
     if not cured + (0.02 if run.problem.stochastic else 1e-12) * abs(cured) < otherwise:
         return None
     troubles = {diagnosis.kind, *TOO_BOLD, *(STALLED[:2] if diagnosis.kind in STALLED else ())}
-    if not cure.partial and any(note.kind in troubles for note in twin.notes):
+    if not cure.partial and any(note.kind in troubles for note in present_notes(twin)):
         return None
     loss = "held-out loss" if diagnosis.held_out else "loss"
     other = f"against {number(otherwise)}" if otherwise < math.inf else "and it did not diverge"
@@ -167,7 +168,7 @@ class _Search:
 
 
 def _search(playground: Playground) -> _Search:
-    notes = playground.notes
+    notes = present_notes(playground)
     key = playground.cache_key, playground.locked, notes
     return playground.cached("cures", key, lambda: _Search(playground, notes))
 
@@ -182,7 +183,7 @@ def _finished(playground: Playground) -> _Search:
 
 def notes_with_cure(playground: Playground) -> list[Note]:
     """The diagnoses. The most urgent one that a cure helps with ends with that cure."""
-    return _finished(playground).applied_to(playground.notes)
+    return _finished(playground).applied_to(present_notes(playground))
 
 
 def notes_so_far(playground: Playground) -> list[Note]:
@@ -191,20 +192,20 @@ def notes_so_far(playground: Playground) -> list[Note]:
     heavy = problem.whole_work > _HEAVY
     if playground.playing:
         if not heavy:
-            return playground.notes
+            return present_notes(playground)
         stretch = run.state.step // (5 * problem.whole_work // problem.work)
         key = run, stretch, tuple(run.legs), bool(run.failure)
-        return playground.cached("notes in play", key, lambda: playground.notes)
+        return playground.cached("notes in play", key, lambda: present_notes(playground))
 
     def diagnosed() -> Iterator[bool]:
-        yield playground.notes is not None
+        yield present_notes(playground) is not None
 
     if heavy and not background.want("diagnoses", playground.cache_key, diagnosed):
         return []
     search = _search(playground)
     if search.diagnoses:
         background.want("cures", search, lambda: search.slices)
-    return search.applied_to(playground.notes)
+    return search.applied_to(present_notes(playground))
 
 
 def cure(playground: Playground, text: str) -> None:

@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from functools import lru_cache
 
 from backprop_tui.autodiff.graph import Graph
+from backprop_tui.explain.entries.sums import EntrySum
 from backprop_tui.explain.folding import Folded, fold
 from backprop_tui.explain.groups import every_group
 from backprop_tui.explain.passes import Pass, backward_pass
+from backprop_tui.explain.steps import Step
 from backprop_tui.explain.walk import Moment, Walk
 from backprop_tui.playground.state import Playground
 
@@ -52,7 +54,7 @@ def folded(playground: Playground) -> Folded:
     return fold(graph, groups | _around_products(graph) if shows_layers(playground) else groups)
 
 
-def walk(playground: Playground) -> Walk:
+def present_walk(playground: Playground) -> Walk:
     if playground.scenario.sequence:
         from backprop_tui.playground.sequence.in_view import word_walk
 
@@ -64,17 +66,29 @@ def walk(playground: Playground) -> Walk:
     return playground.cached("walk", key, lambda: Walk(playground.run, *key))
 
 
+def present_step(playground: Playground) -> Step | None:
+    """Where the walk stands."""
+    position, entry = playground.position, playground.selection.entry
+    return None if position is None else present_walk(playground).step(position, entry)
+
+
+def present_entry(playground: Playground) -> EntrySum | None:
+    """The entry of an array that the walk works out there."""
+    step = present_step(playground)
+    return step.entry if step else None
+
+
 def moment(playground: Playground) -> Moment:
     """How far the walk has come. Outside it, everything is done."""
-    return walk(playground).moment(playground.position, playground.veiled)
+    return present_walk(playground).moment(playground.position, playground.veiled)
 
 
 @contextmanager
 def keeping_place(playground: Playground) -> Iterator[None]:
     """Around a change to the row or to the open groups, which may renumber steps and nodes."""
-    position, before = playground.position, walk(playground)
+    position, before = playground.position, present_walk(playground)
     yield
-    after = walk(playground)
+    after = present_walk(playground)
     if len(after.graph.nodes) != len(before.graph.nodes):
         playground.selected = None
     if position is not None:

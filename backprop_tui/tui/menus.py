@@ -5,6 +5,7 @@ from functools import partial
 from backprop_tui.playground.commands import COMMANDS
 from backprop_tui.playground.state import PANES, Playground
 from backprop_tui.playground.trials import notes_so_far
+from backprop_tui.playground.walking import present_step
 from backprop_tui.tui.action import UNLISTED, App
 from backprop_tui.tui.dialogs import Choice, Picker, Reader
 from backprop_tui.views.canvas import Span
@@ -87,7 +88,7 @@ def _in_full(app: App, width: int) -> list[Span]:
     spans: list[Span] = [span for part in parts if part for span in (*part, "\n\n")]
     spans += told or ["Nothing is amiss here."]
     if not playground.predicting:
-        selected, step = showing(playground, "graph").sheet(playground), playground.step
+        selected, step = showing(playground, "graph").sheet(playground), present_step(playground)
         if sheet := selected or (step.sheet if step else None):
             spans += ["\n\n", sheet_text(sheet, width, most=500)]
         for note in notes_so_far(playground):

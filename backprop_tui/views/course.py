@@ -5,6 +5,7 @@ import re
 from backprop_tui.course.predict import Predictor
 from backprop_tui.course.study import Study
 from backprop_tui.course.tutor import Tutor
+from backprop_tui.playground.walking import present_step
 from backprop_tui.views.canvas import Canvas, Span, shorten
 from backprop_tui.views.palette import BOLD, Ink
 from backprop_tui.views.prose import MORE, Line, wrap
@@ -120,7 +121,7 @@ def draw_page(study: Study, tutor: Tutor, width: int, height: int, editor: int =
 def question_words(predictor: Predictor) -> list[Span]:
     """In place of the narration: two lines, so that they fit under a lesson too."""
     if not predictor.open:
-        step = predictor.playground.step
+        step = present_step(predictor.playground)
         if not step:
             return _verdict(predictor.reply)
         return [*_verdict(predictor.reply), (f"  {step.headline}", Ink.STRONG), "\n", step.reason]

@@ -7,6 +7,7 @@ from backprop_tui.explain.diagnoses.diagnosis import Diagnosis
 from backprop_tui.explain.note import Note
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.trials import notes_so_far
+from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.text import brief, number
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
@@ -53,8 +54,8 @@ def _unbroken(text: str) -> str:
 
 def narration(playground: Playground) -> list[Span]:
     """The walk's present step; outside it, the latest news and then the diagnoses."""
-    if playground.position is not None and (step := playground.step):
-        acts, place = playground.walk.acts, playground.position
+    if playground.position is not None and (step := present_step(playground)):
+        acts, place = present_walk(playground).acts, playground.position
         counter = f"{place - acts.index(step.act) + 1}/{acts.count(step.act)}"
         if playground.selection.forward_mode:
             counter = f"{place + 1}/{len(acts)}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from backprop_tui.explain.steps import ACTS
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.scenario.format import Pane
 from backprop_tui.views.canvas import Box, Canvas, Span, shorten, width_of
 from backprop_tui.views.catalog import chosen, following, showing
@@ -140,7 +141,7 @@ def draw_screen(
 
 def _draw_pane(playground: Playground, pane: Pane, box: Box, palette: Palette) -> Canvas:
     step = (
-        playground.step
+        present_step(playground)
         if pane == "graph" and playground.selected is playground.selection.unit is None
         else None
     )
@@ -182,7 +183,7 @@ def _draw_acts(frame: Frame, playground: Playground, end: int, y: int, title: in
     Outside the walk they give way to a `title` that needs their room, and spare a newcomer.
     """
     position = playground.position
-    now = None if position is None else playground.walk.acts[position]
+    now = None if position is None else present_walk(playground).acts[position]
     wide = end >= 100
     words = [
         "carry" if act == "backward" and playground.selection.forward_mode else act for act in ACTS

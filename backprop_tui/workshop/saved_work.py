@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from backprop_tui.course.progress import Progress, Record
 from backprop_tui.playground.experiment import Rival
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.files import from_toml, to_toml, with_arrays
 from backprop_tui.scenario.format import Pane, Scenario
 from backprop_tui.scenario.saving import split
@@ -99,7 +100,7 @@ def look_as(playground: Playground, work: Work) -> None:
     playground.focus, playground.direction, playground.position = work.focus, work.direction, None
     playground.row = work.row
     playground.selection.forward_mode = work.forward_mode
-    if work.position is not None and 0 <= work.position < len(playground.walk):
+    if work.position is not None and 0 <= work.position < len(present_walk(playground)):
         playground.position, playground.subject = work.position, "walk"
 
 

@@ -12,6 +12,7 @@ from backprop_tui.language.parse import parse
 from backprop_tui.playground.commands import COMMANDS, perform
 from backprop_tui.playground.facts import fact, measure
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_step
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.library import load
 from backprop_tui.views.course import question_words
@@ -103,12 +104,12 @@ def test_practice_offers_four_different_choices_and_no_run_of_zeros():
 def test_no_command_takes_the_walk_from_under_a_question(name):
     playground = Playground(load(name))
     Predictor(playground)
-    asked = playground.step.headline
+    asked = present_step(playground).headline
     for command in COMMANDS:
         for rest in ("", "1", "1 1", "next", "layers", "unrolled", "cats near", "all"):
             with contextlib.suppress(InputError):
                 perform(playground, f"{command} {rest}")
-            assert playground.step.headline == asked, (command, rest)
+            assert present_step(playground).headline == asked, (command, rest)
 
 
 def product(label, playground):

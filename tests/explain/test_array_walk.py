@@ -10,7 +10,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.explain.steps import ACTS
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import judge, measure
-from backprop_tui.playground.walking import moment, present_pass
+from backprop_tui.playground.walking import moment, present_pass, present_step, present_walk
 from backprop_tui.scenario.format import Data, Scenario
 from tests.cli.calling import answer, call
 from tests.playground.playing import played
@@ -42,22 +42,27 @@ def network(*lines, depth=1):
 
 
 def told(playground):
-    return " ".join(step.text for step in playground.walk)
+    return " ".join(step.text for step in present_walk(playground))
 
 
 def totals(playground):
-    return {step.carry.target: step.carry.total for step in playground.walk if step.carry}
+    return {step.carry.target: step.carry.total for step in present_walk(playground) if step.carry}
 
 
 def test_the_rule_of_a_product_names_the_transpose():
     playground = played("layer", "act backward", "next 5")
-    assert playground.step.headline == "P→W   ∂W = Xᵀ @ ∂P"
-    assert playground.step.reason.startswith(
+    assert present_step(playground).headline == "P→W   ∂W = Xᵀ @ ∂P"
+    assert present_step(playground).reason.startswith(
         "∂W[0,0] = 1×0.2 + 0.5×0.4 + (-1)×(-0.1) = 0.5. Each of the 3 rows used W[0,0] once"
     )
     perform(playground, "entry down")
-    assert playground.step.reason.startswith("∂W[1,0] = 2×0.2 + (-1)×0.4 + 3×(-0.1) = -0.3.")
-    assert [part.lit.tolist() for part in playground.step.entry.parts] == [[3, 4, 5], [0, 2, 4]]
+    assert present_step(playground).reason.startswith(
+        "∂W[1,0] = 2×0.2 + (-1)×0.4 + 3×(-0.1) = -0.3."
+    )
+    assert [part.lit.tolist() for part in present_step(playground).entry.parts] == [
+        [3, 4, 5],
+        [0, 2, 4],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +72,7 @@ def test_a_narrated_rule_is_numpy_that_gives_the_gradient(left, right):
     generator = np.random.default_rng(1)
     a, b = generator.normal(size=left), generator.normal(size=right)
     playground = played(("z = a @ b; sum(sin(z))", {"a": a.tolist(), "b": b.tolist()}))
-    steps = [step for step in playground.walk if step.carry and step.carry.source == "z"]
+    steps = [step for step in present_walk(playground) if step.carry and step.carry.source == "z"]
     names = {"a": a, "b": b, "dz": np.cos(a @ b), "transpose": lambda x, *axes: x.transpose(axes)}
     assert len(steps) == 2
     for step in steps:
@@ -100,7 +105,7 @@ def test_operations_are_told_in_their_own_numbers(text, words):
 
 def test_a_batch_is_walked_to_the_very_gradient_of_the_step():
     playground = network("step 3")
-    assert tuple(act for act, _ in groupby(playground.walk.acts)) == ACTS
+    assert tuple(act for act, _ in groupby(present_walk(playground).acts)) == ACTS
     found, expected = totals(playground), playground.problem.point(playground.run.state.gradient)
     for name, slopes in expected.items():
         assert found[name] == pytest.approx(slopes)
@@ -108,7 +113,7 @@ def test_a_batch_is_walked_to_the_very_gradient_of_the_step():
     assert len(inputs) == 3
     assert not {name.strip() for name in inputs} & found.keys()
     perform(playground, "act update")
-    sheet = playground.step.sheet
+    sheet = present_step(playground).sheet
     perform(playground, "next")
     for label, *_, new in sheet.rows:
         assert playground.run.state.weights[playground.problem.packing.place(label)] == new
@@ -116,7 +121,7 @@ def test_a_batch_is_walked_to_the_very_gradient_of_the_step():
 
 def test_one_row_and_back_to_the_batch():
     playground = network("act check", "row next")
-    assert (playground.row, playground.step.act) == (0, "check")
+    assert (playground.row, present_step(playground).act) == (0, "check")
     perform(playground, "row 5")
     numbers = present_pass(playground)
     assert numbers.inputs["X"].tolist() == [playground.problem.columns["X"][4].tolist()]
@@ -134,9 +139,9 @@ def test_data_has_a_gradient_when_it_is_asked_for():
 def test_a_deep_stack_and_a_long_loop_stay_short():
     stack = network(depth=20)
     perform(stack, "show circuit")
-    assert len(stack.walk) < 80
+    assert len(present_walk(stack)) < 80
     playground = played(Scenario(loss=LOOP), "fold all")
-    assert [step.carry.target for step in playground.walk if step.carry][2:] in (
+    assert [step.carry.target for step in present_walk(playground) if step.carry][2:] in (
         ["W", "E"], ["E", "W"]
     )  # fmt: skip
     assert "W has 40 uses" in told(playground)
@@ -144,7 +149,7 @@ def test_a_deep_stack_and_a_long_loop_stay_short():
 
 def test_the_gradient_so_far_grows_use_by_use():
     playground = played(("sum(v*v)", {"v": [1, 2]}), "act backward")
-    v, seen = playground.walk.graph.inputs["v"], []
+    v, seen = present_walk(playground).graph.inputs["v"], []
     for _ in range(3):
         known = moment(playground).gradient(v)
         seen.append(known and (known[0].tolist(), known[1]))
@@ -154,16 +159,19 @@ def test_the_gradient_so_far_grows_use_by_use():
 
 def test_opening_a_box_keeps_the_walk_in_its_place():
     playground = played("softmax", "act backward", "next 3")
-    assert playground.step.carry[:2] == ("chances", "scores")
+    assert present_step(playground).carry[:2] == ("chances", "scores")
     perform(playground, "unfold chances")
-    assert (playground.step.act, playground.step.carry.target) == ("backward", "scores")
+    assert (present_step(playground).act, present_step(playground).carry.target) == (
+        "backward",
+        "scores",
+    )
 
 
 @pytest.mark.parametrize("mode", ["reverse", "forward"])
 def test_check_catches_a_wrong_slope(monkeypatch, mode):
     def verdicts(depth):
         playground = network(f"mode {mode}", depth=depth)
-        checks = [step for step in playground.walk if step.act == "check"]
+        checks = [step for step in present_walk(playground) if step.act == "check"]
         return [row[-1] for row in checks[-1].sheet.rows]
 
     assert verdicts(1) == ["✓ agree"] * 6

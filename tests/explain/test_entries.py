@@ -12,6 +12,7 @@ from backprop_tui.explain.steps import HEADLINE_WIDTH
 from backprop_tui.language.parse import parse
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.format import Scenario
 from tests.programs import random_program
 
@@ -71,7 +72,7 @@ def worked_out(entry):
 
 
 def assert_sums(playground, rng):
-    walk, seen = playground.walk, 0
+    walk, seen = present_walk(playground), 0
     for position, act in enumerate(walk.acts):
         step = walk[position]
         assert len(step.headline) <= HEADLINE_WIDTH, step.headline
@@ -91,14 +92,16 @@ def assert_sums(playground, rng):
 
 
 def assert_totals(playground):
-    totals = {step.carry.target: step.carry.total for step in playground.walk if step.carry}
+    totals = {
+        step.carry.target: step.carry.total for step in present_walk(playground) if step.carry
+    }
     for name, slopes in playground.problem.point(playground.run.state.gradient).items():
         assert totals.get(name, 0 * slopes) == pytest.approx(slopes, abs=1e-11)
 
 
 def assert_walks(text, point, rng):
     playground = opened(text, point)
-    paths = [group.path for group in every_group(playground.walk.graph)]
+    paths = [group.path for group in every_group(present_walk(playground).graph)]
     for groups in ({}, dict.fromkeys(paths, False), {p: rng.random() < 0.8 for p in paths}):
         playground.selection.groups = groups
         perform(playground, "mode reverse")
@@ -109,7 +112,7 @@ def assert_walks(text, point, rng):
     playground.selection.groups = rng.choice([{}, dict.fromkeys(paths, False)])
     perform(playground, "mode forward")
     assert_sums(playground, rng)
-    walk = playground.walk
+    walk = present_walk(playground)
     for entry in walk.check.entries:
         pushed = walk.flow(entry).numbers.derivative(walk.graph.output)
         assert pushed == pytest.approx(walk.check.gradient(entry), abs=1e-11)

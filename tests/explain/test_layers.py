@@ -12,7 +12,9 @@ from backprop_tui.playground.claims import broken_claims
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
 from backprop_tui.playground.network.layers import network, signals, survey
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import PANES, Playground
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.library import load
 from backprop_tui.scenario.overrides import changed
@@ -54,7 +56,7 @@ def hidden(expression):
 
 
 def kinds(playground):
-    return {note.kind for note in playground.notes}
+    return {note.kind for note in present_notes(playground)}
 
 
 def views(playground):
@@ -99,7 +101,9 @@ def test_a_unit_on_a_residual_path_is_dead_though_the_path_goes_on():
     text = PROGRAMS["residual"].replace("h @ C", "h @ C + param(zeros(5) - 100)")
     playground = typed(text)
     assert (measure(playground, "skips"), measure(playground, "dead_2")) == (1, 5)
-    assert "5 of the 5 ReLUs" in next(n.text for n in playground.notes if n.kind == "dead-units")
+    assert "5 of the 5 ReLUs" in next(
+        n.text for n in present_notes(playground) if n.kind == "dead-units"
+    )
 
 
 @pytest.mark.parametrize(("after", "alike"), [("ones(5, 1)", True), ("randn(5, 1)", False)])
@@ -137,7 +141,7 @@ def test_a_typed_model_draws_each_view_and_each_step_and_answers_as_it_is_scored
     for setup in ("row off", "row 2", "mode forward") if "layers" in views(playground) else ():
         perform(playground, setup)
         perform(playground, "act forward")
-        for _ in range(min(40, len(playground.walk) - 1)):
+        for _ in range(min(40, len(present_walk(playground)) - 1)):
             perform(playground, "next")
             draw_screen(playground, 80, 23, Palette(), Trim())
 
@@ -166,7 +170,9 @@ def test_a_presets_own_program_trains_and_is_diagnosed_as_the_preset_is(name):
         perform(playground, "step 200")
     assert np.array_equal(twin.run.state.weights, preset.run.state.weights)
     assert twin.problem.measure_every == preset.problem.measure_every
-    assert [note.text for note in twin.notes] == [note.text for note in preset.notes]
+    assert [note.text for note in present_notes(twin)] == [
+        note.text for note in present_notes(preset)
+    ]
     assert views(twin) == views(preset) - {"cures"}
     for command in ("break", "adjust width 3"):
         with pytest.raises(InputError):

@@ -11,6 +11,7 @@ from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
 from backprop_tui.playground.network.dials import data_dials, model_dials
 from backprop_tui.playground.network.preset import architecture
+from backprop_tui.playground.notes import present_notes
 from tests.cli.calling import answer
 from tests.pictures.making import opened, written
 from tests.pictures.torch_models import CASES, start, table
@@ -100,7 +101,7 @@ def test_the_layers_of_a_typed_program_are_found_whatever_their_order():
 
 
 def texts(playground):
-    return {note.kind: note.text for note in playground.notes}
+    return {note.kind: note.text for note in present_notes(playground)}
 
 
 def test_diagnoses_count_filters_and_not_their_pixels():

@@ -5,6 +5,7 @@ import pytest
 
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.network.layers import survey
+from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.views.catalog import offered, showing
 from backprop_tui.views.network.catalog import VIEWS
 from backprop_tui.views.palette import Ink, Palette
@@ -60,10 +61,10 @@ def test_every_view_draws_and_answers_keys_and_clicks(state):
 @pytest.mark.parametrize("mode", ["reverse", "forward"])
 def test_the_walk_is_drawn_at_each_step_and_passes_each_convolution_as_one(mode):
     playground, headlines = played("convolution", SMALL, f"mode {mode}"), []
-    for _ in range(min(36, len(playground.walk) - 1)):
+    for _ in range(min(36, len(present_walk(playground)) - 1)):
         perform(playground, "next")
         draw_screen(playground, 80, 23, Palette("256"), Trim())
-        headlines.append(playground.step.headline)
+        headlines.append(present_step(playground).headline)
     assert sum("= conv2d(" in line for line in headlines) == 2
 
 

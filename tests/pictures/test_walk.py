@@ -7,6 +7,7 @@ import pytest
 
 from backprop_tui.explain.entries.sums import taken
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.walking import present_step, present_walk
 from tests.playground.playing import played
 
 X = [[[1, 2, 0], [3, 1, 2], [0, 4, 9]]]
@@ -14,14 +15,14 @@ K = [[[[1, 0], [2, -1]]]]
 
 
 def told(playground):
-    return " ".join(playground.step.reason.split())
+    return " ".join(present_step(playground).reason.split())
 
 
 def test_one_window_and_one_shared_weight_by_hand():
     program = "s = conv2d(x, K, c); L = sum(s^2)/2", {"x": X, "K": K, "c": [0.5]}
     playground = played(program, "act forward", "next", "entry 0,1,1")
     assert told(playground).startswith("s[0,1,1] = 1×1 + 2×0 + 4×2 + 9×(-1) + 0.5 = 0.5.")
-    steps = {s.carry.target: k for k, s in enumerate(playground.walk) if s.carry}
+    steps = {s.carry.target: k for k, s in enumerate(present_walk(playground)) if s.carry}
     playground.position = steps["K"]
     perform(playground, "entry 0,0,1,1")
     assert "6.5×1 + 2.5×2 + (-0.5)×4 + 0.5×9 = 14." in told(playground)
@@ -67,7 +68,7 @@ def random_layer(rng):
 @pytest.mark.parametrize("seed", range(40))
 def test_the_arithmetic_of_any_window_is_the_engines(seed):
     rng = random.Random(seed)
-    walk, checked = played(random_layer(rng)).walk, 0
+    walk, checked = present_walk(played(random_layer(rng))), 0
     for position, step in enumerate(walk):
         if not step.entry or not (step.headline.startswith(("s = ", "s→"))):
             continue
@@ -84,6 +85,6 @@ def test_the_arithmetic_of_any_window_is_the_engines(seed):
 
 def test_opening_a_filter_walks_to_its_best_window():
     playground = played("convolution", "set data.size=40", "select 2 3", "open")
-    found = playground.step.entry
-    assert playground.step.headline.startswith("s₂ = conv2d(pooled1, K2, c2)")
+    found = present_step(playground).entry
+    assert present_step(playground).headline.startswith("s₂ = conv2d(pooled1, K2, c2)")
     assert found.position[:2] == (0, 2) and found.value == found.result.values[0, 2].max()

@@ -4,6 +4,7 @@ import pytest
 from backprop_tui.data.spec import Data
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.trials import notes_so_far, notes_with_cure
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.training.optimizers import Settings
@@ -35,7 +36,7 @@ def test_the_cure_that_is_offered_ends_its_trouble(case):
     perform(cured, "cure")
     perform(cured, "step 600")
     assert cured.run.loss < untreated.run.loss / 2
-    assert kind not in [note.kind for note in cured.notes]
+    assert kind not in [note.kind for note in present_notes(cured)]
 
 
 @pytest.mark.parametrize("story", [("step 600",), ("lr 0.1", "step 50")])

@@ -8,7 +8,9 @@ from backprop_tui.errors import InputError
 from backprop_tui.playground.claims import broken_claims
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import judge, measure
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_step
 from backprop_tui.scenario.files import from_toml, read, to_toml
 from backprop_tui.scenario.format import Claim
 from backprop_tui.scenario.library import load
@@ -56,8 +58,8 @@ def test_any_commands_can_be_saved_and_a_refused_one_changes_nothing(seed):
             perform(playground, line)
         except InputError:
             assert whole(playground) == before
-        assert playground.position is None or playground.step.headline
-        assert all(note.text for note in playground.notes)
+        assert playground.position is None or present_step(playground).headline
+        assert all(note.text for note in present_notes(playground))
         assert numbers(reopened(playground)) == numbers(playground)
 
 

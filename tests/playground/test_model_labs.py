@@ -5,6 +5,7 @@ import pytest
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.library import load
 
@@ -40,4 +41,4 @@ def test_dead_units_are_named_before_the_vanishing_that_they_cause():
     playground = Playground(load("dead-relu"))
     perform(playground, "set seed=3")
     perform(playground, "step 200")
-    assert [note.kind for note in playground.notes][:2] == ["dead-units", "vanishing"]
+    assert [note.kind for note in present_notes(playground)][:2] == ["dead-units", "vanishing"]

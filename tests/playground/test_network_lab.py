@@ -11,7 +11,9 @@ from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
 from backprop_tui.playground.network.dials import data_dials, model_dials
 from backprop_tui.playground.network.layers import network
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.scenario.library import built_in, load
 from tests.playground.playing import played
 
@@ -19,7 +21,7 @@ NETWORKS = [name for name in built_in() if load(name).has_target]
 
 
 def kinds(playground):
-    return {note.kind for note in playground.notes}
+    return {note.kind for note in present_notes(playground)}
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -43,7 +45,7 @@ def test_a_healthy_run_stays_quiet(name):
      "model.normalization=batch model.dropout=0.2 model.l1=0.01", "data.kind=blobs"],
 )  # fmt: skip
 def test_the_walk_has_five_acts_and_its_check_agrees(changes, following):
-    steps = list(played("moons", f"set {changes}", "step 3", following).walk)
+    steps = list(present_walk(played("moons", f"set {changes}", "step 3", following)))
     assert tuple(dict.fromkeys(step.act for step in steps)) == ACTS
     verdicts = {row[0]: row[-1] for row in steps[-2].sheet.rows}
     # Batch normalization takes a bias away again, so its gradient is lost in rounding.
@@ -54,9 +56,9 @@ def test_the_walk_has_five_acts_and_its_check_agrees(changes, following):
 
 def test_the_walk_goes_through_each_layer_of_a_deep_network_and_ends_in_its_step():
     playground = played("vanishing", "act update")
-    reached = [step.carry.target for step in playground.walk if step.carry]
+    reached = [step.carry.target for step in present_walk(playground) if step.carry]
     assert [name for name in reached if name[0] == "W"] == [f"W{k}" for k in range(9, 0, -1)]
-    rows, packing = playground.step.sheet.rows, playground.problem.packing
+    rows, packing = present_step(playground).sheet.rows, playground.problem.packing
     perform(playground, "next")
     weights = playground.run.state.weights
     assert [weights[packing.place(r[0])] for r in rows] == pytest.approx([r[-1] for r in rows])
@@ -64,9 +66,9 @@ def test_the_walk_goes_through_each_layer_of_a_deep_network_and_ends_in_its_step
 
 def test_the_walk_keeps_its_act_when_the_circuit_folds_the_layers():
     playground = played("vanishing", "act backward", "next 20")
-    steps = len(playground.walk)
+    steps = len(present_walk(playground))
     perform(playground, "show circuit")
-    assert len(playground.walk) < steps and playground.step.act == "backward"
+    assert len(present_walk(playground)) < steps and present_step(playground).act == "backward"
 
 
 def test_every_dial_takes_its_neighboring_values():
@@ -129,7 +131,7 @@ def test_a_saved_network_reopens_to_the_same_numbers():
 
 
 def test_a_rate_that_blew_up_is_named_before_the_gradients_that_it_caused():
-    notes = played("normalization", "step 5").notes
+    notes = present_notes(played("normalization", "step 5"))
     assert [note.kind for note in notes][:2] == ["divergence", "exploding"]
 
 

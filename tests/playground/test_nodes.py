@@ -11,7 +11,7 @@ from backprop_tui.explain.spelling import labels
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.nodes import deeper, open_entry, outward
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.walking import folded, present_pass
+from backprop_tui.playground.walking import folded, present_pass, present_step, present_walk
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.views.catalog import showing
 from backprop_tui.views.palette import Ink, Palette
@@ -117,7 +117,7 @@ def test_a_call_that_gives_a_parameter_can_be_walked(returned):
     text = f"x = param([1, 2])\ndef f():\n    return {returned}\nsum(f()*f()) + sum(x)"
     playground = opened(text)
     playground.selection.groups = {"f#1": False, "f#2": False}
-    assert all(step.headline for step in playground.walk)
+    assert all(step.headline for step in present_walk(playground))
 
 
 def test_labels_differ_and_each_selects_its_node():
@@ -135,12 +135,12 @@ def test_labels_differ_and_each_selects_its_node():
 
 def test_the_walk_keeps_its_place_as_boxes_open_and_close():
     playground = opened(RESIDUAL)
-    for position in range(len(playground.walk)):
+    for position in range(len(present_walk(playground))):
         playground.position, playground.selection.groups = position, {}
-        act = playground.step.act
+        act = present_step(playground).act
         for command in ("select W3", "fold", "fold all"):
             perform(playground, command)
-            assert playground.step.act == act
+            assert present_step(playground).act == act
 
 
 def test_small_arrays_show_their_numbers_and_open_to_any_entry():

@@ -8,22 +8,24 @@ import pytest
 from backprop_tui.explain.checking import Entry
 from backprop_tui.explain.steps import ACTS, HEADLINE_WIDTH
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.notes import present_notes
+from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.training.optimizers import OPTIMIZERS
 from tests.formulas import random_formula
 from tests.playground.playing import FORMULA_FILES, played
 
 
 def carries(playground):
-    return [step.carry for step in playground.walk if step.carry]
+    return [step.carry for step in present_walk(playground) if step.carry]
 
 
 def told(playground):
-    return " ".join(step.text for step in playground.walk)
+    return " ".join(step.text for step in present_walk(playground))
 
 
 def test_two_units():
     playground = played("two-units")
-    assert tuple(act for act, _ in groupby(playground.walk.acts)) == ACTS
+    assert tuple(act for act, _ in groupby(present_walk(playground).acts)) == ACTS
     edges = carries(playground)
     assert len(edges) == 19
     h1, h2 = math.tanh(0.7), math.tanh(-1.5)
@@ -40,13 +42,13 @@ def test_two_units():
 
 def test_stepping_both_ways_across_update():
     playground = played("chain", "optimizer adam", "act update")
-    before = playground.step
+    before = present_step(playground)
     perform(playground, "next")
     assert (playground.run.state.step, playground.position) == (1, 0)
     assert playground.run.state.weights == pytest.approx([row[-1] for row in before.sheet.rows])
     assert playground.run.state.weights == pytest.approx((0.6, 0.7))
     perform(playground, "previous")
-    assert (playground.run.state.step, playground.step) == (0, before)
+    assert (playground.run.state.step, present_step(playground)) == (0, before)
 
 
 def test_the_walk_follows_one_row_and_then_averages():
@@ -56,7 +58,7 @@ def test_the_walk_follows_one_row_and_then_averages():
     assert "descent will" not in told(playground)
     columns = playground.scenario.data.columns
     slopes = [2 * (0.5 * m - k) * m for m, k in zip(columns["miles"], columns["km"], strict=True)]
-    rows = playground.walk[playground.walk.start_of("update")].sheet.rows
+    rows = present_walk(playground)[present_walk(playground).start_of("update")].sheet.rows
     assert [row[2] for row in rows[:4]] == pytest.approx(slopes[:4])
     assert rows[-1][2] == pytest.approx(sum(slopes) / 8)
 
@@ -70,11 +72,11 @@ def test_both_walks_agree_with_the_generated_function_and_with_nudging(seed):
     assert {name: totals[name] for name in point} == pytest.approx(generated)
     for edge in carries(playground):
         assert edge.contribution in (0, edge.upstream * edge.local)
-    if not any(note.kind == "corner" for note in playground.notes):
-        nudged = {name: playground.walk.check.difference(Entry(name)) for name in point}
+    if not any(note.kind == "corner" for note in present_notes(playground)):
+        nudged = {name: present_walk(playground).check.difference(Entry(name)) for name in point}
         assert nudged == pytest.approx(generated, rel=1e-4, abs=1e-6)
     perform(playground, "mode forward")
-    walk = playground.walk
+    walk = present_walk(playground)
     assert walk.acts.count("seed") == len(point)
     pushed = {name: walk.flow(Entry(name)).numbers.derivative(walk.graph.output) for name in point}
     assert pushed == pytest.approx(generated)
@@ -95,7 +97,7 @@ def test_trouble_is_told_as_it_is(loss, x, words):
 
 
 def assert_fits(playground):
-    for step in playground.walk:
+    for step in present_walk(playground):
         assert len(step.headline) <= HEADLINE_WIDTH, step
         assert 1 <= len(textwrap.wrap(step.reason, 78)) <= 2, step
 
@@ -116,7 +118,7 @@ def test_every_step_fits_80_columns(mode):
 def test_every_update_fits_and_ends_in_the_new_weight(name, extras):
     playground = played("bowl", f"optimizer {name}", f"set optimizer.{extras}", "step 2")
     assert_fits(playground)
-    update = playground.walk[len(playground.walk) - 1]
+    update = present_walk(playground)[len(present_walk(playground)) - 1]
     assert "w = w" in update.reason
     perform(playground, "step")
     new = [row[-1] for row in update.sheet.rows[-2:]]

@@ -8,7 +8,9 @@ import pytest
 
 from backprop_tui.errors import InputError
 from backprop_tui.playground.claims import broken_claims
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.build import build
 from backprop_tui.scenario.files import from_toml, read, to_toml
 from backprop_tui.scenario.format import Scenario
@@ -90,7 +92,7 @@ def test_a_damaged_file_opens_or_is_refused():
             print(k, damaged[k][:60])
         with contextlib.suppress(InputError):
             playground = Playground(from_toml("\n".join(damaged)))
-            assert all(note.text for note in playground.notes)
-            assert all(step.text for step in playground.walk)
+            assert all(note.text for note in present_notes(playground))
+            assert all(step.text for step in present_walk(playground))
             opened += 1
     assert opened > 20

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file
 
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario import saved_history, saved_run
 from backprop_tui.scenario.files import from_toml, read, to_toml
@@ -207,5 +208,5 @@ def test_a_damaged_run_opens_or_is_refused(name, either_past):
         else:
             perform(opened, "step 2")
             outcomes.add("opened")
-            assert all(note.text for note in opened.notes)
+            assert all(note.text for note in present_notes(opened))
     assert outcomes == {"opened", "refused"}

@@ -7,6 +7,7 @@ from backprop_tui import Formula, InputError
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks, starting_rule
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.files import from_toml, to_toml
 from backprop_tui.training.optimizers import OPTIMIZERS, Settings
 from backprop_tui.training.rates import ghost
@@ -68,7 +69,7 @@ def test_a_rule_means_what_numpy_means(rule, size):
 @pytest.mark.parametrize("rule", BY_HAND)
 def test_it_is_walked_previewed_rewound_and_saved(rule, source):
     playground = played(source, "step 2", "set optimizer.clip=2", f"rule {rule}", "step 3")
-    run, update = playground.run, playground.walk[len(playground.walk) - 1]
+    run, update = playground.run, present_walk(playground)[len(present_walk(playground)) - 1]
     reopened, ahead = Playground(from_toml(to_toml(playground.snapshot()))), ghost(run, 2)
     for each in (playground, reopened):
         perform(each, "step")
@@ -166,5 +167,5 @@ def test_diagnoses(rule, lr, steps, noted):
 
 def test_the_update_act_tells_uphill_from_too_far():
     for rule, words in (("w += g", "It goes uphill"), ("w -= 9g", "It overshoots")):
-        walk = played(BOWL, f"rule {rule}").walk
+        walk = present_walk(played(BOWL, f"rule {rule}"))
         assert walk[len(walk) - 1].reason.startswith(words)

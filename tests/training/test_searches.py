@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.training.searches import attempts, fitted_bowl
 from tests.cli.calling import answer
 from tests.formulas import random_formula
@@ -64,7 +65,7 @@ def test_at_a_saddle_the_bowl_is_turned_up():
 @pytest.mark.parametrize("name", ["newton", "line-search"])
 def test_the_update_act_shows_the_trial_that_is_taken(name):
     playground = played((ROSENBROCK[0], {"x": 0, "y": 0}), f"optimizer {name}")
-    sheet = playground.walk[len(playground.walk) - 1].sheet
+    sheet = present_walk(playground)[len(present_walk(playground)) - 1].sheet
     (taken,) = [k for k, word in enumerate(sheet.header) if word.startswith("✓")]
     playground.run.step()
     assert "✗" in sheet.header[taken - 1]

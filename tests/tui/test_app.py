@@ -7,6 +7,7 @@ from textual import events
 
 from backprop_tui.data.spec import Data
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_step
 from backprop_tui.scenario.files import read
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.tui.host import Host
@@ -44,7 +45,7 @@ async def test_the_walk_ends_in_a_step_of_descent(tmp_path):
         assert (user.run.state.step, user.app.playground.position) == (1, 0)
         await user.press("p")
         assert user.run.state.step == 0
-        assert user.app.playground.step.act == "update"
+        assert present_step(user.app.playground).act == "update"
 
 
 @synchronous

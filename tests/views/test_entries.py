@@ -6,6 +6,7 @@ import pytest
 from backprop_tui.course.asking import asked
 from backprop_tui.course.predict import Predictor
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.text import number
 from backprop_tui.views.catalog import showing
@@ -50,11 +51,13 @@ def test_the_other_panes_come_back(line):
 def test_the_chosen_entry_is_in_view_at_every_step(size):
     typed = [opened(*layered(text)) for text in LAYERS[9:12]]
     for playground in (network(), network("row 2"), played(Scenario(loss=LOOP)), *typed):
-        for _ in range(playground.walk.start_of("check")):
+        for _ in range(present_walk(playground).start_of("check")):
             perform(playground, "next")
-            if entry := playground.step.entry:
+            if entry := present_step(playground).entry:
                 shown = lit(lower_pane(playground, size)[1])
-                assert pytest.approx(entry.value, rel=0.06, abs=0.006) in shown, playground.step
+                assert pytest.approx(entry.value, rel=0.06, abs=0.006) in shown, present_step(
+                    playground
+                )
 
 
 def predicted(playground):
@@ -106,7 +109,7 @@ def test_every_question_fits_and_can_be_worked_out(source):
     is_seed = isinstance(source, int)
     program = random_program(random.Random(source), 4) if is_seed else layered(source)
     for predictor in predicted(opened(*program)):
-        found = asked(predictor.flow, predictor.edge, predictor.playground.step)
+        found = asked(predictor.flow, predictor.edge, present_step(predictor.playground))
         assert len(predictor.question.known) <= 72, predictor.question
         assert predictor.truth + 0.0 in predictor.question.choices
         if found.contribution:

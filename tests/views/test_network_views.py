@@ -7,7 +7,9 @@ from backprop_tui.data.spec import Data
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
 from backprop_tui.playground.network.layers import signals, survey
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.library import load
 from backprop_tui.scenario.networks.spec import Model
@@ -55,7 +57,7 @@ def test_every_view_draws_at_every_size(state):
     playground.experiment.scenario = type(playground.scenario)(
         steps=2, data=playground.scenario.data, model=playground.scenario.model
     )
-    assert playground.notes is not None
+    assert present_notes(playground) is not None
     sizes = [(16, 3, "true"), (35, 7, "none"), (44, 8, "16"), (200, 50, "256")]
     for view in (view for view in VIEWS if view.offered(playground)):
         for width, height, depth in sizes:
@@ -80,7 +82,7 @@ def test_the_walk_reveals_a_layer_at_a_time():
     assert gradient not in str(drawn(playground, "layers"))
     perform(playground, "next 4")
     assert gradient in str(drawn(playground, "layers"))
-    for _ in playground.walk:
+    for _ in present_walk(playground):
         perform(playground, "next")
         assert "step" in str(draw_screen(playground, 80, 23, Palette(), Trim()).canvas)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.walking import present_step
 from backprop_tui.workshop.saved_work import FORMAT, Place, WorkFolder, work_of
 from tests.playground.playing import played
 
@@ -56,7 +57,7 @@ def test_a_seat_keeps_one_file_of_weights_and_damage_to_it_only_costs_time(tmp_p
 def test_a_race_a_pin_a_walk_and_a_divergence_come_back(tmp_path):
     commands = "step 4", "pin", "race momentum", "step 9", "row 3", "mode forward", "next 9"
     back = come_back(stored(tmp_path, left := played("line", *commands)))
-    assert back.step.headline == left.step.headline
+    assert present_step(back).headline == present_step(left).headline
     assert [(r.pinned, r.run.settings.label(), r.run.state) for r in back.experiment.rivals] == [
         (r.pinned, r.run.settings.label(), r.run.state) for r in left.experiment.rivals
     ]

@@ -11,7 +11,7 @@ from backprop_tui.course.engine.source import written_up_to
 from backprop_tui.course.lesson import STAGES, Stage
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.walking import walk
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.build import stamp
 
 
@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
         else:
             playground.selection.drafted = fault.marks
             if fault.edge:
-                wires = [wire.edges[0][:2] for wire in walk(playground).flow().wires]
+                wires = [wire.edges[0][:2] for wire in present_walk(playground).flow().wires]
                 perform(playground, "act seed")
                 perform(playground, f"next {wires.index(fault.edge[:2]) + 1}")
             elif self.case.stage == "step" and not fault.unwritten:

@@ -20,6 +20,7 @@ from backprop_tui.playground.selection import Damage
 from backprop_tui.playground.state import Command, Playground
 from backprop_tui.playground.stepping import amount, face
 from backprop_tui.playground.tuning import change
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.text import brief
 
@@ -64,7 +65,7 @@ def _walk_to_window(playground: Playground, number: int, unit: int) -> None:
     """To the step that computes a filter's map, at the window whose sum is highest."""
     check_unlocked(playground, "next")
     playground.position, playground.selection.single = None, True
-    seen, walk = signals(playground), playground.walk
+    seen, walk = signals(playground), present_walk(playground)
     node = seen.network.layer(number).steps[0]
     sums = np.asarray(seen.numbers.value(node))[0, unit]
     face(playground, walk.beats.index(Beat("forward", walk.folded.shown_as[node])))

@@ -12,6 +12,7 @@ from backprop_tui.playground.sequence.dials import adjust
 from backprop_tui.playground.sequence.in_view import now, sentence
 from backprop_tui.playground.state import Command, Playground
 from backprop_tui.playground.stepping import face
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.sequences.build import HELD_OUT
 
 
@@ -58,7 +59,7 @@ def select(playground: Playground, text: str) -> None:
 
 def visit(playground: Playground, text: str) -> None:
     """`visit 3`, `visit last`, `visit verb`: the walk's step there, forward or back."""
-    walk, length = playground.walk, len(sentence(playground).words)
+    walk, length = present_walk(playground), len(sentence(playground).words)
     if not isinstance(walk, WordWalk) or walk.forward_mode:
         raise InputError("the walk goes word by word only in the unrolled view, in reverse mode.")
     ends = {"last": length - 1, "verb": length}

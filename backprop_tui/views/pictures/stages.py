@@ -11,6 +11,7 @@ from rich.cells import cell_len
 from backprop_tui.autodiff.graph import Array, Shape
 from backprop_tui.playground.network.layers import chosen_layer, dataset, example
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_entry
 from backprop_tui.text import dimensions
 from backprop_tui.views.canvas import Box, Canvas, shorten
 from backprop_tui.views.network.inks import fitted, reach
@@ -145,7 +146,7 @@ def _in_view(each: _Placed, height: int) -> int:
 
 def _entry(playground: Playground, now: Progress, stage: _Stage) -> Shape | None:
     """The entry that the walk is working out, if it lies in this stage."""
-    found = playground.step.entry if playground.step and stage.shown.active else None
+    found = present_entry(playground) if stage.shown.active else None
     shape = now.network.graph.nodes[stage.node].shape
     return found.position if found and np.shape(found.result.values) == shape else None
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from backprop_tui.explain.entries.sums import EntrySum, Table, entry_name, position_of, taken
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_entry
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.matrix import Matrix, draw_matrix, entry_at, matrix_width
 from backprop_tui.views.palette import BOLD, Ink, Palette
@@ -34,7 +35,7 @@ class _Placed(NamedTuple):
 def _shown(playground: Playground) -> EntrySum | None:
     if playground.position is None or not playground.selection.sums or playground.problem.scalar:
         return None
-    return playground.step.entry if playground.step else None
+    return present_entry(playground)
 
 
 def _takes_over(playground: Playground) -> bool:

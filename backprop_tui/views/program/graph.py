@@ -15,7 +15,7 @@ from backprop_tui.playground.nodes import (
     selected_shape,
 )
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.walking import folded, moment, present_pass, walk
+from backprop_tui.playground.walking import folded, moment, present_pass, present_walk
 from backprop_tui.views.canvas import Canvas, Span, width_of
 from backprop_tui.views.circuit import Marks, circuit_height, draw_circuit, neighbor, node_at
 from backprop_tui.views.palette import BOLD, Ink, Palette
@@ -104,7 +104,7 @@ def _inspecting(playground: Playground) -> bool:
 
 
 def _inspection(playground: Playground) -> tuple[str, str, Sheet]:
-    node, flow, entry = playground.selected, walk(playground).flow(), open_entry(playground)
+    node, flow, entry = playground.selected, present_walk(playground).flow(), open_entry(playground)
     names = playground.problem.names
 
     def inspect() -> tuple[str, str, Sheet]:

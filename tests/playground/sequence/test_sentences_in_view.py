@@ -11,8 +11,10 @@ from backprop_tui.explain.sentences.sharing import shared_weight
 from backprop_tui.explain.steps import ACTS
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.sequence.comparison import COMPARED, comparison
 from backprop_tui.playground.sequence.in_view import now, sentence
+from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.scenario.sequences.build import sentences_of, sequence_problem
 from backprop_tui.training.run import Run
 from tests.playground.playing import played
@@ -21,13 +23,13 @@ MODELS = ["embeddings", *COMPARED]
 
 
 def kinds(playground):
-    return [note.kind for note in playground.notes]
+    return [note.kind for note in present_notes(playground)]
 
 
 @pytest.mark.parametrize("gap", [1, 7])
 @pytest.mark.parametrize("name", MODELS)
 def test_the_walk_has_five_acts_that_fit_and_its_check_agrees(name, gap):
-    steps = list(played(name, f"set sequence.gap={gap}", "step 3").walk)
+    steps = list(present_walk(played(name, f"set sequence.gap={gap}", "step 3")))
     assert tuple(dict.fromkeys(step.act for step in steps)) == ACTS
     checked = [step for step in steps if step.act == "check"][-1].sheet.rows
     assert len(checked) > 4
@@ -39,7 +41,7 @@ def test_the_walk_has_five_acts_that_fit_and_its_check_agrees(name, gap):
 
 @pytest.mark.parametrize("name", COMPARED)
 def test_a_step_back_says_what_its_unnamed_ends_are(name):
-    steps = [step for step in played(name, "set sequence.gap=3").walk if step.carry]
+    steps = [step for step in present_walk(played(name, "set sequence.gap=3")) if step.carry]
     ends = [(end, step) for step in steps for end in step.carry[:2] if re.fullmatch(r"t\d+", end)]
     assert any(f"{end} = summary @ verb" in step.text for end, step in ends)
     for end, step in ends:
@@ -49,14 +51,14 @@ def test_a_step_back_says_what_its_unnamed_ends_are(name):
 @pytest.mark.parametrize("name", ["rnn", "lstm"])
 def test_the_words_contributions_add_up_to_the_engines_gradient(name):
     playground = played(name, "set sequence.gap=12", "step 5")
-    carries = [step.carry for step in playground.walk if "→recurrent" in step.headline]
+    carries = [step.carry for step in present_walk(playground) if "→recurrent" in step.headline]
     assert [carry.source for carry in carries] == [f"word {k}" for k in range(12, 0, -1)]
     totals = np.cumsum([carry.upstream * carry.local for carry in carries])
     np.testing.assert_allclose([carry.total for carry in carries], totals)
     gradient = now(playground).gradient["recurrent"]
     row, column = map(int, shared_weight(now(playground)).name[10:-1].split(","))
     assert totals[-1] == pytest.approx(gradient[row, column], rel=1e-12)
-    walk = playground.walk
+    walk = present_walk(playground)
     wires = [at for act, at, _ in walk.beats if act == "backward"]
     swept = [carry.total for carry in map(walk.flow().carry, wires) if carry.target == "recurrent"]
     np.testing.assert_allclose([total[row, column] for total in swept], totals)
@@ -163,13 +165,13 @@ def test_the_gradients_at_the_words_add_up_to_the_tables(name):
 
 def test_attention_that_finds_only_one_kind_of_subject_is_named():
     playground = played("attention", "set sequence.gap=40 seed=7", "step 100")
-    assert "only for a singular subject, and says “are”" in playground.notes[0].text
+    assert "only for a singular subject, and says “are”" in present_notes(playground)[0].text
 
 
 def test_one_sentence_whose_subject_is_overlooked_is_no_shortcut():
     playground = played("attention", "set sequence.gap=40 seed=2", "step 100", "row 2")
     assert measure(playground, "share_first") < 0.01
-    assert playground.notes == []
+    assert present_notes(playground) == []
 
 
 @pytest.mark.parametrize("name", ["rnn", "lstm"])
@@ -183,20 +185,23 @@ def test_a_batch_keeps_the_gradient_that_each_sentence_keeps_alone(name):
 
 def test_a_visit_goes_to_a_words_step_in_either_direction():
     playground = played("lstm", "sentence cats near the old mill", "visit 2")
-    assert playground.step.headline.startswith("memory 2 =")
+    assert present_step(playground).headline.startswith("memory 2 =")
     for command in ("backward", "visit last", "next 3"):
         perform(playground, command)
-    assert (playground.step.carry.source, measure(playground, "words_left")) == ("word 2", 1)
+    assert (present_step(playground).carry.source, measure(playground, "words_left")) == (
+        "word 2",
+        1,
+    )
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_circuit_follows_the_same_sentence_and_the_walk_keeps_its_act(name):
     playground = played(name, "sentence cats near the old mill", "backward", "visit 1")
     perform(playground, "show circuit")
-    assert playground.step.act == "backward"
+    assert present_step(playground).act == "backward"
     assert measure(playground, "value_loss") == pytest.approx(now(playground).loss)
     perform(playground, "mode forward")
-    checked = [step for step in playground.walk if step.act == "check"][-1].sheet.rows
+    checked = [step for step in present_walk(playground) if step.act == "check"][-1].sheet.rows
     assert {row[-1] for row in checked} == {"✓ agree"}
 
 
@@ -207,7 +212,7 @@ def test_an_edited_program_keeps_its_weights_sentences_and_diagnoses():
     np.testing.assert_array_equal(playground.run.state.weights, weights)
     assert sentence(playground).spelled == ["rain", "here"]
     assert kinds(playground)[0] == "vanishing"
-    (cure,) = playground.notes[0].candidates()
+    (cure,) = present_notes(playground)[0].candidates()
     assert cure.commands == ("set sequence.gap=5",)
     with pytest.raises(InputError, match="no dial 'width'"):
         perform(playground, "adjust width 4")

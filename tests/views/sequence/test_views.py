@@ -5,7 +5,9 @@ import pytest
 
 from backprop_tui.data.sentences import WORDS
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.sequence.in_view import now, sentence
+from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.text import number
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.sequence.catalog import VIEWS
@@ -41,7 +43,7 @@ def lane(lines, label):
 @pytest.mark.parametrize("name", ["embeddings", "rnn", "lstm", "attention"])
 def test_every_view_fills_its_pane_in_every_state(name, commands):
     playground = played(name, *commands)
-    assert playground.notes is not None
+    assert present_notes(playground) is not None
     for view in (view for view in VIEWS if view.offered(playground)):
         for size in ((16, 3), (35, 8), (120, 30)):
             canvas = view.draw(playground, *size, Palette())
@@ -60,7 +62,7 @@ def test_the_walk_reveals_the_gradient_a_word_at_a_time_and_keeps_it_in_view():
         assert lines[1].replace("▸", "").split()[0] == words[0]
         places = [int(text) - 1 for text in lines[0].split() if text.isdigit()]
         totals = dict(zip(places, lane(lines, "total"), strict=True))
-        assert totals[place] == number(playground.step.carry.total)
+        assert totals[place] == number(present_step(playground).carry.total)
         assert [k for k, text in totals.items() if text == "·"] == [k for k in places if k < place]
 
 
@@ -199,7 +201,7 @@ def test_an_edit_loses_only_the_views_that_need_what_it_took(name, old, new, los
     assert before - {view.name for view in offered} == set(lost.split())
     for command in ("step 2", "sentence rain here", "select 1", "backward", "next 12"):
         perform(playground, command)
-        assert all(step.headline for step in playground.walk)
+        assert all(step.headline for step in present_walk(playground))
         for view in offered:
             assert drawn(playground, view.name)
             playground.background.work(5)
