@@ -22,6 +22,7 @@ import json
 import tempfile
 import time
 from pathlib import Path
+from pydoc_data.topics import topics
 
 import numpy as np
 
@@ -33,6 +34,9 @@ from benchmarks.model_peers import DECAY, PEERS, RATE
 from benchmarks.report import beside, figure, table
 from benchmarks.terminal import Terminal
 
+_FOLDER = tempfile.TemporaryDirectory()
+_TEXT = Path(_FOLDER.name, "topics.txt")
+_TEXT.write_text("\n".join(dict.fromkeys(topics.values())))  # Python's own manual
 _HEAD = f"""precision = "float32"
 optimizer = {{ name = "adamw", lr = {RATE}, weight_decay = {DECAY}, schedule = "constant" }}
 """
@@ -41,7 +45,7 @@ optimizer = {{ name = "adamw", lr = {RATE}, weight_decay = {DECAY}, schedule = "
 def transformer(width, blocks, batch, context):
     sizes = f"width = {width}, blocks = {blocks}, batch = {batch}, context = {context}"
     title = f"Transformer, width {width}, {blocks} block{'s' * (blocks > 1)}, {batch}×{context}"
-    return title, f'text = {{ kind = "sums", form = "running", heads = 4, {sizes} }}'
+    return title, f'text = {{ file = "{_TEXT}", form = "running", heads = 4, {sizes} }}'
 
 
 def pictures(side, batch, model):

@@ -11,7 +11,7 @@ from backprop_tui.compile.planned.views import Call, Order, View, blank, constan
 
 _SMALL_PRODUCT = 1_000_000
 """Up to so many multiplications, OpenBLAS has kernels that do not first rearrange the factors."""
-_MOST_ACROSS, _MOST_TURNED = 5000, 1200
+_MOST_ACROSS, _MOST_TURNED = 8192, 1200
 """Entries of the smallest matrix, for pieces to gain; and if only the right factor is turned."""
 _FEW = 8192
 """Entries, below which a call costs more than its arithmetic."""

@@ -76,6 +76,8 @@ def starts_of(
                 starts[out.buffer] = starts[donor]
             else:
                 take(out.buffer)
+            if last[out.buffer] == k:
+                ended.append(out.buffer)
         for buffer in ended:
             free[room[starts[buffer]]].append(starts[buffer])
     return starts, end

@@ -1,5 +1,6 @@
 """Which calls are made, and in what order: long vectors go a block at a time, within the cache."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -8,6 +9,8 @@ from backprop_tui.compile.planned.views import Buffer, Call, View, blank
 
 _BLOCK = 96 * 1024
 """In bytes. Several of these fit in a core's own cache."""
+_CACHE = 600_000
+"""About as many bytes stay there."""
 _FEWEST_BLOCKS, _FEWEST_CALLS = 4, 4
 
 
@@ -99,3 +102,23 @@ def _blocked(run: Sequence[Call], own: Collection[Buffer]) -> Iterator[Call]:
             yield Call(call.function, arguments, cut[call.out], call.form)
     for out, parts in totals.items():
         yield Call(np.add.reduce, (parts, 0, None, out), out)
+
+
+def with_read_ahead(calls: Sequence[Call]) -> list[Call]:
+    """A stack of products reads in short runs, which the processor does not fetch ahead.
+
+    So a factor that has left the cache is first read from end to end, for a sum that nothing uses.
+    """
+    found, last, passed = list[Call](), dict[Buffer, int](), 0
+    for call in calls:
+        stacked = call.function is np.matmul and len(call.out.shape) > 3
+        for buffer in (view.buffer for view in call.views):
+            if passed - last.get(buffer, -math.inf) > _CACHE:
+                written = buffer in last and buffer is not call.out.buffer
+                if stacked and written and _CACHE // 10 < buffer.bytes < _CACHE * 2 // 3:
+                    whole, unused = View(buffer, (buffer.size,), (1,)), blank((), buffer.kind)
+                    found.append(Call(np.ndarray.dot, (whole, whole, unused), unused))
+                passed += buffer.bytes
+            last[buffer] = passed
+        found.append(call)
+    return found
