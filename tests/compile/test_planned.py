@@ -9,6 +9,7 @@ import pytest
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.compile.layers import quick_slopes, quick_values
+from backprop_tui.compile.planned.memory import workspace
 from backprop_tui.compile.planned.plan import Plan
 from backprop_tui.language.parse import read
 from backprop_tui.training.optimizers import OPTIMIZERS, Settings, updater
@@ -167,6 +168,25 @@ def test_a_planned_update_is_the_rules(settings):
     new, kept = updater(settings, w)(w, g, tuple(memory.values()), 0.1, 3, 7.0)
     for name, found in zip(["w", *memory], [new, *kept], strict=True):
         np.testing.assert_allclose(found, values[nodes[name]], 1e-10, 1e-12)
+
+
+def test_memory_is_given_back_with_the_plan_that_needed_it():
+    def plan_for(rows):
+        graph = read("sum(tanh(x @ x.T))", ["x"], shapes={"x": (rows, 2)}).graph
+        plan = Plan(graph, [graph.inputs["x"]], [graph.output], "float64")
+        assert plan(np.ones((rows, 2)))[0] == pytest.approx(rows**2 * np.tanh(2))
+        return plan
+
+    def sizes():
+        small, large = plan_for(10), plan_for(1000)
+        grown = len(workspace().memory)
+        del large
+        plan_for(20)
+        return grown, len(workspace().memory), float(small(np.zeros((10, 2)))[0])
+
+    with ThreadPoolExecutor(1) as fresh:
+        grown, shrunk, loss = fresh.submit(sizes).result()
+    assert shrunk < 10_000 and grown >= 8_000_000 and loss == 0
 
 
 def test_threads_do_not_share_memory():

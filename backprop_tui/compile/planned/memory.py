@@ -171,13 +171,15 @@ def tape_on(
 class Workspace(threading.local):
     def __init__(self) -> None:
         self.memory = np.empty(0, _BYTE)
+        self.sizes: WeakKeyDictionary[object, int] = WeakKeyDictionary()
         self.tapes: WeakKeyDictionary[object, Tape] = WeakKeyDictionary()
 
-    def at_least(self, size: int) -> Value:
-        """The memory. If it has to grow, the tapes on the old one are dropped."""
-        if size > len(self.memory):
+    def memory_for(self, plan: object, size: int) -> Value:
+        """It grows and shrinks with the largest plan alive. The tapes on the old one then go."""
+        self.sizes[plan] = size
+        if not len(self.memory) // 2 <= (most := max(self.sizes.values())) <= len(self.memory):
             self.tapes.clear()
-            self.memory = aligned((size,), _BYTE, size)
+            self.memory = aligned((most,), _BYTE, most)
         return self.memory
 
 

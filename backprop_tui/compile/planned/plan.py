@@ -69,7 +69,7 @@ class Plan:
         self._workspace = workspace()
 
     def _tape(self) -> Tape:
-        memory = self._workspace.at_least(self._bytes)
+        memory = self._workspace.memory_for(self, self._bytes)
         tape = tape_on(memory, self._calls, self._starts, self._given, self._found)
         self._workspace.tapes[self] = tape
         return tape
