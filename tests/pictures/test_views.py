@@ -21,7 +21,20 @@ h = relu(conv2d(X.reshape(-1, 1, 12, 12), param(randn(3, 1, 3, 3)), padding=1))
 output = conv2d(h, param(randn(1, 3, 3, 3)/5), padding=1)
 loss = mean((output.reshape(len(X), -1) - X)^2)
 """
+DENSE_FIRST = """
+h = relu(X @ param(randn(144, 36)/12))
+h = relu(conv2d(h.reshape(-1, 1, 6, 6), param(randn(2, 1, 3, 3))))
+output = h.reshape(len(X), -1) @ param(randn(32, 4)/8)
+loss = mean(softmax_cross_entropy(output, y))
+"""
+IN_CHANNELS = """
+maps = conv2d(2*X.reshape(-1, 3, 6, 8) - 1, param(randn(4, 3, 6, 8)/12))
+output = maps.reshape(len(X), 4)
+loss = mean(softmax_cross_entropy(output, y))
+"""
 STATES = {
+    "a dense layer first": ("convolution", SMALL, f"formula {DENSE_FIRST}", "select 0 9"),
+    "scaled, in channels": ("convolution", SMALL, f"formula {IN_CHANNELS}", "select 1 2"),
     "trained": ("convolution", SMALL, "step 5", "select 2 8", "backward"),
     "the batch": ("convolution", SMALL, "row off", "select 0 1"),
     "a dense unit": ("convolution", SMALL, "adjust layers 1", "select 3 2", "open"),

@@ -177,10 +177,13 @@ def _origin(graph: Graph, node: int, masks: frozenset[int] = frozenset()) -> int
 
 
 def _unshaped(graph: Graph, layer: Layer) -> int:
-    """What a layer takes in. For a convolution, that is before its rows became pictures."""
-    node = layer.source
-    while layer.window and graph.nodes[node].op == "reshape":
-        node = graph.nodes[node].operands[0]
+    """What a layer takes in. For a convolution, that is before its rows were shaped and scaled."""
+    node, nodes = layer.source, graph.nodes
+    while layer.window and nodes[node].op in ("reshape", "add", "subtract", "multiply", "divide"):
+        arrays = [i for i in nodes[node].operands if nodes[i].op != "constant"]
+        if len(arrays) != 1:
+            break
+        node = arrays[0]
     return node
 
 

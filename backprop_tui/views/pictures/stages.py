@@ -53,7 +53,12 @@ def _stages(playground: Playground, now: Progress) -> list[_Stage]:
     picture = now.between(source, source, 0)
     if picture.array is None:  # nothing trains it, so the walk brings it no gradient
         picture = Shown(now.flow.numbers.labels[source], now.seen.value(source), picture.active)
-    stages = [_Stage(0, source, picture, nodes[source].shape[1:], False)]
+    if not (nodes[source].name or source == now.at):
+        picture = picture._replace(name=picture.name.replace("h0", "X"))
+    shape, image = nodes[source].shape[1:], dataset(playground).image or ()
+    if image and shape == (math.prod(image),):
+        shape = (1, *image)
+    stages = [_Stage(0, source, picture, shape, False)]
     for k, layer in enumerate(network.layers, 1):
         spans = [(layer.product, layer.output)]
         if layer.pooled:
@@ -62,8 +67,8 @@ def _stages(playground: Playground, now: Progress) -> list[_Stage]:
             shape, shown = nodes[last].shape[1:], now.between(first, last, k)
             stages.append(_Stage(k, last, shown, shape, first == layer.product))
     end, units = stages[-1], math.prod(stages[-1].shape)
-    if len(end.shape) < 3 and (units == len(classes) or units == 1):
-        stages[-1] = end._replace(names=classes if units > 1 else ("",))
+    if units == end.shape[0] and units in (1, len(classes)):
+        stages[-1] = end._replace(shape=(units,), names=classes if units > 1 else ("",))
     return stages
 
 
@@ -98,9 +103,9 @@ def _needed(placed: Sequence[_Placed]) -> int:
 
 def _lay_out(playground: Playground, now: Progress, width: int, height: int) -> list[_Placed]:
     stages = _stages(playground, now)
-    side = max(stages[0].shape[-2:])
-    zooms = [z for z in _ZOOMS if z <= 1 or z * stages[0].shape[-2] <= 2 * (height - 1)]
-    for zoom in (z for z in zooms if z >= 1 or z * side >= 8):
+    largest = max((stage.shape[1:] for stage in stages if len(stage.shape) == 3), default=(1, 1))
+    zooms = [z for z in _ZOOMS if z <= 1 or z * largest[0] <= 2 * (height - 1)]
+    for zoom in (z for z in zooms if z >= 1 or z * max(largest) >= 8):
         placed = _at_zoom(stages, zoom, height)
         # Enlarging is worth it only while several maps of each layer stay in view.
         if _needed(placed) * (1.5 if zoom > 1 else 1) <= width:
@@ -183,9 +188,9 @@ def draw_stages(playground: Playground, width: int, height: int, palette: Palett
         values = None if stage.shown.array is None else stage.shown.array[row].reshape(stage.shape)
         name = stage.shown.name
         sizes = [f"{name} {dimensions(stage.shape)}", f"{name} ×{stage.shape[0]}"]
-        texts = [*sizes[: 0 if stage.names or not stage.layer else len(stage.shape) - 1], name]
-        if not stage.layer:
-            texts.insert(0, f"{name} {dimensions(stage.shape[1:])}")
+        if stage.shape[0] == 1:
+            sizes = [f"{name} {dimensions(stage.shape[1:])}"]
+        texts = [*sizes, name] if len(stage.shape) == 3 else [name]
         _label(
             canvas,
             each.x,
@@ -230,6 +235,7 @@ def _draw_gap(
         layer, shown = now.network.layer(each.stage.layer), now.weights(each.stage.layer)
         ink = Ink.DIM if layer.weight in playground.problem.fixed else Ink.PARAMETER
         name = shown.name if shown.active else layer.weight
+        name = name if shown.active or len(name) < each.gap - 1 else shorten(name, each.gap - 2)
         x = each.x - (each.gap + min(len(name), each.gap)) // 2
         _label(canvas, x, middle - 1, [name], each.gap, ink, shown.active)
         arrow = "←" if now.backward and not now.flow.route.by else "→"
@@ -246,9 +252,10 @@ def _draw_maps(
     palette: Palette,
 ) -> None:
     data, stage = dataset(playground), each.stage
-    pixels = (
-        not stage.layer and stage.shown.name[0] != "∂" and stage.shape == (1, *(data.image or ()))
-    )
+    # Gray is for the data's own pixels: not for their gradient, nor once the program scales them.
+    pixels = not stage.layer and stage.shape == (1, *(data.image or ()))
+    shown = stage.shown.array
+    pixels = pixels and shown is not None and np.array_equal(shown, now.seen.inputs["X"])
     for unit, box in _boxes(each, chosen, canvas.height):
         if values is None:
             picture = draw_unknown(each.size)
@@ -257,7 +264,7 @@ def _draw_maps(
         else:
             picture = draw_map(values, unit, each.size, palette)
         canvas.paste(picture, box.x, box.y)
-        if not stage.layer and (row := example(playground)) is not None:
+        if not (stage.layer or unit) and (row := example(playground)) is not None:
             label = shorten(label_of(data, data.train, row), box.width + 2)
             canvas.put(box.x, box.y + box.height, label, Ink.DIM)
         if unit == chosen:
