@@ -85,4 +85,6 @@ def serve(
         with suppress(OSError):
             print(f"The workshop has stopped. Marks: {room.state.gradebook}", file=sys.stderr)
 
+    # Every key passes through this process, and would wait for the thread that writes the tables.
+    sys.setswitchinterval(0.0005)
     asyncio.run(run())

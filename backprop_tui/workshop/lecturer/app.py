@@ -288,8 +288,8 @@ class LecturerApp(controls.Console, inherit_bindings=False):
         keys += [("arrows", "scroll")] if picture and max(most) > 0 else []
         canvas.paste(draw_keys(keys, width, kept=0), 0, height - 1)
         if self.notices.latest:
-            canvas.paste(Canvas(width, 1, Ink.PANEL), 0, 0)
-            put_notice(canvas, 0, self.notices.latest)
+            put_notice(notice := Canvas(width * 3 // 5, 1, Ink.PANEL), 0, self.notices.latest)
+            canvas.paste(notice, width - notice.width, 0)
         canvas.mend()
         return canvas
 

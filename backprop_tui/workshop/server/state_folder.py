@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import hashlib
 import logging
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -124,9 +125,10 @@ class Saver:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._soon.wait(), 5)
             self._soon.clear()
+            began = time.monotonic()
             await self.save()
-            if not self._stopping:
-                await asyncio.sleep(0.25)
+            if not self._stopping:  # a large room's tables must not keep the server busy
+                await asyncio.sleep(min(1, 0.25 + 2 * (time.monotonic() - began)))
 
     def stop(self) -> None:
         self._stopping = True
