@@ -45,8 +45,7 @@ def draw_signed(values: Array, scale: float, size: Shape, palette: Palette) -> C
     """The deepest inks are for ±`scale` and beyond. Shrunk, a pixel shows the largest of its."""
     values = pooled(values, *size)
     shares = np.nan_to_num(np.clip(values / (scale or 1.0), -1, 1))
-    # Of 256 colors even the first shade is vivid, and would make noise stand out.
-    levels = (np.trunc if palette.depth == "256" else np.rint)(shares * _DEEPEST).astype(np.intp)
+    levels = np.rint(shares * _DEEPEST).astype(np.intp)
     if palette.colored:
         return _hatched(_halves(_SIGNED[levels + _DEEPEST], abs(levels) <= 1, palette), values)
     upper, lower = _pairs(levels, 0)
@@ -57,7 +56,10 @@ def draw_signed(values: Array, scale: float, size: Shape, palette: Palette) -> C
 
 def draw_map(maps: Array, unit: int, size: Shape, palette: Palette) -> Canvas:
     """A weak map is brightened, but only so far: one of mere noise must still look faint."""
-    return draw_signed(maps[unit], 0.8 * max(reach(maps[unit]), reach(maps) / 3), size, palette)
+    values, scale = maps[unit], 0.8 * max(reach(maps[unit]), reach(maps) / 3)
+    if palette.depth == "256":  # there even the first shade is vivid, and noise would stand out
+        values = np.where(np.abs(values) < scale / _DEEPEST, 0, values)
+    return draw_signed(values, scale, size, palette)
 
 
 def draw_unknown(size: Shape) -> Canvas:
