@@ -9,6 +9,7 @@ from backprop_tui import Formula, InputError
 from backprop_tui.data.tables import read_table
 from backprop_tui.data.text.corpus import encoded
 from backprop_tui.data.text.reading import read_file
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.scenario.files import from_tables
 from backprop_tui.training.curvature import bends_along
 from backprop_tui.training.marks import rate_marks
@@ -25,7 +26,7 @@ def typed(loss, at, *lines, data=None, **optimizer):
 
 
 def kinds(playground):
-    return [note.kind for note in playground.notes]
+    return [note.kind for note in present_notes(playground)]
 
 
 @pytest.mark.parametrize("steps", [5, 20, 60, 400])

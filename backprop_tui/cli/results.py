@@ -16,7 +16,6 @@ from backprop_tui.errors import InputError
 from backprop_tui.explain.gradients import gradient, gradient_notes, hessian, jacobian
 from backprop_tui.explain.note import Note
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.build import Built, NoLoss
 from backprop_tui.scenario.files import to_toml
 from backprop_tui.scenario.typed_toml import LARGEST_FILE
@@ -112,6 +111,8 @@ def _step_json(step: Step) -> dict[str, Any]:
 
 
 def print_walk(source: Mapping[str, Any], mode: str, row: int | None, as_json: bool) -> None:
+    from backprop_tui.playground.walking import present_walk
+
     playground = playground_from(source)
     if mode == "forward" or row is not None:
         from backprop_tui.playground.commands import perform
@@ -120,8 +121,7 @@ def print_walk(source: Mapping[str, Any], mode: str, row: int | None, as_json: b
             perform(playground, "mode forward")
         if row is not None:
             perform(playground, f"row {row}")
-    problem, notes = playground.problem, []
-    notes = gradient_notes(problem, playground.run.state.weights)
+    notes = gradient_notes(playground.problem, playground.run.state.weights)
     if as_json:
         steps = [_step_json(step) for step in present_walk(playground)]
         show_json({"steps": steps, "notes": notes_json(playground, notes)})
