@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from backprop_tui.autodiff.evaluate import evaluate
-from backprop_tui.autodiff.numeric import check_gradient
 from backprop_tui.autodiff.sweeps import forward, reverse
 from backprop_tui.compile import array_function, float_function
 from backprop_tui.explain.notes import notes
 from backprop_tui.language.parse import parse
 from tests.formulas import random_formula
+from tests.gradient_check import check_gradient
 
 
 def examples(amount, wild):

@@ -9,10 +9,11 @@ import pytest
 from backprop_tui.autodiff import sweeps
 from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Builder, Graph
-from backprop_tui.autodiff.numeric import central_difference, check_gradient, verdict
+from backprop_tui.autodiff.numeric import central_difference, verdict
 from backprop_tui.autodiff.operations import OPERATIONS, where
 from backprop_tui.compile import array_function, float_function
 from backprop_tui.language.parse import parse, read
+from tests.gradient_check import check_gradient
 
 ELEMENTWISE = [name for name, row in OPERATIONS.items() if row.floats or row.local]
 BINARY_TESTS = {"less", "at_most", "greater", "at_least", "equal", "unequal"}

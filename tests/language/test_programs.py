@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from backprop_tui.autodiff.evaluate import evaluate
-from backprop_tui.autodiff.numeric import check_gradient
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.compile import array_function
 from backprop_tui.explain.notes import notes
 from backprop_tui.language.parse import FormulaError, mentioned, read
+from tests.gradient_check import check_gradient
 from tests.programs import random_program, run_with_numpy
 
 RNG = np.random.default_rng(0)

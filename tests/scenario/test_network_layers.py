@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from backprop_tui.autodiff.evaluate import evaluate
-from backprop_tui.autodiff.numeric import check_gradient
 from backprop_tui.data.dataset import Dataset, Rows
 from backprop_tui.scenario.networks.build import network_problem
 from backprop_tui.scenario.networks.program import Architecture
 from backprop_tui.scenario.networks.spec import Activation, Loss, Normalization
 from backprop_tui.training.model import Model
 from backprop_tui.training.problem import Problem
+from tests.gradient_check import check_gradient
 
 CASES = Path(__file__).parents[1] / "cases"
 LAYER_CASES = {
