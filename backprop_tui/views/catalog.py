@@ -1,7 +1,5 @@
 """Every view, and which one a pane shows. It opens with the first that it offers."""
 
-from functools import cache
-
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Pane
@@ -19,37 +17,25 @@ VIEWS = (
 )  # fmt: skip
 
 
-@cache
-def _with_layers() -> tuple[View, ...]:
-    from backprop_tui.views.network import catalog as more
-
-    taken = {view.name for view in more.VIEWS}
-    return *more.VIEWS, *(view for view in VIEWS if view.name not in taken)
-
-
-@cache
-def _with_words() -> tuple[View, ...]:
-    from backprop_tui.views.sequence import catalog as more
-
-    return *more.VIEWS, *(view for view in VIEWS if view is not TRACE)
-
-
-@cache
-def _with_text() -> tuple[View, ...]:
-    from backprop_tui.views.text import catalog as more
-
-    taken = {view.name for view in more.VIEWS}
-    return *more.VIEWS, *(view for view in VIEWS if view.name not in taken)
+def _before_the_rest(own: tuple[View, ...]) -> tuple[View, ...]:
+    taken = {view.name for view in own}
+    return *own, *(view for view in VIEWS if view.name not in taken)
 
 
 def catalog(playground: Playground) -> tuple[View, ...]:
     """Those that only some models can offer are loaded only for them."""
     if playground.scenario.sequence:
-        return _with_words()
+        from backprop_tui.views.sequence import catalog as of_sentences
+
+        return _before_the_rest(of_sentences.VIEWS)
     if playground.scenario.text:
-        return _with_text()
+        from backprop_tui.views.text import catalog as of_text
+
+        return _before_the_rest(of_text.VIEWS)
     if playground.scenario.has_target:
-        return _with_layers()
+        from backprop_tui.views.network import catalog as of_layers
+
+        return _before_the_rest(of_layers.VIEWS)
     return VIEWS
 
 

@@ -12,7 +12,7 @@ from backprop_tui.playground.sequence.in_view import has, sentence, table
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.sequences.build import sequence_problem
 from backprop_tui.scenario.sequences.spec import Reader, Sequence
-from backprop_tui.training.following import follow
+from backprop_tui.training.following import in_turn
 from backprop_tui.training.history import Measure
 from backprop_tui.training.problem import Vector
 from backprop_tui.training.run import Run
@@ -42,7 +42,6 @@ class Comparison:
         self._judged: dict[Reader, tuple[Vector, Sentence]] = {}
 
     def catch_up(self, leader: Run, words: Sentence, resting: bool) -> Iterator[None]:
-        """A model is judged at its regular measures, and exactly where it comes to rest."""
         for model in COMPARED:
             if model == self.spec.model:
                 self.runs[model] = leader
@@ -50,18 +49,9 @@ class Comparison:
                 rival = sequence_problem(replace(self.spec, model=model), self.seed)
                 self.runs[model] = Run(rival, leader.settings)
                 yield
-        followers = {model: follow(run, leader) for model, run in self.runs.items()}
-        while followers:
-            for model, steps in list(followers.items()):
-                stepped = next(steps, False) is None
-                if not stepped:
-                    del followers[model]
-                run = self.runs[model]
-                measure = run.history.measures[-1]
-                if (resting and not stepped) or not len(measure.weights):
-                    measure = Measure(run.state.step, run.metrics, run.state.weights)
-                self._judge(model, measure, words)
-                yield
+        for model, measure in in_turn(self.runs, leader, resting):
+            self._judge(model, measure, words)
+            yield
 
     def _judge(self, model: Reader, measure: Measure, words: Sentence) -> None:
         problem = self.runs[model].problem

@@ -18,7 +18,8 @@ from backprop_tui.playground.text.in_view import (
 )
 from backprop_tui.scenario.text.build import text_problem
 from backprop_tui.scenario.text.spec import Text, Writer
-from backprop_tui.training.following import follow
+from backprop_tui.training.following import in_turn
+from backprop_tui.training.history import Measure
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.run import Run
 from backprop_tui.training.text import TextProblem
@@ -68,12 +69,8 @@ class Comparison:
                 except InputError:  # it is past a limit, or its heads do not suit the width
                     self.names.remove(model)
                 yield
-        followers = {name: follow(run, leader) for name, run in self.runs.items()}
-        while followers:
-            for name, steps in list(followers.items()):
-                if not (stepped := next(steps, False) is None):
-                    del followers[name]
-                yield from self._judge(name, typed, resting and not stepped)
+        for name, measure in in_turn(self.runs, leader, resting):
+            yield from self._judge(name, measure, typed)
 
     def _count(self, typed: str) -> Iterator[None]:
         if COUNTED in self._judged and self._judged[COUNTED][1] == typed:
@@ -87,12 +84,8 @@ class Comparison:
         self.standings[COUNTED] = Standing(size, None, self.problem.pair_loss, written)
         self._judged[COUNTED] = (), typed
 
-    def _judge(self, name: str, typed: str, exactly: bool) -> Iterator[None]:
-        """At its regular measures, and `exactly` where it comes to rest."""
-        run = self.runs[name]
-        step, metrics, weights = run.history.measures[-1]
-        if exactly or not len(weights):
-            step, metrics, weights = run.state.step, run.metrics, run.state.weights
+    def _judge(self, name: str, measure: Measure, typed: str) -> Iterator[None]:
+        run, (step, metrics, weights) = self.runs[name], measure
         yield
         judged, about = self._judged.get(name, (None, None))
         if judged is weights and about == typed:

@@ -14,7 +14,7 @@ from backprop_tui.views.palette import BOLD, Ink, Palette, series
 from backprop_tui.views.trace import above_slider
 from backprop_tui.views.view import View
 
-_WEIGHTS, _STEPS, _LOSS, _BAR = 15, 25, 34, 44
+_WEIGHTS, _LOSS, _BAR = 15, 34, 44
 
 
 def _ink(names: list[str], name: str) -> int:
