@@ -104,24 +104,25 @@ class Measured(OnRows):
         ]
 
     def final_metrics(self, weights: Vector) -> dict[str, float]:
-        """Any more, which cost too much to take along the way."""
-        return {}
+        """Those that cost too much to take along the way: on every held-out row."""
+        sampled = self.dataset and count_rows(self.held_out) > self.measured
+        return self._scores(self.trained(weights), "test", self.held_out) if sampled else {}
 
     def metrics(self, weights: Vector) -> dict[str, float]:
-        """A program's `data_loss` leaves out its penalties. Its `output` is compared with `y`."""
         if not (self.dataset or self.held_out):
             return {"train_loss": self.loss(weights)} if self.columns or self.stochastic else {}
-        names, trained, metrics = self.model.usual.names, self.trained(weights), {}
-        wanted = ["data_loss" if "data_loss" in names else "", *{"output"} & names.keys()]
+        trained, metrics = self.trained(weights), dict[str, float]()
         for part, columns in (("train", self.whole), ("test", self.held_out)):
             if columns:
-                columns = taken(columns, slice(self.measured))
-                loss, *output = self.answers(trained, columns, *wanted)
-                metrics[f"{part}_loss"] = float(loss.mean() if loss.ndim else loss)
-                scored = (
-                    score(self.dataset, output[0], columns["y"], self.model.gives_chances)
-                    if output and "y" in self.model.usual.rolled.inputs
-                    else {}
-                )
-                metrics |= {f"{part}_{name}": x for name, x in scored.items()}
+                metrics |= self._scores(trained, part, taken(columns, slice(self.measured)))
         return metrics
+
+    def _scores(self, trained: Mapping[str, Value], part: str, rows: Columns) -> dict[str, float]:
+        """A program's `data_loss` leaves out its penalties. Its `output` is compared with `y`."""
+        names = self.model.usual.names
+        wanted = ["data_loss" if "data_loss" in names else "", *{"output"} & names.keys()]
+        loss, *output = self.answers(trained, rows, *wanted)
+        found = {"loss": float(loss.mean() if loss.ndim else loss)}
+        if output and "y" in self.model.usual.rolled.inputs:
+            found |= score(self.dataset, output[0], rows["y"], self.model.gives_chances)
+        return {f"{part}_{name}": x for name, x in found.items()}

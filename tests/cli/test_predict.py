@@ -255,3 +255,11 @@ def test_inputs_that_go_together_get_the_coefficients_of_least_squares(folder, s
     found = saved(folder, options, size=SIZE, rooms=rooms, price=price)["coefficients"]
     expected = np.linalg.lstsq(np.column_stack([np.ones(120), SIZE, rooms]), price)[0]
     assert list(found.values()) == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_run_ends_with_the_scores_of_every_held_out_row():
+    descent = open_scenario("moons", {"data.size": 60_000, "data.noise": 0.3}).run(30)
+    held_out = descent._run.problem.dataset.test
+    answers = descent.model.chances(held_out.places)["lower"] > 0.5
+    assert len(held_out) == 15_000
+    assert descent.metrics["test_accuracy"] == np.mean(answers == held_out.y[:, 0])

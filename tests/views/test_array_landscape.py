@@ -157,3 +157,11 @@ def test_each_entry_counts_in_the_cost_of_a_gradient():
     nodes = 4 + 2 + 8 + 2 + 2  # the inputs, the product's terms and sums, the squares, their sum
     assert fact(playground, "cost_forward") == 6 * nodes
     assert fact(playground, "cost_numeric") == 12 * nodes
+
+
+def test_a_plane_with_no_finite_loss_or_of_lines_alone_has_no_levels():
+    playground = Playground(Scenario(loss="sum(sqrt(w))", parameters={"w": [-1e9, -2e9, -3e9]}))
+    assert "all 0" not in str(drawn(PLANE, playground))
+    drawn(PLANE, playground := matrix())
+    assert "≤" in str(drawn(PLANE, playground))
+    assert "≤" not in str(PLANE.draw(playground, 200, 50, Palette("none")))

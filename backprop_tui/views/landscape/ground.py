@@ -30,7 +30,7 @@ class Ground(NamedTuple):
 
     picture: Canvas
     levels: tuple[float, ...]
-    """The levels between its bands. A curve has none, nor has a map of lines alone."""
+    """The levels between its bands. A curve has none, nor a map of lines alone or of no loss."""
     undefined: bool
 
 
@@ -132,6 +132,8 @@ def _drawn(bands: Bands, levels: Array, frame: Frame, palette: Palette) -> Groun
         inks = band(0) + _EDGES.searchsorted(_DEPTHS.take(cells).mean(axis=2))
         inks = np.where(cells.max(axis=2) == NO_BAND, UNDEFINED, inks)
         picture = half_blocks(inks.repeat(2, axis=0), palette)
+    if bands.min() == NO_BAND:
+        return Ground(picture, (), undefined)
     if palette.braille and width * frame.area.height >= ROOMY:
         if not palette.colored:  # lines alone leave the path in view, and need no legend
             picture.chars[picture.ink != UNDEFINED] = ord(" ")

@@ -88,6 +88,6 @@ def draw_plane(playground: Playground, width: int, height: int, palette: Palette
         legend[0] = [(f"{brief(len(found.plane.origin) / 1e6, 2)}M weights", Ink.DIM)]
     for y, spans in enumerate(legend if side else ()):
         canvas.write(width - side, y, spans)
-    if side and height >= 6:
+    if side and height >= 6 and ground.levels:
         canvas.paste(draw_levels(ground.levels, side, palette), width - side, height - 2)
     return canvas
