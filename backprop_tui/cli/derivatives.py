@@ -16,7 +16,7 @@ from backprop_tui.explain.verify.verdict import Verdict
 from backprop_tui.explain.verify.written import point_of, verify
 from backprop_tui.language.refusal import in_file
 from backprop_tui.language.worked import forward_only, forward_text
-from backprop_tui.scenario.build import build
+from backprop_tui.scenario.build import TRAINED, build
 from backprop_tui.text import count
 from backprop_tui.training.problem import Problem
 
@@ -41,17 +41,22 @@ def _problem(source: Mapping[str, Any], backward: bool) -> tuple[str, Problem]:
     with _naming(source), progress_bar("Reading") as progress:
         built = build(scenario, progress)
     for notice in (*built.notices, *notices):
-        say(notice)
+        if not (backward and notice.startswith(TRAINED)):
+            say(notice)
     return text or built.problem.model.text, built.problem
 
 
 def _show_verdict(verdict: Verdict, reveal: bool) -> None:
     width = max(len(mark.name) for mark in verdict.lines)
     signs = {"right": "✓ right", "wrong": "✗ wrong", "follows": "· follows from a wrong line"}
+    signs["unchecked"] = "? not checked"
     for mark in verdict.lines:
         show(f"  line {mark.line:<3} {mark.name:<{width}}  {signs[mark.status]}")
+    for note in verdict.notes:
+        show(wrapped(note))
     if not (fault := verdict.first_wrong):
-        show(f"Right at {count(verdict.points, 'point')}.")
+        points = count(verdict.points, "point")
+        show(f"Right at {points}." if verdict else "No verdict until every line is checked.")
         return
     show(wrapped(f"Line {fault.line}, {fault.name} ({fault.kind}): {fault.text}"))
     if not reveal:

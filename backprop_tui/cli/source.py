@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from backprop_tui.cli.output import progress_bar, say
@@ -13,7 +14,7 @@ from backprop_tui.language.parse import canonical
 from backprop_tui.language.refusal import in_file
 from backprop_tui.playground.racing import changes_of, entry, words_of
 from backprop_tui.playground.state import Playground
-from backprop_tui.scenario.build import NoLoss
+from backprop_tui.scenario.build import NoLoss, build
 from backprop_tui.scenario.files import anchored, from_tables, is_program, keys_of, read
 from backprop_tui.scenario.format import Scenario, View
 from backprop_tui.scenario.library import FOLDER, locate
@@ -28,6 +29,27 @@ def _point(option: str, texts: tuple[str, ...]) -> dict[str, Any]:
         return read_point(",".join(texts)) if any(texts) else {}
     except InputError as error:
         raise InputError(f"{option}: {error}") from None
+
+
+def _fix(texts: tuple[str, ...]) -> tuple[dict[str, Any], list[str]]:
+    """The names with a value, and those without."""
+    parts = [part for text in texts for part in re.split(r",(?![^\[(]*[\])])", text)]
+    bare = [part for part in parts if part.strip().isidentifier()]
+    valued = tuple(part for part in parts if part not in bare) if bare else texts
+    return _point("--fix", valued), [canonical(part.strip()) for part in bare]
+
+
+def _present(scenario: Scenario, names: list[str]) -> dict[str, Any]:
+    """The values that these names start with. A size is constant already."""
+    try:
+        problem = build(replace(scenario, optimizer=replace(scenario.optimizer, lr=0.0))).problem
+    except NoLoss as error:
+        problem = error.built.problem
+    values = problem.point(problem.start) | problem.fixed
+    for name in names:
+        if name not in values and not re.search(rf"\b{name}\b[\w, ]*=", scenario.loss or ""):
+            raise InputError(f"--fix: there is no input {name}. {suggest(name, values)}")
+    return {name: np.asarray(values[name]).tolist() for name in names if name in values}
 
 
 def _placed(scenario: Scenario, at: dict[str, Any], fix: dict[str, Any]) -> Scenario:
@@ -127,12 +149,14 @@ def scenario_from(
             raise InputError(f"--text: {source} is no model of text. Leave one of them out.")
         title = scenario.title if path else Path(text).name
         scenario = replace(from_tables({"title": title, "text": {}}), loss=scenario.loss)
-    at, fix = _point("--at", options["at"]), _point("--fix", options["fix"])
+    at, (fix, held) = _point("--at", options["at"]), _fix(options["fix"])
     if at or fix:
         scenario = _placed(scenario, at, fix)
     if changes := _changes(options, scenario):
         scenario = anchored(changed(scenario, {k: x for k, (_, x) in changes.items()}), Path())
         _refuse_ignored(scenario, changes, options)
+    if held:
+        scenario = _placed(scenario, {}, _present(scenario, held))
     own = path and FOLDER not in path.parents and (scenario == original or is_program(path))
     idle = _idle(scenario, keys_of(scenario), options.get("race"))
     idle.pop("optimizer.lr", None)  # every saved run has a rate, to come back to after newton
@@ -168,7 +192,7 @@ def _refuse_strays(problem: Problem, options: Mapping[str, Any]) -> None:
     """A fixed name that the formula lacks is likely a misspelling of one that is now trained."""
     graph = problem.graph
     used = {graph.output, *(i for node in graph.nodes for i in node.operands)}
-    given = dict.fromkeys(_point("--fix", options["fix"]), "--fix")
+    given = dict.fromkeys(_fix(options["fix"])[0], "--fix")
     for key in assignments(options["sets"]):
         if key.startswith("inputs."):
             given[canonical(key.removeprefix("inputs."))] = "--set"

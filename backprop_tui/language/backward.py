@@ -7,11 +7,16 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from backprop_tui.language.gradient_names import LOSSES, AnyName, subject
+from backprop_tui.language.gradient_names import LOSSES, AnyName, is_marked, shortened, subject
 from backprop_tui.language.statements import Statement, every
 from backprop_tui.language.tokens import Token
 
 _MOST_TRIED = 20
+_SUMMARY = re.compile(r"(\w+_)?(acc(uracy)?|rmse|predictions?|rel_error|difference|norm|num)")
+_MAKERS = re.compile(
+    r"(.*\.)?(randn?(_like)?|(standard_)?normal|uniform|random|array|tensor|ones(_like)?)"
+)
+_UPSTREAM = re.compile("d_?out(put)?|grad_?out(put)?|upstream(_grad(ient)?)?", re.IGNORECASE)
 
 
 class Split(NamedTuple):
@@ -21,6 +26,13 @@ class Split(NamedTuple):
     """Its name, if that is `loss`, `L` or `cost`. Otherwise it is the last of those statements."""
     sure: bool
     """Whether the text makes no sense as one formula, as `a = x*y; dx = x - a; dx^2` does."""
+    seeds: Sequence[tuple[Token, Token]] = ()
+    """Where there is no loss: each result of a layer, and the gradient that is given for it."""
+
+    @property
+    def implied(self) -> str:
+        """The loss whose gradient a layer's backward pass gives."""
+        return " + ".join(f"sum({x.text.strip('_') or 'out'}*{by.text})" for x, by in self.seeds)
 
 
 def read_by(line: Statement) -> set[str]:
@@ -77,7 +89,8 @@ class _Forward:
 
     def gradients(self, lines: Iterable[Statement]) -> dict[str, str]:
         names = (token.text for token in _targets(lines) if token.text not in self.names)
-        return {name: of for name in names if (of := subject(name, self, self.loss))}
+        found = {name: subject(name, self, self.loss) or "?" * is_marked(name) for name in names}
+        return {name: of for name, of in found.items() if of}
 
 
 def _ends_forward(line: Statement) -> bool:
@@ -93,17 +106,66 @@ def _candidates(lines: Sequence[Statement]) -> Iterator[tuple[int, Token | None]
     seen = {"L", "param"}
     for k, line in enumerate(lines):
         known = _Forward(seen, "L")
-        if k and any(
-            subject(token.text, known) or "_d" in token.text for token in _targets([line])
+        with_loss = line.targets[1:] and any(x.text in (*LOSSES, "J") for x in line.targets)
+        if (
+            k
+            and not with_loss
+            and any(
+                subject(token.text, known) or "_d" in token.text or is_marked(token.text)
+                for token in _targets([line])
+            )
         ):
             yield k, None
         seen |= {word for each in every([line]) for word in _words(each)}
 
 
+def _is_made(line: Statement) -> bool:
+    """Whether it gives one name an array that is drawn or written out."""
+    words = [token.text for token in line.body if token.kind == "NAME"]
+    return len(line.targets) == 1 and not line.key and bool(words and _MAKERS.fullmatch(words[0]))
+
+
+def _layer(lines: Sequence[Statement]) -> Split | None:
+    """An exercise with no loss, in which `dout` is given and the backward pass begins with it."""
+    if any(token.text in LOSSES for token in _targets(lines)) or any(map(_ends_forward, lines)):
+        return None
+    made = {x.targets[0].text: k for k, x in enumerate(lines) if x.kind == "plain" and _is_made(x)}
+    given = {name for name in made if subject(name, AnyName()) or _UPSTREAM.fullmatch(name)}
+    plain = [(k, x) for k, x in enumerate(lines) if x.kind != "def"] if given else []
+    uses = (k for k, line in plain if any(given & read_by(x) for x in every([line])))
+    start = next(uses, len(lines))
+    computed = [(k, x) for k, x in plain if k < start and k not in made.values()]
+    results = {token.text: (k, token) for k, x in computed for token in _targets([x])}
+    last = next(
+        (x.targets[0].text for _, x in computed[::-1] if x.kind == "plain" and x.targets), ""
+    )
+    seeds, length = list[tuple[Token, Token]](), 0
+    for name in sorted(given, key=made.__getitem__):
+        of = subject(name, results) or (last if _UPSTREAM.fullmatch(name) else "")
+        if of and made[name] < start:
+            seeds.append((results[of][1], lines[made[name]].targets[0]))
+            length = max(length, results[of][0] + 1, made[name] + 1)
+    outs, words = {out.text for out, _ in seeds}, {*results, "L"}
+    for line in (line for _, line in computed):  # what goes on from the result may be the loss
+        names = {token.text for token in _targets([line])}
+        goes_on = outs & read_by(line) and not (names & outs or "cache" in names)
+        if goes_on or any(subject(name, words) for name in names):
+            return None
+    if not seeds:
+        return None
+    known = _Forward(_sources(lines[:length], [x.text for pair in seeds for x in pair]), "L")
+    gradients = known.gradients(lines[length:])
+    sure = not lines[length:] or _is_sure(lines, length, known, gradients, named=True)
+    return Split(length, None, sure, seeds) if sure or gradients else None
+
+
 def split(lines: Sequence[Statement]) -> Split | None:
     """None if no statement assigns to a gradient of the loss."""
-    if not any(subject(token.text, AnyName()) for token in _targets(lines)):
+    names = (token.text for token in _targets(lines))
+    if not any(subject(x, AnyName()) or is_marked(x) or _UPSTREAM.fullmatch(x) for x in names):
         return None
+    if layer := _layer(lines):
+        return layer
     for length, named in islice(_candidates(lines), _MOST_TRIED):
         forward, backward, end = lines[:length], lines[length:], _last(lines[length - 1])
         loss = named.text if named else end.targets[0].text if end.targets else "L"
@@ -118,18 +180,22 @@ def split(lines: Sequence[Statement]) -> Split | None:
 def _is_sure(
     lines: Sequence[Statement], length: int, known: _Forward, gradients: dict[str, str], named: bool
 ) -> bool:
-    """It must end in a gradient, a step or a list of gradients, which no one takes for a loss."""
+    """It must end in a gradient, a step, a list of gradients or a summary: none is a loss."""
     last, end = _last(lines[-1]), _last(lines[length - 1])
     targets, uses = {token.text for token in last.targets}, read_by(last) & {*gradients, "grads"}
     listed = not targets and {token.kind for token in last.body} == {"NAME", "COMMA"}
     stepped = named and targets and all(name in known for name in targets)
     if set(gradients.values()) == {known.loss}:
         return False
-    if not (targets & {*gradients, "grads"} or (uses and (listed or stepped))):
+    if stepped and _sources(lines[length:], targets) & gradients.keys():
+        return True
+    if named and targets and all(map(_SUMMARY.fullmatch, targets)):
+        return True
+    if not (targets & {*gradients, "grads"} or (uses and listed)):
         return False
     # Unless the loss is called so, the last line must leave something out to be no loss itself.
     used = _sources(lines, _words(last))
-    plain = all(name[0] == "d" and "_d" not in name for name in gradients)
+    plain = all(of == "?" or (x[0] == "d" and "_d" not in x) for x, of in gradients.items())
     seeded = known.loss in gradients.values()
     whole = end.targets and known.loss in used and gradients.keys() <= used
     return named or seeded or not plain or not whole
@@ -137,7 +203,21 @@ def _is_sure(
 
 def forward_part(lines: Sequence[Statement], found: Split) -> list[Statement]:
     """The statements of the forward pass, the last of which is the loss."""
-    forward = list(lines[: found.length])
+    forward, body = list(lines[: found.length]), list[Token]()
+    for out, given in found.seeds:
+        words = {"+": "SIGN", "np.sum": "NAME", "(": "OPEN", "*": "TIMES", ")": "CLOSE"}
+        plus, total, left, times, right = (Token(k, x, *given[2:]) for x, k in words.items())
+        body += [
+            plus,
+            total,
+            left,
+            out._replace(start=given.start, end=given.end),
+            times,
+            given,
+            right,
+        ]
+    if body:
+        return [*forward, Statement(body[1:])]
     ends_there = not found.loss or list(forward[-1].targets) == [found.loss]
     return forward if ends_there or not found.loss else [*forward, Statement([found.loss])]
 
@@ -145,3 +225,32 @@ def forward_part(lines: Sequence[Statement], found: Split) -> list[Statement]:
 def without_backward(lines: Sequence[Statement]) -> Sequence[Statement]:
     found = split(lines)
     return forward_part(lines, found) if found and found.sure else lines
+
+
+def within_function(lines: Sequence[Statement]) -> bool:
+    """Whether a function works out both the loss and a gradient."""
+    for line in (line for line in lines if line.kind == "def"):
+        names = {token.text for token in _targets(line.block)}
+        known = {word for each in every([line]) for word in _words(each)}
+        if names & {*LOSSES, "J"} and any(subject(x, known) or is_marked(x) for x in names):
+            return True
+    return False
+
+
+def treated_as_parameters(lines: Sequence[Statement], names: Sequence[str]) -> set[str]:
+    """Those of `names` that a backward pass steps; or else, that it gives the gradient of."""
+    found = split(lines)
+    if not ((found and found.sure) or within_function(lines)):
+        return set()
+    if stepped := {x.text for x in _targets(lines[found.length :] if found else ())} & {*names}:
+        return stepped
+    assigned = {x.text for line in every(lines) if line.kind == "plain" for x in line.targets}
+    known, graded = assigned | {*names}, set[str]()
+    for name in assigned - {*names}:
+        of = subject(name, known)
+        meant = [of] if of else shortened(name, names)
+        if is_marked(name) and len(meant) != 1 and name != "grads":
+            return set()  # it may be of any of them
+        graded.update(meant if len(meant) == 1 else ())
+    keys = {x.text.strip("'\"") for line in every(lines) for x in line.body if x.kind == "STRING"}
+    return (graded | keys if graded else graded) & {*names}

@@ -26,7 +26,7 @@ from backprop_tui.language.values import Keyword, Piece, Size
 from backprop_tui.language.vocabulary import operation
 from backprop_tui.text import count
 
-_IGNORED = ("dtype", "device", "generator")
+_IGNORED = ("dtype", "device", "generator", "copy")
 """Every number is a float64 on the CPU, and PyTorch's random numbers follow the run's seed."""
 
 

@@ -20,7 +20,7 @@ from backprop_tui.language.recorder import Recorder
 from backprop_tui.language.refusal import FormulaError, Unknown
 from backprop_tui.language.shapes import elementwise, product
 from backprop_tui.language.tokens import Token
-from backprop_tui.language.values import Keyword, Pair, Piece, Several, Size, Stacked
+from backprop_tui.language.values import Extremes, Keyword, Pair, Piece, Several, Size, Stacked
 
 _OPERATORS: Mapping[str, tuple[str, Callable[[Any, Any], Any]]] = {
     "+": ("add", operator.add), "-": ("subtract", operator.sub), "*": ("multiply", operator.mul),
@@ -226,6 +226,8 @@ class Expressions(Recorder, ABC):
 
     def attribute(self, base: Piece, word: Token) -> Piece:
         place, name = Piece(None, base.start, word.end, closed=True), word.text
+        if isinstance(base.value, Extremes) and name in Extremes._fields:
+            return replace(place, value=getattr(base.value, name))
         if name not in ("T", "mT", "shape", "size", "ndim", "data"):
             raise advice.no_attribute(self.text, base.start, word)
         x = self.amount(base)

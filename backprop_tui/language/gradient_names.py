@@ -1,7 +1,7 @@
 """The ways to spell the name of a gradient: dW, grad_W, dL_dW, W.grad."""
 
 import re
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 
 from backprop_tui.language.tokens import Token
 
@@ -9,6 +9,10 @@ LOSSES = ("loss", "L", "cost")
 _SPELLINGS = (
     "d(.+)", "d_(.+)", "grad_?(.+)", "(.+)_grad", "d_?(?:L|loss|Loss|J|E|C|cost|{loss})_?d_?(.+)",
 )  # fmt: skip
+_MARKS = frozenset(
+    {"grad", "grads", "gradient", "gradients", "nabla", "deriv", "derivative", "bar"}
+)
+_REPORTS = re.compile("num.*|approx.*|check.*|err.*|diff.*|norms?|penalty|clip.*|squared?")
 
 
 def subject(name: str, known: Container[str], loss: str = "L") -> str | None:
@@ -19,6 +23,46 @@ def subject(name: str, known: Container[str], loss: str = "L") -> str | None:
             if found and found[1] in known:
                 return found[1]
     return None
+
+
+def _parts(name: str) -> list[str]:
+    """`gradCenterVec2` is grad, center, vec and 2."""
+    return [x.lower() for x in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]", name)]
+
+
+def is_report(name: str) -> bool:
+    """Whether it is called like something that is said of gradients: `grad_norm`, `dx_num`."""
+    return any(map(_REPORTS.fullmatch, _parts(name)))
+
+
+def is_marked(name: str) -> bool:
+    """Whether it calls itself a gradient in so many words, whatever it is the gradient of."""
+    return not _MARKS.isdisjoint(_parts(name)) and not is_report(name)
+
+
+def is_like_gradient(name: str) -> bool:
+    return is_marked(name) or (bool(re.match("[dg][A-Z_]", name)) and not is_report(name))
+
+
+def names_in_full(name: str, of: str) -> bool:
+    """`z_bar` and `nabla_z` do so for z."""
+    return is_marked(name) and [x for x in _parts(name) if x not in _MARKS] == _parts(of)
+
+
+def shortened(name: str, known: Iterable[str]) -> list[str]:
+    """The `known` names that it may mean: `gradCenterVec` for centerWordVec, `dw1` for W1."""
+    if not (is_marked(name) or re.match(r"d|g[A-Z_]|g\w\d*$", name)):
+        return []
+    words = [x for x in _parts(name if is_marked(name) else name[1:]) if x not in _MARKS]
+
+    def means(other: str) -> bool:
+        rest = iter(theirs := _parts(other))
+        numbers = [[x for x in each if x.isdigit()] for each in (words, theirs)]
+        stems = (word.removesuffix("s") or word for word in words)
+        return numbers[0] == numbers[1] and all(any(x.startswith(s) for x in rest) for s in stems)
+
+    found = [other for other in known if words and means(other)]
+    return [other for other in found if _parts(other) == words] or found
 
 
 class AnyName:
@@ -41,11 +85,14 @@ def _assigns(line: Sequence[Token], at: int) -> bool:
 def by_hand(
     before: Sequence[list[Token]], after: Sequence[list[Token]], given: Collection[str]
 ) -> list[list[Token]]:
-    """Of the lines after `.backward()`, those that assign new names, up to the last gradient."""
+    """Of the lines after `.backward()`, loops and new names, up to the last gradient."""
     known = {*given, *(line[0].text for line in before if _assigns(line, 1))}
-    new = [line for line in after if _assigns(line, 1) and line[0].text not in known]
-    new = [line for line in new if ".grad" not in _words(line)]
-    ends = [k for k, line in enumerate(new) if subject(line[0].text, known)]
+    new: list[list[Token]] = []
+    for line in after:
+        stays = _assigns(line, 1) and line[0].text not in known and ".grad" not in _words(line)
+        new += [line] if stays or line[0].text == "for" else []
+    names = [line[0].text for line in new]
+    ends = [k for k, name in enumerate(names) if subject(name, known) or is_like_gradient(name)]
     return new[: ends[-1] + 1] if ends else []
 
 

@@ -10,7 +10,7 @@ from backprop_tui.autodiff.graph import Term
 from backprop_tui.language.indexing import positions
 from backprop_tui.language.program import Mask
 from backprop_tui.language.recorder import Recorder
-from backprop_tui.language.values import Piece, absent
+from backprop_tui.language.values import Extremes, Piece, absent
 from backprop_tui.text import dimensions
 
 
@@ -97,6 +97,7 @@ def _refuse(r: Recorder, message: Piece) -> None:
 # fmt: off
 LAYER_PARTS: Mapping[str, Callable[..., Any]] = {
     "dropout": _dropout, "_of_labels": _of_labels, "_windows": _windows, "_statistic": _statistic,
+    "_extremes": lambda r, values, indices: Extremes(values.value, indices.value),
     "_refuse": _refuse, "_is_plain": lambda r, x: isinstance(x.value, float),
 }
 # fmt: on

@@ -137,16 +137,20 @@ def _torch_std(x, axis=None, unbiased=True, keepdims=False, correction=1):
 def _torch_max(x, other=None, axis=None, keepdims=False):
     if other == None and axis == None:
         return amax(x)
-    if axis != None or _is_plain(other):
-        _refuse("In PyTorch this also gives positions. Write amax along an axis, or maximum.")
-    return maximum(x, other)
+    if axis == None and not _is_plain(other):
+        return maximum(x, other)
+    along = other if axis == None else axis
+    found = amax(x, along, keepdims)
+    return _extremes(found, argmax(x, along).reshape(found.shape))
 
 def _torch_min(x, other=None, axis=None, keepdims=False):
     if other == None and axis == None:
         return amin(x)
-    if axis != None or _is_plain(other):
-        _refuse("In PyTorch this also gives positions. Write amin along an axis, or minimum.")
-    return minimum(x, other)
+    if axis == None and not _is_plain(other):
+        return minimum(x, other)
+    along = other if axis == None else axis
+    found = amin(x, along, keepdims)
+    return _extremes(found, argmax(-x, along).reshape(found.shape))
 
 def _torch_transpose(x, dim0, dim1):
     return swapaxes(x, dim0, dim1)

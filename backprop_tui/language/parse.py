@@ -1,14 +1,20 @@
 """A formula's text becomes a graph, node for node as it was typed. None of it is executed."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from types import MappingProxyType
 
 from backprop_tui.autodiff.graph import Graph, Shape
 from backprop_tui.language import advice
-from backprop_tui.language.backward import split, without_backward
+from backprop_tui.language.backward import (
+    split,
+    treated_as_parameters,
+    within_function,
+    without_backward,
+)
+from backprop_tui.language.conventions import parameters_among
 from backprop_tui.language.misspellings import check_input
 from backprop_tui.language.names import CONSTANTS, Names
 from backprop_tui.language.program import Program
@@ -143,11 +149,36 @@ def _mentioned(text: str) -> tuple[str, ...]:
 
 
 def has_backward(text: str) -> bool:
-    """Whether a backward pass follows the program, and is left out when that is read."""
-    if not re.search(r"\bd\w|grad", text):
+    """Whether a backward pass follows the program, and is left out when that is read; or lies
+    in the function that gives the loss."""
+    if not re.search(r"\bd\w|[gG]rad|nabla", text):
         return False
-    found = split(statements(text, _tokens(text)))
-    return bool(found and found.sure)
+    found = split(lines := statements(text, _tokens(text)))
+    return bool(found and found.sure) or within_function(lines)
+
+
+def trained_by_default(text: str, shapes: Mapping[str, Shape]) -> list[str]:
+    """Of the names that a text with no `param` assigns plain numbers, those that it would train."""
+    lines = statements(text, _tokens(text))
+    treated, found = treated_as_parameters(lines, list(shapes)), split(lines)
+    shapes = {name: shape for name, shape in shapes.items() if name in treated or not treated}
+    if found and found.seeds:  # a layer hands a gradient on to its input too
+        given = {token.text for _, token in found.seeds}
+        if arrays := [name for name, shape in shapes.items() if shape and name not in given]:
+            return arrays
+    return parameters_among(shapes)
+
+
+def assumptions(text: str) -> Iterator[str]:
+    """Where reading a pasted text differs from running it."""
+    if re.search(r"\bd\w|grad|upstream", text):
+        found = split(statements(text, _tokens(text)))
+        if found and found.seeds and found.sure:
+            yield f"No loss is written, so it is {found.implied}: its gradient is the layer's."
+    seeded = re.search(r"^[^#\n]*?(manual_seed|(?<![.\w])random\.seed)\(", text, re.MULTILINE)
+    if seeded and re.search(r"\b(rand\w*|normal|uniform|gauss)\(", text):
+        whose = "PyTorch" if seeded[1] == "manual_seed" else "Python"
+        yield f"The random numbers follow --seed, not {seeded[1]}, so they are not {whose}'s."
 
 
 def check_layout(text: str, lines: Sequence[Statement]) -> None:

@@ -8,8 +8,10 @@ from backprop_tui.language.dialects import LIBRARIES
 from backprop_tui.language.gradient_names import by_hand, with_plain_names
 from backprop_tui.language.tokens import Token
 
-_ASIDES = ("print", "draw_dot", "torch.manual_seed", "random.seed")
+_ASIDES = ("print", "draw_dot", "cmp", "grad_check_sparse", "torch.manual_seed", "random.seed")
 """Calls that change no number."""
+_NUMERIC = ("=eval_numerical_gradient(", "=eval_numerical_gradient_array(")
+"""CS231n's own check, which `verify` takes the place of."""
 
 
 def tidied(lines: Sequence[list[Token]], given: Collection[str]) -> Iterator[list[Token]]:
@@ -53,14 +55,21 @@ def tidied(lines: Sequence[list[Token]], given: Collection[str]) -> Iterator[lis
 def _says_nothing(line: Sequence[Token], valued: Collection[str]) -> bool:
     name, after = line[0].text, line[1].kind if line[1:] else ""
     return (
-        (name in _ASIDES and name not in valued and _words(line[1:], 1) == "(")
+        (name in _ASIDES and name not in valued and _is_call(line))
         or (name in ("assert", "raise") and name not in valued and after in ("NAME", "OPEN"))
+        or _words(line[1:], 3) in _NUMERIC
         or (len(line) == 1 and line[0].kind == "STRING")
         or _words(line[1:], 3)
         in (".label=", ".requires_grad=", ".requires_grad_(", ".retain_grad(")
         or _words(line[1:], 5) in (".grad=None", ".grad=0", ".grad=0.0", ".zero_grad()")
         or _words(line, 2) in ("%matplotlib", "plt.")
     )
+
+
+def _is_call(line: Sequence[Token]) -> bool:
+    """`cmp` may be the user's own function: Karpathy's begins with a label."""
+    labelled = line[0].text != "cmp" or any(token.kind == "STRING" for token in line[2:3])
+    return _words(line[1:], 1) == "(" and labelled
 
 
 def _dictionaries(lines: Sequence[list[Token]]) -> set[str]:

@@ -11,7 +11,9 @@ from typing import Any
 from backprop_tui.autodiff.graph import Node, Term
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language import advice, indexing
+from backprop_tui.language.backward import within_function
 from backprop_tui.language.calls import Returned
+from backprop_tui.language.gradient_names import LOSSES
 from backprop_tui.language.loops import Loops
 from backprop_tui.language.new_arrays import param
 from backprop_tui.language.program import Drawn, Line, Program
@@ -32,6 +34,13 @@ def _unnamed(parameter: Node) -> str:
     return f"{calls[-1].partition('#')[0]}_param" if calls else "param"
 
 
+def _holds_items(value: Any, key: Sequence[Token]) -> bool:
+    """Whether `value[key] = …` puts an item into a dictionary, or into a list of arrays."""
+    arrays = isinstance(value, list) and all(isinstance(x, Term) and x.shape for x in value)
+    one = not any(token.kind in ("COMMA", "COLON", "COMPARE") for token in key)
+    return isinstance(value, dict) or (arrays and one and bool(value))
+
+
 class Reader(Loops):
     def result(self, last: Piece | None) -> Term:
         """The loss, given the value of the last statement."""
@@ -40,7 +49,7 @@ class Reader(Loops):
             result = result.holding(self.scopes[0]["loss"])
         elif not self.loss:
             result = self.named_loss(result)
-        if result.value is None or isinstance(result.value, tuple):
+        if result.value is None or type(result.value) is tuple:
             raise advice.no_loss(self.text, self.body, result)
         output = self.term(result)
         if is_truth(output.node):
@@ -54,7 +63,9 @@ class Reader(Loops):
         whole = self.builder.graph(output)
         inputs = [whole.inputs[mask.name] for mask in self.masks]
         inputs += [term.index for term in self.inputs.values()]
-        graph, moved = whole.only([*inputs, *whole.dependents(inputs).intersection(self.stated)])
+        # Gradients that a function works out beside its loss are no lines that were forgotten.
+        stated = () if within_function(self.own.statements) else self.stated
+        graph, moved = whole.only([*inputs, *whole.dependents(inputs).intersection(stated)])
         names = {k: x.index for k, x in self.scopes[0].items() if isinstance(x, Term)}
         return Program(
             graph, {whole.nodes[i].name: start for i, start in self.starts.items()},
@@ -120,7 +131,7 @@ class Reader(Loops):
         if not (targets and line.assign):
             result = self.expression(line.body)
             return None if result.value is None else self.noted(result)
-        if line.key and isinstance(self.lookup(targets[0].text), dict):
+        if line.key and _holds_items(self.lookup(targets[0].text), line.key):
             return self.store(line, line.assign.text[:-1])
         if line.key or line.assign.text != "=":
             result = self.update(line, line.assign.text[:-1])
@@ -131,7 +142,9 @@ class Reader(Loops):
             self.unpack(targets, result)
             if isinstance(result.value, tuple) and self.names is self.own:
                 self.each_assigned(targets, result, first)
-            return None
+            losses = (self.scopes[-1][x.text] for x in targets if x.text in (*LOSSES, "J"))
+            loss = next((x for x in losses if isinstance(x, Term) and x.node.operands), None)
+            return result.holding(loss.reshape()) if loss and math.prod(loss.shape) == 1 else None
         name = targets[0].text
         if name in self.own.lists:
             value = result.listed.value
@@ -228,17 +241,21 @@ class Reader(Loops):
     def store(self, line: Statement, sign: str) -> Piece | None:
         """`params["W"] = …`, and `xs[t][k] = …` in an array that a dictionary holds."""
         if self.rolling:
-            raise self.refuse(line.targets[0], "A dictionary changes from turn to turn.")
+            raise self.refuse(line.targets[0], "A dictionary or a list changes from turn to turn.")
         base, parts = self.expression(line.key, key=True).value
         items, first = self.key(parts), len(self.builder.nodes)
         new = self.expression(line.body).listed
-        if not isinstance(base.value, dict):
+        if not isinstance(base.value, dict | list):
             after = self.with_entries(base, items, sign, new)
             self.overwrite(self.typed(base), self.amount(base), after)
             return self.noted(after)
-        key, place = self.dictionary_key(items), Piece(None, base.start, new.end)
+        key: Any = self.dictionary_key(items)
+        place = Piece(None, base.start, new.end)
+        if listed := isinstance(base.value, list):
+            self.whole(items[0], "A position in a list")
+            indexing.positions(self, items[0], len(base.value))  # refuses one past the end
         if sign:
-            before = self.entry(base, items)
+            before = base.holding(base.value[key]) if listed else self.entry(base, items)
             new = self.combine(sign, before, new)
             self.plain_numbers["/".join([*self.calling, self.typed(base), str(key)])] = False
             if isinstance(before.value, Term) and before.value.shape:

@@ -14,7 +14,7 @@ from backprop_tui.language import refusal
 from backprop_tui.language.program import Mask, Start
 from backprop_tui.language.refusal import FormulaError, TooLarge, Unknown, quote
 from backprop_tui.language.tokens import Token
-from backprop_tui.language.values import Piece, Size, Stacked
+from backprop_tui.language.values import Extremes, Piece, Size, Stacked
 from backprop_tui.text import brief, dimensions
 
 _REARRANGING = ("mask", "reshape", "transpose", "part", "broadcast", "copy")
@@ -106,6 +106,9 @@ class Recorder:
             return self.builder.constant(value)
         if isinstance(value, Stacked):
             return value.array
+        if isinstance(value, Extremes):
+            fix = "Add .values or .indices, or write amax or amin; or maximum, to compare two."
+            raise self.refuse(piece, f"In PyTorch this also gives positions. {fix}")
         if isinstance(value, range):
             self.check_shape(piece, (len(value),))
             call = f"arange({value.start}, {value.stop}, {value.step})"

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from backprop_tui.language.gradient_names import AnyName, subject
+from backprop_tui.language.gradient_names import LOSSES, AnyName, is_marked, subject
 from backprop_tui.language.pasted import tidied
 from backprop_tui.language.refusal import DEEPEST_BLOCKS, DEEPEST_BRACKETS, FormulaError
 from backprop_tui.language.tokens import Token
@@ -32,7 +32,7 @@ class Statement(NamedTuple):
     otherwise: Sequence[Statement] = ()
     """The `else` of an `if`. For a `def`, an assignment of each default."""
     word: Token | None = None
-    """`break` or `continue`."""
+    """`break` or `continue`. For the counter of a training loop, what the loop went over."""
 
 
 class _Line(NamedTuple):
@@ -54,11 +54,38 @@ def statements(text: str, tokens: Iterable[Token], given: Collection[str] = ()) 
         lines.append(_Line(line, row, indent))
         end = line[-1].end
     valued = {*given, *(line.tokens[0].text for line in lines if _assigns(line.tokens) == 1)}
-    found = _block(lines[::-1], -1, valued, 0)
+    found = _one_turn(_block(lines[::-1], -1, valued, 0))
     pairs = [pair for line in lines for pair in zip(line.tokens, line.tokens[1:], strict=False)]
     calls = [name.text for name, opener in pairs if opener.text == "("]
     last = _before_gradients(found)
     return [part for each in found for part in _unless_called(each, calls, each is last, given)]
+
+
+def _one_turn(found: list[Statement]) -> list[Statement]:
+    """A NumPy script that trains in a loop is that loop's body: the steps are taken for it."""
+    at = max((k for k, each in enumerate(found) if each.kind == "for"), default=None)
+    if at is None or found[at].body[0].text != "range":
+        return found
+
+    def assigned(lines: Sequence[Statement]) -> set[str]:
+        return {token.text for each in every(lines) for token in each.targets}
+
+    loop, before = found[at], assigned(found[:at])
+    block = [each for each in loop.block if each.kind != "if" or each.block or each.otherwise]
+    read = {token.text for each in every(block) for token in (*each.key, *each.body)}
+    graded = {subject(x, before) or is_marked(x) for x in assigned(block) - before} - {False}
+    steps = [k for k, each in enumerate(block) if assigned([each]) & before]
+    losses = [k for k, each in enumerate(block) if assigned([each]) & {*LOSSES} - before]
+    goes_on = any(not x.targets or assigned([x]) & {*LOSSES} for x in found[at + 1 :])
+    script = any(word.startswith(("np.", "numpy.")) for word in read)
+    stepped = True in graded or graded & assigned(block)
+    if goes_on or not (script and stepped and losses and steps and losses[0] < steps[0]):
+        return found
+    turns = loop.body[0]._replace(end=loop.body[-1].end)
+    marks = {"[": "OPEN", "0": "NUMBER", "]": "CLOSE", "=": "ASSIGN"}
+    *first, sign = (Token(kind, word, turns.end, turns.end) for word, kind in marks.items())
+    counter = Statement([*loop.body, *first], loop.targets, (), sign, word=turns)
+    return [*found[:at], counter, *block[: steps[-1] + 1]]
 
 
 def _before_gradients(found: Sequence[Statement]) -> Statement | None:

@@ -53,6 +53,13 @@ class Pair(Struct, frozen=True):
     value: Any
 
 
+class Extremes(NamedTuple):
+    """What PyTorch's `max` and `min` give along an axis."""
+
+    values: Term
+    indices: Term
+
+
 class Keyword(NamedTuple):
     """An argument such as `axis=0`."""
 

@@ -1,6 +1,6 @@
 """A program read together with its backward pass, with a record of every assignment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,8 +9,9 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Graph, Term, Value
 from backprop_tui.autodiff.operations import is_truth
-from backprop_tui.language.backward import Split, forward_part, read_by, split
-from backprop_tui.language.gradient_names import AnyName, subject
+from backprop_tui.language.backward import Split, forward_part, read_by, split, within_function
+from backprop_tui.language.conventions import is_count
+from backprop_tui.language.gradient_names import AnyName, is_marked, subject
 from backprop_tui.language.names import Names
 from backprop_tui.language.parse import check_layout, check_length
 from backprop_tui.language.reader import Reader
@@ -19,6 +20,9 @@ from backprop_tui.language.statements import Statement, every, statements
 from backprop_tui.language.tokens import Token, tokens
 from backprop_tui.language.values import Piece
 from backprop_tui.text import dimensions
+
+_MOST_ENTRIES = 64
+"""Of a list or a dictionary, so many of the last are looked at after each statement."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +41,15 @@ class Point:
     seed: int = 0
 
 
+def bare(name: str) -> str:
+    """A name without the number of the call that it belongs to."""
+    return name.rpartition("/")[2]
+
+
 class Assignment(NamedTuple):
     name: str
+    """In the third call of one of the program's functions, `dx` is `3/dx`. An entry of a
+    dictionary goes by its key, and one of a list is `hs[2]`."""
     line: Statement
     node: int | None
     """None if the line, or one that it needs, could not be read."""
@@ -73,6 +84,14 @@ class Worked:
     boxes: Mapping[int, Box]
     """By the node of the result."""
     elementwise: bool
+    arguments: Mapping[str, int]
+    """The node of each argument of each call, by names such as `3/x`."""
+    slopes: frozenset[str]
+    """The calls with one array for their argument, whose `dx` is a local slope."""
+    counts: Mapping[float, str]
+    """The name that the forward pass has for a number of examples, by that number."""
+    implied: str
+    """As in `Split`."""
 
     @cached_property
     def forward(self) -> set[int]:
@@ -80,21 +99,40 @@ class Worked:
 
     @cached_property
     def versions(self) -> dict[str, list[int]]:
-        """For each name that has a gradient, the nodes that it stood for. An input is itself."""
+        """For each name that has a gradient, the nodes that it stood for. An input is itself.
+
+        `*/x` has those of every `x`, in whichever function.
+        """
         found: dict[str, list[int]] = {}
-        for name, _, node, *_ in self.assignments[: self.length]:
+        held = [(name, node, True) for name, node in self.arguments.items()]
+        held += [
+            (x.name, x.node or 0, k >= self.length)
+            for k, x in enumerate(self.assignments)
+            if x.node is not None
+        ]
+        for name, node, handed in held:
+            # A backward function takes values out of its cache, and may call one `dout`.
+            if handed and ("/" not in name or subject(bare(name), AnyName())):
+                continue
             if node in self.forward and not is_truth(self.graph.nodes[node]):
                 found.setdefault(name, []).append(node)
         inputs = self.graph.inputs.items()
         found |= {name: [i] for name, i in inputs if i in self.forward or name not in found}
-        return {self.loss or "L": [self.graph.output]} | found
+        anywhere: dict[str, list[int]] = {}
+        for name, nodes in found.items():
+            anywhere.setdefault(f"*/{bare(name)}", []).extend(nodes)
+        return anywhere | {self.loss or "L": [self.graph.output]} | found
 
     @cached_property
     def subjects(self) -> dict[str, str]:
         """For each gradient's name, the name that it is the gradient of."""
-        names = dict.fromkeys(each.name for each in self.assignments)
-        found = {name: subject(name, self.versions, self.loss or "L") for name in names}
-        return {name: of for name, of in found.items() if of and name not in self.versions}
+        known, found = {bare(name) for name in self.versions}, dict[str, str]()
+        for name in dict.fromkeys(each.name for each in self.assignments):
+            call = name.removesuffix(bare(name))
+            of = subject(bare(name), known, self.loss or "L")
+            if of and name not in self.versions and call not in self.slopes:
+                found[name] = next(x for x in (call + of, f"*/{of}", of) if x in self.versions)
+        return found
 
     def written(self, token: Token) -> str:
         return self.names.text[token.start : token.end]
@@ -121,6 +159,11 @@ class _Recording(Reader):
         self.in_backward = False
         self.assignments: list[Assignment] = []
         self.latest: dict[str, int] = {}
+        self.holders: dict[int, int] = {}
+        """For a node, the latest assignment of it."""
+        self.arguments: dict[str, int] = {}
+        self.slopes: set[str] = set()
+        self.calls, self.prefix = 0, ""
         self.boxes: dict[int, Box] = {}
         changing = (s for s in every(names.statements) if s.assign)
         self.changed = {
@@ -141,8 +184,18 @@ class _Recording(Reader):
     def run(
         self, name: str, names: Names, definition: Statement, given: dict[str, Piece], place: Piece
     ) -> Any:
-        first = len(self.builder.nodes)
-        result = super().run(name, names, definition, given, place)
+        first, outer = len(self.builder.nodes), self.prefix
+        if names is self.own:
+            self.calls += 1
+            self.prefix = f"{self.calls}/"
+            terms = {k: x.value.index for k, x in given.items() if isinstance(x.value, Term)}
+            self.arguments |= {self.prefix + k: i for k, i in terms.items()}
+            if len(terms) == len(given) == 1 and not within_function([definition]):
+                self.slopes.add(self.prefix)
+        try:
+            result = super().run(name, names, definition, given, place)
+        finally:
+            self.prefix = outer
         if names is not self.own and isinstance(result, Term) and result.index >= first:
             function, arguments = definition.targets[0].text, {k: x.value for k, x in given.items()}
             if function[0] != "_":
@@ -150,6 +203,14 @@ class _Recording(Reader):
         return result
 
     def forget(self, first: int) -> None:
+        while (
+            self.assignments and "/" in (last := self.assignments[-1]).name and last.first >= first
+        ):
+            self.assignments.pop()
+        kept = len(self.assignments)
+        self.holders = {i: k for i, k in self.holders.items() if k < kept}
+        self.latest = {name: k for name, k in self.latest.items() if k < kept}
+        self.arguments = {name: i for name, i in self.arguments.items() if i < first}
         self.boxes = {i: box for i, box in self.boxes.items() if i < first}
         super().forget(first)
 
@@ -161,16 +222,27 @@ class _Recording(Reader):
         kinds = {token.kind for token in line.body} - {"OPEN", "CLOSE", "STRING", "COLON"}
         if self.in_backward and not (self.calling or line.targets) and kinds <= {"NAME", "COMMA"}:
             return None  # what a function returns
-        if self.calling or not (line.targets and line.assign):
+        appends = [token.text for token in line.body[1:3]] == [".", "append"]
+        targets = line.targets if line.assign else line.body[:appends]
+        if self.names is not self.own or not targets:
             return super().do_plain(line)
-        first, name, scope = len(self.builder.nodes), line.targets[0].text, self.scopes[0]
-        adds = line.assign.text != "=" or line.key
+        first, name, scope = len(self.builder.nodes), targets[0].text, self.scopes[-1]
+        sign, begun = line.assign.text if line.assign else "", len(self.assignments)
+        adds = sign != "=" or line.key
         used = read_by(line) | ({name} if adds else set())
-        reads = tuple(sorted(self.latest[each] for each in used if each in self.latest))
-        if self.in_backward and line.assign.text in ("+=", "-=") and self.lookup(name) is self:
+        used = {
+            each
+            if each not in scope and self.prefix + each not in self.latest
+            else self.prefix + each
+            for each in used
+        }
+        reads = {self.latest[each] for each in used if each in self.latest}
+        given = (self.arguments.get(each, -1) for each in used - self.latest.keys())
+        reads |= {self.holders[i] for i in given if i in self.holders}
+        if self.in_backward and sign in ("+=", "-=") and self.lookup(name) is self:
             scope |= {name: 0.0} if subject(name, AnyName()) else {}  # as .grad starts at 0
         result, error = None, None
-        readable = not self.in_backward or all(self.assignments[k].name in scope for k in reads)
+        readable = all(self.assignments[k].node is not None for k in reads)
         before = dict(scope) if adds else {}
         try:
             if readable:
@@ -180,18 +252,63 @@ class _Recording(Reader):
             if not self.in_backward:
                 raise
             readable, error = False, found
-        for target in line.targets if not readable else ():
-            scope.pop(target.text, None)
+        reads |= {k for k in range(begun, len(self.assignments)) if self.assignments[k].error}
         aliases = [k for k, x in before.items() if k != name and scope.get(k, x) is not x]
-        for each in (*aliases, *(target.text for target in line.targets)):
-            value = scope.get(each)
-            if isinstance(value, float) and self.in_backward:
-                value = self.builder.constant(value)
-            if isinstance(value, Term) or not readable:
-                node = value.index if isinstance(value, Term) else None
-                self.latest[each] = len(self.assignments)
-                self.assignments.append(Assignment(each, line, node, first, reads, error))
+        for each in (*aliases, *(target.text for target in targets)):
+            if readable:
+                self.record(each, scope.get(each), line, first, reads)
+                continue
+            if isinstance(scope.get(each), dict | list):
+                each = "".join(token.text for token in line.key) or each
+            scope.pop(each, None)
+            self.latest[self.prefix + each] = len(self.assignments)
+            made = Assignment(self.prefix + each, line, None, first, tuple(sorted(reads)), error)
+            self.assignments.append(made)
         return result
+
+    def record(self, name: str, value: Any, line: Statement, first: int, reads: set[int]) -> None:
+        if isinstance(value, float) and self.in_backward:
+            value = self.builder.constant(value)
+        for each, term in _entries(name, value):
+            each, earlier = self.prefix + each, self.latest.get(self.prefix + each)
+            if (
+                term is not value
+                and earlier is not None
+                and self.assignments[earlier].node == term.index
+            ):
+                continue
+            named = reads if term is value else set()
+            own = named | self.held(term.index, first, {self.assignments[k].node for k in named})
+            self.latest[each] = self.holders[term.index] = len(self.assignments)
+            self.assignments.append(Assignment(each, line, term.index, first, tuple(sorted(own))))
+
+    def held(self, node: int, first: int, seen: set[int | None]) -> set[int]:
+        """The assignments that reach `node` through a call or a container, and not by name."""
+        found, waiting = set[int](), [node]
+        while waiting:
+            if (i := waiting.pop()) not in seen:
+                seen.add(i)
+                if i in self.holders:
+                    found.add(self.holders[i])
+                elif i >= first:
+                    waiting += self.builder.nodes[i].operands
+        return found
+
+
+def _entries(name: str, value: Any) -> Iterator[tuple[str, Term]]:
+    """A value by its name; or what a list or a dictionary holds, by a name for each."""
+    if isinstance(value, Term):
+        yield name, value
+    if not isinstance(value, dict | list):
+        return
+    keys = list(value) if isinstance(value, dict) else range(len(value))
+    for key in keys[-_MOST_ENTRIES:]:
+        if isinstance(term := value[key], Term):
+            if not (isinstance(key, str) and key.isidentifier()):
+                yield f"{name}[{key}]".replace("/", ""), term
+            else:
+                plain = not (is_marked(name) or name[0] == "d") or subject(key, AnyName())
+                yield key if plain else f"{key}_grad", term
 
 
 def read_worked(text: str, point: Point, backward: bool = True) -> Worked:
@@ -217,14 +334,27 @@ def read_worked(text: str, point: Point, backward: bool = True) -> Worked:
         raise FormulaError(message, text, *span(list(every(forward))[-1]))
     reader.name_parameters()
     scope = {k: x.index for k, x in (reader.inputs | reader.scopes[0]).items() if type(x) is Term}
+    counts = _counts(reader, point)
+    reader.written = set()  # a step assigns to a parameter, and makes none
     length, reader.in_backward = len(reader.assignments), True
     for line in rest:
         _read_backward(reader, line)
     name = next((name for name, i in reversed(scope.items()) if i == loss.index), "")
     return Worked(
         reader.names, reader.builder.graph(loss), found.loss.text if found and found.loss else name,
-        reader.assignments, length, scope, reader.boxes, reader.elementwise,
+        reader.assignments, length, scope, reader.boxes, reader.elementwise, reader.arguments,
+        frozenset(reader.slopes), counts, found.implied if found else "",
     )  # fmt: skip
+
+
+def _counts(reader: _Recording, point: Point) -> dict[float, str]:
+    shapes, found = {node.shape for node in reader.builder.nodes}, dict[float, str]()
+    for name, x in reader.scopes[0].items():
+        if isinstance(x, Term) and not x.shape:
+            x = x.node.setting if x.node.op == "constant" else point.values.get(name)
+        if isinstance(x, float) and is_count(name, x, shapes):
+            found.setdefault(x, name)
+    return found
 
 
 def _read_backward(reader: _Recording, line: Statement) -> None:
@@ -254,7 +384,10 @@ def forward_only(text: str) -> str:
 
 def _cut(text: str, lines: Sequence[Statement], found: Split, named: bool = True) -> str:
     end = max(span(line)[1] for line in every(lines[: found.length]) if line.body)
-    if len(forward_part(lines, found)) == found.length or not (found.loss and named):
+    for turns in (line.word for line in lines if line.kind == "plain" and line.word):
+        once = "range(1)".ljust(turns.end - turns.start)
+        text = text[: turns.start] + once + text[turns.end :]
+    if not (found.loss and named) or len(forward_part(lines, found)) == found.length:
         return text[:end]
     start = min(span(line)[0] for line in every(lines[found.length - 1 :][:1]) if line.body)
     row = text[:start].rpartition("\n")[2]

@@ -29,15 +29,18 @@ class Checked(NamedTuple):
         if self.verdict is None:
             return f"The backward pass is not checked: {self.refusal}"
         if fault := self.verdict.first_wrong:
-            return f"Line {fault.line} ({fault.kind}): {fault.text}"
+            return f"Line {fault.line}: {fault.text}"
+        if not self.verdict:
+            return self.verdict.notes[0]
         right = count(len(self.verdict.lines), "gradient")
-        return f"Your backward pass is right: {right}, at {count(self.verdict.points, 'point')}."
+        words = f"Your backward pass is right: {right}, at {count(self.verdict.points, 'point')}."
+        return " ".join([words, *self.verdict.notes])
 
     @property
     def statuses(self) -> Mapping[str, Status]:
         """By the name in the forward pass."""
         marks = self.verdict.lines if self.verdict is not None else ()
-        return {x.of: x.status for x in sorted(marks, key=lambda x: x.status == "wrong")}
+        return {x.of: x.status for x in sorted(marks, key=lambda x: x.status == "wrong") if x.of}
 
 
 def check(problem: Problem) -> Checked:

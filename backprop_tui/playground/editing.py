@@ -22,7 +22,7 @@ from backprop_tui.language.refusal import FormulaError
 from backprop_tui.playground.backward_pass import Checked, check, said
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.arrays import written
-from backprop_tui.scenario.build import build, column_names
+from backprop_tui.scenario.build import build, column_names, held_by_default
 from backprop_tui.scenario.format import Scenario, View
 from backprop_tui.text import brief, dimensions
 from backprop_tui.training.model import Model
@@ -130,6 +130,7 @@ def drafted(playground: Playground, text: str) -> Draft:
     held = [name for name in (*model.starts, *model.fixed) if name in constant]
     if not model.starts.keys() - held:  # x^2 + y^2 is a new formula, even where x and y were fixed
         held = [name for name in held if name in new.counted]
+    held += held_by_default(model, kept)
     used = [name for name in columns if name in free]
     return Draft(model, kept, list(dict.fromkeys([*held, *model.positions])), guessed, used)
 

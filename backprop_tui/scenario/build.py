@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,13 @@ from backprop_tui.autodiff.graph import Array, Shape, Value
 from backprop_tui.data.spec import Data, Encoding, Reading, Rules
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.language.names import CONSTANTS
-from backprop_tui.language.parse import canonical, mentioned, refuse_run_together
+from backprop_tui.language.parse import (
+    assumptions,
+    canonical,
+    mentioned,
+    refuse_run_together,
+    trained_by_default,
+)
 from backprop_tui.scenario.arrays import Unlisted
 from backprop_tui.scenario.format import Scenario, array_of
 from backprop_tui.scenario.sequences.spec import Sequence
@@ -37,6 +43,8 @@ if TYPE_CHECKING:
     from backprop_tui.data.tables import Table
 
 Progress: TypeAlias = Callable[[float], None]
+TRAINED = "Trained: "
+"""How the notice begins that says which names of a text with no `param` were chosen."""
 
 
 class Built(NamedTuple):
@@ -174,6 +182,14 @@ def _given(scenario: Scenario) -> tuple[dict[str, Value], dict[str, Value]]:
     return parameters, fixed
 
 
+def held_by_default(model: Model, chosen: Collection[str]) -> list[str]:
+    """The data, labels and settings of a text with no `param`, but for those `chosen` to train."""
+    if not model.usual.written:
+        return []
+    trained = trained_by_default(model.text, {k: np.shape(x) for k, x in model.starts.items()})
+    return [name for name in model.starts if name not in trained and name not in chosen]
+
+
 def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | None) -> Built:
     parameters, fixed = _given(scenario)
     given = parameters | fixed
@@ -188,6 +204,10 @@ def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | Non
         if defaults:
             refuse_run_together(loss, {*given, *columns})
         model = Model(loss, parameters | defaults, fixed, shapes, _batch(data, rows), scenario.seed)
+        # A saved run lists what it holds fixed, or else it was trained on every name.
+        if not scenario.run and (held := held_by_default(model, parameters)):
+            fixed |= {name: model.starts[name] for name in held}
+            model = Model(loss, parameters | defaults, fixed, shapes, model.rows, scenario.seed)
     except InputError as error:
         if rows.known and unknown:
             raise InputError(f"{error}\n{rows.known}") from None
@@ -196,10 +216,15 @@ def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | Non
         raise InputError(f"no name in the formula is a column. {rows.known}")
     if model.positions:
         notices.append(f"{', '.join(model.positions)} holds positions, so it is not trained.")
-    if model.usual.written and len(names := model.packing.names) > 1:
+    notices += assumptions(loss)
+    if model.usual.written and len(model.usual.starts) > 1:
+        trained, rest = (
+            ", ".join(names[:12]) + ", …" * (len(names) > 12)
+            for names in (list(model.starts), list(model.fixed))
+        )
+        choice = "To choose, use --fix NAMES, or mark the weights with param(…)."
         notices.append(
-            f"Every name that is assigned plain numbers is trained: {', '.join(names[:12])}"
-            f"{', …' * (len(names) > 12)}. To train only the weights, mark them with param(…)."
+            f"{TRAINED}{trained or 'nothing'}. {f'Fixed: {rest}. ' * bool(rest)}{choice}"
         )
     problem = Problem(model, columns, None, rows.held_out, rows.dataset)
     problem.check()

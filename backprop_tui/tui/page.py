@@ -23,7 +23,12 @@ from backprop_tui.views.canvas import shorten
 from backprop_tui.views.palette import BOLD, Ink, Palette
 
 INDENT = " " * 4
-MARKS = {"right": "✓ right", "follows": "· follows", "wrong": "✗ wrong"}
+MARKS = {
+    "right": "✓ right",
+    "unchecked": "? unchecked",
+    "follows": "? not judged yet",
+    "wrong": "✗ wrong",
+}
 """What stands beside a gradient. Of several on one line, the last here."""
 _MARK_INKS = {"✓": Ink.GOOD, "✗": Ink.BAD + BOLD, "·": Ink.DIM}
 _WIDEST_MARGIN, _LONGEST_COLORED = 18, 2_000

@@ -64,7 +64,7 @@ def at(course, index, home="home"):
     ("old", "new", "status", "message"),
     [
         ("Mine", "Mine", 0, ""),
-        ("X.T @ dZ", "2*X.T @ dZ", 1, "page[3].lines: Line 4 (factor)"),
+        ("X.T @ dZ", "2*X.T @ dZ", 1, "page[3].lines: Line 4: dW is 2 times"),
         ("\\ndb = sum(dZ, axis=0)", "", 1, "page[3].lines: they do not give db"),
         ('starter = "dw = "', 'starter = "dw = 2*w*k"', 1, "page[2].starter: it solves"),
         ('["dw"]', '["dq"]', 2, "page[2].write: 'dq' is not a gradient"),
@@ -164,7 +164,7 @@ async def test_lines_are_written_by_keys_with_no_files_and_a_draft_is_kept(cours
         assert user.dialog.page.text.startswith("Z = X @ W + b\nL = sum(Z^2)\n")
         await user.press("ctrl+u escape enter", "2*Z", "enter")
         await user.press("", "X @ dZ", "enter")
-        assert "Line 4 (transposed)" in user.advice and user.app.study.tutor.wrong == 1
+        assert "transpose" in user.advice and user.app.study.tutor.wrong == 1
         await user.press("escape q")
     async with opened("chain", course.parent, course=course, host=Host(files=False)) as user:
         user.app.study.open(user.app.study.lessons[0], 2)

@@ -189,7 +189,7 @@ for t in reversed(range(3)):
 dh0 = back
 """, _arrays(h0=3, xs=(3, 2), Wx=(3, 2), Wh=(3, 3), goal=3), [
         ("dWx += ", "dWx = ", "dWx", "missing-branch"),
-        ("Wh.T @ raw", "Wh @ raw", "dWx", "transposed"),
+        ("Wh.T @ raw", "Wh @ raw", "back", "transposed"),
         ("np.outer(raw, hs[t])", "raw*hs[t]", "dWh", "elementwise"),
     ]),
     "attention": ("""

@@ -55,7 +55,8 @@ def test_the_right_line_mends_it(title, typed, mistyped, name, kind):
         end = found.line - 1 if title == "a name used again" else end
         lines[end + 1 :] = [indent + line for line in found.right.split("\n")]
     marks = Formula("\n".join(lines)).verify(**point).lines
-    assert [mark.status for mark in marks if mark.name == name] == ["right"]
+    shown = "dWx" if name == "back" else name  # a helper has a mark only while it is at fault
+    assert [mark.status for mark in marks if mark.name == shown] == ["right"]
 
 
 def random_case(seed):

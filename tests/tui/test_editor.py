@@ -152,8 +152,8 @@ async def test_a_backward_pass_is_marked_as_it_is_typed(tmp_path):
         await user.send(events.Paste("\ndz = cos(z)\ndw = dz\ndx = dw*w/x"))
         await user.pilot.pause(0.4)
         rows = [row.split("│") for row in await shown(user) if " = " in row]
-        assert [row[2].strip() for row in rows[2:5]] == ["✓ right", "✗ wrong", "· follows"]
-        assert "Line 4 (missing-local)" in user.advice and "dz*x" not in user.advice
+        assert [row[2].strip() for row in rows[2:5]] == ["✓ right", "✗ wrong", "? not judged yet"]
+        assert "Line 4: d" in user.advice and "dz*x" not in user.advice
         assert "z✓" in user.screen and "w✗" in user.screen
         await user.press("ctrl+r")
         assert "dw = dz*x" in user.advice
@@ -175,7 +175,7 @@ async def test_a_long_backward_pass_opens_at_its_wrong_line(tmp_path):
 async def test_a_watched_backward_pass_is_checked_when_it_is_saved(tmp_path):
     (path := tmp_path / "mine.py").write_text(NEURON + "dw = cos(z)\n")
     playground = Playground(read(path), path)
-    assert "Line 3 (missing-local)" in playground.message
+    assert "Line 3: d" in playground.message
     path.write_text(NEURON + "dw = cos(z)*x\n")
     reload_program(playground, path, {})
     assert "is right" in playground.message

@@ -1,19 +1,22 @@
 """The backward pass as lines to put after the program. None is given that has not been checked."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, count
 from typing import Any, Literal, TypeAlias, get_args
 
+import numpy as np
+
 from backprop_tui.autodiff.graph import Node, Term
 from backprop_tui.autodiff.sweeps import reverse_with
 from backprop_tui.errors import InputError
 from backprop_tui.explain.derive import writing
-from backprop_tui.explain.derive.textbook import shortcuts
+from backprop_tui.explain.derive.textbook import residual, shortcuts
 from backprop_tui.explain.derive.tidying import Tidier
 from backprop_tui.explain.derive.writing import ATOM, IN_STEPS, Text
 from backprop_tui.explain.verify.evidence import Evidence
-from backprop_tui.language.gradient_names import subject
+from backprop_tui.language.gradient_names import LOSSES, subject
 from backprop_tui.language.refusal import FormulaError
 from backprop_tui.language.vocabulary import operation
 from backprop_tui.language.worked import Box, Point, Worked, read_worked
@@ -47,8 +50,9 @@ def _as_call(node: Node, box: Box) -> Node:
 
 
 class _Writer:
-    def __init__(self, worked: Worked, wanted: Collection[int], style: _Style) -> None:
-        self.worked, graph = worked, worked.graph
+    def __init__(self, evidence: Evidence, wanted: Collection[int], style: _Style) -> None:
+        self.worked = worked = evidence.worked
+        graph = worked.graph
         self.taken = {*worked.names.values, *worked.names.functions, *worked.scope, *graph.inputs}
         self.visible = {i: name for name, i in list(worked.scope.items())[::-1]}
         """The nodes that a name still stands for, after the forward pass."""
@@ -56,7 +60,14 @@ class _Writer:
         """The name of each line to come."""
         self.boxed = {i for j, box in worked.boxes.items() for i in range(box.first, j)}
         textbook, careful = style in ("chances", "textbook"), style == "careful"
-        boxes = shortcuts(worked, graph.dependents(wanted), style == "chances") if textbook else {}
+        varies = graph.dependents(wanted)
+        boxes = shortcuts(evidence, varies, style == "chances") if textbook else {}
+        short = residual(evidence) if textbook else None
+        short = short if short and short.scores in varies else None
+        self.skipped = {i for i, rules in boxes.items() if not rules}
+        """The nodes that need no line of their own, as the textbook's form passes over them."""
+        if short:
+            self.skipped |= graph.dependents([short.scores]) - {short.scores, *wanted}
         sweep, tidier = reverse_with(graph, wanted, careful, boxes), Tidier(graph)
         totals: dict[int, list[tuple[int, str]]] = {}
         for i in sorted(sweep.derivatives):
@@ -67,8 +78,17 @@ class _Writer:
         """For each node that has a line, the node of that line."""
         for at, node in list(enumerate(sweep.graph.nodes))[len(graph.nodes) :]:
             term = tidier.tidied(node, [terms[i] for i in node.operands])
+            if short and at == sweep.derivatives[short.scores]:
+                pair = [terms[short.chances], terms[short.labels]]
+                term = tidier.builder.add("call", pair, term.shape, short.template)
+                self.words |= (
+                    {}
+                    if at in totals
+                    else {term.index: self.fresh(f"delta{'_' * k}" for k in count())}
+                )
             for i, name in totals.get(at, ()):
-                if tidier.number(term) is not None and i not in {*wanted, *self.visible}:
+                plain = tidier.number(term) is not None or (short and term.node.op == "line")
+                if plain and i not in {*wanted, *self.visible}:
                     continue
                 term = tidier.builder.add("line", [term], term.shape)
                 self.gradients[i], self.words[term.index] = term.index, name
@@ -162,12 +182,27 @@ class _Writer:
                 fresh = node.shape == texts[i].shape
 
 
-def lines_for(worked: Worked, target: int, name: str, known: Mapping[int, str]) -> list[str]:
+def _for_numpy(worked: Worked, lines: list[str]) -> list[str]:
+    """After a program that is written for NumPy, so that the file still runs."""
+    found = re.search(r"^import numpy(?: as (np))?\s*$", worked.names.text, re.MULTILINE)
+    if not found:
+        return lines
+    prefix, own = found[1] or "numpy", {*worked.names.functions, "range"}
+
+    def spelled(call: re.Match[str]) -> str:
+        return f"{prefix}.{call[0]}" if hasattr(np, call[0]) and call[0] not in own else call[0]
+
+    hot = r"(?<![\w.])one_hot\(([\w.]+(?:\([^()]*\))?), (\d+)\)"
+    lines = [re.sub(hot, r"eye(\2)[\1]", line) for line in lines]
+    return [re.sub(r"(?<![\w.])[a-z]\w*(?=\()", spelled, line) for line in lines]
+
+
+def lines_for(evidence: Evidence, target: int, name: str, known: Mapping[int, str]) -> list[str]:
     """The lines for the gradient of one node. `known` names the gradients that they may use."""
-    writer = _Writer(worked, [target], "textbook")
+    writer = _Writer(evidence, [target], "textbook")
     writer.visible |= {writer.gradients[i]: known[i] for i in known if i in writer.gradients}
     writer.words[writer.gradients[target]] = name
-    return writer.lines([writer.gradients[target]])
+    return _for_numpy(evidence.worked, writer.lines([writer.gradients[target]]))
 
 
 def after(text: str, lines: Sequence[str]) -> str:
@@ -199,10 +234,14 @@ def backward_lines(text: str, point: Point, names: Sequence[str]) -> list[str]:
             f"A backward pass is written for up to {MOST_NODES:,}."
         )
     wanted = [worked.graph.inputs[name] for name in names]
+    evidence = Evidence(worked, point, names)
     for style in get_args(_Style):
-        writer = _Writer(worked, wanted, style)
-        lines = writer.lines(writer.gradients.values())
-        if worked.loss not in ("loss", "L"):  # the first gradient marks where the loss is
+        writer = _Writer(evidence, wanted, style)
+        ends = [line for i, line in writer.gradients.items() if i not in writer.skipped]
+        lines = _for_numpy(worked, writer.lines(ends))
+        if (
+            worked.loss not in LOSSES and not worked.implied
+        ):  # the first gradient marks where the loss is
             loss = worked.loss or "L"
             lines.insert(
                 0, f"{writer.fresh(iter([f'd{loss}', f'grad_{loss}', f'{loss}_grad']))} = 1"

@@ -1,11 +1,16 @@
-"""The gradient through a whole call of the library, as a textbook gives it."""
+"""Gradients as a textbook gives them: through a whole call of the library, or a whole loss."""
 
 from collections.abc import Callable, Collection
 from functools import partial
+from typing import NamedTuple
 
-from backprop_tui.autodiff.graph import Term
+import numpy as np
+
+from backprop_tui.autodiff.graph import Term, Value
 from backprop_tui.autodiff.rules import unbroadcast
-from backprop_tui.language.worked import Box, Worked
+from backprop_tui.explain.verify.evidence import Evidence
+from backprop_tui.explain.verify.verdict import ratio
+from backprop_tui.language.worked import Box
 
 
 def _call(template: str, like: Term, *operands: Term) -> Term:
@@ -41,15 +46,64 @@ def _to_winner(op: str, own: int, other: int, up: Term) -> Term:
     return unbroadcast(up * x.apply("greater" if op == "max" else "less", rival), x)
 
 
+class Residual(NamedTuple):
+    """The gradient of `scores` is a multiple of the chances less the labels."""
+
+    scores: int
+    chances: int
+    labels: int
+    template: str
+
+
+def residual(evidence: Evidence) -> Residual | None:
+    """However the sigmoid or the softmax and its loss were spelled: the numbers decide."""
+    worked, nodes, values = evidence.worked, evidence.worked.graph.nodes, evidence.values[0]
+    named = sorted(set(worked.scope.values()))
+    for p in (p for p in named[::-1] if p in worked.forward and nodes[p].operands):
+        if not all(np.all(abs(each[p] - 0.5) <= 0.5) for each in evidence.values):
+            continue
+        shape, before = nodes[p].shape, worked.graph.sources([p]) - {p}
+        alike = [z for z in before if nodes[z].shape == shape and nodes[z].operands]
+        alike = sorted(alike, key=lambda z: (z not in named, -z))[:6]
+        for y in (y for y in named if y != p and not (nodes[y].operands and y in before)):
+            picks = bool(shape) and nodes[y].shape == shape[:-1]
+            picks = picks and bool(np.isin(values[y], range(shape[-1])).all())
+            for z in alike if picks or nodes[y].shape == shape else ():
+                swept = z in evidence.sweep.derivatives
+                if text := swept and _difference(evidence, z, p, y, shape[-1] if picks else 0):
+                    return Residual(z, p, y, text)
+    return None
+
+
+def _difference(evidence: Evidence, z: int, p: int, y: int, classes: int) -> str | None:
+    def gap(k: int) -> Value:
+        labels = evidence.value(y)(k)
+        hot = np.expand_dims(labels, -1) == np.arange(classes) if classes else labels
+        return evidence.value(p)(k) - hot
+
+    below = ratio(gap, evidence.true(z), evidence.points)
+    if not below or below < 0.5 or abs(below - round(below)) > 1e-9 * below:
+        return None
+    nodes = [evidence.sweep.derivatives[z]]
+    if evidence.first_miss(lambda k: gap(k) / below, evidence.true(z), nodes) is not None:
+        return None
+    text, count = "{0} - " + (f"one_hot({{1}}, {classes})" if classes else "{1}"), round(below)
+    return text if count == 1 else f"({text})/{evidence.worked.counts.get(count, count)}"
+
+
 def shortcuts(
-    worked: Worked, varies: Collection[int], chances: bool
+    evidence: Evidence, varies: Collection[int], chances: bool
 ) -> dict[int, dict[int, Callable[[Term], Term]]]:
     """For the result of each such call, the rule for the way to each argument that varies.
 
     With `chances`, a label for each class is taken to add up to 1.
     """
     found: dict[int, dict[int, Callable[[Term], Term]]] = {}
+    worked = evidence.worked
     for i, (op, operands, *_) in enumerate(worked.graph.nodes):
+        # What a softmax's scores are shifted by gets nothing back: its uses cancel.
+        if op == "largest" and i in evidence.sweep.derivatives and evidence.vanishes(i):
+            found[i] = {}
         if op in ("max", "min") and len(set(operands)) == len(operands) == 2:
             pairs = (operands, operands[::-1])
             found[i] = {a: partial(_to_winner, op, a, b) for a, b in pairs if a in varies}

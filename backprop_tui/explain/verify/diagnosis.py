@@ -1,7 +1,8 @@
 """Why one gradient is wrong. A kind is named only if it accounts for the numbers at every point."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
@@ -23,9 +24,10 @@ from backprop_tui.explain.verify.verdict import (
     scaled,
     unexplained,
 )
+from backprop_tui.language.names import Names
 from backprop_tui.language.refusal import FormulaError, Mismatch
 from backprop_tui.language.statements import Statement
-from backprop_tui.language.worked import Point, read_worked
+from backprop_tui.language.worked import Point, bare, read_worked
 
 _MOST_EDITS, _MOST_NODES_READ, _MOST_WORK = 300, 40_000, 200_000_000
 
@@ -40,16 +42,22 @@ class Cause(NamedTuple):
 
 class Diagnosis:
     def __init__(
-        self, evidence: Evidence, point: Point, at: int, target: int, right: Mapping[int, int]
+        self,
+        evidence: Evidence,
+        point: Point,
+        at: int,
+        target: int,
+        right: Mapping[int, int],
+        times: float = 1,
     ) -> None:
-        """The assignment `at` should hold the gradient of the node `target`.
+        """The assignment `at` should hold `times` the gradient of the node `target`.
 
         `right` has the assignments that do hold a gradient, each with its node.
         """
         self.evidence, self.point, self.at, self.target = evidence, point, at, target
         self.worked = worked = evidence.worked
         self.wrong = worked.assignments[at]
-        self.true = evidence.true(target)
+        self.times, self.true = times, _scaled(evidence.true(target), times)
         own, waiting, self.known = {at}, [at], set[int]()
         while waiting:
             for k in set(worked.assignments[waiting.pop()].reads) - own:
@@ -99,16 +107,34 @@ class Diagnosis:
                 return Cause(edit.line, edit.kind, edit.hint, edit.right(self.worked.names.text))
         return None
 
+    def edits(self, kind: Callable[[Names, Statement], Iterator[Edit]]) -> Iterator[Edit]:
+        return (edit for line in self.lines for edit in kind(self.worked.names, line))
+
+    def renamed(self) -> Iterator[Edit]:
+        worked = self.worked
+        held = [*worked.scope.items(), *worked.arguments.items()]
+        held += [(x.name, x.node) for x in worked.assignments[: self.at] if x.node is not None]
+        shapes = {
+            bare(x): worked.graph.nodes[i].shape for x, i in held if x.isidentifier() or "/" in x
+        }
+        return (edit for line in self.lines for edit in repairs.of_names(line, shapes))
+
     def rescaled(self) -> Iterator[Edit]:
         """For each term, the multiple of it that would come nearest."""
         mine = self.evidence.value(self.wrong.node or 0)
-        edits = (edit for line in self.lines for edit in repairs.multiples(self.worked.names, line))
-        for edit in islice(edits, self.most):
+        for edit in islice(self.edits(repairs.multiples), self.most):
             rest = self.after(edit._replace(new=f"0{edit.new}"))
             if rest and fits(mine(0), self.true(0)):
                 times = ratio(_less(self.true, rest), _less(mine, rest), self.evidence.points)
                 if times and 1e-9 < abs(times) < 1e9:
+                    if own := re.match(r"\*(-?[\d.]+) *\* *(.+)", edit.new, re.DOTALL):
+                        times, edit = times * float(own[1]), edit._replace(new=f"*{own[2]}")
+                    if math.isclose(times, 1):
+                        yield edit._replace(new=edit.new[1:])
                     number = fraction(times) if "/" in fraction(times) else f"{times:.10g}"
+                    if number.startswith("1/"):
+                        below = self.worked.counts.get(float(number[2:]), number[2:])
+                        yield edit._replace(new=f"{edit.new[1:]}/{below}")
                     yield edit._replace(new=number + edit.new)
 
     def overwritten(self) -> Cause | None:
@@ -117,7 +143,7 @@ class Diagnosis:
         earlier = [each for each in self.worked.assignments[: self.at + 1] if each.name == name]
         for line in list({id(each.line): each.line for each in earlier[1:]}.values())[:8]:
             if line.assign and line.assign.text == "=":
-                hint = f"This overwrites what {name} already held. A value's uses add up."
+                hint = f"This overwrites what {bare(name)} already held. A value's uses add up."
                 edit = Edit(line, line.assign.start, line.assign.end, "+=", "missing-branch", hint)
                 if (mended := self.after(edit)) and self.same(mended, self.true):
                     return Cause(line, edit.kind, hint, edit.right(text))
@@ -131,7 +157,7 @@ class Diagnosis:
         edges = [edge for edge in evidence.sweep.edges if edge.operand == self.target][:8]
         uses = [evidence.value(e.contribution) for e in edges if e.total is not None]
         for each in lines[:-1]:
-            so_far = evidence.value(each.node or 0)
+            so_far = _scaled(evidence.value(each.node or 0), 1 / self.times)
             if not any(self.same(so_far, _some(uses, n)) for n in range(2 ** len(uses))):
                 return each.line
         return self.wrong.line
@@ -140,7 +166,7 @@ class Diagnosis:
         names, evidence = self.worked.names, self.evidence
         shapes = iter(repairs.of_shapes(names, self.lines) if self.has_arrays else ())
         if self.wrong.node is None:
-            failed = next(each for each in self.own if each.error)
+            failed = next(x for x in (*self.own, *self.worked.assignments) if x.error)
             assert failed.error
             clash = failed.error.message.partition(" Likely fix")[0].partition(" Make ")[0]
             found = self.repaired(shapes)
@@ -151,34 +177,50 @@ class Diagnosis:
             return Cause(failed.line, "other", clash)
         mine = evidence.value(self.wrong.node)
         both = Comparison(name, of, mine, self.true, evidence.points, self.same)
-        signs = chain.from_iterable(repairs.of_signs(names, line) for line in self.lines)
+        signs = self.edits(repairs.of_signs)
         if found := self.overwritten():
             return found
-        if finding := scaled(both, _averaged(self.worked.graph, sorted(self.worked.forward))):
+        if finding := scaled(both, _averaged(evidence)):
+            if found := self.repaired(self.edits(repairs.of_means)):
+                return found._replace(text=f"{finding[1].partition('. ')[0]}. {found.text}")
             found = self.repaired(signs if finding[0] == "sign" else self.rescaled())
-            return Cause(found.line if found else self.wrong.line, *finding)
+            return (
+                Cause(found.line, *finding, found.right)
+                if found
+                else Cause(self.wrong.line, *finding)
+            )
         if finding := misshapen(both):
             uses = (edge for edge in evidence.sweep.edges if edge.operand == self.target)
             by_product = all(edge.local is None for edge in uses)  # so it is not broadcast
             products = (edit for edit in shapes if edit.kind == "elementwise" and by_product)
             return self.repaired(products) or Cause(self.wrong.line, *finding)
         omissions = Omissions(evidence, self.target, self.known)
-        if finding := omissions.find(both):
+        if found := self.repaired(chain(*map(self.edits, (repairs.of_axes, repairs.of_bounds)))):
+            return found
+        plain = both._replace(mine=_scaled(mine, 1 / self.times))
+        if finding := omissions.find(plain):
             whole = finding[0] == "missing-branch"
             return Cause(self.wrong.line if whole else self.line_at_fault(), *finding)
-        for edits in (signs, shapes, self.rescaled()):
+        for edits in (signs, shapes, self.edits(repairs.of_brackets), self.rescaled()):
             if found := self.repaired(edits):
                 return found
-        if finding := omissions.find(both, last=True):
+        if finding := omissions.find(plain, last=True):
             return Cause(self.line_at_fault(), *finding)
+        if found := self.repaired(self.renamed()):
+            return found
         nodes = [self.wrong.node, evidence.sweep.derivatives[self.target]]
         k = evidence.first_miss(mine, self.true, nodes) or 0
         kind, text = unexplained(both, k, evidence.trials[k], evidence.given and not k)
-        helpers = {x.name: self.worked.row(x.line) for x in self.own if x.name != self.wrong.name}
+        others = (x for x in self.own if x.name != self.wrong.name)
+        helpers = {bare(x.name): self.worked.row(x.line) for x in others}
         if helpers:
             listed = ", ".join(f"{each} (line {row})" for each, row in list(helpers.items())[-4:])
             text += f" The fault may also lie in {listed}."
         return Cause(self.line_at_fault(), kind, text)
+
+
+def _scaled(a: AtEach, times: float) -> AtEach:
+    return lambda k: a(k) * times
 
 
 def _less(a: AtEach, b: AtEach) -> AtEach:
@@ -190,6 +232,10 @@ def _some(uses: Sequence[AtEach], chosen: int) -> AtEach:
     return lambda k: sum(use(k) * (chosen >> n & 1) for n, use in enumerate(uses))
 
 
-def _averaged(graph: Graph, forward: Sequence[int]) -> list[int]:
-    means = [graph.nodes[i] for i in forward if graph.nodes[i].op == "mean"]
-    return [math.prod(graph.nodes[x.operands[0]].shape) // math.prod(x.shape) for x in means]
+def _averaged(evidence: Evidence) -> Iterator[int]:
+    nodes, values = evidence.worked.graph.nodes, evidence.values[0]
+    for op, operands, shape, *_ in (nodes[i] for i in sorted(evidence.worked.forward)):
+        if op == "mean":
+            yield math.prod(nodes[operands[0]].shape) // math.prod(shape)
+        elif op == "divide" and not np.ndim(below := values[operands[1]]) and below % 1 == 0:
+            yield int(below)

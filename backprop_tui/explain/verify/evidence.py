@@ -14,7 +14,8 @@ from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.errors import InputError
 from backprop_tui.explain.verify.points import Trial, trials
-from backprop_tui.language.worked import Point, Worked
+from backprop_tui.language.conventions import is_count
+from backprop_tui.language.worked import Point, Worked, bare
 
 TOLERANCE, MOST_SIZE = 1e-6, 20_000_000
 _SHAKE = 1e-12
@@ -88,8 +89,11 @@ class Evidence:
             )
         wanted = max(_FEWEST_POINTS, min(_MOST_POINTS, _MOST_NUMBERS // self.size))
         slopes = [self.sweep.derivatives[i] for name in asked for i in worked.versions[name]]
-        held = {*point.counted, *self._held(asked)}
-        drawn = trials(point.values, held, point.fixed | point.columns, asked)
+        asked = set(map(bare, asked))
+        held = {*point.counted, *self._held(point, asked)}
+        # A weight that is only not trained, such as a bias of zeros, is no array of labels.
+        data = {name for name in point.fixed if name not in point.declared or name[0] in "yY"}
+        drawn = trials(point.values, held, data | point.columns, asked)
         for k, trial in enumerate(islice(drawn, 8 * wanted)):
             if k == 1 and self.trials:
                 continue
@@ -114,13 +118,15 @@ class Evidence:
         """Whether the first point is the given one."""
         self.points = range(len(self.trials))
 
-    def _held(self, asked: Collection[str]) -> Iterator[str]:
-        """Inputs that the loss does not use, and labels that it tests with ==."""
+    def _held(self, point: Point, asked: Collection[str]) -> Iterator[str]:
+        """Inputs that the loss does not use, labels that it tests with ==, and counts."""
         graph, forward = self.worked.graph, self.worked.forward
         tests = (graph.nodes[i] for i in forward if graph.nodes[i].op in ("equal", "unequal"))
         tested = {i for node in tests for i in node.operands}
+        shapes = {node.shape for node in graph.nodes}
         for name, i in graph.inputs.items():
-            if i not in forward or (i in tested and name not in asked):
+            counts = not graph.nodes[i].shape and is_count(name, point.values.get(name, 0), shapes)
+            if i not in forward or ((i in tested or counts) and name not in asked):
                 yield name
 
     def value(self, node: int) -> AtEach:
@@ -149,7 +155,29 @@ class Evidence:
                 return k
         return None
 
-    def agrees(self, node: int, forward: int) -> bool:
-        """Whether `node` holds the gradient of the node `forward`."""
-        nodes = [node, self.sweep.derivatives[forward]]
-        return self.first_miss(self.value(node), self.true(forward), nodes) is None
+    def agrees(self, node: int, forward: int, times: float = 1) -> bool:
+        """Whether `node` holds the gradient of the node `forward`, or a multiple of it."""
+        nodes, mine = [node, self.sweep.derivatives[forward]], self.value(node)
+        return self.first_miss(lambda k: mine(k) / times, self.true(forward), nodes) is None
+
+    def vanishes(self, forward: int) -> bool:
+        """Whether that node's gradient is 0 everywhere, as that of a softmax's shift is."""
+        nodes = [self.sweep.derivatives[forward]]
+        return self.first_miss(lambda k: 0.0, self.true(forward), nodes) is None
+
+    @np.errstate(all="ignore")
+    def depends(self, node: int, on: int) -> bool:
+        """Whether the value of `node` would be another, were that of `on` doubled."""
+        nodes = self.worked.graph.nodes
+        if on not in self.worked.graph.sources([node]):
+            return False
+
+        def changed(k: int) -> Value:
+            values = self.values[k]
+            new = {on: 2.0 * values[on]}
+            for i in range(on + 1, node + 1):
+                if nodes[i].op != "positions" and not new.keys().isdisjoint(nodes[i].operands):
+                    new[i] = compute(nodes[i], [new.get(j, values[j]) for j in nodes[i].operands])
+            return new[node] * 1.0 if node in new else values[node] * 1.0
+
+        return self.first_miss(changed, self.value(node), [node]) is not None

@@ -15,6 +15,7 @@ from backprop_tui.explain.spelling import spell
 from backprop_tui.explain.verify.evidence import AtEach, Evidence, fits
 from backprop_tui.explain.verify.verdict import Comparison, Finding
 from backprop_tui.language.refusal import quote
+from backprop_tui.language.worked import bare
 
 _MOST_WORK = 200_000_000
 _Changes: TypeAlias = Mapping[int, Callable[[Callable[[int], Value]], Value]]
@@ -34,7 +35,7 @@ class Omissions:
         sweep = evidence.sweep
         self.nodes, self.slope = sweep.graph.nodes, sweep.derivatives[target]
         self.frozen = {sweep.derivatives[i] for i in known if i != target}
-        self.named = {i: name for name, each in self.worked.versions.items() for i in each}
+        self.named = {i: bare(name) for name, each in self.worked.versions.items() for i in each}
         self.into = defaultdict[int, list[Edge]](list)
         """The edges that bring each node its gradient, as far back as one that is known."""
         for edge in reversed(sweep.edges):

@@ -9,7 +9,9 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Value
 
-_LABELS = re.compile(r"(y|t|targets?|labels?|mask|one_?hot)([\d_].*|true|onehot)?", re.IGNORECASE)
+_LABELS = re.compile(
+    r"(y|t|(\w+_)?(targets?|labels?)|mask|one_?hot)([\d_].*|true|onehot)?", re.IGNORECASE
+)
 _GUARDS = re.compile("(eps|ε|ϵ).*", re.IGNORECASE)
 _TRIES = 200
 

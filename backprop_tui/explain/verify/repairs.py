@@ -1,8 +1,9 @@
 """Small edits of a wrong line. One that makes the gradient right says what the fault was."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from backprop_tui.autodiff.graph import Shape
 from backprop_tui.explain.verify.verdict import Kind
 from backprop_tui.language.grammar import Comprehension
 from backprop_tui.language.names import Names
@@ -92,9 +93,10 @@ def _product(part: Part) -> tuple[Part, Part] | None:
 
 
 def of_shapes(names: Names, lines: Sequence[Statement]) -> list[Edit]:
-    """A transpose, the other product, a sum. The many sums come last."""
+    """A sum's axis, a transpose, the other product. The many new sums come last."""
     edits = (edit for line in lines for edit in _of_shapes(names, line))
-    return sorted(edits, key=lambda edit: edit.kind == "not-summed")
+    axes = (edit for line in lines for edit in of_axes(names, line))
+    return [*axes, *sorted(edits, key=lambda edit: edit.kind == "not-summed")]
 
 
 def _of_shapes(names: Names, line: Statement) -> Iterator[Edit]:
@@ -148,13 +150,50 @@ def _of_shapes(names: Names, line: Statement) -> Iterator[Edit]:
         for axes in _AXES:
             new = f"sum({', '.join(filter(None, [text[part.start : part.end], axes]))})"
             yield edit(part, new, "not-summed", hint)
-    hint = "{} sums over other axes than those that were broadcast."
-    for part in parts:
-        called = part.parts[part.rule == "method"].word if part.rule in ("call", "method") else ""
-        if called.rpartition(".")[2] == "sum":
-            summed = _tight(text, part.parts[2 * (part.rule == "call")])
-            for axes in _AXES:
-                yield edit(part, f"{summed}.sum({axes})", "not-summed", hint)
+
+
+def _calls(names: Names, line: Statement, word: str) -> Iterator[Part]:
+    for part in (part for part in _parts(names, line) if part.rule in ("call", "method")):
+        if part.parts[part.rule == "method"].word.rpartition(".")[2] == word:
+            yield part
+
+
+def of_axes(names: Names, line: Statement) -> Iterator[Edit]:
+    for part in _calls(names, line, "sum"):
+        typed = quote(names.text[part.start : part.end])
+        hint = f"{typed} sums over other axes than those that were broadcast."
+        summed = _tight(names.text, part.parts[2 * (part.rule == "call")])
+        for axes in _AXES:
+            yield Edit(line, part.start, part.end, f"{summed}.sum({axes})", "not-summed", hint)
+
+
+def of_means(names: Names, line: Statement) -> Iterator[Edit]:
+    for part in _calls(names, line, "mean"):
+        word = part.parts[part.rule == "method"]
+        hint = "It takes a mean, where a value's uses add up."
+        yield Edit(line, word.end - len("mean"), word.end, "sum", "factor", hint)
+
+
+def of_brackets(names: Names, line: Statement) -> Iterator[Edit]:
+    """`P - Y/4`, for `(P - Y)/4`."""
+    text = names.text
+    for part in (part for part in _parts(names, line) if _is_sum(part)):
+        last = part.parts[2]
+        if last.rule == "arithmetic" and last.parts[1].word in ("*", "/"):
+            near = last.parts[0]
+            rest, reached = text[near.end : part.end], quote(text[near.start : near.end])
+            hint = f"{quote(rest.strip())} reaches only {reached}. Brackets are missing."
+            new = f"({text[part.start : near.end]}){rest}"
+            yield Edit(line, part.start, part.end, new, "factor" if "/" in rest else "other", hint)
+
+
+def of_names(line: Statement, shapes: Mapping[str, Shape]) -> Iterator[Edit]:
+    """One value in place of another of its shape. The later ones of `shapes` are tried first."""
+    for token in (token for token in line.body if token.text in shapes):
+        hint = f"{token.text} is the wrong value here. Another of its shape belongs in its place."
+        for other in reversed(list(shapes)):
+            if other != token.text and shapes[other] == shapes[token.text]:
+                yield Edit(line, token.start, token.end, other, "other", hint)
 
 
 def terms(names: Names, line: Statement) -> list[Part]:
@@ -181,6 +220,17 @@ def of_signs(names: Names, line: Statement) -> Iterator[Edit]:
         typed = _factor(text, part)
         new = typed[1:] if typed[0] == "-" else f"-{typed}"
         yield Edit(line, part.start, part.end, new, "sign", hint_for(part))
+
+
+def of_bounds(names: Names, line: Statement) -> Iterator[Edit]:
+    """After a relu, `h < 0` never holds and `h >= 0` always does."""
+    others = {"<": "<=", ">=": ">"}
+    for token in (token for token in (*line.key, *line.body) if token.text in others):
+        hint = (
+            "This lets the gradient through where the relu is flat. What it compares has "
+            "been through the relu, and so is never below 0."
+        )
+        yield Edit(line, token.start, token.end, others[token.text], "missing-local", hint)
 
 
 def multiples(names: Names, line: Statement) -> Iterator[Edit]:

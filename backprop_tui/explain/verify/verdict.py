@@ -1,6 +1,6 @@
 """What a check of gradients finds, and the faults that the numbers alone show."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import combinations
@@ -17,8 +17,9 @@ Kind: TypeAlias = Literal[
     "sign", "factor", "missing-local", "missing-upstream", "missing-branch", "transposed",
     "elementwise", "not-summed", "other",
 ]  # fmt: skip
-Status: TypeAlias = Literal["right", "wrong", "follows"]
-"""One that `follows` is not right, and is computed from one that is wrong."""
+Status: TypeAlias = Literal["right", "wrong", "follows", "unchecked"]
+"""One that `follows` is not right, and is computed from one that is wrong. Of one that is
+`unchecked`, it is not known what it should be."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Fault:
 class Mark:
     name: str
     of: str
+    """Empty for a helper, and for one that is unchecked."""
     line: int | None
     status: Status
 
@@ -48,10 +50,12 @@ class Verdict:
     first_wrong: Fault | None
     points: int
     """At how many points the gradients were judged."""
+    notes: tuple[str, ...] = ()
+    """What was not checked, and what was assumed. Any unchecked line comes first."""
 
     @property
     def ok(self) -> bool:
-        return self.first_wrong is None
+        return self.first_wrong is None and all(x.status != "unchecked" for x in self.lines)
 
     def __bool__(self) -> bool:
         return self.ok
@@ -89,8 +93,8 @@ def fraction(x: float) -> str:
     return str(near) if plain else brief(x)
 
 
-def scaled(found: Comparison, averaged: Sequence[int] = ()) -> Finding | None:
-    """`averaged` holds the count of each mean in the loss."""
+def scaled(found: Comparison, averaged: Iterable[int] = ()) -> Finding | None:
+    """`averaged` holds the count of each mean in the loss, and each constant that it divides by."""
     name, of, mine, true, points, same = found
     times = ratio(mine, true, points)
     if times is None or not same(lambda k: mine(k) / times, true):
@@ -100,7 +104,7 @@ def scaled(found: Comparison, averaged: Sequence[int] = ()) -> Finding | None:
     text = f"{name} is {fraction(times)} times the gradient of {of}, at every point."
     for number in averaged:
         if abs(times - number) < 1e-6 * number:
-            return "factor", f"{text} The loss takes a mean of {number:,}, which divides by that."
+            return "factor", f"{text} The loss divides by {number:,}, and so must this."
     return "factor", f"{text} Look for a constant factor."
 
 

@@ -1,17 +1,18 @@
 """A backward pass that is written after its program: each gradient's mark, and the first fault."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.errors import InputError
 from backprop_tui.explain.derive.lines import lines_for
 from backprop_tui.explain.verify.diagnosis import Diagnosis
-from backprop_tui.explain.verify.evidence import Evidence
-from backprop_tui.explain.verify.verdict import Fault, Mark, Status, Verdict
+from backprop_tui.explain.verify.judge import Judge
+from backprop_tui.explain.verify.verdict import Fault, Mark, Status, Verdict, fraction
+from backprop_tui.language.conventions import parameters_among
+from backprop_tui.language.gradient_names import subject
 from backprop_tui.language.refusal import FormulaError
-from backprop_tui.language.worked import Point, Worked, read_worked
+from backprop_tui.language.worked import Point, bare, read_worked
 from backprop_tui.training.problem import Problem
 
 
@@ -37,128 +38,124 @@ def point_of(problem: Problem, text: str = "") -> Point:
         return batch
 
 
-class _Judge:
-    def __init__(self, worked: Worked, point: Point) -> None:
-        self.worked, self.assignments = worked, worked.assignments
-        self.evidence = Evidence(worked, point, set(worked.subjects.values()))
-        gradients = [(k, x) for k, x in enumerate(self.assignments) if x.name in worked.subjects]
-        self.last = {each.name: k for k, each in gradients}
-        self.right: dict[int, int] = {}
-        """The assignments that hold a gradient of their name, each with the node that it is of."""
-        for k, each in gradients:
-            for node in self._meanings(k) if each.node is not None else ():
-                if self.evidence.agrees(each.node or 0, node):
-                    self.right[k] = node
-                    break
-
-    def _earlier(self, k: int) -> list[int]:
-        """The nodes whose gradients this name has held before."""
-        name = self.assignments[k].name
-        return [
-            node for j, node in self.right.items() if j < k and self.assignments[j].name == name
-        ]
-
-    def _meanings(self, k: int) -> Iterator[int]:
-        """The nodes that it may be the gradient of, the likeliest first."""
-        versions = self.worked.versions[self.worked.subjects[self.assignments[k].name]]
-        done = self._earlier(k)
-        yield from sorted(versions, key=lambda i: (i >= min(done, default=i + 1), -i))
-        # After h = relu(X @ W), `dh[h <= 0] = 0` carries a right dh on through the relu.
-        nodes = self.worked.graph.nodes
-        made = nodes[done[-1]] if done and done[-1] in versions else None
-        if made and made.operands and OPERATIONS[made.op].function:
-            inside = (i for i in made.operands if nodes[i].operands and not nodes[i].name)
-            yield from (i for i in inside if i in self.evidence.sweep.derivatives)
-
-    def behind(self, k: int) -> set[int]:
-        """The assignments that this one is computed from, as far back as a right gradient."""
-        found, waiting = set[int](), [k]
-        while waiting:
-            new = set(self.assignments[waiting.pop()].reads) - found - self.right.keys()
-            found |= new
-            waiting += new
-        return found
-
-    def culprit(self, k: int) -> int:
-        """The first gradient behind `k` that is used as one, and is not right; or else `k`."""
-        for j in sorted(self.behind(k)):
-            name = self.assignments[j].name
-            if name not in self.last:
-                continue
-            readers = [x.name for x in self.assignments[j + 1 : k + 1] if j in x.reads]
-            several = len(self.worked.versions[self.worked.subjects[name]]) > 1
-            doubted = several or self.last[name] not in self.right
-            if (
-                j == self.last[name]
-                or self._is_masked(j, k)
-                or (doubted and set(readers) - {name, *self.worked.versions})
-            ):
-                return j
-        return k
-
-    def _is_masked(self, j: int, k: int) -> bool:
-        """Whether `k` is `dh[h <= 0] = 0` after a whole `dh` at `j`, where h comes from a relu."""
-        whole, masked = self.assignments[j], self.assignments[k]
-        made = self.worked.graph.nodes[next(self._meanings(k))].op
-        picks = any(token.kind == "COMPARE" for token in masked.line.key)
-        return picks and whole.name == masked.name and j in masked.reads and made in ("relu", "max")
-
-    def shown(self, k: int) -> str:
-        """The name as it was typed."""
-        name, line, *_ = self.assignments[k]
-        return next((self.worked.written(x) for x in line.targets if x.text == name), name)
-
-    def status(self, k: int) -> Status:
-        if k in self.right:
-            return "right"
-        own = self.assignments[self.culprit(k)].name == self.assignments[k].name
-        return "wrong" if own else "follows"
-
-    def fault(self, k: int, point: Point, reveal: bool) -> Fault:
-        of, name = self.worked.subjects[self.assignments[k].name], self.shown(k)
-        target = next(self._meanings(k))
-        cause = Diagnosis(self.evidence, point, k, target, self.right).cause(name, of)
-        text = cause.text
-        later = [j for j in self.last.values() if k in self.behind(j)]
-        if cause.kind in ("sign", "factor") and later and all(j in self.right for j in later):
-            text += " The gradients that are computed from it make up for that, and are right."
-        right = (cause.right or self.right_lines(k, name, target)) if reveal else ""
-        return Fault(name, self.worked.row(cause.line), cause.kind, text, right, bool(cause.right))
-
-    def right_lines(self, k: int, name: str, target: int) -> str:
-        """In terms of the right gradients that come before it."""
-        held = {self.assignments[j].name: j for j in range(k)}
-        known = {self.right[j]: self.shown(j) for j in held.values() if j in self.right}
-        known = {i: word for i, word in known.items() if i != target and word != name}
-        try:
-            return "\n".join(lines_for(self.worked, target, name, known))
-        except InputError as error:
-            return f"# No line can be given: {error}"
+def _fault(judge: Judge, k: int, point: Point, reveal: bool) -> tuple[Fault, int]:
+    """With the assignment that is at fault, which may be a helper of the gradient `k`."""
+    worked, name, times = judge.worked, judge.shown(k), judge.expected_factor(k)
+    target = next(judge.meanings(k))
+    diagnosis = Diagnosis(judge.evidence, point, k, target, judge.right, times)
+    cause = diagnosis.cause(name, bare(judge.subjects[worked.assignments[k].name]))
+    there = [j for j, x in enumerate(worked.assignments[: k + 1]) if x.line is cause.line]
+    at = next((j for j in there[::-1] if j == k or j in judge.behind(k)), k)
+    text = cause.text
+    if judge.shown(at) != name:
+        text += f" It shows in {name}, on line {worked.row(worked.assignments[k].line)}."
+    if times != 1 and (cause.kind == "factor" or not cause.right):
+        text += f" That allows for the factor of {fraction(times)} that it inherits."
+    right = (cause.right or _right_lines(judge, k, target, times)) if reveal else ""
+    row = worked.row(cause.line)
+    return Fault(judge.shown(at), row, cause.kind, text, right, bool(cause.right)), at
 
 
-def _read(text: str, point: Point) -> Worked:
-    worked = read_worked(text, point)
-    if not worked.subjects:
-        example = next((k for k in point.values if k not in point.counted), "W")
+def _right_lines(judge: Judge, k: int, target: int, times: float) -> str:
+    """In terms of the right gradients that come before it, outside the functions."""
+    name, worked, known = judge.shown(k), judge.worked, dict[int, str]()
+    held = {x.name: j for j, x in enumerate(worked.assignments[:k]) if "/" not in x.name}
+    for j in (j for j in held.values() if j in judge.right):
+        word, factor = judge.shown(j), judge.factors.get(j, 1)
+        if judge.right[j] != target and word != name:
+            below = worked.counts.get(round(factor, 6), f"({fraction(factor)})")
+            known[judge.right[j]] = word if factor == 1 else f"({word}/{below})"
+    try:
+        lines = lines_for(judge.evidence, target, name, known)
+    except InputError as error:
+        return f"# No line can be given: {error}"
+    if times != 1:
+        lines.append(f"{name} = {worked.counts.get(round(times, 6), fraction(times))}*{name}")
+    return "\n".join(lines)
+
+
+def _marks(judge: Judge, at: int | None) -> list[Mark]:
+    """One for each line and name. `at` is the assignment at fault."""
+    worked, found = judge.worked, dict[tuple[int, str], Mark]()
+    helper = at is not None and worked.assignments[at].name not in judge.subjects
+    shown = {k for k in judge.last.values() if not judge.is_handed_on(k)}
+    for k in sorted({*shown, *judge.unchecked, *([at] if helper and at is not None else [])}):
+        each = worked.assignments[k]
+        status: Status = "unchecked" if k in judge.unchecked else judge.status(k)
+        if helper and status == "wrong" and k != at:
+            lines = (worked.assignments[j].line for j in judge.behind(k))
+            spoiled = any(line is worked.assignments[at or 0].line for line in lines)
+            status = "follows" if spoiled else status
+        key = worked.row(each.line), judge.shown(k)
+        if key not in found or found[key].status == "right" or status == "wrong":
+            found[key] = Mark(key[1], bare(judge.subjects.get(each.name, "")), key[0], status)
+    return sorted(found.values(), key=lambda mark: mark.line or 0)
+
+
+def _listed(names: Iterable[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:8]) + ", …" * (len(names) > 8)
+
+
+def _notes(judge: Judge, point: Point) -> Iterator[str]:
+    worked, lacking = judge.worked, _without_gradient(judge, point)
+
+    def placed(k: int) -> str:
+        return f"{judge.shown(k)} (line {worked.row(worked.assignments[k].line)})"
+
+    for k in judge.unchecked[:1]:
+        each = worked.assignments[k]
+        shape = worked.graph.nodes[each.node or 0].shape
+        fitting = [x for x in lacking if np.shape(point.values[x]) == shape]
+        of = bare(each.name) if each.name in worked.versions else [*fitting, *lacking, "W"][0]
+        fix = (
+            f"Give the gradient a line of its own, d{of} = …, and step by that."
+            if each.name in worked.versions
+            else f"Call it d and the name of its value, as in d{of}."
+        )
+        whose = "it is not clear what it is the gradient of"
+        why = "it steps by no gradient that has a name" if each.name in worked.versions else whose
+        yield f"Line {worked.row(each.line)}, {judge.shown(k)}, is not checked: {why}. {fix}"
+    if guessed := [k for name, k in judge.last.items() if name not in worked.subjects]:
+        pairs = ((judge.shown(k), judge.subjects[worked.assignments[k].name]) for k in guessed)
+        yield f"Taken for gradients: {_listed(f'{name} of {bare(of)}' for name, of in pairs)}."
+    factors = {k: judge.factors[k] for k in sorted(judge.last.values()) if k in judge.factors}
+    for times in dict.fromkeys(map(fraction, factors.values())):
+        names = [judge.shown(k) for k, x in factors.items() if fraction(x) == times]
+        said = (
+            f"{_listed(names)} {'is' if len({*names}) == 1 else 'are'} {times} times the gradient"
+        )
+        yield f"{said}. That is no fault, as later lines make up for the factor."
+    if lacking:
+        yield f"No gradient is written for {_listed(lacking)}."
+    if judge.asides:
+        yield f"Not gradients, so not checked: {_listed(map(placed, judge.asides))}."
+
+
+def _without_gradient(judge: Judge, point: Point) -> list[str]:
+    """The parameters that no line gives the gradient of."""
+    worked, trained = judge.worked, point.values.keys() - point.fixed - point.columns
+    written = {i for of in judge.subjects.values() for i in worked.versions[of]}
+    inputs = {k: i for k, i in worked.graph.inputs.items() if i in worked.forward}
+    names = inputs.keys() - point.counted - point.columns
+    names -= point.fixed - point.declared if trained else set()
+    shapes = {k: np.shape(point.values[k]) for k in inputs if k in names}
+    seeds = {k for k in shapes if subject(k, worked.versions)}
+    return [k for k in parameters_among(shapes) if inputs[k] not in written and k not in seeds]
+
+
+def verify(text: str, point: Point, reveal: bool = False) -> Verdict:
+    judge = Judge(worked := read_worked(text, point), point)
+    wrong = [judge.culprit(k) for k in judge.last.values() if k not in judge.right]
+    for each in worked.assignments:
+        if each.error and (not wrong or "[" in each.name):  # an entry has no gradient's name
+            raise each.error
+    if not (judge.last or judge.unchecked):
+        example = [*_without_gradient(judge, point), "W"][0]
         raise InputError(
             f"no gradient follows the loss. After it, write lines such as d{example} = …, "
             f"grad_{example} = … or {example}.grad = …"
         )
-    return worked
-
-
-def verify(text: str, point: Point, reveal: bool = False) -> Verdict:
-    worked = _read(text, point)
-    judge = _Judge(worked, point)
-    last = sorted(judge.last.values())
-    marks = (
-        Mark(judge.shown(k), worked.subjects[x.name], worked.row(x.line), judge.status(k))
-        for k in last
-        for x in [worked.assignments[k]]
-    )
-    wrong = [judge.culprit(k) for k in last if k not in judge.right]
-    for each in () if wrong else worked.assignments:
-        if each.error:
-            raise each.error
-    fault = judge.fault(min(wrong), point, reveal) if wrong else None
-    return Verdict(tuple(marks), fault, len(judge.evidence.points))
+    fault, at = _fault(judge, min(wrong), point, reveal) if wrong else (None, None)
+    notes = tuple(_notes(judge, point))
+    return Verdict(tuple(_marks(judge, at)), fault, len(judge.evidence.points), notes)

@@ -1,0 +1,288 @@
+"""Which assignments of a backward pass are gradients, of what, and which of them are right."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.explain.verify.evidence import Evidence
+from backprop_tui.explain.verify.verdict import Status, ratio
+from backprop_tui.language.conventions import parameters_among
+from backprop_tui.language.gradient_names import (
+    is_like_gradient,
+    is_marked,
+    is_report,
+    names_in_full,
+    shortened,
+)
+from backprop_tui.language.worked import Point, Worked, bare
+
+
+class Judge:
+    def __init__(self, worked: Worked, point: Point) -> None:
+        self.worked, self.assignments, self.nodes = worked, worked.assignments, worked.graph.nodes
+        self.evidence = Evidence(worked, point, set(worked.subjects.values()))
+        self.subjects = dict(worked.subjects)
+        """With those whose names do not say it exactly, and without what proves to be a helper."""
+        self.right: dict[int, int] = {}
+        """The assignments that hold a gradient of their name, each with the node that it is of."""
+        self.factors: dict[int, float] = {}
+        """Those of them that hold a multiple of it, which later lines make up for."""
+        self._guess_subjects(point)
+        gradients = [k for k, x in enumerate(self.assignments) if x.name in self.subjects]
+        for k in gradients:
+            node = self.assignments[k].node
+            agreeing = (i for i in self.meanings(k) if self.evidence.agrees(node or 0, i))
+            if node is not None and (found := next(agreeing, None)) is not None:
+                self.right[k] = found
+        self._allow_factors(gradients)
+        self._doubt_idle_masks(gradients)
+        self.last = {self.assignments[k].name: k for k in gradients}
+        sound = [self.assignments[k].node or 0 for k in self.right]
+        for name, k in list(self.last.items()):  # a doubtful name may be a helper's
+            inside = "/" in name + self.subjects[name] or name not in worked.subjects
+            node = self.assignments[k].node if inside and k not in self.right else None
+            if node and any(self.evidence.depends(i, node) for i in sound if i > node):
+                del self.last[name], self.subjects[name]
+        self.unchecked, self.asides = list[int](), list[int]()
+        """The lines that lead to no gradient: those that may be one, and those that are none."""
+        self._sort_the_rest()
+
+    def _used(self) -> set[int]:
+        """The nodes that the loss and the gradients are computed from."""
+        ends = (x.node for x in self.assignments if x.name in self.subjects)
+        return self.worked.graph.sources([self.worked.graph.output, *filter(None, ends)])
+
+    def _is_backward(self, k: int) -> bool:
+        name, _, node, *_ = self.assignments[k]
+        later = k >= self.worked.length or (node or 0) > self.worked.graph.output
+        return node is not None and (later or is_marked(bare(name)))
+
+    def _guess_subjects(self, point: Point) -> None:
+        """By a shortened name, by its value, or as the one parameter of its shape."""
+        worked, evidence, used = self.worked, self.evidence, self._used()
+        known = {name: nodes for name, nodes in worked.versions.items() if "/" not in name}
+        starts = [x for x in known if not self.nodes[known[x][-1]].operands]
+        starts = [x for x in starts if x not in point.counted and known[x][-1] in worked.forward]
+        last = {x.name: k for k, x in enumerate(self.assignments) if self._is_backward(k)}
+        for name, k in sorted(last.items(), key=lambda item: -item[1]):
+            node, word = self.assignments[k].node or 0, bare(name)
+            if name in self.subjects or name in worked.versions or node in worked.forward:
+                continue
+            if is_report(word) or self._is_step(k):
+                continue
+            shape, ends = self.nodes[node].shape, node not in used
+            named = shortened(word, known)
+            alike = [x for x in starts if ends and self.nodes[known[x][-1]].shape == shape]
+            right = [
+                x
+                for x in (*named, *alike)
+                if evidence.agrees(node, known[x][-1]) and not evidence.vanishes(known[x][-1])
+            ]
+            taken = {bare(of) for x, of in self.subjects.items() if bare(x) != word}
+            named = [x for x in named if x in alike] or named
+            alike = [x for x in alike if x not in taken and is_marked(word)]
+            alike = [x for x in alike if x in worked.graph.inputs and x not in point.fixed] or alike
+            meant = next((x for x in (named, alike) if ends and len(x) == 1), [])
+            meant = meant or [
+                x for x in named if len(named) == 1 and (names_in_full(word, x) or "[" in word)
+            ]
+            if found := meant or right or self._as_delta(name, known):
+                self.subjects[name], used = found[0], used | worked.graph.sources([node])
+
+    def _as_delta(self, name: str, known: Mapping[str, list[int]]) -> list[str]:
+        """A `delta` that is passed down the layers is the gradient of what it first was."""
+        first = next(x.node for x in self.assignments if x.name == name)
+        if first is None or not bare(name).startswith(("delta", "δ")):
+            return []
+        shape, agrees = self.nodes[first].shape, self.evidence.agrees
+        made = ((x, i) for x, nodes in known.items() for i in nodes if self.nodes[i].operands)
+        found = [x for x, i in made if self.nodes[i].shape == shape and agrees(first, i)]
+        return sorted(found, key=lambda x: -len(known[x]))
+
+    def _is_step(self, k: int) -> bool:
+        """Whether it adds something to a parameter: `W_new = W - lr*dW`."""
+        made = self.nodes[self.assignments[k].node or 0]
+        if made.op not in ("add", "subtract") or is_like_gradient(bare(self.assignments[k].name)):
+            return False
+        return self.nodes[made.operands[0]].op == "input"
+
+    def _sort_the_rest(self) -> None:
+        worked, used = self.worked, self._used()
+        judged = [
+            (x.node, self.subjects[x.name]) for x in self.assignments if x.name in self.subjects
+        ]
+        ends = {i for i, of in judged if i and not self.nodes[worked.versions[of][-1]].operands}
+        after, varies = map(worked.graph.dependents, (ends, worked.graph.inputs.values()))
+        between = worked.graph.dependents(
+            i for i in used - worked.forward if self.nodes[i].operands and self.nodes[i].name
+        )
+        lines = {id(x.line) for x in self.assignments if x.node in used or x.name in self.subjects}
+        rest = {
+            (id(x.line), bare(x.name)): k
+            for k, x in enumerate(self.assignments)
+            if self._is_backward(k) and x.node not in used and x.name not in self.subjects
+            if id(x.line) not in lines or is_like_gradient(bare(x.name))
+        }
+        read = {j for k in rest.values() for j in self.assignments[k].reads}
+        for k in rest.values():
+            name, _, node, *_ = self.assignments[k]
+            word = bare(name)
+            overwritten = any(x.name == name for x in self.assignments[k + 1 :])
+            if k in read or overwritten or not (node in varies or is_like_gradient(word)):
+                continue
+            steps = name in worked.versions and not self.nodes[worked.versions[name][-1]].operands
+            suspect = steps or is_like_gradient(word) or (node in between and not is_report(word))
+            (self.unchecked if suspect and node not in after else self.asides).append(k)
+
+    def _may_carry(self, k: int, i: int) -> bool:
+        """No input's gradient may carry a factor, but for a first layer's `dA_prev`."""
+        made, inputs = self.nodes[i], self.worked.graph.inputs
+        if made.operands or made.name == bare(self.subjects[self.assignments[k].name]):
+            return bool(made.operands)
+        shapes = {name: self.nodes[j].shape for name, j in inputs.items()}
+        return made.name in inputs and made.name not in parameters_among(shapes)
+
+    def _multiple(self, k: int) -> tuple[int, float] | None:
+        """The node of whose gradient it is a constant multiple, and that constant."""
+        evidence, node = self.evidence, self.assignments[k].node
+        for i in self.meanings(k) if node is not None else ():
+            times = ratio(evidence.value(node or 0), evidence.true(i), evidence.points)
+            if self._may_carry(k, i) and times and evidence.agrees(node or 0, i, times):
+                return i, times
+        return None
+
+    def _allow_factors(self, gradients: list[int]) -> None:
+        """As in `dZ = A - Y; dW = dZ @ X.T/m`. A parameter's own gradient must be exact."""
+        found = {k: x for k in gradients if k not in self.right and (x := self._multiple(k))}
+        exact = [k for k in gradients if k not in found]
+        waiting = [
+            k for k in found if any(self._makes_up(j, k, found[k][1]) for j in exact if j > k)
+        ]
+        behind = {k: self.behind(k) for k in found}
+        while waiting:  # the factor is handed on, from one gradient to the next
+            k = waiting.pop()
+            self.right[k], self.factors[k] = found.pop(k)
+            related = (j for j in found if k in behind[j] or j in behind[k])
+            same = (j for j in related if math.isclose(found[j][1], self.factors[k], rel_tol=1e-6))
+            waiting += [j for j in same if j not in waiting]
+
+    def _makes_up(self, j: int, k: int, times: float) -> bool:
+        """Whether `j` needs the factor of `k`: it is right with it, or is seen to divide by it."""
+        later, node = self.assignments[j], self.assignments[k].node or 0
+        if j in self.right:
+            return self.evidence.depends(later.node or 0, node)
+        if k not in later.reads or later.node is None or times < 1.5:
+            return False
+        values = self.evidence.values[0]
+        for i in range(later.first, later.node + 1):
+            op, operands, shape, *_ = self.nodes[i]
+            below = [1 / values[i]] if op == "constant" and values[i] else []
+            below += [values[operands[1]]] if op == "divide" else []
+            below += [np.size(values[operands[0]]) / math.prod(shape)] if op == "mean" else []
+            if any(not np.ndim(x) and math.isclose(x, times, rel_tol=1e-6) for x in below):
+                return True
+        return False
+
+    def expected_factor(self, k: int) -> float:
+        """What a wrong gradient inherits, and is not there to make up for."""
+        inherited = [self.factors[j] for j in self.sources(k) if j in self.factors]
+        return inherited[0] if inherited and self._may_carry(k, next(self.meanings(k))) else 1
+
+    def _doubt_idle_masks(self, gradients: list[int]) -> None:
+        """`dh[h < 0] = 0` leaves a right dh as it is. It is at fault if all after it fail."""
+        for k in gradients:
+            line, reads = self.assignments[k].line, self.assignments[k].reads
+            masks = any(token.kind == "COMPARE" for token in (*line.key, *line.body))
+            if masks and k in self.right and self.right[k] in map(self.right.get, reads):
+                users = [j for j in gradients if k in self.sources(j)]
+                inside = next(self.meanings(k)) != self.right[k]
+                if inside and users and not any(j in self.right for j in users):
+                    del self.right[k]
+                    self.factors.pop(k, None)
+
+    def meanings(self, k: int) -> Iterator[int]:
+        """The nodes that it may be the gradient of, the likeliest first."""
+        name, line, node, _, reads, _ = self.assignments[k]
+        versions = self.worked.versions[self.subjects[name]]
+        earlier = {
+            j: i for j, i in self.right.items() if j < k and self.assignments[j].name == name
+        }
+        done, inside = list(earlier.values()), list[int]()
+        # After h = relu(X @ W), `dh[h <= 0] = 0` carries a right dh on through the relu.
+        made = self.nodes[done[-1]] if done and done[-1] in versions else None
+        if made and made.operands and OPERATIONS[made.op].function:
+            inside = [i for i in made.operands if self.nodes[i].operands and not self.nodes[i].name]
+            inside = [i for i in inside if i in self.evidence.sweep.derivatives]
+        adds = line.assign and line.assign.text in ("+=", "-=")
+        carries = len(versions) == 1 and not adds and not earlier.keys().isdisjoint(reads)
+
+        def unlikely(i: int) -> tuple[bool, bool, int]:
+            misshapen = node is not None and self.nodes[i].shape != self.nodes[node].shape
+            return misshapen and "/" in self.subjects[name], i >= min(done, default=i + 1), -i
+
+        own = sorted(set(versions), key=unlikely)
+        yield from [*inside, *own] if carries else [*own, *inside]
+
+    def behind(self, k: int) -> set[int]:
+        """The assignments that this one is computed from, as far back as a right gradient."""
+        found, waiting = set[int](), [k]
+        while waiting:
+            new = set(self.assignments[waiting.pop()].reads) - found - self.right.keys()
+            found |= new
+            waiting += new
+        return found
+
+    def sources(self, k: int) -> list[int]:
+        """The right gradients that it is computed from, the latest first."""
+        reads = {j for each in {k, *self.behind(k)} for j in self.assignments[each].reads}
+        return sorted(reads & self.right.keys(), reverse=True)
+
+    def culprit(self, k: int) -> int:
+        """The first gradient behind `k` that is used as one, and is not right; or else `k`."""
+        for j in sorted(self.behind(k)):
+            name = self.assignments[j].name
+            if name not in self.last:
+                continue
+            readers = [x.name for x in self.assignments[j + 1 : k + 1] if j in x.reads]
+            several = len(self.worked.versions[self.subjects[name]]) > 1
+            doubted = several or self.last[name] not in self.right
+            if (
+                j == self.last[name]
+                or self._is_masked(j, k)
+                or (doubted and set(readers) - {name, *self.worked.versions})
+            ):
+                return j
+        return k
+
+    def _is_masked(self, j: int, k: int) -> bool:
+        """Whether `k` is `dh[h <= 0] = 0` after a whole `dh` at `j`, where h comes from a relu."""
+        whole, masked = self.assignments[j], self.assignments[k]
+        made = self.nodes[next(self.meanings(k))].op
+        picks = any(token.kind == "COMPARE" for token in masked.line.key)
+        return picks and whole.name == masked.name and j in masked.reads and made in ("relu", "max")
+
+    def is_handed_on(self, k: int) -> bool:
+        """Whether it only takes a gradient out of a function, or puts one into a dictionary."""
+        name, _, node, _, reads, _ = self.assignments[k]
+        return any(
+            x.node == node and x.name in self.last and (j in self.right) == (k in self.right)
+            and bare(self.subjects[x.name]) == bare(self.subjects[name])
+            for j in reads
+            for x in [self.assignments[j]]
+            if x.name != name
+        )  # fmt: skip
+
+    def shown(self, k: int) -> str:
+        """The name as it was typed."""
+        name, line = bare(self.assignments[k].name), self.assignments[k].line
+        return next((self.worked.written(x) for x in line.targets if x.text == name), name)
+
+    def status(self, k: int) -> Status:
+        if k in self.right:
+            return "right"
+        if self.assignments[k].name not in self.subjects:
+            return "wrong"
+        own = self.assignments[self.culprit(k)].name == self.assignments[k].name
+        return "wrong" if own else "follows"

@@ -1,0 +1,42 @@
+"""What courses call their data, labels and settings. It decides only where the text does not."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from backprop_tui.autodiff.graph import Shape
+
+_PARTS = r"(s|b|\d*|_?(train|tr|test|val|dev|batch|data|true|one_?hot|oh|prev|t))"
+_DATA = re.compile(
+    f"((train|test|val|batch)_)?([xy]|t|targets?|labels?|inputs?|features?|data|mask){_PARTS}",
+    re.IGNORECASE,
+)
+_SETTINGS = re.compile(
+    r"reg(_\w+)?|lam(b?da?)?_?|λ|lr|learning_rate|step_size|eps(ilon)?|ε|keep_prob|momentum|"
+    r"weight_decay|temperature|epochs|(num|n)_\w+|d_?out|upstream\w*|grad_out\w*"
+)
+_COUNTS = re.compile("[NnMmB]|(num|n)_\\w+|batch(_size)?")
+_WEIGHT = re.compile(r"[wW].*|theta.*|θ.*")
+_BIAS = re.compile(r"b[\d_]*|bias.*")
+
+
+def is_count(name: str, value: float, shapes: Collection[Shape]) -> bool:
+    """Whether it is a number of examples: `m = 3`, where some array is that long."""
+    return bool(_COUNTS.fullmatch(name)) and any(value in shape for shape in shapes)
+
+
+def parameters_among(shapes: Mapping[str, Shape]) -> list[str]:
+    """All but the data, labels and settings, if any remain.
+
+    Single numbers called x and y are data only beside weights: in `x*y + z` they are unknowns.
+    """
+    arrays = any(shapes.values())
+    names = [
+        name
+        for name, shape in shapes.items()
+        if not (_SETTINGS.fullmatch(name) or (arrays and not shape and name in ("N", "n", "m")))
+    ]
+    rest = [name for name in names if not _DATA.fullmatch(name)]
+    weights = [name for name in rest if _WEIGHT.fullmatch(name)]
+    if not (weights and all(name in weights or _BIAS.fullmatch(name) for name in rest)):
+        rest = [name for name in names if name in rest or not shapes[name]]
+    return rest or names or list(shapes)
