@@ -52,7 +52,7 @@ def _show_verdict(verdict: Verdict, reveal: bool) -> None:
     signs["unchecked"] = "? not checked"
     for mark in verdict.lines:
         show(f"  line {mark.line:<3} {mark.name:<{width}}  {signs[mark.status]}")
-    for note in verdict.notes:
+    for note in verdict.remarks:
         show(wrapped(note))
     if not (fault := verdict.first_wrong):
         points = count(verdict.points, "point")

@@ -139,6 +139,8 @@ def _torch_max(x, other=None, axis=None, keepdims=False):
         return amax(x)
     if axis == None and not _is_plain(other):
         return maximum(x, other)
+    if x.ndim == 0:
+        _refuse("In PyTorch this is along an axis. Write amax for that, or maximum to compare.")
     along = other if axis == None else axis
     found = amax(x, along, keepdims)
     return _extremes(found, argmax(x, along).reshape(found.shape))
@@ -148,6 +150,8 @@ def _torch_min(x, other=None, axis=None, keepdims=False):
         return amin(x)
     if axis == None and not _is_plain(other):
         return minimum(x, other)
+    if x.ndim == 0:
+        _refuse("In PyTorch this is along an axis. Write amin for that, or minimum to compare.")
     along = other if axis == None else axis
     found = amin(x, along, keepdims)
     return _extremes(found, argmax(-x, along).reshape(found.shape))

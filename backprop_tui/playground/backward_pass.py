@@ -31,10 +31,10 @@ class Checked(NamedTuple):
         if fault := self.verdict.first_wrong:
             return f"Line {fault.line}: {fault.text}"
         if not self.verdict:
-            return self.verdict.notes[0]
+            return self.verdict.remarks[0]
         right = count(len(self.verdict.lines), "gradient")
         words = f"Your backward pass is right: {right}, at {count(self.verdict.points, 'point')}."
-        return " ".join([words, *self.verdict.notes])
+        return " ".join([words, *self.verdict.remarks])
 
     @property
     def statuses(self) -> Mapping[str, Status]:

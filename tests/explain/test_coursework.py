@@ -71,7 +71,7 @@ def verdict(text):
 def test_a_right_file_passes_and_trains_its_weights(title):
     found = verdict(FILES[title])
     assert found.ok, found
-    assert not any("No gradient is written" in note for note in found.notes)
+    assert not any("No gradient is written" in note for note in found.remarks)
     problem = build(Scenario(loss=FILES[title])).problem
     assert " ".join(problem.names) == TRAINED[title]
 
@@ -111,13 +111,13 @@ def test_a_gradient_is_known_by_its_value_and_a_report_is_none():
     text = FILES["word2vec"].replace("gradOutsideVecs", "other")
     found = verdict(text + "size = np.sum(other**2)")
     assert found.ok and found.lines[-1].of == "outsideVectors"
-    assert "size (line" in found.notes[-1]
+    assert "size (line" in found.remarks[-1]
 
 
 def test_a_factor_is_allowed_only_where_it_is_made_up_for():
     text = FILES["a planar classifier"]
-    assert "dZ2, dZ1 are 3 times" in verdict(text).notes[0]
-    assert verdict(FILES["two layers"]).notes == ()
+    assert "dZ2, dZ1 are 3 times" in verdict(text).remarks[0]
+    assert verdict(FILES["two layers"]).remarks == ()
     fault = verdict(text.replace("1/m * ", "")).first_wrong
     assert (fault.kind, fault.right) == ("factor", "dZ2 = (A2 - Y)/m")
     assert "divides by 3" in fault.text

@@ -50,7 +50,7 @@ class Verdict:
     first_wrong: Fault | None
     points: int
     """At how many points the gradients were judged."""
-    notes: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
     """What was not checked, and what was assumed. Any unchecked line comes first."""
 
     @property

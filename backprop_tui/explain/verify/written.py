@@ -97,7 +97,7 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(names[:8]) + ", …" * (len(names) > 8)
 
 
-def _notes(judge: Judge, point: Point) -> Iterator[str]:
+def _remarks(judge: Judge, point: Point) -> Iterator[str]:
     worked, lacking = judge.worked, _without_gradient(judge, point)
 
     def placed(k: int) -> str:
@@ -157,5 +157,5 @@ def verify(text: str, point: Point, reveal: bool = False) -> Verdict:
             f"grad_{example} = … or {example}.grad = …"
         )
     fault, at = _fault(judge, min(wrong), point, reveal) if wrong else (None, None)
-    notes = tuple(_notes(judge, point))
-    return Verdict(tuple(_marks(judge, at)), fault, len(judge.evidence.points), notes)
+    remarks = tuple(_remarks(judge, point))
+    return Verdict(tuple(_marks(judge, at)), fault, len(judge.evidence.points), remarks)
