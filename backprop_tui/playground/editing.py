@@ -22,8 +22,9 @@ from backprop_tui.language.refusal import FormulaError
 from backprop_tui.playground.backward_pass import Checked, check, said
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.arrays import written
-from backprop_tui.scenario.build import build, column_names, held_by_default
+from backprop_tui.scenario.build import build, held_by_default
 from backprop_tui.scenario.format import Scenario, View
+from backprop_tui.scenario.rows import column_names
 from backprop_tui.text import brief, dimensions
 from backprop_tui.training.model import Model
 from backprop_tui.training.packing import listing

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Mapping
-from difflib import get_close_matches
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from msgspec.structs import replace
 
-from backprop_tui.autodiff.graph import Array, Shape, Value
-from backprop_tui.data.spec import Data, Encoding, Reading, Rules
+from backprop_tui.autodiff.graph import Shape, Value
+from backprop_tui.data.spec import Data, Encoding
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.language.names import CONSTANTS
 from backprop_tui.language.parse import (
@@ -25,9 +23,10 @@ from backprop_tui.language.parse import (
 )
 from backprop_tui.scenario.arrays import Unlisted
 from backprop_tui.scenario.format import Scenario, array_of
+from backprop_tui.scenario.rows import Rows, read_rows, stamp
 from backprop_tui.scenario.sequences.spec import Sequence
 from backprop_tui.scenario.text.spec import Text
-from backprop_tui.text import count, dimensions
+from backprop_tui.text import dimensions
 from backprop_tui.training.columns import scaling_of
 from backprop_tui.training.curvature import curvature
 from backprop_tui.training.marks import stable_at_start
@@ -37,10 +36,6 @@ from backprop_tui.training.packing import listing
 from backprop_tui.training.problem import Problem, count_rows
 from backprop_tui.training.scaling import Scaling
 from backprop_tui.training.start import default_value, sound_start
-
-if TYPE_CHECKING:
-    from backprop_tui.data.dataset import Dataset
-    from backprop_tui.data.tables import Table
 
 Progress: TypeAlias = Callable[[float], None]
 TRAINED = "Trained: "
@@ -97,7 +92,7 @@ def _of_its_kind(scenario: Scenario, progress: Progress | None) -> Built:
 def _network(scenario: Scenario, data: Data, progress: Progress | None) -> Built:
     from backprop_tui.scenario.networks.build import described, preset_problem
 
-    rows = _rows(scenario, data, [], progress)
+    rows = read_rows(scenario, data, [], progress)
     assert rows.dataset
     given = _checked(scenario.parameters, "parameters"), _checked(scenario.inputs, "inputs")
     problem = preset_problem(scenario, rows.dataset, _batch(data, rows), *given)
@@ -106,7 +101,7 @@ def _network(scenario: Scenario, data: Data, progress: Progress | None) -> Built
     return Built(scenario, problem, [*rows.notices, *chosen, *_sampling(problem)])
 
 
-def _batch(data: Data, rows: _Rows) -> int:
+def _batch(data: Data, rows: Rows) -> int:
     size = count_rows(rows.columns)
     usual = 32 if size <= 20_000 else 128
     if data.pictured and rows.dataset:  # past 64×64, a step takes no more pixels than there
@@ -126,30 +121,6 @@ def _sampling(problem: Problem) -> list[str]:
     ]
 
 
-@lru_cache(maxsize=1)
-def _table_slot(path: Path, stamp: object) -> list[Table]:
-    return []
-
-
-def _table(path: Path, rules: Rules, progress: Progress | None) -> Table:
-    """Every edit builds the problem anew, but the file is read again only if it has changed."""
-    from backprop_tui.data.tables import read_table
-
-    slot = _table_slot(path, (stamp(path), rules))
-    if not slot:
-        slot.append(read_table(path, progress, rules))
-    return slot[0]
-
-
-def stamp(path: Path) -> tuple[int, int] | None:
-    """Something that changes when the file does."""
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_size
-
-
 def _checked(values: Mapping[str, Any], table: str) -> dict[str, Value]:
     checked = {canonical(name): array_of(x, f"{table}.{name:.40}") for name, x in values.items()}
     for name in checked:
@@ -158,19 +129,6 @@ def _checked(values: Mapping[str, Any], table: str) -> dict[str, Value]:
     if len(checked) < len(values):
         raise InputError(f"{table}: a name is given twice, once with a subscript.")
     return checked
-
-
-def _check_data(data: Data) -> None:
-    """Refuse what a formula would silently ignore."""
-    for key in data.__struct_fields__:
-        if key not in ("file", "columns", "batch", "rules", "scale") and getattr(
-            data, key
-        ) != getattr(Data(), key):
-            raise InputError(f"data.{key}: needs a data.target, or a generated data.kind.")
-    if data.file == "":
-        raise InputError("data.file: the name is empty. Give the path of a table.")
-    if data.batch and not data.file and not data.columns:
-        raise InputError("data.batch: there are no rows to draw batches from. Give a table.")
 
 
 def _given(scenario: Scenario) -> tuple[dict[str, Value], dict[str, Value]]:
@@ -195,7 +153,7 @@ def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | Non
     given = parameters | fixed
     wanted = scenario.data or not parameters
     free = [name for name in mentioned(loss) if name not in given] if wanted else []
-    rows = _rows(scenario, data, free, progress)
+    rows = read_rows(scenario, data, free, progress)
     columns, notices = rows.columns, rows.notices
     unknown = [name for name in free if name not in columns and name not in CONSTANTS]
     defaults = {} if parameters else {name: default_value(k) for k, name in enumerate(unknown)}
@@ -299,63 +257,6 @@ def _for_a_target(settings: Settings, own: bool) -> Settings:
     return settings
 
 
-class _Rows(NamedTuple):
-    columns: dict[str, Array]
-    notices: list[str]
-    known: str
-    """What the program could have named, for a refusal to say."""
-    held_out: dict[str, Array] | None = None
-    dataset: Dataset | None = None
-    readings: Mapping[str, Reading] = {}
-
-
-def _rows(scenario: Scenario, data: Data, free: list[str], progress: Progress | None) -> _Rows:
-    table = None
-    if data.file:
-        from backprop_tui.data.tables.table import portion
-
-        table = _table(Path(data.file), data.rules, portion(progress, 0, 2))
-        progress = portion(progress, 1, 2)
-    if scenario.has_target:
-        saved = scenario.run.encoding if scenario.run else None
-        dataset, notices = _dataset(data, table, scenario.seed, saved)
-        train, test = dataset.columns
-        known = (
-            f"X has the inputs, {len(dataset.inputs):,} to a row, and y the target, "
-            f"{dataset.outputs:,} to a row. Make a weight with param, as in W = param(randn(2, 3))."
-        )
-        return _Rows(train, notices, known, test, dataset)
-    _check_data(data)
-    guessing = not scenario.parameters
-    columns, notices, readings = _columns(free, data, table, guessing, progress)
-    headers = table.names if table else tuple(data.columns)
-    known = f"The columns are: {', '.join(headers[:20])}{', …' if len(headers) > 20 else '.'}"
-    given = map(canonical, [*scenario.parameters, *scenario.inputs])
-    if hidden := [name for name in given if name in headers]:
-        notices.append(f"{hidden[0]} was given a value, so the column of that name is not used.")
-    known = " ".join([known, *(table.notes if table else ())]) if headers else ""
-    return _Rows(columns, notices, known, readings=readings)
-
-
-def _dataset(
-    data: Data, table: Table | None, seed: int, saved: Encoding | None
-) -> tuple[Dataset, list[str]]:
-    if sum(map(bool, (data.kind, table, data.columns))) != 1:
-        raise InputError('data: give one of file, columns and kind, such as kind = "xor".')
-    if data.picture and data.features:
-        raise InputError("data.features: the inputs of a picture are its pixels alone.")
-    if data.kind is None:
-        from backprop_tui.data.tabular import from_table
-
-        return from_table(table, data, seed, saved)
-    if data.target or data.task or data.ignore:
-        raise InputError("data: target, task and ignore are for tables, not for a generated set.")
-    from backprop_tui.data.generated import generate
-
-    share = data.share_held_out
-    return generate(data.kind, data.size, data.noise, share, data.features, seed, data.picture), []
-
-
 def _scaling(problem: Problem, names: tuple[str, ...], saved: Encoding | None) -> Scaling:
     scaling = scaling_of(problem, [canonical(name) for name in names], saved)
     for name in map(canonical, names):
@@ -384,56 +285,3 @@ def _round_rate(sharpest: float) -> float:
     power = math.floor(-math.log10(sharpest))
     rates = [float(f"{digit}e{power}") for digit in (1, 2, 5)]
     return max(rate for rate in rates if rate * sharpest <= 1 or rate == rates[0])
-
-
-def column_names(data: Data, names: list[str]) -> set[str]:
-    """Those of `names` that stand for a column of `data`."""
-    table = _table(Path(data.file), data.rules, None) if data.file else None
-    return set(_columns(names, data, table, guessing=False)[0])
-
-
-def _columns(
-    free: list[str],
-    data: Data,
-    table: Table | None,
-    guessing: bool,
-    progress: Progress | None = None,
-) -> tuple[dict[str, Array], list[str], dict[str, Reading]]:
-    """The column for each of the `free` names that has one, notices, and how each was read."""
-    if data.columns:
-        if table:
-            raise InputError("data: give a file or columns, not both.")
-        try:
-            written = {canonical(name): array_of(x, "") for name, x in data.columns.items()}
-        except InputError:
-            written = {}
-        if len({np.shape(x)[:1] for x in written.values()}) != 1 or not all(
-            map(np.ndim, written.values())
-        ):
-            raise InputError("data.columns: all must be equally long lists of finite numbers.")
-        return {name: written[name] for name in free if name in written}, [], {}
-    if not table:
-        return {}, [], {}
-    from backprop_tui.data.tables import numeric_columns
-
-    found = {name: column for name in free if (column := table.find(name))}
-    found = {
-        name: column for name, column in found.items() if name == column or column not in found
-    }
-    spare = {column.lower(): column for column in table.names if column not in found.values()}
-    for name in free if guessing else ():
-        near = (
-            len(name) > 2 and name not in found and get_close_matches(name.lower(), spare, 1, 0.75)
-        )
-        if near:
-            raise InputError(
-                f"{name} is not a column. Did you mean {spare[near[0]]}? "
-                f"To train a parameter of that name, give each one a start: {name}=0."
-            )
-    if not found:
-        return {}, [], {}
-    numbers, notices, readings = numeric_columns(table, dict.fromkeys(found.values()), progress)
-    rows = count(len(next(iter(numbers.values()))), "row")
-    notices = [f"The loss is the mean over {rows} of {', '.join(numbers)}.", *notices]
-    read = {name: readings[column] for name, column in found.items()}
-    return {name: numbers[column] for name, column in found.items()}, notices, read

@@ -8,8 +8,9 @@ from backprop_tui.errors import InputError
 from backprop_tui.language.refusal import in_file
 from backprop_tui.playground.editing import drafted, go_on_with
 from backprop_tui.playground.state import Playground
-from backprop_tui.scenario.build import Progress, stamp
+from backprop_tui.scenario.build import Progress
 from backprop_tui.scenario.files import read
+from backprop_tui.scenario.rows import stamp
 from backprop_tui.scenario.typed_toml import read_text
 
 

@@ -12,7 +12,7 @@ from backprop_tui.course.lesson import STAGES, Stage
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_walk
-from backprop_tui.scenario.build import stamp
+from backprop_tui.scenario.rows import stamp
 
 
 class Outcome(NamedTuple):

@@ -1,0 +1,173 @@
+"""The rows that `[data]` gives a program: from a file, written out, or generated."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from backprop_tui.autodiff.graph import Array
+from backprop_tui.data.spec import Data, Encoding, Reading, Rules
+from backprop_tui.errors import InputError
+from backprop_tui.language.parse import (
+    canonical,
+)
+from backprop_tui.scenario.format import Scenario, array_of
+from backprop_tui.text import count
+
+if TYPE_CHECKING:
+    from backprop_tui.data.dataset import Dataset
+    from backprop_tui.data.tables import Table
+
+
+class Rows(NamedTuple):
+    columns: dict[str, Array]
+    notices: list[str]
+    known: str
+    """What the program could have named, for a refusal to say."""
+    held_out: dict[str, Array] | None = None
+    dataset: Dataset | None = None
+    readings: Mapping[str, Reading] = {}
+
+
+@lru_cache(maxsize=1)
+def _table_slot(path: Path, stamp: object) -> list[Table]:
+    return []
+
+
+def _table(path: Path, rules: Rules, progress: Callable[[float], None] | None) -> Table:
+    """Every edit builds the problem anew, but the file is read again only if it has changed."""
+    from backprop_tui.data.tables import read_table
+
+    slot = _table_slot(path, (stamp(path), rules))
+    if not slot:
+        slot.append(read_table(path, progress, rules))
+    return slot[0]
+
+
+def stamp(path: Path) -> tuple[int, int] | None:
+    """Something that changes when the file does."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def _check_data(data: Data) -> None:
+    """Refuse what a formula would silently ignore."""
+    for key in data.__struct_fields__:
+        if key not in ("file", "columns", "batch", "rules", "scale") and getattr(
+            data, key
+        ) != getattr(Data(), key):
+            raise InputError(f"data.{key}: needs a data.target, or a generated data.kind.")
+    if data.file == "":
+        raise InputError("data.file: the name is empty. Give the path of a table.")
+    if data.batch and not data.file and not data.columns:
+        raise InputError("data.batch: there are no rows to draw batches from. Give a table.")
+
+
+def read_rows(
+    scenario: Scenario, data: Data, free: list[str], progress: Callable[[float], None] | None
+) -> Rows:
+    table = None
+    if data.file:
+        from backprop_tui.data.tables.table import portion
+
+        table = _table(Path(data.file), data.rules, portion(progress, 0, 2))
+        progress = portion(progress, 1, 2)
+    if scenario.has_target:
+        saved = scenario.run.encoding if scenario.run else None
+        dataset, notices = _dataset(data, table, scenario.seed, saved)
+        train, test = dataset.columns
+        known = (
+            f"X has the inputs, {len(dataset.inputs):,} to a row, and y the target, "
+            f"{dataset.outputs:,} to a row. Make a weight with param, as in W = param(randn(2, 3))."
+        )
+        return Rows(train, notices, known, test, dataset)
+    _check_data(data)
+    guessing = not scenario.parameters
+    columns, notices, readings = _columns(free, data, table, guessing, progress)
+    headers = table.names if table else tuple(data.columns)
+    known = f"The columns are: {', '.join(headers[:20])}{', …' if len(headers) > 20 else '.'}"
+    given = map(canonical, [*scenario.parameters, *scenario.inputs])
+    if hidden := [name for name in given if name in headers]:
+        notices.append(f"{hidden[0]} was given a value, so the column of that name is not used.")
+    known = " ".join([known, *(table.notes if table else ())]) if headers else ""
+    return Rows(columns, notices, known, readings=readings)
+
+
+def _dataset(
+    data: Data, table: Table | None, seed: int, saved: Encoding | None
+) -> tuple[Dataset, list[str]]:
+    if sum(map(bool, (data.kind, table, data.columns))) != 1:
+        raise InputError('data: give one of file, columns and kind, such as kind = "xor".')
+    if data.picture and data.features:
+        raise InputError("data.features: the inputs of a picture are its pixels alone.")
+    if data.kind is None:
+        from backprop_tui.data.tabular import from_table
+
+        return from_table(table, data, seed, saved)
+    if data.target or data.task or data.ignore:
+        raise InputError("data: target, task and ignore are for tables, not for a generated set.")
+    from backprop_tui.data.generated import generate
+
+    share = data.share_held_out
+    return generate(data.kind, data.size, data.noise, share, data.features, seed, data.picture), []
+
+
+def column_names(data: Data, names: list[str]) -> set[str]:
+    """Those of `names` that stand for a column of `data`."""
+    table = _table(Path(data.file), data.rules, None) if data.file else None
+    return set(_columns(names, data, table, guessing=False)[0])
+
+
+def _columns(
+    free: list[str],
+    data: Data,
+    table: Table | None,
+    guessing: bool,
+    progress: Callable[[float], None] | None = None,
+) -> tuple[dict[str, Array], list[str], dict[str, Reading]]:
+    """The column for each of the `free` names that has one, notices, and how each was read."""
+    if data.columns:
+        if table:
+            raise InputError("data: give a file or columns, not both.")
+        try:
+            written = {canonical(name): array_of(x, "") for name, x in data.columns.items()}
+        except InputError:
+            written = {}
+        if len({np.shape(x)[:1] for x in written.values()}) != 1 or not all(
+            map(np.ndim, written.values())
+        ):
+            raise InputError("data.columns: all must be equally long lists of finite numbers.")
+        return {name: written[name] for name in free if name in written}, [], {}
+    if not table:
+        return {}, [], {}
+    from backprop_tui.data.tables import numeric_columns
+
+    found = {name: column for name in free if (column := table.find(name))}
+    found = {
+        name: column for name, column in found.items() if name == column or column not in found
+    }
+    spare = {column.lower(): column for column in table.names if column not in found.values()}
+    for name in free if guessing else ():
+        near = (
+            len(name) > 2 and name not in found and get_close_matches(name.lower(), spare, 1, 0.75)
+        )
+        if near:
+            raise InputError(
+                f"{name} is not a column. Did you mean {spare[near[0]]}? "
+                f"To train a parameter of that name, give each one a start: {name}=0."
+            )
+    if not found:
+        return {}, [], {}
+    numbers, notices, readings = numeric_columns(table, dict.fromkeys(found.values()), progress)
+    rows = count(len(next(iter(numbers.values()))), "row")
+    notices = [f"The loss is the mean over {rows} of {', '.join(numbers)}.", *notices]
+    read = {name: readings[column] for name, column in found.items()}
+    return {name: numbers[column] for name, column in found.items()}, notices, read
