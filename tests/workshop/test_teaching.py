@@ -201,5 +201,6 @@ async def test_the_lecturer_watches_one_learner_and_then_leads_the_room(tmp_path
             bob.press("s")
             await bob.sees("step 12 ")
             assert str(course).encode() not in ada.raw + bob.raw
+            await host.sees("Send everyone to your experiment")
             host.press("n\t")
             await host.sees(r"trips · Which way.*\n Which way is downhill\?\n ✗ =left")

@@ -1,6 +1,7 @@
 """The playground as a guest has it: it hears the lecturer, and reports to them."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -153,6 +154,8 @@ class GuestApp(GuardedApp):
             self._destination = None
             room.follow(False)
             self.attempt(partial(self._go, destination))
+            # What was left is megabytes of arrays in circles, which Python seldom looks for.
+            self.set_timer(1, gc.collect)
         if self._is_called():
             self._follow()
 
