@@ -32,6 +32,11 @@ def squeeze(value: float, slot: int, most: int = 3) -> str:
     return "≈0" if abs(value) < 1 else ">1e9" if value > 0 else "<-1e9"
 
 
+def percent_right(share: float) -> str:
+    """Rounded down, so that 299 of 300 is not 100%, and 94.7% does not look like a goal of 95%."""
+    return f"{math.floor(100 * share + 1e-4)}%" if math.isfinite(share) else f"{share:.0%}"
+
+
 def count(amount: int, noun: str, plural: str = "") -> str:
     """`1 step`, `1,200 steps`."""
     return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"

@@ -18,7 +18,7 @@ from backprop_tui.figures.style import DPI, Moment, color, saved, styled, words
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import folded
 from backprop_tui.scenario.build import Progress
-from backprop_tui.text import number
+from backprop_tui.text import number, percent_right
 from backprop_tui.views.palette import Ink, Palette
 from backprop_tui.views.program.graph import circuit_marks
 
@@ -50,7 +50,7 @@ def _standing(playground: Playground) -> str:
     text = f"step {run.state.step:,}, loss {number(run.loss)}"
     for key, name in (("test_accuracy", "held-out"), ("train_accuracy", "training")):
         if key in run.metrics:
-            return f"{text}, {name} accuracy {run.metrics[key]:.0%}"
+            return f"{text}, {name} accuracy {percent_right(run.metrics[key])}"
     return text
 
 

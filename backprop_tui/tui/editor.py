@@ -23,6 +23,7 @@ from backprop_tui.views.prose import wrap
 _QUICK = 0.004  # seconds; a program that takes longer to check is checked when typing pauses
 _QUICK_TO_CHECK, _PAUSE = 400, 0.25  # characters, until that has been measured; seconds
 _FRAME, _LEAST_ADVICE, _LEAST_TEXT = 2, 3, 3
+_WHOLE = 5  # lines; a text this short is not cut to spare the panes
 _SHORT = 16  # lines; a longer text opens at its top, or at its fault
 
 
@@ -112,7 +113,8 @@ class Editor(Dialog):
         said = max(_LEAST_ADVICE, len(wrap([self._said], width - 4)))
         said = min(said, max(1, height - _FRAME - _LEAST_TEXT))
         text = self.page.wrapped_document.height
-        most = max(height - self.spare - _FRAME, said + min(text, _LEAST_TEXT))
+        most = max(height - self.spare - _FRAME, said + min(text, _WHOLE))
+        most = min(most, max(height - _FRAME, said + 1))
         self._rows = min(most, max(self._rows, text + said))
         self.page.styles.height, self.note.styles.height = self._rows - said, said
         self.call_after_refresh(self.page.scroll_cursor_visible)

@@ -20,7 +20,7 @@ class Field(NamedTuple):
     """What the left and right arrows step through, in order. Enter types any other."""
     about: str = ""
     opens: Callable[[], object] | None = None
-    """What enter opens in place of the form, for a value that one line cannot hold."""
+    """What enter opens, for a value that one line cannot hold."""
 
     def neighbor(self, by: int) -> str:
         """The next choice. Words go round; numbers stop at the ends."""
@@ -75,6 +75,9 @@ class Form(Dialog):
     def on_mount(self) -> None:
         self.update()
 
+    def on_screen_resume(self) -> None:
+        self.update()
+
     def update(self) -> None:
         rows = [(f.label, f"‹ {f.value} ›" if f.choices else f.value) for f in self.fields()]
         self.rows.fill(rows, self.rows.highlighted or 0)
@@ -103,7 +106,6 @@ class Form(Dialog):
     def action_confirm(self) -> None:
         field = self.field
         if field.opens:
-            self.action_close()
             field.opens()
             return
         advice = f"Such as: {', '.join(field.choices)}" if field.choices else field.about

@@ -26,9 +26,11 @@ def _summary(playground: Playground, draft: Draft) -> str:
     else:
         size = sum(np.size(x) for x in trained.values())
         words = f"✓ Trained: {count(size, 'number')}."
-        for title, kept in (("Kept", True), ("Starting afresh", False)):
-            if names := [name for name in trained if (name in draft.kept) == kept]:
-                words += f" {title}: {named(names)}."
+        if fresh := [name for name in trained if name not in draft.kept]:
+            kept = [name for name in trained if name in draft.kept]
+            words += f" Kept: {named(kept, 4)}." * bool(kept) + f" Starting afresh: {named(fresh)}."
+        else:
+            words += " All keep their values."
         if draft.guessed:
             words += f" Taken as one number, for want of a value: {named(draft.guessed)}."
     if draft.fixed:

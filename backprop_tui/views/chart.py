@@ -24,8 +24,9 @@ from backprop_tui.views.palette import Palette
 
 __all__ = ["MARKERS", "Rule", "Series", "draw_chart", "warm_up"]
 
-MARKERS = "●■▲◆○□△◇"
-"""The glyph of each series, in order: at the end of its line, and in the legend."""
+MARKERS = "●■▲▼○□△▽"
+"""The glyph of each series, in order: at the end of its line, and in the legend. None is ◆,
+which marks a parameter."""
 
 _GUTTER = LABEL_WIDTH + 1
 _BLANK = ord(" ")

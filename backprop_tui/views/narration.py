@@ -8,7 +8,7 @@ from backprop_tui.explain.note import Note
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.trials import notes_so_far
 from backprop_tui.playground.walking import present_step, present_walk
-from backprop_tui.text import brief, number
+from backprop_tui.text import brief, number, percent_right
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.palette import BOLD, Ink, series, signed
@@ -17,6 +17,8 @@ _NAME = re.compile(
     r"[A-Z][A-Za-z -]{1,24}|Diverged at step [\d,]+"
 )  # most notes begin with their own
 _GOOD_NEWS = ("converged",)
+_STUCK = ("plateau", "saddle", "maximum", "overshoot", "no-minimum")
+_CONVERGED = ("✓ converged", Ink.GOOD + BOLD)
 _ALARMS = ("divergence", "not-finite")
 
 
@@ -81,6 +83,11 @@ def narration(playground: Playground) -> list[Span]:
     return [span for line in lines for span in ("\n", *line)][1:]
 
 
+def _may_be_stuck(playground: Playground) -> bool:
+    """Level ground is not always the bottom."""
+    return playground.detail == "none" or any(x.kind in _STUCK for x in notes_so_far(playground))
+
+
 def draw_status(playground: Playground, width: int) -> Canvas:
     canvas, run = Canvas(width, 1, Ink.PANEL), playground.run
     x = 1
@@ -98,17 +105,20 @@ def draw_status(playground: Playground, width: int) -> Canvas:
     state: list[Span] = []
     for metric, word in (("test_accuracy", "held-out"), ("train_accuracy", "accuracy")):
         if not seeks_minimum(playground.problem) and metric in playground.metrics:
-            x = canvas.write(x + 2, 0, [(f"{word} ", Ink.DIM), f"{playground.metrics[metric]:.0%}"])
+            right = percent_right(playground.metrics[metric])
+            x = canvas.write(x + 2, 0, [(f"{word} ", Ink.DIM), right])
             break
     if playground.scenario.text:
         held_out = number(playground.metrics["test_loss"])
         x = canvas.write(x + 2, 0, [("held-out ", Ink.DIM), held_out])
+        if playground.playing and run.history.measures:  # the two losses are from the last measure
+            x = canvas.put(x + 1, 0, f"at step {run.history.measures[-1].step}", Ink.DIM)
     if playground.playing:
         state = [(f"▶ {brief(playground.speeds[playground.subject], 6)}/s", Ink.ACTIVE + BOLD)]
     elif run.status == "diverged":
         state = [("✗ diverged", Ink.BAD + BOLD)]
     elif run.status == "converged" and not playground.predicting:
-        state = [("✓ converged", Ink.GOOD + BOLD)]
+        state = [("at rest", Ink.DIM) if _may_be_stuck(playground) else _CONVERGED]
     else:
         state = [("paused", Ink.DIM)]
     canvas.write(max(x + 2, width - width_of(state) - 1), 0, state)

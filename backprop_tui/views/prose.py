@@ -44,7 +44,10 @@ def wrap(
             break
     if most is not None and len(lines) > most:
         more = more or [("…", Ink.DIM)]
-        last = _cut(lines[most - 1], width - width_of(more)) + more
+        last = _cut(lines[most - 1], width - width_of(more))
+        if last and last[-1][0].rstrip().endswith("."):  # or the two would read as four dots
+            last[-1] = last[-1][0].rstrip()[:-1], last[-1][1]
+        last += more
         lines = [*lines[: most - 1], last][:most]
     return lines
 

@@ -119,7 +119,8 @@ def draw_screen(
     if height - top >= 5:
         frame.panes, said = _beside(playground, Box(0, top, width, height - top - 2), trim.covered)
         for pane, box in frame.panes.items():
-            _draw_title(frame, playground, pane, box, trim.focused and pane == playground.focus)
+            focused = trim.focused and pane == playground.focus
+            _draw_title(frame, playground, pane, box, focused, in_lesson=bool(trim.strip))
             if box.width >= _LEAST_PANE[0] and box.height >= _LEAST_PANE[1]:
                 canvas.paste(_draw_pane(playground, pane, box, palette), box.x, box.y)
         words = (
@@ -153,7 +154,9 @@ def _draw_pane(playground: Playground, pane: Pane, box: Box, palette: Palette) -
     return showing(playground, pane).draw(playground, box.width, box.height, palette)
 
 
-def _draw_title(frame: Frame, playground: Playground, pane: Pane, box: Box, focused: bool) -> None:
+def _draw_title(
+    frame: Frame, playground: Playground, pane: Pane, box: Box, focused: bool, in_lesson: bool
+) -> None:
     """A rule, heavy where the focus is, that holds the title and what else the pane offers."""
     canvas, y = frame.canvas, box.y - 1
     canvas.put(
@@ -172,7 +175,11 @@ def _draw_title(frame: Frame, playground: Playground, pane: Pane, box: Box, focu
     if pane == "graph" and playground.scenario.title:
         name = playground.scenario.title
         title = title if len(name + title) + 7 <= end else title.replace(" view", "")
-        title = f"{shorten(name, max(8, end - len(title) - 7))} · {title}"
+        short = shorten(name, max(8, end - len(title) - 7))
+        # A lesson has its own title above, so a name that would be cut is left out.
+        title = (
+            title[:1].upper() + title[1:] if in_lesson and short != name else f"{short} · {title}"
+        )
     text = shorten(title, end - box.x - 4)
     canvas.put(box.x + 1, y, f" {text} ", Ink.STRONG if focused else Ink.TEXT)
 

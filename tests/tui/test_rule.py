@@ -11,7 +11,8 @@ async def test_edit_a_built_in_rule(tmp_path):
         await user.press("", "*eta", "enter")
         assert "Did you mean lr?" in user.advice
         await user.press("backspace backspace backspace", "2", "enter")
-        await user.press("s")
+        assert user.dialog.heading == "Optimizer"  # so that q closes it, as after any other row
+        await user.press("q s")
         assert user.run.settings.name == "rule"
         assert user.run.state.weights[0] == -3.7 + 0.9 * 3.7 * 2
         await user.press("o left right")

@@ -103,4 +103,4 @@ def test_the_slider_gives_its_reason_whole(name, why):
 
 def test_a_crowded_legend_gives_up_the_rates_before_the_names():
     legend = screen(played("layer", "race momentum rmsprop adam", "step 10", "pin"))
-    assert re.search("●sgd ■mom.* ▲rms.* ◆adam ○pinned", legend)
+    assert re.search("●sgd ■mom.* ▲rms.* ▼adam ○pinned", legend)

@@ -32,6 +32,7 @@ from backprop_tui.explain.spelling import definition, key_text, spell
 from backprop_tui.explain.words import SATURATED, local_rule, why_at
 from backprop_tui.text import count, dimensions
 
+_AS_COLUMN, _AS_ROW = "[:, None]", "[None]"
 _CARRIED = "\0"
 
 
@@ -77,7 +78,7 @@ def _written(numbers: Pass, edge: Edge, index: int, known: dict[int, str] | None
         if nodes[i].op == "reshape" and len(nodes[i].shape) == 2:
             (inner,) = nodes[i].operands
             if len(nodes[inner].shape) == 1 and 1 in nodes[i].shape and (vector := word(inner)):
-                return vector + ("[:, None]" if nodes[i].shape[1] == 1 else "[None]")
+                return vector + (_AS_COLUMN if nodes[i].shape[1] == 1 else _AS_ROW)
         return None
 
     source = numbers.route.ends(edge)[0]
@@ -198,6 +199,11 @@ def _product(numbers: Pass, edge: Edge, result: Table) -> EntrySum:
         for j, lit in zip(made.operands, places, strict=True)
     ]
     text = _written(numbers, edge, core)
+    column, row = (table.label for table in tables)
+    if column.endswith(_AS_COLUMN) and row.endswith(_AS_ROW):
+        column, row = column.removesuffix(_AS_COLUMN), row.removesuffix(_AS_ROW)
+        text = f"outer({column}, {row})"
+        tables = [tables[0]._replace(label=column), tables[1]._replace(label=row)]
     rule = text if cut else _rule(numbers, edge, wrapped, text)
     standing = made.op == "matmul" and len(shapes[1]) == 1
     left = tables[0]._replace(sign="=" if rule == text else "←")

@@ -23,6 +23,7 @@ from backprop_tui.training.run import Run
 
 MEMORY_LINE = "    memory = forget*memory + write*candidate"
 _LAST_STATE = "summary = stack(states)[lengths - 1, arange(len(words))]"
+_GUESS = "output = summary @ verb + verb_bias"
 _CELL = (
     "inputs = vectors @ entry + bias",
     "    scores = state @ recurrent + inputs[t]",
@@ -157,10 +158,21 @@ class WordWalk(Walk):
         stacks = self.folded.graph.nodes[box].op == "assemble" and box > max(
             self.cells, default=box
         )
-        if act == "backward" and stacks and _LAST_STATE in self.problem.model.text:
+        by_last = _LAST_STATE in self.problem.model.text
+        if act == "forward" and by_last and stacks:
+            headline = "The states are kept, one for each word"
+            return Step("forward", headline, "Only the last has seen the whole sentence.")
+        if act == "forward" and by_last and box == self._holder("summary"):
+            reason = "The verb is guessed from that state alone, by one more layer."
+            return Step("forward", "summary = the state after the last word", reason)
+        if act == "backward" and stacks and by_last:
             reason = "The verb was guessed from that state alone. The others get theirs through it."
             return Step("backward", "The gradient has come from the verb to the last state", reason)
         step = super()._step(position, None)
+        if step.carry and step.carry.target == "verb" and _GUESS in self.problem.model.text:
+            reason = "They read summary, which is all that the model has drawn from the words."
+            headline = "The weights that guess the verb get their gradient"
+            return Step("backward", headline, reason)
         return self._introduced(step) if act == "backward" else step
 
     def _introduced(self, step: Step) -> Step:

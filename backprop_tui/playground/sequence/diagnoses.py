@@ -19,7 +19,7 @@ from backprop_tui.playground.sequence.in_view import (
 )
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.sequences.build import sentences_of
-from backprop_tui.text import count, number
+from backprop_tui.text import count, number, percent_right
 
 _FAR_OFF = 1e3
 """Between the last word and the first, a gradient that changes this much has lost its measure."""
@@ -43,7 +43,8 @@ def sequence_notes(playground: Playground, general: list[Note]) -> list[Note]:
     own = _lost_gradient(playground) if recurrent else _blind_to_order(playground)
     general = [note for note in general if note.kind != "plateau"]  # the notes here say more
     if not own and not general and step >= _PATIENCE:
-        text = f"after {count(step, 'step')}, only {metrics['test_accuracy']:.0%} of held-out verbs"
+        right = percent_right(metrics["test_accuracy"])
+        text = f"after {count(step, 'step')}, only {right} of held-out verbs"
         own = _diagnosis("guessing", f"Guessing: {text} are right.", *_other_ways(playground))
     return [own, *general] if own else general
 
@@ -80,7 +81,10 @@ def _lost_gradient(playground: Playground) -> Note | None:
         "kept", weights_key(playground), lambda: kept_by_each(problem, weights)
     )
     kept = float(np.median(each))
-    text = f"the first word typically gets {number(kept, 2)} times the last word's gradient."
+    text = (
+        f"over the held-out sentences, the first word typically gets {number(kept, 2)} times the "
+        "last word's gradient."
+    )
     cures = []
     if kept < 1 / _FAR_OFF:
         if built_in(playground) == "lstm" and spec.forget_bias < 4:

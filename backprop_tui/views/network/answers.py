@@ -11,6 +11,7 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.dataset import Rows, classify
 from backprop_tui.playground.network.layers import example, survey
 from backprop_tui.playground.state import Playground
+from backprop_tui.text import percent_right
 from backprop_tui.training.landscape import Range, Window, centers, round_range
 from backprop_tui.training.survey import stretched
 from backprop_tui.views.canvas import Canvas, Span, shorten
@@ -88,7 +89,7 @@ def _side(width: int) -> int:
 def _scores(playground: Playground) -> list[tuple[Sequence[Span], str]]:
     metrics = playground.metrics
     parts = (("training", "train_accuracy"), ("held-out", "test_accuracy"))
-    return [([word], f"{metrics[key]:.0%}") for word, key in parts if key in metrics]
+    return [([word], percent_right(metrics[key])) for word, key in parts if key in metrics]
 
 
 def _frame(playground: Playground, width: int, height: int) -> Frame:

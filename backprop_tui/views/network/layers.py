@@ -63,7 +63,9 @@ def draw_layers(playground: Playground, width: int, height: int, palette: Palett
             else [shown.name.lstrip("∂")]
         )
         texts += [str(column.layer), str(column.layer % 100)]
-        _heading(canvas, column.x - (room - layout.cell) // 2, room, texts, Ink.TEXT, shown.active)
+        left = column.x - (room - layout.cell) // 2
+        texts = [text for text in texts if _stands_apart(canvas, left, room, text)]
+        _heading(canvas, left, room, texts, Ink.TEXT, shown.active)
         _draw_units(canvas, layout, column, shown.array, scale, palette)
         size = _captioned(playground, now, column.layer, sizes[column.layer])
         _draw_marks(canvas, playground, layout, column, shown, size)
@@ -85,6 +87,12 @@ def _centered(canvas: Canvas, x: int, y: int, room: int, texts: list[str], *look
     """The first of `texts` that fits, in the middle of `room`."""
     text = next((text for text in texts if cell_len(text) <= room), "")
     canvas.put(max(0, x + (room - cell_len(text)) // 2), y, text, *look)
+
+
+def _stands_apart(canvas: Canvas, x: int, room: int, text: str) -> bool:
+    """Whether a heading would have a blank between it and those of the weights."""
+    start = max(0, x + (room - cell_len(text)) // 2)
+    return bool((canvas.chars[0, max(0, start - 1) : start + cell_len(text) + 1] == ord(" ")).all())
 
 
 def _heading(canvas: Canvas, x: int, room: int, texts: list[str], ink: int, active: bool) -> None:

@@ -82,7 +82,7 @@ def _title(playground: Playground) -> str:
     numbers = now(playground)
     if playground.predicting or not has(playground, "state") or len(numbers.reach) < 2:
         return "Gradient by word"
-    return f"Gradient by word: ×{number(numbers.factor, 2 if numbers.factor < 1 else 3)} each"
+    return f"Gradient by word: ≈×{number(numbers.factor, 2 if numbers.factor < 1 else 3)} each"
 
 
 REACH = View(

@@ -3,7 +3,7 @@
 from backprop_tui.playground.sequence.comparison import COMPARED, comparable, comparison
 from backprop_tui.playground.sequence.in_view import built_in, sentence, table
 from backprop_tui.playground.state import Playground
-from backprop_tui.text import count, number
+from backprop_tui.text import count, number, percent_right
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Series, draw_chart
 from backprop_tui.views.palette import BOLD, Ink, Palette, series
@@ -40,7 +40,10 @@ def _draw_table(playground: Playground, width: int, height: int, palette: Palett
         texts = ["…"] * len(_LABELS)
         if standing := standings.get(model):
             step, accuracy, first, now, (path, operations, waits) = standing
-            texts = [f"{accuracy:.0%}", *(number(each.portions[0], 2) for each in (first, now))]
+            texts = [
+                percent_right(accuracy),
+                *(number(each.portions[0], 2) for each in (first, now)),
+            ]
             texts += [f"{path} ({operations})", str(waits)]
             behind = step < goal and not playground.playing
             texts.append(f"{step} of {goal}" if behind else f"{step:,}")

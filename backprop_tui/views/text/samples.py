@@ -3,7 +3,7 @@
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.text.in_view import cannot_write, table, text_problem_of
 from backprop_tui.playground.text.samples import Samples, latest_samples, samples, verdicts
-from backprop_tui.text import brief
+from backprop_tui.text import brief, percent_right
 from backprop_tui.views.canvas import Canvas, Span, chop, shorten
 from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import Ink, Palette
@@ -58,7 +58,7 @@ def _title(playground: Playground) -> str:
     if not (found and found.finished and listed):
         return title
     share = sum(verdicts(playground, found)) / len(found.texts)
-    return f"{title}: {share:.0%} {'right' if table(playground).kind else 'new'}"
+    return f"{title}: {percent_right(share)} {'right' if table(playground).kind else 'new'}"
 
 
 def _arrow(playground: Playground, way: str) -> str:
