@@ -1,5 +1,6 @@
 """The engine's numbers, filled into a lesson's words and commands."""
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -9,7 +10,7 @@ from backprop_tui.autodiff.graph import Value
 from backprop_tui.errors import InputError
 from backprop_tui.playground.facts import fact, measure
 from backprop_tui.playground.state import Playground
-from backprop_tui.text import brief
+from backprop_tui.text import brief, percent_right
 
 _NUMBER = re.compile(r"\{\{|\}\}|\{([^{}:]+)(?::(\d{1,2}|%))?\}|\{[^{}\n]{0,30}\}?")
 _MOST_ENTRIES = 24
@@ -38,9 +39,26 @@ def _shown(playground: Playground, formula: str, form: str | None) -> str:
         return listed(array, digits)
     amount = measure(playground, formula)
     if form == "%":
-        return f"{amount:.0%}"
+        return percent_right(amount) if "accuracy" in formula else f"{amount:.0%}"
     whole = not form and amount.is_integer() and abs(amount) < 1e15
+    if not form and math.isclose(float(brief(amount)), amount, rel_tol=1e-12):
+        digits = 4  # 18.75 would pass for a rounded number as 18.8
     return f"{int(amount):,}" if whole else brief(amount, digits)
+
+
+def as_shown(formula: str, text: str, playground: Playground) -> str:
+    """`formula` with the rounded number in place of each of its parts that `text` shows."""
+    forms = {x[1].strip(): x[2] for x in _NUMBER.finditer(text) if x[1] and x[2] != "%"}
+    for part in sorted(forms, key=len, reverse=True):
+        place = re.compile(rf"(?<![\w.]){re.escape(part)}(?![\w.\[(])")
+        array = fact(playground, part) if part.isidentifier() else None
+        if not place.search(formula) or (array is not None and np.ndim(array)):
+            continue
+        # Only a part that holds together in the formula: not the `a + b` of `a + b*c`.
+        if measure(playground, place.sub(f"({part})", formula)) == measure(playground, formula):
+            shown = _shown(playground, part, forms[part]).replace(",", "")
+            formula = place.sub(f"({shown})", formula)
+    return formula
 
 
 def filled(text: str, playground: Playground) -> str:

@@ -8,6 +8,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.text import brief
 
 _BOUND = re.compile(r"\s*([a-z_]+)\s*(<=|>=|<|>|==?)\s*(-?[\d.]+(?:e-?\d+)?)\s*")
+_PATIENCE = 200
 _SIGNS = {"<=": "at most ", ">=": "at least ", "<": "under ", ">": "over "}
 _PLAIN = {
     "step": "the step", "lr": "the rate", "loss": "the loss", "width": "the width",
@@ -15,6 +16,15 @@ _PLAIN = {
     "parameters": "the number of parameters", "test_loss": "the held-out loss",
     "train_loss": "the training loss",
 }  # fmt: skip
+
+
+def too_long(taken: int, solution: Sequence[str]) -> str:
+    """For a learner who has `taken` many times the steps of the solution, and still waits."""
+    steps = (re.fullmatch(r"step ([0-9]{1,9})", line) for line in solution)
+    needed = sum(int(found[1]) for found in steps if found)
+    if not needed or taken <= 3 * needed + _PATIENCE:
+        return ""
+    return "It can be done in far fewer steps. Change something: `h` helps, and `A` starts again."
 
 
 def near_miss(playground: Playground, aims: Sequence[str], limits: Sequence[str]) -> str:
@@ -29,7 +39,6 @@ def near_miss(playground: Playground, aims: Sequence[str], limits: Sequence[str]
         return "That meets one part of the task, and breaks another. `A` starts the page again."
     name, sign, limit = bound.groups()
     now = brief(measure(playground, name))
-    way = (
-        " `r` goes back to step 0." if name == "step" and "descent" not in playground.locked else ""
-    )
+    past = name == "step" and "<" in sign and "descent" not in playground.locked
+    way = " `r` goes back to step 0." * past
     return f"{_PLAIN[name].capitalize()} is {now}, and must be {_SIGNS.get(sign, '')}{limit}.{way}"

@@ -107,6 +107,13 @@ def _with_arrays(chance: random.Random, level: int) -> Scenario | None:
     return Scenario(loss=text, parameters=listed, inputs=fixed)
 
 
+def _title(level: int) -> str:
+    """Arrays and unaided work count their own levels, since the map leads straight to them."""
+    if level >= UNAIDED:
+        return f"Unaided, level {level - UNAIDED + 1}"
+    return f"Arrays, level {level - ARRAYS + 1}" if level >= ARRAYS else f"Practice, level {level}"
+
+
 def exercise(seed: int, level: int, shaky: Mapping[str, int]) -> Scenario:
     chance, level, scenario = random.Random(seed), min(max(level, 1), HARDEST), None
     while not scenario:
@@ -114,4 +121,4 @@ def exercise(seed: int, level: int, shaky: Mapping[str, int]) -> Scenario:
             scenario = _attempt(chance, _SIZES.get(level, level), shaky)
         else:
             scenario = _with_arrays(chance, level)
-    return replace(scenario, title=f"Practice, level {level}")
+    return replace(scenario, title=_title(level))

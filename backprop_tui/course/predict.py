@@ -62,6 +62,17 @@ class Predictor:
     def truth(self) -> float:
         return self.question.truth
 
+    @property
+    def reached(self) -> tuple[int, int]:
+        """The edges that are done, and the slips so far."""
+        return self.edge + (not self.open), self.mistakes
+
+    def resume(self, done: int, mistakes: int) -> None:
+        """Go on from what was `reached` on an earlier visit. The last edge is always asked."""
+        for _ in range(min(done, self.edges - 1)):
+            self.go_on()
+        self.mistakes = max(0, mistakes)
+
     def leave(self) -> None:
         playground = self.playground
         playground.locked, playground.predicting, playground.veiled = self._locked, False, False

@@ -61,12 +61,15 @@ class Standing(Struct):
     rounds: dict[str, Round] = {}
     drafts: dict[str, str] = {}
     """Lines that are not finished."""
+    edges: dict[str, tuple[int, int]] = {}
+    """Of a page in predict mode that is not finished: the edges that are done, and the slips."""
     tried: dict[str, list[Try]] = {}
     """In a test, the answers to each page."""
 
     def solve(self, title: str, given: str, clean: bool) -> None:
         """A review's page is done with its last question."""
         self.drafts.pop(title, None)
+        self.edges.pop(title, None)
         if (now := self.rounds.get(title)) and not now.answered:
             self.rounds[title] = replace(now, answered=True, clean=now.clean + clean)
         if not now or now.is_last:
@@ -79,10 +82,11 @@ class Standing(Struct):
             self.rounds[title] = replace(now, at=now.at + 1, answered=False)
 
     def reopen(self, title: str, drawn: bool) -> None:
-        """A page that is done is to be done again. If it is `drawn`, with new numbers."""
+        """A page is begun afresh. If it is done and `drawn`, with new numbers."""
+        self.drafts.pop(title, None)
+        self.edges.pop(title, None)
         if title in self.solved and title not in self.again:
             self.again.append(title)
-            self.drafts.pop(title, None)
             self.rounds.pop(title, None)
             if drawn:
                 self.takes[title] = self.takes.get(title, 0) + 1

@@ -64,6 +64,12 @@ def _opening_faults(tutor: Tutor) -> Iterator[str]:
     for place, slip in enumerate(tutor.slips, 1):
         if tutor.is_right(slip) or not math.isfinite(slip):
             yield f"slips[{place}]: it is {slip:.6g}, and the answer is {tutor.truth:.6g}."
+    for working, value in tutor.workings.items():
+        if not tutor.is_right(value):
+            yield (
+                f"answer: the numbers as they are shown give {working} = {value:.6g}, which does "
+                f"not pass for {tutor.truth:.6g}. Show more digits, or widen the tolerance."
+            )
     if len(set(tutor.options)) < len(tutor.options):
         yield "options: two of them read the same."
     if tutor.writing:

@@ -107,8 +107,8 @@ class ReviewTutor(Tutor):
     def is_last(self) -> bool:
         return self.round.is_last
 
-    def observe(self) -> None:
-        super().observe()
+    def observe(self, drawn: bool = True) -> None:
+        super().observe(drawn)
         if self.is_last and (self.solved or self.round.answered):
             clean = self.round.clean + (not (self.round.answered or self.slipped))
             self.heading = f"{clean} of {len(self.round.questions)} right at the first try"

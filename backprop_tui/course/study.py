@@ -98,7 +98,16 @@ class Study:
         self.own, self.earlier = playground, others[:_MOST_EARLIER]
 
     def is_done(self, lesson: Lesson) -> bool:
-        return self.progress.record.standing(lesson.key).done
+        """As soon as its last task is."""
+        tasks = any(page.task for page in lesson.pages)
+        return self.progress.record.standing(lesson.key).done or (
+            tasks and not self.unsolved(lesson)
+        )
+
+    def _is_read(self, lesson: Lesson) -> bool:
+        """Done, and with no page left after the last task."""
+        standing = self.progress.record.standing(lesson.key)
+        return standing.done or (self.is_done(lesson) and standing.page == lesson.pages[-1].title)
 
     def unsolved(self, lesson: Lesson) -> list[int]:
         solved = self.progress.record.standing(lesson.key).solved
@@ -110,7 +119,7 @@ class Study:
         current = self.progress.record.current
         start = keys.index(current) if current in keys else 0
         onward = self.lessons[start:] + self.lessons[:start]
-        return next((lesson for lesson in onward if not self.is_done(lesson)), onward[0])
+        return next((lesson for lesson in onward if not self._is_read(lesson)), onward[0])
 
     def open(self, lesson: Lesson, index: int | None = None) -> None:
         """At the page `index`; by default where the learner left it, or anew if it is done."""
@@ -131,6 +140,7 @@ class Study:
         tutor.on_reveal = lambda: self._tell(tutor, SAW_SOLUTION, right)
         if tutor.predictor:
             tutor.predictor.score = self.progress.score_rule
+            tutor.predictor.resume(*standing.edges.get(page.title, (0, 0)))
         self.leave()
         self.tutor, self._saved, self._slipped = tutor, tutor.solved, False
 
@@ -227,11 +237,13 @@ class Study:
             self.progress.change(finish)
         return index >= len(lesson.pages)
 
-    def observe(self) -> None:
+    def observe(self, drawn: bool = True) -> None:
         """Call it after anything has happened. A task that has been done is saved."""
         if not (tutor := self.tutor):
             return
-        tutor.observe()
+        tutor.observe(drawn)
+        if tutor.predictor and not tutor.solved:
+            self._keep_edges(tutor, tutor.predictor.reached)
         if tutor.slipped and not self._slipped:
             self._slipped = True
             self._count(tutor, False)
@@ -245,6 +257,11 @@ class Study:
                     self.listener(tutor, tutor.heading, True)
             elif tutor.page.task in ("goal", "predict", "engine") and not tutor.revealed:
                 self.listener(tutor, "done", True)
+
+    def _keep_edges(self, tutor: Tutor, reached: tuple[int, int]) -> None:
+        key, title = tutor.lesson.key, tutor.page.title
+        if reached != self.progress.record.standing(key).edges.get(title, (0, 0)):
+            self.progress.change(lambda record: record.standing(key).edges.update({title: reached}))
 
     def _tell(self, tutor: Tutor, answer: str, right: bool | None) -> None:
         """A review is told of as a whole, at its end."""
@@ -335,7 +352,7 @@ class Study:
         self.leave()
         playground = Playground(exercise(seed + record.practiced, record.level, record.shaky))
         self._predictor = Predictor(playground, self.progress.score_rule, record.level >= UNAIDED)
-        self.practicing = True
+        self.practicing = playground.zoomed = True  # the other panes have no part in the questions
 
 
 def is_first_visit(folder: Path) -> bool:

@@ -8,10 +8,11 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from backprop_tui.course.drawing import drawn
+from backprop_tui.course.fairness import has_twin, workings
 from backprop_tui.course.filling import filled, filled_command, in_words
 from backprop_tui.course.lesson import Lesson, Page
-from backprop_tui.course.mistakes.mistake import Mistake, first_match
-from backprop_tui.course.near import near_miss
+from backprop_tui.course.mistakes.mistake import SIGN, Mistake, first_match, leads_to
+from backprop_tui.course.near import near_miss, too_long
 from backprop_tui.course.predict import Predictor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
@@ -45,6 +46,8 @@ class Tutor:
         self.truth = math.nan
         self.slips: list[float] = []
         """The value of each of the page's own."""
+        self.workings: dict[str, float] = {}
+        """The answer as it is worked out from the rounded numbers in the page's words."""
         self.playground = self._open(seed)
         self._opened = self.playground.copy() if page.task == "answer" else self.playground
         self.text, self.ask = self.fill("text", page.text), self.fill("ask", page.ask)
@@ -57,7 +60,11 @@ class Tutor:
         self.slip_whys = [self.fill("slips", slip.why) for slip in page.slips]
         self._limits = [claim for claim in page.goal[:9] if page.goal[1:] and self._holds(claim)]
         """The parts of the goal that hold from the start."""
-        self._near = ""
+        self._near, self._first_step = "", self.playground.run.state.step
+        self._met_at: object = None
+        """The state of the run that a goal's explanation has its numbers from."""
+        self.awaits_view = False
+        """Whether the goal is met, but for a view that is still being worked out."""
         self.writing: Writing | None = None
         self.draft = page.starter
         """The learner's lines so far."""
@@ -88,7 +95,7 @@ class Tutor:
             self.writing = self._at("write", lambda: writing.Writing(problem, page.write))
 
     def _open(self, seed: object) -> Playground:
-        """Numbers are drawn again if they break a condition, or would make a slip look right."""
+        """Numbers are drawn again if they break a condition, or would be unfair."""
         page = self.page
         for attempt in range(_MOST_DRAWS if page.draw else 1):
             self._seed = f"{seed}/{self.lesson.name}/{page.title}/{attempt}"
@@ -98,7 +105,14 @@ class Tutor:
             if page.answer is not None:
                 self.truth = self._measure("answer", page.answer)
                 self.slips = [self._measure("slips", slip.answer) for slip in page.slips]
-            if not any(map(self.is_right, self.slips)):
+                self.workings = dict(workings(page, self.playground))
+            if any(map(self.is_right, self.slips)):
+                continue
+            if not all(map(self.is_right, self.workings.values())):
+                continue
+            # The last draws let a twin pass, so that what `check` proves comes first.
+            picky = page.draw and attempt < _MOST_DRAWS // 2
+            if not (picky and has_twin(page, self.playground, self.is_right)):
                 break
         return self.playground
 
@@ -202,15 +216,29 @@ class Tutor:
             if all(self._holds(claim, "near") for claim in near.when):
                 return self.fill("near", near.why)
         aims = [claim for claim in self.page.goal if claim not in self._limits]
-        return near_miss(self.playground, aims, self._limits)
+        taken = self.playground.run.state.step - self._first_step
+        word = near_miss(self.playground, aims, self._limits)
+        return word or ("" if self.lesson.test else too_long(taken, self.page.solution))
 
-    def observe(self) -> None:
-        """See whether the task has been done on the panes. Once it is, it stays done."""
+    def observe(self, drawn: bool = True) -> None:
+        """See whether the task has been done on the panes. Once it is, it stays done.
+
+        A goal that asks for a view waits until the panes are `drawn` in full.
+        """
+        self.awaits_view = False
         if self.solved:
+            if self._met_at not in (None, self.playground.cache_key):
+                self._met_at, self.reply = None, f"✓ Earlier: {self.explanation}"
             return
         try:
-            if self.page.goal and self.is_met():
+            met = bool(self.page.goal) and self.is_met()
+            if met and not drawn and any("showing_" in claim for claim in self.page.goal):
+                self.awaits_view = True
+                self._near = self.reply = "◐ Wait for the pane to fill."
+            elif met:
                 self.explanation = self.fill("explain", self.page.explain)
+                if self.explanation != self.page.explain:
+                    self._met_at = self.playground.cache_key
                 self._succeed("✓")
                 self.playground.playing = False  # so that the panes show what is explained
             elif self.page.goal and (word := self.near_word()) != self._near:
@@ -248,21 +276,41 @@ class Tutor:
         """The slip that leads to a wrong number: one of the page's own, or a usual one."""
         from backprop_tui.course.mistakes.answers import recognized
 
-        own = map(partial(Mistake, "own"), self.slips, self.slip_whys)
+        own = list(map(partial(Mistake, "own"), self.slips, self.slip_whys))
         formula = str(self.page.answer)
         # On the page as it opened, since the learner may have stepped or moved since.
-        return first_match(own, guess) or recognized(self._opened, formula, guess, self.is_right)
+        found = first_match(own, guess) or recognized(self._opened, formula, guess, self.is_right)
+        if found or not self.truth:
+            return found
+        # A slip that is made on rounded numbers gets the room that the answer does.
+        room = min(_CLOSE, max(_TOLERANCE, (self.page.tolerance or 0) / abs(self.truth)))
+        near = (each for each in own if math.isclose(each.value, guess, rel_tol=room))
+        return next(near, None) or (
+            Mistake("sign", -self.truth, SIGN) if self.is_right(-guess) else None
+        )
+
+    @property
+    def result(self) -> str:
+        """The answer, with only such digits as the numbers on the page lead to."""
+        worked = [] if self.truth.is_integer() else self.workings.values()
+        return brief([self.truth, *worked][-1])
 
     def answer(self, guess: float) -> bool:
         self.given = brief(guess, 6)
+        worked = [self.truth, *self.workings.values()]
+        rounded = any(leads_to(value, guess) for value in worked)
         if self.is_right(guess):
-            self._succeed(f"✓ {brief(self.truth)}.")
+            own = rounded and self.workings and self.result != brief(self.truth)
+            self._succeed(f"✓ {brief(guess) if own else self.result}.")
             return True
         self.wrong += 1
         advice = ". Try again, or press `h` for help."
-        if mistake := self.mistake(guess):
+        mistake, whole = self.mistake(guess), self.truth.is_integer()
+        if rounded and not whole and not (mistake and math.isclose(mistake.value, guess)):
+            advice = ", but close. Keep more digits."
+        elif mistake:
             advice = f". {mistake.reply}"
-        elif not self.truth.is_integer() and math.isclose(guess, self.truth, rel_tol=_CLOSE):
+        elif not whole and math.isclose(guess, self.truth, rel_tol=_CLOSE):
             advice = ", but close. Check your arithmetic, and keep more digits."
         self.reply = f"✗ Not {self.given}{advice}"
         return False
@@ -299,7 +347,7 @@ class Tutor:
         if page.options:
             self.choose(self._correct)
         elif page.task == "answer":
-            self._succeed(f"✓ {brief(self.truth)}.")
+            self._succeed(f"✓ {self.result}.")
         elif page.model:
             self.solved = True
             self._lock()
@@ -340,7 +388,7 @@ class Tutor:
             self.mark(self.writing.judge(self.draft))
             self._succeed("`e` shows the solution.")
         elif page.task == "answer":
-            self._succeed(f"The answer is {brief(self.truth)}.")
+            self._succeed(f"The answer is {self.result}.")
         elif self.predictor:
             while not self.predictor.finished:
                 self.predictor.reveal() if self.predictor.open else self.predictor.go_on()

@@ -14,6 +14,7 @@ from backprop_tui.language.statements import every, statements
 from backprop_tui.language.tokens import tokens
 from backprop_tui.language.worked import forward_only, read_worked, span
 from backprop_tui.playground.backward_pass import Checked
+from backprop_tui.playground.editing import named
 from backprop_tui.text import dimensions
 from backprop_tui.training.problem import Problem
 
@@ -85,6 +86,12 @@ class Writing:
         except InputError as error:
             if isinstance(error, FormulaError) and error.text == text:
                 error.text = self.program + lines
+                if " has no value" in error.message:  # here no value can be given
+                    name, known = (
+                        text[error.start : error.end],
+                        named([*self._forward.versions], 20),
+                    )
+                    error.message = f"No line above gives {name}. The program has {known}."
             checked = Checked(None, error)
         written = checked.statuses if checked else {}
         return Judged(checked, tuple(k for k, of in self.wanted.items() if of not in written))

@@ -95,7 +95,16 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         else:
             self.tell("To paste a formula, press e first.")
 
+    def _observe(self, drawn: bool = False) -> None:
+        tutor = self.study.tutor
+        was_open = tutor and not tutor.solved
+        self.study.observe(drawn)
+        if was_open and tutor and tutor.solved:
+            self._notice = []  # it may say that the task is not done
+
     def press(self, key: str | None) -> None:
+        if self._paint_is_due:  # or a quick key would leave a page before its answer is saved
+            self._observe()
         if action := next((a for a in self.actions() if key in a.keys.split()), None):
             self._notice = []
             self.attempt(lambda: self.do(action))
@@ -172,12 +181,16 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         )
 
     def paint(self) -> None:
-        self.study.observe()
+        self._observe()
         if trouble := self.study.trouble():
             self._notice = [("✗ ", Ink.BAD + BOLD), trouble]
         playground = self.playground
         trim = replace(self.trim(), covered=self._covered())
         self.frame = draw_screen(playground, *self.size, self.palette, trim)
+        if self.study.tutor and self.study.tutor.awaits_view and not playground.background.busy:
+            self._observe(drawn=True)
+            self.paint()
+            return
         self.show(self.frame.canvas)
         if not self.board.is_attached:
             return
@@ -187,3 +200,5 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
 
     async def play(self) -> None:
         await animate(lambda: self.playground, self.paint, lambda: self.host.frames, threaded=True)
+        if self.study.tutor and self.study.tutor.awaits_view:  # a job may end with no frame
+            self.repaint()

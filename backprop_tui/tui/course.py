@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 _LESSON, _PREDICT = "Lessons", "Predict mode"
 _NUMERIC = "0123456789-.("
+_CALL = re.compile(r"\b(?:log|exp|sqrt|tanh|sigmoid)(?=\()")
+"""Where a task or its hints name one of these, its first letter begins the answer too."""
 
 
 def _prompt(app: App, title: str, accept: Callable[[str], object], *rest: str) -> None:
@@ -107,9 +110,10 @@ def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
     if task == "answer" and not tutor.solved:
         # A number can simply be typed, except by a key that the page has another use for.
         said = " ".join([tutor.text, tutor.ask, *tutor.hints])
+        calls = {name[0] for name in _CALL.findall(" ".join([tutor.ask, *tutor.hints]))}
         actions += [
             Action(key, UNLISTED, "Begin your answer", partial(answer, begun=key))
-            for key in _NUMERIC
+            for key in (*_NUMERIC, *sorted(calls))
             if f"`{key}`" not in said
         ]
     if task in ("answer", "model") and not tutor.solved:

@@ -28,7 +28,7 @@ class _AfterProgram(Page):
 
 
 class LinesEditor(Editor):
-    KEYS = "enter: next line, or finish · ↑↓ move · esc leaves, and keeps your lines"
+    KEYS = "enter goes on · ctrl+u clears a line · ctrl+z undoes · esc keeps them"
 
     def __init__(self, app: App, tutor: Tutor) -> None:
         assert tutor.writing
@@ -78,7 +78,14 @@ class LinesEditor(Editor):
 
     def on_mount(self) -> None:
         """After the editor's own, which leaves the cursor at the end."""
-        self.call_next(self._to_blank, self._given)
+        self.call_next(lambda: self._to_wrong(self._given) or self._to_blank(self._given))
+
+    def _to_wrong(self, start: int) -> bool:
+        """To the end of the line that the message is about, if that is `start` or below."""
+        if not self._wrong or (row := self._wrong[0]) < start:
+            return False
+        self.page.move_cursor((row, len(self.page.document.get_line(row))))
+        return True
 
     def _to_blank(self, start: int) -> bool:
         lines = self.page.document.lines
@@ -90,7 +97,9 @@ class LinesEditor(Editor):
         return row is not None
 
     def action_clear(self) -> None:
-        self.page.replace(self.tutor.page.starter, (self._given, 0), self.page.document.end)
+        """One line, since the others may be right."""
+        row = self.page.cursor_location[0]
+        self.page.delete((row, 0), (row, len(self.page.document.get_line(row))))
 
     def action_reveal(self) -> None:
         checked = self.judged.checked
@@ -112,7 +121,9 @@ class LinesEditor(Editor):
         row = max(self.page.cursor_location[0], self._given)
         if self.judged.done:
             self.action_close()
-        elif not self._to_blank(row + 1):
+        elif not (self._to_wrong(row + 1) or self._to_blank(row + 1)):
             self.page.move_cursor((row, len(self.page.document.get_line(row))))
-            if self.page.document.get_line(row).strip():
+            fault = self.page.fault[0] if self.page.fault else self._wrong
+            mending = fault and fault[0] == row and "".join(self.page.document.lines[row + 1 :])
+            if self.page.document.get_line(row).strip() and not mending:
                 self.page.action_new_line()

@@ -11,6 +11,7 @@ from backprop_tui.course.engine.task import EngineTask
 from backprop_tui.course.lesson import STAGES, find
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
+from backprop_tui.playground.walking import present_step
 from backprop_tui.tui.host import Host
 from tests.playground.playing import played
 from tests.tui.driving import opened, synchronous
@@ -60,7 +61,7 @@ def test_a_slip_is_found_at_its_stage_and_edge(old, new, stage, words, edge):
     assert old in WHOLE
     outcome = EngineTask("train", 1).tried(WHOLE.replace(old, new, 1))
     assert outcome.case.stage == stage and words in outcome.fault.text
-    step = outcome.shown().step
+    step = present_step(outcome.shown())
     assert f"{step.carry.source}→{step.carry.target}".endswith(edge) if edge else not step
 
 

@@ -162,14 +162,15 @@ async def test_lines_are_written_by_keys_with_no_files_and_a_draft_is_kept(cours
         user.app.study.open(user.app.study.lessons[0], 2)
         await user.press("enter up up backspace", "2*Z")
         assert user.dialog.page.text.startswith("Z = X @ W + b\nL = sum(Z^2)\n")
-        await user.press("ctrl+u escape enter", "2*Z", "enter")
+        await user.press("escape A enter", "2*Z", "enter")
         await user.press("", "X @ dZ", "enter")
         assert "transpose" in user.advice and user.app.study.tutor.wrong == 1
         await user.press("escape q")
     async with opened("chain", course.parent, course=course, host=Host(files=False)) as user:
         user.app.study.open(user.app.study.lessons[0], 2)
-        await user.press("enter", "sum(dZ, axis=0)", "up end " + "backspace " * 5)
-        await user.press("", ".T @ dZ", "enter")
+        await user.press("enter")  # on the wrong line
+        await user.press("backspace " * 5, ".T @ dZ", "enter")
+        await user.press("", "sum(dZ, axis=0)", "enter")
         assert (
             not user.dialog
             and user.app.study.tutor.solved

@@ -3,6 +3,7 @@ import json
 from click.testing import CliRunner
 
 from backprop_tui.cli.commands import cli
+from backprop_tui.course.lesson import find
 from backprop_tui.storage import data_folder
 from tests.tui.driving import opened, synchronous
 
@@ -110,3 +111,46 @@ async def test_predict_mode_on_a_lessons_page_leaves_that_page_alone(tmp_path):
         assert "locked" in user.words and study.playground.predicting and not study.tutor.solved
         await user.press("G")
         assert (study.playground.position, study.playground.locked) == before
+
+
+async def turn_to(user, name, title):
+    study = user.app.study
+    lesson = find(study.lessons, name)
+    study.open(lesson, [page.title for page in lesson.pages].index(title))
+    user.app.paint()
+    await user.send()
+    return study.tutor
+
+
+@synchronous
+async def test_an_answer_may_begin_with_a_function_and_is_saved_however_quick_the_keys(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        tutor = await turn_to(user, "transformer", "Guess the next character")
+        await user.press("", "log(10)", "enter enter")
+        assert user.app.study.tutor.index == 1 and 0 not in user.app.study.unsolved(tutor.lesson)
+        tutor = await turn_to(user, "nudging", "The price of backpropagation")
+        await user.press("1 enter")
+        assert tutor.index not in user.app.study.unsolved(tutor.lesson)
+
+
+@synchronous
+async def test_a_tick_waits_for_its_view_and_ends_the_refusal(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        tutor = await turn_to(user, "overfitting", "Side by side")
+        await user.press("C enter")
+        assert not tutor.solved and "Wait for the pane" in user.words
+        assert "not done yet" in user.words
+        await user.until(lambda: "All four help" in user.words)
+        assert "10× the data" in user.words and "not done yet" not in user.words
+
+
+@synchronous
+async def test_the_editor_opens_on_the_wrong_line_and_clears_only_that(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        await turn_to(user, "network-code", "Find the slip")
+        await user.press("enter")
+        await user.press("ctrl+u", "dZ = (dout @ W2.T)*(R > 0)", "enter")
+        assert "No line above gives R" in user.advice
+        await user.press("ctrl+u", "dZ = (dout @ W2.T)*(Z > 0)", "enter")
+        await user.press("ctrl+u", "db1 = sum(dZ, axis=0)", "enter")
+        assert user.app.study.tutor.solved

@@ -1,6 +1,7 @@
 """The first thing that a learner's engine has wrong, found by comparing its numbers with ours."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +13,20 @@ from backprop_tui.explain.passes import Pass
 from backprop_tui.explain.spelling import described
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import brief, printable
+
+_USUAL = (
+    (r"^TypeError: unsupported operand type\(s\) for \^",
+     "in Python a power is written **, as in t**2. There ^ means something else."),
+    (r"^TypeError: must be real number, not Value",
+     "the functions of math take a plain number, and not a Value. Give them its .data."),
+    (r"^TypeError: .*'NoneType'|^AttributeError: 'NoneType'",
+     "something here is None. A function with no return gives that, and so do a list's .reverse() "
+     "and .append(). reversed(…) gives the list backward."),
+    (r"^RecursionError",
+     "a function calls itself without end. Inside an operation, compute with the plain numbers, "
+     "as in self.data + other.data. In a walk, go on only to the inputs."),
+)  # fmt: skip
+"""Python's words for an ordinary slip, and ours."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +59,9 @@ def _error(result: Result) -> Fault:
     if result.error == "_Ended":
         return Fault("Its process ended before it had answered.")
     name = "" if result.error == "_Misfit" else f"{result.error}: "
-    return Fault(printable(" ".join(f"{place}{name}{result.text}".split())))
+    said = f"{name}{result.text}"
+    said = next((f"{name}{why}" for sign, why in _USUAL if re.search(sign, said)), said)
+    return Fault(printable(" ".join(f"{place}{said}".split())))
 
 
 def _wire(numbers: Pass, edge: Edge) -> str:

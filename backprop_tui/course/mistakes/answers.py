@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from backprop_tui.autodiff.evaluate import evaluate
-from backprop_tui.autodiff.graph import Value
+from backprop_tui.autodiff.graph import Graph, Value
 from backprop_tui.course.mistakes.arithmetic import arithmetic_mistakes, other_entries
 from backprop_tui.course.mistakes.gradients import gradient_mistakes, is_small
 from backprop_tui.course.mistakes.mistake import SIGN, Mistake, first_match, with_changes
@@ -72,11 +72,21 @@ def _of_fact(playground: Playground, name: str, value: Value, rare: bool) -> Ite
         yield from arithmetic_mistakes(graph, values, node, set(graph.named), not rare)
 
 
-def mistakes(playground: Playground, formula: str) -> Iterator[Mistake]:
-    """The likeliest first."""
+def _read(playground: Playground, formula: str) -> tuple[Graph, dict[str, Value]]:
     found = ((name, fact(playground, name)) for name in mentioned(formula))
     facts = {name: plain(value) for name, value in found if value is not None}
-    graph = read(formula, facts, shapes={name: np.shape(x) for name, x in facts.items()}).graph
+    shapes = {name: np.shape(x) for name, x in facts.items()}
+    return read(formula, facts, shapes=shapes).graph, facts
+
+
+def wrong_entries(playground: Playground, formula: str) -> Iterator[Mistake]:
+    graph, facts = _read(playground, formula)
+    return other_entries(graph, evaluate(graph, facts))
+
+
+def mistakes(playground: Playground, formula: str) -> Iterator[Mistake]:
+    """The likeliest first."""
+    graph, facts = _read(playground, formula)
     values = evaluate(graph, facts)
     truth = float(values[graph.output])
     known = facts.keys() & present_pass(playground).graph.named.keys()

@@ -76,6 +76,9 @@ class _Formula:
                 yield Mistake("mean-for-sum", self.values[i] / many, reply)
         elif node.op in _FUNCTIONS:
             yield Mistake("no-function", a, f"That leaves out the {_FUNCTIONS[node.op]}.")
+            if node.op == "log":
+                reply = "That is the log to base 10. Here log is the natural one, which undoes exp."
+                yield Mistake("base-10", np.log10(a), reply)
         elif node.op == "power" and node.setting == 2 and np.any(a < 0):
             reply = "That keeps a minus through squaring. A square is never negative."
             yield Mistake("square", a * np.abs(a), reply)

@@ -33,7 +33,7 @@ def wrong_slopes(numbers: Pass, edge: Edge, place: str) -> Iterator[Mistake]:
         yield Mistake("exponent", made.setting * out,
                       f"That keeps the exponent of {place}. It drops by one.")  # fmt: skip
     elif made.op == "multiply":
-        reply = f"That takes a factor of {place} as its own slope. It is the other one."
+        reply = f"That has the wrong slope in {place}. Each factor's slope is the other one."
         yield Mistake("own-factor", x, reply)
     elif made.op == "tanh":
         yield Mistake("slope", 1 - out, "That takes tanh's slope without the square in it.")
