@@ -5,11 +5,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from backprop_tui import Formula, InputError
+from backprop_tui import Formula, InputError, open_scenario
 from backprop_tui.data.tables import read_table
 from backprop_tui.data.text.corpus import encoded
 from backprop_tui.data.text.reading import read_file
+from backprop_tui.playground.commands import perform
 from backprop_tui.playground.notes import present_notes
+from backprop_tui.playground.trials import notes_with_cure
 from backprop_tui.scenario.files import from_tables
 from backprop_tui.training.curvature import bends_along
 from backprop_tui.training.marks import rate_marks
@@ -32,7 +34,7 @@ def kinds(playground):
 @pytest.mark.parametrize("steps", [5, 20, 60, 400])
 def test_a_valley_of_minima_is_no_saddle(steps):
     playground = typed("(b*tanh(a) - 0.6)^2", {"a": 1, "b": 0.5}, f"step {steps}", lr=0.3)
-    assert rate_marks(playground.run).why == "no best: flat one way"
+    assert rate_marks(playground.run).why == "no best: flat bottom"
     bends = bends_along(playground.problem, playground.run.state.weights, (0, 1))
     assert "saddle" not in in_words(bends)[0] or playground.run.loss > 1e-4
 
@@ -95,7 +97,7 @@ def test_momentum_settles_at_every_rate_below_the_stable_one(loss, gradient, sta
 
 
 def test_a_fit_that_turns_into_a_valley_has_a_minimum():
-    x = np.linspace(0.1, 6, 12)
+    x = np.linspace(1.1, 6.8, 12)
     data = {"columns": {"x": x.tolist(), "y": (2 * np.exp(-x / 3)).tolist()}}
     playground = typed("(a*exp(-b*x) - y)^2", {"a": -0.9, "b": 1.5}, "step 20", data=data, lr=0.01)
     assert "no-minimum" not in kinds(playground)
@@ -172,3 +174,57 @@ def test_windows_1252_that_spells_utf_8_by_chance_stays_as_it_is(tmp_path):
         tmp_path, "\n".join(["x,Ort", *(f"1,{name}" for name in names)]).encode("cp1252")
     )
     assert list(read_table(path).texts("Ort")) == names
+
+
+def test_rounding_in_float32_is_no_overshoot():
+    random = np.random.default_rng(0)
+    tables = {
+        "loss": "-sum((X @ w)^2)/sum(w^2)",
+        "parameters": {"w": [1.0, -2.0, 0.5]},
+        "inputs": {"X": (30 + random.normal(size=(20, 3))).tolist()},
+        "optimizer": {"lr": 1e-5},
+        "precision": "float32",
+    }
+    playground, rises = played(from_tables(tables), "step 20"), 0
+    for _ in range(60):
+        before = playground.run.loss
+        rises += playground.run.step() > before
+        assert "overshoot" not in kinds(playground)
+    assert rises
+
+
+@pytest.mark.parametrize(
+    ("loss", "at", "steps", "optimizer"),
+    [
+        (
+            "sin(2.29*a)*cos(1.34*b) + 0.29*(a^2 + b^2)",
+            {"a": 0.37, "b": 1.61},
+            54,
+            {"lr": 1.5, "schedule": "warmup"},
+        ),
+        (
+            "-exp(-(a + 3.3)^2 - 1.9*b^2) - 2.21*exp(-(a + 2)^2 - (b - 0.69)^2)",
+            {"a": 0.13, "b": -1.21},
+            36,
+            {},
+        ),
+    ],
+)
+def test_a_cure_does_not_fall_behind_later(loss, at, steps, optimizer):
+    playground = typed(loss, at, f"step {steps}", **optimizer)
+    assert kinds(playground)
+    cured = playground.copy()
+    for note in notes_with_cure(playground):
+        for line in note.cure:
+            perform(cured, line)
+    for each in (cured, playground):
+        each.run.advance(1000)
+    assert cured.run.loss <= playground.run.loss + 1e-6
+
+
+def test_a_small_table_gets_its_least_squares(tmp_path):
+    x, y = [1, 2, 4, 5, 7, 9, 12], [2.5, 3.1, 6.2, 6.1, 9.9, 10.4, 15.5]
+    text = f'model.hidden = []\ndata.target = "y"\ndata.columns = {{x = {x}, y = {y}}}'
+    fitted = open_scenario(file_of(tmp_path, text, "fit.toml")).run()
+    slope, intercept = np.polyfit(x, y, 1)
+    assert fitted.model.coefficients == pytest.approx({"intercept": intercept, "x": slope})

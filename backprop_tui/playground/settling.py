@@ -155,7 +155,8 @@ def is_regression(experiment: Experiment) -> bool:
     Where inputs go together, noisy steps would end far from its true coefficients.
     """
     problem = experiment.problem
-    if not problem.dataset or problem.rows < _ROWS_A_WEIGHT * len(problem.start):
+    needed = _ROWS_A_WEIGHT if problem.held_out else 1  # with none held out, nothing stops it early
+    if not problem.dataset or problem.rows < needed * len(problem.start):
         return False
     smooth = not (has_corners(problem) or problem.model.dropping)
     return smooth and bowl_work(problem) <= COMMAND // 10 and is_linear(problem.model)

@@ -13,6 +13,7 @@ from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count, number
 from backprop_tui.training.budget import bowl_work, seeks_minimum
+from backprop_tui.training.marks import too_sharp_ahead
 from backprop_tui.training.rates import step_work
 from backprop_tui.training.run import Run
 
@@ -89,6 +90,8 @@ def _trial(
     wanted = max(diagnosis.steps, min(present - first, 10 * diagnosis.steps))
     if seeks_minimum(run.problem) and (batches := run.problem.batches):
         wanted = max(wanted, 3 * batches.rows // batches.size)  # one row may undo a cure
+    if run.settings.schedule == "warmup":  # the full rate may undo it too
+        wanted += max(0, run.settings.period - first)
     steps = min(wanted, max(_FEWEST_STEPS, _TRIAL_WORK // _step_work(run)))
     yield playground.problem.whole_work
     # A rate that is too bold has its quiet moments, so the worst of several counts.
@@ -102,6 +105,8 @@ def _trial(
             scores.append(_score(run, diagnosis))
     cured, taken = max(scores), run.state.step - first
     if not cured < diagnosis.goal or (not diagnosis.held_out and _relapses(run, first, opening)):
+        return None
+    if not cure.partial and too_sharp_ahead(run):
         return None
     if untreated.state.step > present + taken:
         untreated.seek(present + taken)

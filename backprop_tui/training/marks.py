@@ -63,7 +63,8 @@ def search_ahead(run: Run) -> Search:
 def too_sharp_ahead(run: Run) -> bool:
     """Whether the run's rate cannot settle at the minimum that it is heading for."""
     settings = run.settings
-    if _why_none(run) or not is_small_fit(run.problem) or run.status != "running":
+    arrived = run.status == "converged" and run.rate == settings.rate  # and no warm-up is left
+    if arrived or _why_none(run) or not is_small_fit(run.problem):
         return False
     bottom = settings.schedule in ("constant", "warmup") and bottom_ahead(search_ahead(run))
     return bool(bottom and settings.rate > _stable(settings, bottom.greatest))
@@ -115,7 +116,7 @@ def _marks(
         return RateMarks(None, None, "no marks: curvature is not finite")
     if bend.greatest <= max(1e-300, -1e-12 * bend.least):
         top = "hilltop" if bend.greatest < 1e-12 * bend.least else "ridge"
-        shape = f"curved like a {top}" if bend.least < 0 else "the loss does not curve"
+        shape = f"curved like a {top}" if bend.least < 0 else "no curvature here"
         return RateMarks(None, None, f"no marks: {shape}")
     stable = _stable(settings, bend.greatest)
     if not _quadratic(problem):
@@ -127,7 +128,7 @@ def _marks(
     if least < -1e-6 * greatest:
         return RateMarks(stable, None, "no best: curves down")
     if least <= (0 if _quadratic(problem) else 1e-14 * greatest):
-        return RateMarks(stable, None, "no best: flat one way")
+        return RateMarks(stable, None, f"no best: flat {'bottom' if bottom else 'one way'}")
     best = _best(settings, least, greatest)
     if best > 0.99 * _stable(settings, greatest):  # it would only bounce from side to side
         return RateMarks(stable, None, "no best: narrow valley")

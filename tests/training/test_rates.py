@@ -52,7 +52,7 @@ def test_the_marks_hold_in_simulation(name, momentum, decay):
     [
         (line(batch=1), {}, "batch"),
         (("-x^2", {"x": 1}), {}, "hilltop"),
-        (("3*x", {"x": 1}), {}, "not curve"),
+        (("3*x", {"x": 1}), {}, "no curvature"),
         (("sqrt(x)", {"x": 0}), {}, "not finite"),
         (("3", {}), {}, "no parameter"),
         (BOWL, {"name": "rmsprop"}, "adapts"),

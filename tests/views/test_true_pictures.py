@@ -95,7 +95,7 @@ def test_a_name_is_cut_before_its_index():
 
 @pytest.mark.parametrize(
     ("name", "why"),
-    [("matrix", "curves down"), ("houses", "narrow valley"), ("softmax", "flat one way")],
+    [("matrix", "curves down"), ("houses", "narrow valley"), ("softmax", "flat bottom")],
 )
 def test_the_slider_gives_its_reason_whole(name, why):
     assert why in screen(played(name))

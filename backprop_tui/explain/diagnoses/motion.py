@@ -19,7 +19,8 @@ from backprop_tui.training.marks import ceiling
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.run import Run
 
-_ROUNDING = 1e-9
+_ROUNDING = {"float64": 1e-9, "float32": 1e-5}
+"""A change by less than this share may be rounding alone."""
 _BOUNCE = 0.65
 """A step that undoes this share of the one before is a bounce."""
 _NOISY_WINDOW = 5
@@ -107,7 +108,7 @@ def instability(run: Run) -> Note | None:
         return _noisy_overshoot(run)
     states = run.history.latest(8 if run.settings.optimizer.memory else 5)
     moves = [_difference(b.weights, a.weights) for a, b in pairwise(states)]
-    rounding = _ROUNDING * run.length(run.state.weights)
+    rounding = _ROUNDING[run.problem.precision] * run.length(run.state.weights)
     tiny = rounding * rounding  # ** would raise on overflow
     undone = [
         -_dot(before, after) / size if (size := _dot(before, before)) > tiny else 0.0
@@ -121,10 +122,10 @@ def instability(run: Run) -> Note | None:
 
 def _overshoot(run: Run, undone: list[float]) -> Note | None:
     history, loss, first = run.history, run.state.loss, run.first_loss
-    turned = bool(undone) and undone[-1] > 0
+    turned, rounding = bool(undone) and undone[-1] > 0, _ROUNDING[run.problem.precision]
     if held_back(run) and not turned:
         return None
-    if loss > first + _ROUNDING * abs(first):
+    if loss > first + rounding * abs(first):
         places = run.state.weights, history.first.weights
         ceilings = (ceiling(run.problem, place, run.settings) for place in places)
         if run.settings.optimizer.memory and run.rate < min(filter(None, ceilings), default=0):
@@ -137,7 +138,7 @@ def _overshoot(run: Run, undone: list[float]) -> Note | None:
         and history.steps[-2:-1] == [run.state.step - 1]
     ):
         before = history.losses[-2]
-        risen = loss > before + _ROUNDING * max(abs(before), _ROUNDING * abs(first))
+        risen = loss > before + rounding * max(abs(before), rounding * abs(first))
     else:
         # Momentum ripples, and so does a network. A fault is a swing above all the recent ones.
         before = max(history.losses[-48:-8], default=first)

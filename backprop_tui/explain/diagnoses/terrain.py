@@ -96,8 +96,11 @@ def _shape(problem: Problem, weights: tuple[float, ...]) -> _Shape:
     down, up = outward < -doubt, outward > doubt
     # A straight way out of a curved valley climbs first, and then falls back to the same floor.
     for k in np.flatnonzero(down):
-        slopes = (objective.differentiate(here + ways[k] / part)[1] @ ways[k] for part in (2, 8))
-        down[k] = max(slopes) <= doubt[k]
+        along = [objective.differentiate(here + ways[k] / part) for part in (1, 2, 8)]
+        down[k] = all(
+            slope @ ways[k] <= doubt[k] and loss <= bowl.loss + 100 * bowl.noise
+            for loss, slope in along
+        )
     return _Shape(list(ways[down]), bool(up.any()), not (down | up).all())
 
 
