@@ -7,12 +7,18 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from backprop_tui.language.gradient_names import LOSSES, AnyName, is_marked, shortened, subject
+from backprop_tui.language.gradient_names import (
+    LOSSES,
+    AnyName,
+    is_marked,
+    is_summary,
+    shortened,
+    subject,
+)
 from backprop_tui.language.statements import Statement, every
 from backprop_tui.language.tokens import Token
 
 _MOST_TRIED = 20
-_SUMMARY = re.compile(r"(\w+_)?(acc(uracy)?|rmse|predictions?|rel_error|difference|norm|num)")
 _MAKERS = re.compile(
     r"(.*\.)?(randn?(_like)?|(standard_)?normal|uniform|random|array|tensor|ones(_like)?)"
 )
@@ -87,9 +93,15 @@ class _Forward:
         numbered = "param" in self.names and (plain in self.names or plain.endswith("param"))
         return name in self.names or numbered or name == self.loss
 
+    def may_mean(self, name: str) -> bool:
+        """Whether it is a gradient by a looser spelling, which `verify` then makes out."""
+        return is_marked(name) or (name[0] == "g" and name[1:].lstrip("_") in self.names)
+
     def gradients(self, lines: Iterable[Statement]) -> dict[str, str]:
         names = (token.text for token in _targets(lines) if token.text not in self.names)
-        found = {name: subject(name, self, self.loss) or "?" * is_marked(name) for name in names}
+        found = {
+            name: subject(name, self, self.loss) or "?" * self.may_mean(name) for name in names
+        }
         return {name: of for name, of in found.items() if of}
 
 
@@ -162,7 +174,10 @@ def _layer(lines: Sequence[Statement]) -> Split | None:
 def split(lines: Sequence[Statement]) -> Split | None:
     """None if no statement assigns to a gradient of the loss."""
     names = (token.text for token in _targets(lines))
-    if not any(subject(x, AnyName()) or is_marked(x) or _UPSTREAM.fullmatch(x) for x in names):
+    if not any(
+        subject(x, AnyName()) or is_marked(x) or x[0] == "g" or _UPSTREAM.fullmatch(x)
+        for x in names
+    ):
         return None
     if layer := _layer(lines):
         return layer
@@ -187,9 +202,11 @@ def _is_sure(
     stepped = named and targets and all(name in known for name in targets)
     if set(gradients.values()) == {known.loss}:
         return False
+    if _ends_forward(end):
+        return True
     if stepped and _sources(lines[length:], targets) & gradients.keys():
         return True
-    if named and targets and all(map(_SUMMARY.fullmatch, targets)):
+    if named and targets and all(map(is_summary, targets)):
         return True
     if not (targets & {*gradients, "grads"} or (uses and listed)):
         return False

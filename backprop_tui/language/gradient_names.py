@@ -7,11 +7,13 @@ from backprop_tui.language.tokens import Token
 
 LOSSES = ("loss", "L", "cost")
 _SPELLINGS = (
-    "d(.+)", "d_(.+)", "grad_?(.+)", "(.+)_grad", "d_?(?:L|loss|Loss|J|E|C|cost|{loss})_?d_?(.+)",
+    "d(.+)", "d_(.+)", "grad_?(.+)", "(.+)_grad",
+    "d_?(?:L|l|loss|Loss|J|j|E|C|cost|{loss})_?d_?(.+)",
 )  # fmt: skip
 _MARKS = frozenset(
     {"grad", "grads", "gradient", "gradients", "nabla", "deriv", "derivative", "bar"}
 )
+_SUMMARY = re.compile(r"(\w+_)?(acc(uracy)?|rmse|pred(ictions?)?|rel_error|difference|norm|num)")
 _REPORTS = re.compile("num.*|approx.*|check.*|err.*|diff.*|norms?|penalty|clip.*|squared?")
 
 
@@ -33,6 +35,11 @@ def _parts(name: str) -> list[str]:
 def is_report(name: str) -> bool:
     """Whether it is called like something that is said of gradients: `grad_norm`, `dx_num`."""
     return any(map(_REPORTS.fullmatch, _parts(name)))
+
+
+def is_summary(name: str) -> bool:
+    """Whether it is called like what a script works out in the end, to print it."""
+    return bool(_SUMMARY.fullmatch(name))
 
 
 def is_marked(name: str) -> bool:
@@ -85,14 +92,15 @@ def _assigns(line: Sequence[Token], at: int) -> bool:
 def by_hand(
     before: Sequence[list[Token]], after: Sequence[list[Token]], given: Collection[str]
 ) -> list[list[Token]]:
-    """Of the lines after `.backward()`, loops and new names, up to the last gradient."""
+    """Of the lines after `.backward()`, loops and new names, up to a gradient's last use."""
     known = {*given, *(line[0].text for line in before if _assigns(line, 1))}
-    new: list[list[Token]] = []
-    for line in after:
-        stays = _assigns(line, 1) and line[0].text not in known and ".grad" not in _words(line)
-        new += [line] if stays or line[0].text == "for" else []
-    names = [line[0].text for line in new]
-    ends = [k for k, name in enumerate(names) if subject(name, known) or is_like_gradient(name)]
+    new, stays = list[list[Token]](), False
+    for line in reversed(after):
+        assigns = _assigns(line, 1) and line[0].text not in known and ".grad" not in _words(line)
+        if stays := assigns or (stays and line[0].text == "for"):
+            new.insert(0, line)
+    graded = {x[0].text for x in new if subject(x[0].text, known) or is_like_gradient(x[0].text)}
+    ends = [k for k, line in enumerate(new) if any(token.text in graded for token in line)]
     return new[: ends[-1] + 1] if ends else []
 
 

@@ -73,13 +73,13 @@ def _one_turn(found: list[Statement]) -> list[Statement]:
     loop, before = found[at], assigned(found[:at])
     block = [each for each in loop.block if each.kind != "if" or each.block or each.otherwise]
     read = {token.text for each in every(block) for token in (*each.key, *each.body)}
-    graded = {subject(x, before) or is_marked(x) for x in assigned(block) - before} - {False}
+    known = before | assigned(block)
+    graded = any(subject(x, known) or is_marked(x) for x in assigned(block) - before)
     steps = [k for k, each in enumerate(block) if assigned([each]) & before]
     losses = [k for k, each in enumerate(block) if assigned([each]) & {*LOSSES} - before]
     goes_on = any(not x.targets or assigned([x]) & {*LOSSES} for x in found[at + 1 :])
     script = any(word.startswith(("np.", "numpy.")) for word in read)
-    stepped = True in graded or graded & assigned(block)
-    if goes_on or not (script and stepped and losses and steps and losses[0] < steps[0]):
+    if goes_on or not (script and graded and losses and steps and losses[0] < steps[0]):
         return found
     turns = loop.body[0]._replace(end=loop.body[-1].end)
     marks = {"[": "OPEN", "0": "NUMBER", "]": "CLOSE", "=": "ASSIGN"}

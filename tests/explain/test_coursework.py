@@ -95,6 +95,8 @@ def run(tmp_path, command, text, *options):
     [
         ("gradContext = -7*np.outer(delta, centerWordVec).T", "as in doutsideVectors"),
         ("other = -7*np.outer(delta, centerWordVec)", "as in doutsideVectors"),
+        ("other = np.outer(y_hat, centerWordVec)", "as in doutsideVectors"),
+        ("outsideVectors -= gradCenterVec", "doutsideVectors = …"),
         ("outsideVectors -= np.outer(delta, centerWordVec)", "doutsideVectors = …"),
     ],
 )
@@ -105,6 +107,20 @@ def test_a_line_that_cannot_be_checked_is_named_and_nothing_is_called_right(line
     assert done.exit_code == 1 and "Right at" not in words
     assert "Line 14" in words and said in words
     assert "No gradient is written for outsideVectors." in words
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "z = w*x + b; L = z^2; dz = 2*z; db = dz; gFirst = -dz*x",
+        "z = w*x + b; L = z^2; dz = 2*z; db = dz; other = -dz*x",
+        "z = w*x + b; L = z^2; L.backward(); dz = 2*z; db = dz; other = -dz*x",
+        "z = w*x + b; L = z^2; gb = 2*z; gw = z*x",
+        "z = w*x + b; cost = z^2; dj_db = 2*z; dj_dw = z*x",
+    ],
+)
+def test_a_wrong_last_line_never_passes(text):
+    assert not Formula(text).verify(w=1, x=2, b=3)
 
 
 def test_a_gradient_is_known_by_its_value_and_a_report_is_none():

@@ -13,8 +13,10 @@ from backprop_tui.language.gradient_names import (
     is_like_gradient,
     is_marked,
     is_report,
+    is_summary,
     names_in_full,
     shortened,
+    subject,
 )
 from backprop_tui.language.worked import Point, Worked, bare
 
@@ -45,6 +47,8 @@ class Judge:
             node = self.assignments[k].node if inside and k not in self.right else None
             if node and any(self.evidence.depends(i, node) for i in sound if i > node):
                 del self.last[name], self.subjects[name]
+        self.lacking = self._without_gradient(point)
+        """The parameters that no line gives the gradient of."""
         self.unchecked, self.asides = list[int](), list[int]()
         """The lines that lead to no gradient: those that may be one, and those that are none."""
         self._sort_the_rest()
@@ -108,16 +112,19 @@ class Judge:
             return False
         return self.nodes[made.operands[0]].op == "input"
 
-    def _sort_the_rest(self) -> None:
-        worked, used = self.worked, self._used()
-        judged = [
-            (x.node, self.subjects[x.name]) for x in self.assignments if x.name in self.subjects
-        ]
-        ends = {i for i, of in judged if i and not self.nodes[worked.versions[of][-1]].operands}
-        after, varies = map(worked.graph.dependents, (ends, worked.graph.inputs.values()))
-        between = worked.graph.dependents(
-            i for i in used - worked.forward if self.nodes[i].operands and self.nodes[i].name
-        )
+    def _without_gradient(self, point: Point) -> list[str]:
+        worked, trained = self.worked, point.values.keys() - point.fixed - point.columns
+        written = {i for of in self.subjects.values() for i in worked.versions[of]}
+        inputs = {k: i for k, i in worked.graph.inputs.items() if i in worked.forward}
+        names = inputs.keys() - point.counted - point.columns
+        names -= point.fixed - point.declared if trained else set()
+        shapes = {k: self.nodes[i].shape for k, i in inputs.items() if k in names}
+        wanted = (k for k in parameters_among(shapes) if not subject(k, worked.versions))
+        return [k for k in wanted if inputs[k] not in written]
+
+    def _loose_ends(self) -> list[int]:
+        """The assignments after the loss that nothing uses, one for each line and name."""
+        used = self._used()
         lines = {id(x.line) for x in self.assignments if x.node in used or x.name in self.subjects}
         rest = {
             (id(x.line), bare(x.name)): k
@@ -126,15 +133,34 @@ class Judge:
             if id(x.line) not in lines or is_like_gradient(bare(x.name))
         }
         read = {j for k in rest.values() for j in self.assignments[k].reads}
-        for k in rest.values():
+        last = {x.name: k for k, x in enumerate(self.assignments)}
+        return [k for k in rest.values() if k not in read and last[self.assignments[k].name] == k]
+
+    def _sort_the_rest(self) -> None:
+        worked, graph = self.worked, self.worked.graph
+        done = {
+            x for x, of in self.subjects.items() if not self.nodes[worked.versions[of][-1]].operands
+        }
+        varies = graph.dependents(graph.inputs.values())
+        backward = self._used() - worked.forward
+        between = graph.dependents(
+            x.node for x in self.assignments if x.node and x.node in backward
+        )
+        wanted = {self.nodes[graph.inputs[name]].shape for name in self.lacking}
+        after = set[int]()  # what is computed from a parameter's finished gradient
+        for k, each in enumerate(self.assignments):
+            after |= {k} if each.name in done or after.intersection(each.reads) else set()
+        for k in self._loose_ends():
             name, _, node, *_ = self.assignments[k]
-            word = bare(name)
-            overwritten = any(x.name == name for x in self.assignments[k + 1 :])
-            if k in read or overwritten or not (node in varies or is_like_gradient(word)):
-                continue
-            steps = name in worked.versions and not self.nodes[worked.versions[name][-1]].operands
-            suspect = steps or is_like_gradient(word) or (node in between and not is_report(word))
-            (self.unchecked if suspect and node not in after else self.asides).append(k)
+            word, steps = bare(name), name in graph.inputs
+            fits = node in between or self.nodes[node or 0].shape in wanted
+            likely = steps or (
+                fits and node in varies and not (is_report(word) or is_summary(word))
+            )
+            if is_like_gradient(word) or name in self.lacking or (likely and k not in after):
+                self.unchecked.append(k)
+            elif node in varies:
+                self.asides.append(k)
 
     def _may_carry(self, k: int, i: int) -> bool:
         """No input's gradient may carry a factor, but for a first layer's `dA_prev`."""

@@ -9,8 +9,6 @@ from backprop_tui.explain.derive.lines import lines_for
 from backprop_tui.explain.verify.diagnosis import Diagnosis
 from backprop_tui.explain.verify.judge import Judge
 from backprop_tui.explain.verify.verdict import Fault, Mark, Status, Verdict, fraction
-from backprop_tui.language.conventions import parameters_among
-from backprop_tui.language.gradient_names import subject
 from backprop_tui.language.refusal import FormulaError
 from backprop_tui.language.worked import Point, bare, read_worked
 from backprop_tui.training.problem import Problem
@@ -98,7 +96,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _remarks(judge: Judge, point: Point) -> Iterator[str]:
-    worked, lacking = judge.worked, _without_gradient(judge, point)
+    worked, lacking = judge.worked, judge.lacking
 
     def placed(k: int) -> str:
         return f"{judge.shown(k)} (line {worked.row(worked.assignments[k].line)})"
@@ -132,18 +130,6 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
         yield f"Not gradients, so not checked: {_listed(map(placed, judge.asides))}."
 
 
-def _without_gradient(judge: Judge, point: Point) -> list[str]:
-    """The parameters that no line gives the gradient of."""
-    worked, trained = judge.worked, point.values.keys() - point.fixed - point.columns
-    written = {i for of in judge.subjects.values() for i in worked.versions[of]}
-    inputs = {k: i for k, i in worked.graph.inputs.items() if i in worked.forward}
-    names = inputs.keys() - point.counted - point.columns
-    names -= point.fixed - point.declared if trained else set()
-    shapes = {k: np.shape(point.values[k]) for k in inputs if k in names}
-    seeds = {k for k in shapes if subject(k, worked.versions)}
-    return [k for k in parameters_among(shapes) if inputs[k] not in written and k not in seeds]
-
-
 def verify(text: str, point: Point, reveal: bool = False) -> Verdict:
     judge = Judge(worked := read_worked(text, point), point)
     wrong = [judge.culprit(k) for k in judge.last.values() if k not in judge.right]
@@ -151,7 +137,7 @@ def verify(text: str, point: Point, reveal: bool = False) -> Verdict:
         if each.error and (not wrong or "[" in each.name):  # an entry has no gradient's name
             raise each.error
     if not (judge.last or judge.unchecked):
-        example = [*_without_gradient(judge, point), "W"][0]
+        example = [*judge.lacking, "W"][0]
         raise InputError(
             f"no gradient follows the loss. After it, write lines such as d{example} = …, "
             f"grad_{example} = … or {example}.grad = …"
