@@ -206,7 +206,7 @@ def _is_sure(
         return True
     if stepped and _sources(lines[length:], targets) & gradients.keys():
         return True
-    if named and targets and all(map(is_summary, targets)):
+    if named and targets and all(is_summary(x) or (uses and x[0] in "dg") for x in targets):
         return True
     if not (targets & {*gradients, "grads"} or (uses and listed)):
         return False

@@ -260,4 +260,4 @@ def test_any_options_give_a_result_or_a_message():
 
 def test_values_in_the_text_are_said_to_be_trained():
     notes = answer(["grad", "--loss=w = 2; reg = 0.1; reg*w^2"])["notes"]
-    assert "is trained: w, reg." in notes[0]["text"]
+    assert "Trained: w. Fixed: reg." in notes[0]["text"]

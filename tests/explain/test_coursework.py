@@ -123,6 +123,10 @@ def test_a_wrong_last_line_never_passes(text):
     assert not Formula(text).verify(w=1, x=2, b=3)
 
 
+def test_a_pass_that_ends_in_a_misnamed_gradient_is_still_left_out_of_the_loss():
+    assert Formula("z = w + b; L = z^2; dz = 2*z; dw = dz; dbias = -dz").value(w=1, b=2) == 9
+
+
 def test_a_gradient_is_known_by_its_value_and_a_report_is_none():
     text = FILES["word2vec"].replace("gradOutsideVecs", "other")
     found = verdict(text + "size = np.sum(other**2)")
