@@ -41,6 +41,10 @@ def quick_marks(playground: Playground) -> RateMarks:
             "minimum ahead", (wanted.problem, wanted.decay), lambda: {wanted: bottom_ahead(wanted)}
         )
         (known,) = found.values()
+        if known and known.least <= 1e-9 * known.greatest and not playground.playing:
+            # A valley of minima has another at every step, and a second frame would cost more.
+            found.clear()
+            return found.setdefault(wanted, bottom_ahead(wanted))
 
         def again() -> Iterator[None]:
             bottom = bottom_ahead(wanted)

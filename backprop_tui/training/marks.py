@@ -23,6 +23,7 @@ _TRIAL_STEPS = 30
 _MOST_TRIALS = 30
 _NEWTON_STEPS, _DRIFTING_STEPS = 40, 5
 _MOST_FOR_NEWTON = 32
+_FURTHEST = 1e3
 
 
 class RateMarks(NamedTuple):
@@ -168,13 +169,15 @@ def bottom_ahead(search: Search) -> Curvature | None:
     """The curvature at the minimum ahead, if that is smooth. No run settles past it."""
     problem, weights, decay = search
     objective, w = Objective(problem, decay), np.array(weights)
-    length, drifting = math.inf, 0
+    length, drifting, reach = math.inf, 0, _FURTHEST * max([1.0, *map(abs, weights)])
     for _ in range(_NEWTON_STEPS if weights else 0):
         bowl = objective.bowl(w)
         if bowl.bottomed and (np.abs(bowl.step) <= 1e-6 * np.abs(w) + bowl.blur + 1e-14).all():
             bend = _with_decay(curvature(problem, problem.vector(w + bowl.step)), decay)
             low = bend and bend.greatest > 1e-200 and bend.least > -1e-6 * bend.greatest
-            return bend if low else None
+            # On a slope with no end, the search runs on until rounding makes the ground look level.
+            lost = bend and bend.least <= 1e-9 * bend.greatest and np.abs(w).max() > reach
+            return bend if low and not lost else None
         # Where the loss is nearly straight, the bowl's bottom lies very far past the true one.
         for _ in range(3):
             if share := damping(w, bowl, objective.differentiate):

@@ -243,7 +243,8 @@ class Picker(Dialog):
         found = [c for c, t in zip(self.choices, texts, strict=True) if all(w in t for w in words)]
         found.sort(key=lambda c: (c.label != text, text.lower() not in c.label.lower()))
         if extra := self.typed(text):  # a short name, as in `select x`, is found in any prose
-            found.insert(len(found) if min(map(len, words)) > 2 else 0, extra)
+            named = any(all(w in f"{c.label} {c.detail}".lower() for w in words) for c in found)
+            found.insert(len(found) if named and min(map(len, words)) > 2 else 0, extra)
         self.found = found
         self.rows.fill([choice[:2] for choice in self.found])
         self.say("" if self.found else "Nothing matches.")

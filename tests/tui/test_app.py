@@ -86,6 +86,15 @@ async def test_the_point_moves_by_arrows_mouse_and_typing(tmp_path):
 
 
 @synchronous
+async def test_a_typed_command_comes_before_what_only_a_synonym_finds(tmp_path):
+    async with opened("two-units", tmp_path) as user:
+        await user.press(":", "optimizer momentum", "enter")
+        assert user.run.settings.name == "momentum"
+        await user.press(":", "gif", "enter")
+        assert "PyTorch program" in [choice.label for choice in user.dialog.choices]
+
+
+@synchronous
 async def test_a_selected_node_shows_every_contribution(tmp_path):
     async with opened("two-units", tmp_path) as user:
         await user.press(":", "select x", "enter")
