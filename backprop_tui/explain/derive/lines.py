@@ -63,7 +63,10 @@ class _Writer:
         varies = graph.dependents(wanted)
         boxes = shortcuts(evidence, varies, style == "chances") if textbook else {}
         short = residual(evidence) if textbook else None
-        short = short if short and short.scores in varies else None
+        # The sweep steps over a call such as softmax, and has no gradient for a node inside it.
+        short = (
+            short if short and short.scores in varies and short.scores not in self.boxed else None
+        )
         self.skipped = {i for i, rules in boxes.items() if not rules}
         """The nodes that need no line of their own, as the textbook's form passes over them."""
         if short:
