@@ -20,11 +20,15 @@ class Predictor:
         playground: Playground,
         score: Callable[[str, bool], object] = lambda *_: None,
         whole: bool = False,
+        alone: bool = False,
     ) -> None:
-        """`score` is told the rule of each question, and whether the first try was right."""
+        """`score` is told the rule of each question, and whether the first try was right.
+
+        The circuit is `alone` on the screen, if asked, whenever a question needs no other pane.
+        """
         from backprop_tui.course.whole import whole_questions
 
-        self.playground, self.score, self.whole = playground, score, whole
+        self.playground, self.score, self.whole, self._alone = playground, score, whole, alone
         if not present_walk(playground).problem.scalar:  # only the circuit's walk takes every wire
             perform(playground, "show circuit")
         self.flow = present_walk(playground).flow()
@@ -106,6 +110,8 @@ class Predictor:
         if not playground.problem.scalar:
             playground.focus = "landscape" if entries else "graph"
         playground.selection.sums = entries
+        if self._alone:
+            playground.zoomed = playground.focus == "graph"
 
     def answer(self, guess: float) -> str:
         """Returns `right`, the kind of mistake, or `other`."""

@@ -351,8 +351,9 @@ class Study:
         seed, record = self.progress.seed(), self.progress.record
         self.leave()
         playground = Playground(exercise(seed + record.practiced, record.level, record.shaky))
-        self._predictor = Predictor(playground, self.progress.score_rule, record.level >= UNAIDED)
-        self.practicing = playground.zoomed = True  # the other panes have no part in the questions
+        whole = record.level >= UNAIDED
+        self._predictor = Predictor(playground, self.progress.score_rule, whole, alone=True)
+        self.practicing = True
 
 
 def is_first_visit(folder: Path) -> bool:

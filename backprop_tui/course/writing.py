@@ -31,7 +31,10 @@ class Judged(NamedTuple):
 
     @property
     def wrong(self) -> bool:
-        return bool(self.checked) and not (self.checked and self.checked.verdict)
+        """A helper line that nothing uses yet is no slip."""
+        if not self.checked:
+            return False
+        return self.checked.verdict is None or self.checked.verdict.first_wrong is not None
 
     @property
     def done(self) -> bool:

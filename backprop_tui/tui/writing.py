@@ -62,7 +62,9 @@ class LinesEditor(Editor):
         super()._show(text, review)
         judged = self.judged
         if judged.done:
-            self._tell(f"✓ {judged.checked.words if judged.checked else ''} Press enter.")
+            whole = judged.checked and judged.checked.verdict
+            said = judged.checked.words if judged.checked and whole else "The gradients are right."
+            self._tell(f"✓ {said} Press enter.")
         elif not judged.wrong:
             so_far = "✓ Right so far. Still to write" if judged.checked else "To write"
             self._tell(f"{so_far}: {', '.join(judged.missing)}. {self.writing.shapes}")

@@ -12,6 +12,7 @@ from backprop_tui.course.tutor import Tutor
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import fact
 from backprop_tui.playground.state import Playground
+from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.library import load
 from backprop_tui.text import percent_right
 from backprop_tui.views.narration import draw_status
@@ -160,3 +161,38 @@ def test_pythons_errors_for_ordinary_slips_are_explained(code, said):
     with pytest.raises((TypeError, RecursionError)) as raised:
         eval(code, {"math": math})
     assert said in _error(Result(error=raised.typename, text=str(raised.value), line=3)).text
+
+
+def test_the_walk_writes_an_outer_product_as_the_question_does():
+    steps = present_walk(opened("matrix-backward", "Your turn").playground)
+    assert any("∂W = outer(∂q, x)" in step.headline for step in steps)
+
+
+def test_practice_shows_no_landscape(tmp_path):
+    study = Study(Playground(load("bowl")), tmp_path)
+    for level in (1, 9):
+        study.practice(level)
+        assert study.playground.scenario.title.endswith("level 1")
+        while predictor := study.predictor:
+            entries = not study.playground.problem.scalar and study.playground.selection.sums
+            assert study.playground.zoomed != entries
+            predictor.reveal() if predictor.open else predictor.go_on()
+
+
+def test_a_slip_in_any_line_of_any_task_is_found_there_and_has_a_right_line():
+    pages = ((x, k) for x in LESSONS for k, page in enumerate(x.pages) if page.write)
+    for tutor in (Tutor(*page) for page in pages):
+        lines = tutor.page.lines.strip().splitlines()
+        for k in range(len(lines)):
+            judged = tutor.writing.judge("\n".join([*lines[:k], f"{lines[k]} + 1"]))
+            if fault := judged.checked.verdict.first_wrong:
+                assert fault.line == tutor.writing.program.count("\n") + k + 1, lines[k]
+                assert fault.right and "No line" not in fault.right, lines[k]
+            assert judged.wrong, lines[k]
+
+
+def test_a_helper_line_that_is_not_used_yet_is_no_slip():
+    writing = opened("neuron-code", "Through the bend").writing
+    begun = "dh = 2*(h - y)\nslope = dh*(1 - h^2)\n"
+    assert not writing.judge(begun).wrong and not writing.judge(begun).done
+    assert writing.judge(f"{begun}dz = slope\ndw = dz*x\ndb = dz\nspare = 2*dz").done

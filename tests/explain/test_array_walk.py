@@ -74,6 +74,7 @@ def test_a_narrated_rule_is_numpy_that_gives_the_gradient(left, right):
     playground = played(("z = a @ b; sum(sin(z))", {"a": a.tolist(), "b": b.tolist()}))
     steps = [step for step in present_walk(playground) if step.carry and step.carry.source == "z"]
     names = {"a": a, "b": b, "dz": np.cos(a @ b), "transpose": lambda x, *axes: x.transpose(axes)}
+    names["outer"] = np.outer
     assert len(steps) == 2
     for step in steps:
         rule = step.headline.partition(" = ")[2]

@@ -200,7 +200,8 @@ def _product(numbers: Pass, edge: Edge, result: Table) -> EntrySum:
     ]
     text = _written(numbers, edge, core)
     column, row = (table.label for table in tables)
-    if column.endswith(_AS_COLUMN) and row.endswith(_AS_ROW):
+    flat = row.endswith(_AS_ROW) or (made.op == "multiply" and len(shapes[1]) == 1)
+    if column.endswith(_AS_COLUMN) and flat:
         column, row = column.removesuffix(_AS_COLUMN), row.removesuffix(_AS_ROW)
         text = f"outer({column}, {row})"
         tables = [tables[0]._replace(label=column), tables[1]._replace(label=row)]
