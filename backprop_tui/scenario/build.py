@@ -21,8 +21,8 @@ from backprop_tui.language.parse import (
     refuse_run_together,
     trained_by_default,
 )
-from backprop_tui.scenario.arrays import Unlisted
-from backprop_tui.scenario.format import Scenario, array_of
+from backprop_tui.scenario.arrays import Unlisted, unpacked
+from backprop_tui.scenario.format import Past, Scenario, array_of
 from backprop_tui.scenario.rows import Rows, read_rows, stamp
 from backprop_tui.scenario.sequences.spec import Sequence
 from backprop_tui.scenario.text.spec import Text
@@ -148,6 +148,14 @@ def held_by_default(model: Model, chosen: Collection[str]) -> list[str]:
     return [name for name in model.starts if name not in trained and name not in chosen]
 
 
+def _unmoved(model: Model, past: Past) -> dict[str, Value]:
+    """Of a text with no `param`, the names that a saved run has no weights for."""
+    saved = (past.weights or unpacked(past.arrays)) if model.usual.written else {}
+    if not saved.keys() & model.starts.keys():
+        return {}
+    return {name: x for name, x in model.starts.items() if name not in saved}
+
+
 def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | None) -> Built:
     parameters, fixed = _given(scenario)
     given = parameters | fixed
@@ -166,6 +174,10 @@ def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | Non
         if not scenario.run and (held := held_by_default(model, parameters)):
             fixed |= {name: model.starts[name] for name in held}
             model = Model(loss, parameters | defaults, fixed, shapes, model.rows, scenario.seed)
+        elif scenario.run and (unmoved := _unmoved(model, scenario.run)):
+            model = Model(
+                loss, parameters | defaults, fixed | unmoved, shapes, model.rows, scenario.seed
+            )
     except InputError as error:
         if rows.known and unknown:
             raise InputError(f"{error}\n{rows.known}") from None

@@ -191,3 +191,12 @@ def test_any_text_stays_text():
     assert from_toml(text).title == title
     assert from_toml(text).about == title.replace("\n", "")
     assert text.replace("\n", "").replace("\xa0", "").isprintable()
+
+
+def test_a_run_that_trained_other_names_by_default_opens_as_it_was(tmp_path):
+    """It was saved when a name that the text updates, as in `w -= …`, was not trained."""
+    path = shutil.copy(RELEASED.with_name("earlier") / "steps-its-weights.toml", tmp_path)
+    for _ in range(2):
+        result = answer(["run", str(path), "--steps", "0", "--save", str(path)])
+        assert (result["steps"], sorted(result["parameters"])) == (3, ["X", "y"])
+        assert result["loss"] == pytest.approx(10.880166410096592, rel=1e-12)
