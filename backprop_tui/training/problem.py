@@ -33,6 +33,8 @@ Gradient: TypeAlias = Callable[[Vector, int | None], tuple[float, Vector]]
 
 MOST_FLOATS = 64
 """Up to this many parameters, Python floats are quicker than one NumPy array."""
+_MOST_COPIED = 16_000_000
+"""Rows of up to so many bytes are converted to the precision once, and not at every step."""
 _FEWEST_SAMPLED, _SAMPLE_WORK = 32, 100_000  # rows that are heavy make a smaller sample
 
 
@@ -215,6 +217,10 @@ class Problem(Measured):
         )
         quick = None if self.scalar else model.stepping(self.batch, self.precision)
         doubtful = model.branching
+        if sum(column.nbytes for column in columns) <= _MOST_COPIED:
+            columns = [
+                x.astype(self.precision, copy=False) if x.dtype == float else x for x in columns
+            ]
 
         def gradient(weights: Vector, step: int | None) -> tuple[float, Vector]:
             if step is None or chunked:
