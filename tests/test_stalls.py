@@ -38,10 +38,11 @@ loss = mean((h @ W2 + b2 - price)^2)
 """
 
 
-@pytest.mark.parametrize("options", [[], ["--fix", "reg=0.01"]])
+@pytest.mark.parametrize("options", [[], ["--fix", "pull=0.01"]])
 def test_a_homework_with_no_minimum_does_not_converge(tmp_path, options):
     """A lower reg is always better, and so is twice the X with half the W1."""
-    (path := tmp_path / "homework.py").write_text(HOMEWORK)
+    renamed = HOMEWORK.replace("X", "U").replace("reg", "pull")  # or they would be held fixed
+    (path := tmp_path / "homework.py").write_text(renamed)
     result = call(["run", str(path), *options])
     assert "Plain descent" in result.output
     assert "converged" not in result.output.lower()

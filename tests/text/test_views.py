@@ -51,7 +51,7 @@ def test_each_sample_is_marked_by_the_rule_and_the_title_counts_them():
     assert len(marked) == 60 and {mark for mark, _ in marked} == {"✓", "✗"}
     for mark, line in marked:
         assert (mark == "✓") == (line == f"{line[:4]}={line[3::-1]}" and line.count("=") == 1)
-    assert f"{text.count('✓') / 60:.0%} right" in text
+    assert f"{100 * text.count('✓') // 60}% right" in text
     assert measure(playground, "right") == text.count("✓") / 60
 
 
