@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from threading import Event
 from typing import IO, Any, Protocol, runtime_checkable
 
 from textual.drivers.linux_driver import LinuxDriver
@@ -13,11 +14,14 @@ class _Listening(Protocol):
     def overhear(self, message: Message) -> None: ...
 
 
+_LONGEST_WAIT = 0.002
+
+
 class _Forgiving:
     """A failed write would end Textual's writer thread, whose full queue would hang the app."""
 
-    def __init__(self, file: IO[str]) -> None:
-        self._file = file
+    def __init__(self, file: IO[str], flushed: Event) -> None:
+        self._file, self._flushed = file, flushed
 
     def write(self, text: str) -> None:
         with suppress(OSError):
@@ -26,6 +30,7 @@ class _Forgiving:
     def flush(self) -> None:
         with suppress(OSError):
             self._file.flush()
+        self._flushed.set()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._file, name)
@@ -36,8 +41,15 @@ class SturdyDriver(LinuxDriver):
         # A hang-up also sends SIGCONT, on which Textual would start a second pair of threads.
         if (self._key_thread and self._key_thread.is_alive()) or self.hung_up():
             return
-        self._file = _Forgiving(self._file)  # type: ignore[assignment,arg-type]
+        self._flushed = Event()
+        self._file = _Forgiving(self._file, self._flushed)  # type: ignore[assignment,arg-type]
         super().start_application_mode()  # type: ignore[no-untyped-call]
+
+    def write(self, data: str) -> None:
+        """A thread writes it, which gets its turn only once this one waits. So wait, briefly."""
+        self._flushed.clear()
+        super().write(data)
+        self._flushed.wait(_LONGEST_WAIT)
 
     def send_message(self, message: Message) -> None:
         if isinstance(self._app, _Listening):
