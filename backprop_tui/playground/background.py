@@ -8,6 +8,8 @@ from msgspec import Struct
 
 T = TypeVar("T")
 
+_NOTICEABLE = 0.5  # seconds
+
 
 class _Job(Struct):
     key: object
@@ -21,6 +23,9 @@ class Background:
 
     def __init__(self) -> None:
         self._jobs: dict[str, _Job] = {}
+        self.halted = False
+        """Whether the user has stopped the work. The next command takes it up again."""
+        self._spent = 0.0
 
     def want(self, name: str, key: object, start: Callable[[], Iterator[T]]) -> T | None:
         """The latest result of the job `name`, which starts afresh if `key` has changed."""
@@ -38,11 +43,16 @@ class Background:
 
     @property
     def busy(self) -> bool:
-        return any(job.wanted and job.results for job in self._jobs.values())
+        return not self.halted and any(job.wanted and job.results for job in self._jobs.values())
+
+    @property
+    def laboring(self) -> bool:
+        """Whether it has been busy for long enough to say so."""
+        return self._spent > _NOTICEABLE and self.busy
 
     def work(self, seconds: float) -> bool:
         """Returns whether any job had something to show."""
-        deadline, news = time.perf_counter() + seconds, False
+        began, news, said = time.perf_counter(), False, self.laboring
         while self.busy:
             for job in list(self._jobs.values()):
                 if job.wanted and job.results:
@@ -50,6 +60,7 @@ class Background:
                         job.latest, news = next(job.results), True
                     except StopIteration:
                         job.results = None
-            if time.perf_counter() >= deadline:
+            if time.perf_counter() >= began + seconds:
                 break
-        return news
+        self._spent = self._spent + time.perf_counter() - began if self.busy else 0.0
+        return news or said != self.laboring

@@ -53,7 +53,7 @@ def carry_out(
         raise InputError(f"there is no command {name[:40]!r} here. {advice}")
     check_unlocked(playground, name, text)
     said, playground.message = playground.message, ""
-    playground.going = going
+    playground.going, playground.background.halted = going, False
     try:
         command(playground, text.strip())
     except InputError:

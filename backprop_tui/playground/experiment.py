@@ -22,10 +22,11 @@ from backprop_tui.scenario.saved_run import (
     setup_of,
     spelt_out,
 )
-from backprop_tui.training.labels import labels
+from backprop_tui.training.labels import run_labels
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.run import Run
+from backprop_tui.training.stopping import Stopped
 
 MOST_RIVALS = 6
 _LARGE = 2_000  # parameters, beyond which a run's history takes megabytes
@@ -186,8 +187,14 @@ class Experiment:
         if not self.rivals:
             return self.run.advance(steps, settle, going)
         for _ in range(steps):
+            step = self.run.state.step
             stopped = self.run.advance(1)
-            ended = self._keep_pace()
+            try:
+                ended = self._keep_pace()
+            except Stopped:  # or some would be ranked a step ahead of the others
+                for run in (self.run, *(rival.run for rival in self._racers())):
+                    run.seek(min(step, run.state.step))
+                raise
             if stopped or (settle and ended and self.run.status == "converged"):
                 return True
             if going and not going():
@@ -202,7 +209,7 @@ class Experiment:
     def labels(self) -> list[str]:
         """For the run and then for each rival: its optimizer and rate, and what else differs."""
         field = [Rival(self.run), *self.rivals]
-        names = labels(tuple(rival.run.settings for rival in field))
+        names = run_labels([rival.run for rival in field])
         return ["pinned " * rival.pinned + name for rival, name in zip(field, names, strict=True)]
 
     def ranking(self) -> list[tuple[int, Rival]]:

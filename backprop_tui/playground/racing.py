@@ -15,12 +15,20 @@ from backprop_tui.training.optimizers import OPTIMIZERS, Settings
 from backprop_tui.training.rules import statements_of
 
 _KEYS = tuple(key for key in Settings.__struct_fields__ if key not in ("name", "patience"))
+_ASSIGNED = re.compile(r"(?:^|[\s;])(\w+)\s*[-+*/]?=")
 
 
 def words_of(text: str) -> list[str]:
-    """An entry a word. A comma before a space parts two entries too."""
+    """An entry a word. A comma before a space parts two entries too.
+
+    A rule needs no `rule='…'` if it comes last: it runs from its first statement to the end.
+    """
+    rule: list[str] = []
+    if re.search(r"(?:^|[\s;])w\s*-?=", text) and not re.search("['\"]|rule=", text):
+        first = next(x for x in _ASSIGNED.finditer(text) if x[1].lower() not in _KEYS)
+        text, rule = text[: first.start(1)], [f"rule={text[first.start(1) :]}"]
     try:
-        return [word for part in shlex.split(text) if (word := part.removesuffix(","))]
+        return [word for part in shlex.split(text) if (word := part.removesuffix(","))] + rule
     except ValueError:
         raise InputError("a quotation mark is left open.") from None
 

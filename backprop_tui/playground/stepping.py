@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from backprop_tui.explain.steps import ACTS
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_walk
 from backprop_tui.text import brief, count, number
+from backprop_tui.training.run import Run
+from backprop_tui.training.stopping import Stopped, stoppable
 
 SPEEDS = {
     "descent": (1, 2, 4, 8, 15, 30, 60, 120, 300, 1000, 3000, 10_000, 100_000),
@@ -51,9 +54,12 @@ def step(playground: Playground, text: str) -> None:
     playground.playing = False
     first, before = run.state.step, run.loss
     going = None if asked is None else lambda: asked((run.state.step - first) / steps)
-    ended, taken = _advance(playground, steps, going), run.state.step - first
+    ended = False
+    with suppress(Stopped), stoppable(going):
+        ended = _advance(playground, steps, going)
+    taken = run.state.step - first
     if not ended and taken < steps:
-        playground.message = f"Stopped after {taken:,} of {steps:,} steps."
+        playground.message = f"Stopped after {taken:,} of {count(steps, 'step')}."
     elif taken == 1 and not playground.message and not playground.experiment.rivals:
         playground.message = f"Step {first + 1}: loss {number(before)} → {number(run.loss)}."
 
@@ -197,11 +203,21 @@ def slower(playground: Playground, text: str) -> None:
     _change_speed(playground, faster=False)
 
 
-def preparations(playground: Playground) -> list[Callable[[], None]]:
-    """The work of play's next step, which another thread may do before `tick` takes it."""
+def _descending(playground: Playground) -> list[Run]:
     racers = (rival.run for rival in playground.experiment.rivals if not rival.pinned)
     runs = [run for run in (playground.run, *racers) if not run.failure]
-    return [run.preparation() for run in runs] if playground.subject == "descent" else []
+    return runs if playground.subject == "descent" else []
+
+
+def may_take_long(playground: Playground) -> bool:
+    """Whether play's next step is a search on arrays, whose length the last step does not tell."""
+    searching = any(run.settings.optimizer.searches for run in _descending(playground))
+    return searching and not playground.problem.scalar
+
+
+def preparations(playground: Playground) -> list[Callable[[], None]]:
+    """The work of play's next step, which another thread may do before `tick` takes it."""
+    return [run.preparation() for run in _descending(playground)]
 
 
 def tick(playground: Playground, steps: int, seconds: float) -> int:

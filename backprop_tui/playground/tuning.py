@@ -16,13 +16,18 @@ from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.overrides import assignments, changed, read_number
 from backprop_tui.scenario.unused import unused, why_no_rate
 from backprop_tui.text import brief
+from backprop_tui.training.budget import KEY, seeks_minimum
 from backprop_tui.training.curvature import Curvature
+from backprop_tui.training.labels import settings_in_use
 from backprop_tui.training.marks import RateMarks, Search, bottom_ahead, rate_marks
 from backprop_tui.training.optimizers import OPTIMIZERS, Settings
+from backprop_tui.training.problem import Problem
+from backprop_tui.training.rates import step_work
 
 _NOTCHES = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)  # round numbers, near even on a log scale
 _FRAMES_A_SEARCH = 8
 _TIMID = 0.0005  # a rate that suits plain descent on a steep loss, but no adaptive optimizer
+_FEW_PARAMETERS, _MOST_SEARCH_WORK = 100, 20 * KEY
 _LEAST_RATE, _GREATEST_RATE = 1e-30, 1e30
 
 
@@ -108,8 +113,21 @@ def lr(playground: Playground, text: str) -> None:
         set_rate(playground, read_number(text))
 
 
+def _affordable(problem: Problem, settings: Settings) -> Settings:
+    """A fit that seeks its very minimum, or has few parameters, is worth any wait for a search."""
+    size, work = len(problem.start), step_work(problem, settings)
+    large = size > _FEW_PARAMETERS and not seeks_minimum(problem)
+    if settings.optimizer.searches and large and work > _MOST_SEARCH_WORK:
+        raise InputError(
+            f"{settings.name} is too slow for this model: with {size:,} parameters and all the "
+            f"rows, one step costs {work / _MOST_SEARCH_WORK:,.1f} times the limit of about a "
+            "second's work. Use adam, or a smaller model."
+        )
+    return settings
+
+
 def optimizer(playground: Playground, text: str) -> None:
-    playground.run.change(_settings(playground, name=text.lower()))
+    playground.run.change(_affordable(playground.problem, _settings(playground, name=text.lower())))
     chosen = playground.run.settings.optimizer
     playground.message = f"{chosen.name}: {chosen.about}."
     if chosen.lr and chosen.has_rate and (rate := playground.run.settings.rate) < _TIMID:
@@ -151,6 +169,8 @@ def change(playground: Playground, changes: dict[str, object]) -> None:
     if (scenario.is_network, not scenario.text) != (present.is_network, not present.text):
         raise InputError("that is another kind of experiment. Open one from the menu.")
     if replace(scenario, optimizer=present.optimizer) == present:
+        if scenario.optimizer.name != present.optimizer.name:
+            _affordable(playground.problem, scenario.optimizer)
         playground.run.change(scenario.optimizer)
         playground.message = "The run goes on with the new settings."
     else:
@@ -181,7 +201,8 @@ def race(playground: Playground, text: str) -> None:
     words = racing.words_of(text)
     if len(words) + sum(rival.pinned for rival in playground.experiment.rivals) > MOST_RIVALS:
         raise InputError(f"a race has at most {MOST_RIVALS} runs beside this one, pinned or not.")
-    entries = [racing.entry(playground.run.settings, word) for word in words]
+    own = playground.run.settings
+    entries = [_affordable(playground.problem, racing.entry(own, word)) for word in words]
     under_way = playground.run.state.step > 0
     if entries:
         playground.experiment.restart(undoable=under_way)
@@ -190,6 +211,11 @@ def race(playground: Playground, text: str) -> None:
     start = (
         "All start from one point. Press space." + " To return to your run, press u." * under_way
     )
+    field = [(s.label(12), s.optimizer, settings_in_use(s)) for s in (own, *entries)]
+    for k, word in enumerate(words, 1):
+        if (twin := field.index(field[k])) < k:
+            other = words[twin - 1] if twin else "your run"
+            start += f" {word:.40} is the same as {other:.40}, so their paths will coincide."
     playground.message = start if entries else "The race is over."
 
 

@@ -32,6 +32,8 @@ class End(NamedTuple):
     """Of all the starts."""
     spread: bool
     """Whether they stop all over some level ground, of which `place` is the middle one."""
+    loss: float | None = None
+    """Known only where the two axes are all the parameters."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,8 @@ def basins(
             ends[..., fresh] = np.array(done.value)[:, list(axes)]
         yield found, False
         found = _grouped(Ends(*ends.reshape(2, 2, -1)), tried, window)
+        if len(weights) == 2:
+            found = _with_losses(found, problem, axes, window)
         fresh = _on_borders(found.labels).repeat(2, 0).repeat(2, 1)
         last = across >= _FINEST or spent > _WORK or not fresh.any()
         yield found, last
@@ -79,6 +83,20 @@ def basins(
             return
         ends, across = ends.repeat(2, 2).repeat(2, 3), 2 * across
         tried = fresh | np.kron(tried, [[True, False], [False, False]]).astype(bool)
+
+
+def _with_losses(found: Basins, problem: Problem, axes: tuple[int, ...], window: Window) -> Basins:
+    """Starts stop just short of a minimum, so beside the corners' losses a tiny one is 0."""
+
+    def loss(place: tuple[float, float]) -> float:
+        return problem.loss(problem.vector(np.array(place)[np.argsort(axes)]))
+
+    tiny = 1e-9 * np.median(np.nan_to_num([abs(loss((x, y))) for x in window.x for y in window.y]))
+    losses = (loss(end.place) for end in found.ends)
+    pairs = zip(found.ends, losses, strict=True)
+    return Basins(
+        found.labels, tuple(e._replace(loss=0.0 if abs(x) < tiny else x) for e, x in pairs)
+    )
 
 
 def _on_borders(labels: Labels) -> NDArray[np.bool_]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from backprop_tui.text import brief
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.rules import statements_of
+from backprop_tui.training.run import Run
 
 _LONGEST_RULE = 26
 
@@ -58,3 +59,16 @@ def labels(field: tuple[Settings, ...]) -> tuple[str, ...]:
     if len(set(names)) == 1 and all(more):
         return tuple(" ".join(words) for words in more)
     return tuple(" ".join([name, *words]) for name, words in zip(names, more, strict=True))
+
+
+def run_labels(runs: Sequence[Run]) -> list[str]:
+    """By what took the steps: `rule→sgd 0.1`, or `sgd 0.1 since step 60`, where that changed."""
+    taken = [[leg for leg in run.legs if leg.step < run.state.step] or [run.leg] for run in runs]
+    found = []
+    for legs, label in zip(taken, labels(tuple(legs[-1].settings for legs in taken)), strict=True):
+        first, last = legs[0].settings.name, legs[-1].settings.name
+        if first != last:
+            found.append(f"{first}→{label if label.startswith(f'{last} ') else last}")
+        else:
+            found.append(label + f" since step {legs[-1].step:,}" * (len(legs) > 1))
+    return found

@@ -36,7 +36,8 @@ def main_directions(points: Array) -> tuple[Array, float]:
 def path_of(run: Run) -> list[Array]:
     """Weights that the run has passed through, evenly picked, from its start to the present."""
     history = run.history
-    known = {past.step: past.weights for past in (history.first, *history.latest(_RECENT))}
+    states = history.first, *history.landmarks, *history.latest(_RECENT)
+    known = {past.step: past.weights for past in states}
     known |= {measure.step: measure.weights for measure in history.measures if len(measure.weights)}
     known |= {step: w for step, w in zip(history.steps, history.places, strict=True) if len(w)}
     most = min(_MOST_PLACES, max(3, _MOST_NUMBERS // max(1, len(run.state.weights))))
@@ -52,7 +53,9 @@ class Plane:
     origin: Array
     directions: Array
     share: float
-    """How much of the path's movement lies in it."""
+    """How much of the spread of the path's snapshots lies in it."""
+    snapshots: int
+    """How many different places those are. Any three lie in a plane."""
 
     def places(self, path: list[Array]) -> Array:
         """The shadow of each set of weights on the plane: a row of xs and a row of ys."""
@@ -78,7 +81,7 @@ def plane_through(run: Run) -> Plane:
             if 1e-6 * np.linalg.norm(spare) < np.linalg.norm(across) < np.inf:
                 directions[k] = across / np.linalg.norm(across)
                 break
-    return Plane(origin, directions, share)
+    return Plane(origin, directions, share, len({w.tobytes() for w in (*path, origin)}))
 
 
 @np.errstate(all="ignore")

@@ -12,11 +12,11 @@ from textual.worker import Worker
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
-from backprop_tui.playground.locks import LOCKS, check_unlocked
+from backprop_tui.playground.locks import check_unlocked
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.tui.action import Action
-from backprop_tui.tui.actions import available
+from backprop_tui.tui.actions import available, footer
 from backprop_tui.tui.course import EVERYWHERE, begins_answer, course_actions, without_letters
 from backprop_tui.tui.host import Host
 from backprop_tui.tui.mouse import mouse_commands
@@ -158,12 +158,7 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
 
     def trim(self) -> Trim:
         study = self.study
-        locked = {name for lock in self.playground.locked for name in LOCKS[lock]}
-        keys = [
-            (action.shown or action.keys.partition(" ")[0], action.label)
-            for action in self.actions()
-            if action.label and action.command not in locked
-        ]
+        keys = footer(self, self.actions())
         if not (study.tutor or study.predictor):
             return Trim(keys, None, self._notice or None)
         from backprop_tui.views.course import draw_page, question_words

@@ -44,10 +44,14 @@ class Busy:
         if not self.going(share):
             raise InputError("stopped. Nothing has changed.")
 
-    def stop(self) -> None:
-        """From any thread. A key that was typed ahead, before the line showed, stops nothing."""
+    def stop(self) -> bool:
+        """From any thread. A key that was typed ahead, before the line showed, stops nothing.
+
+        Returns whether there was work to stop.
+        """
         with self._lock:
             self._stopped = self._missed > _PATIENCE
+            return self._stopped and self._share is not None
 
     def abandon(self, *_: object) -> None:
         """Stop all work, for good. A signal calls this, so it takes no lock."""

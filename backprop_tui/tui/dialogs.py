@@ -3,6 +3,7 @@
 Every binding has priority: the app then handles keys strictly in order, however fast they come.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
@@ -164,6 +165,13 @@ class Choice(NamedTuple):
     """Other words by which a search finds it."""
 
 
+def _distance(choice: Choice, text: str) -> tuple[bool, ...]:
+    """A whole word of the label comes first, then of the other words, then a part of the label."""
+    word, label = re.compile(rf"\b{re.escape(text)}\b", re.IGNORECASE), choice.label
+    found = label == text, word.search(label), word.search(choice.also)
+    return *(not each for each in found), text.lower() not in label.lower()
+
+
 class Rows(OptionList, can_focus=False):
     """A list of labels and details. The dialog, which keeps the focus, moves its highlight."""
 
@@ -231,9 +239,27 @@ class Picker(Dialog):
     def on_mount(self) -> None:
         self.on_resize()
         self.rows.fill([choice[:2] for choice in self.found], self.start)
+        self._spell_out()
+
+    def _spell_out(self) -> None:
+        """Under the list, the detail that the highlighted row has no room for."""
+        row = self.rows.highlighted
+        if row is None:
+            self.say("Nothing matches." * bool(self.searched))
+            return
+        labels = min(44, max(cell_len(choice.label) for choice in self.found))
+        detail = self.found[row].detail
+        cut = labels + 2 + cell_len(detail) > page_width(self.app)
+        self.say(detail if cut and self._spare else "")
+
+    @property
+    def _spare(self) -> int:
+        """The rows that are kept for that."""
+        long = any(len(choice.detail) > 60 for choice in self.choices)
+        return 6 if long and self.app.size.height >= 20 else 0
 
     def on_resize(self) -> None:
-        self.rows.styles.max_height = max(1, self.app.size.height - 6)
+        self.rows.styles.max_height = max(1, self.app.size.height - 6 - self._spare)
 
     def on_input_changed(self) -> None:
         if (text := self.line.value.strip()) == self.searched:
@@ -241,17 +267,18 @@ class Picker(Dialog):
         self.searched, words = text, text.lower().split()
         texts = (f"{c.label} {c.detail} {c.also}".lower() for c in self.choices)
         found = [c for c, t in zip(self.choices, texts, strict=True) if all(w in t for w in words)]
-        found.sort(key=lambda c: (c.label != text, text.lower() not in c.label.lower()))
+        found.sort(key=lambda choice: _distance(choice, text))
         if extra := self.typed(text):  # a short name, as in `select x`, is found in any prose
             named = any(all(w in f"{c.label} {c.detail}".lower() for w in words) for c in found)
             found.insert(len(found) if named and min(map(len, words)) > 2 else 0, extra)
         self.found = found
         self.rows.fill([choice[:2] for choice in self.found])
-        self.say("" if self.found else "Nothing matches.")
+        self._spell_out()
 
     def action_move(self, by: int) -> None:
         self.on_input_changed()
         self.rows.move(by)
+        self._spell_out()
 
     def on_option_list_option_selected(self) -> None:
         self.action_confirm()

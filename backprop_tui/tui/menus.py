@@ -16,6 +16,16 @@ from backprop_tui.views.palette import Ink
 from backprop_tui.views.prose import listed
 from backprop_tui.views.sheet import sheet_text
 
+_ALSO = {
+    "surface": "rotate spin 3d",
+    "field": "arrows vector quiver",
+    "landscape": "contours map",
+    "curvature": "hessian eigenvalues",
+    "plane": "pca projection",
+    "heads": "attention",
+}
+"""Other words by which the palette finds a view."""
+
 
 def _way_back(app: App, playground: Playground) -> Choice:
     where = f"{playground.scenario.title or 'your experiment'}, at step {playground.run.state.step}"
@@ -48,7 +58,12 @@ def palette(app: App) -> None:
         Choice(a.about, a.keys.partition(" ")[0], partial(app.do, a), a.also) for a in actions
     ]
     choices += [
-        Choice(f"Show {view.name}", view.about, partial(_show, app, pane, view.name))
+        Choice(
+            f"Show {view.name}",
+            view.about,
+            partial(_show, app, pane, view.name),
+            _ALSO.get(view.name, ""),
+        )
         for pane in PANES
         for view in offered(playground, pane)
     ]
@@ -62,13 +77,17 @@ def palette(app: App) -> None:
 
 
 def help_(app: App) -> None:
-    groups: dict[str, list[tuple[str, str]]] = {}
+    playground = app.playground
+    views = [showing(playground, p) for p in sorted(PANES, key=lambda p: p != playground.focus)]
+    groups = {
+        "To find anything": [(":", "Search all commands and views. Every key is listed below.")],
+        "What the panes show now": [(view.name, view.about) for view in views],
+    }
     for action in app.actions():
         if action.keys and action.group != UNLISTED:
             key = action.keys.partition(" ")[0]
             groups.setdefault(action.group, []).append((key, action.about))
     groups["Panes"].insert(0, ("arrows", "Move the point, select a node, or adjust the rate"))
-    groups["What the panes show"] = [(pane, showing(app.playground, pane).about) for pane in PANES]
     greeting: list[Span] = [app.host.greeting, "\n\n"] if app.host.greeting else []
     app.open(Reader("Help", lambda width: [*greeting, *listed(groups, width)], app.palette))
 

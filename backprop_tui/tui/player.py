@@ -3,12 +3,30 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.stepping import preparations, tick
+from backprop_tui.playground.stepping import may_take_long, preparations, tick
+from backprop_tui.training.stopping import Stopped, stoppable
 
 FRAMES_A_SECOND = 32
 _SLICE = 0.008
+
+
+async def _prepare(
+    jobs: list[Callable[[], None]], playground: Playground, present: Callable[[], Playground]
+) -> None:
+    """On another thread, which gives up at a pause, or when the app ends and cancels this."""
+    wanted = True
+    try:
+        with (
+            suppress(Stopped),
+            stoppable(lambda: wanted and playground.playing and present() is playground),
+        ):
+            for job in jobs:
+                await asyncio.to_thread(job)
+    finally:
+        wanted = False
 
 
 async def animate(
@@ -22,6 +40,7 @@ async def animate(
 
     If `threaded`, a long step is worked out on another thread while keys are answered.
     """
+    await rest(0.001)  # or the thread that writes the key's own frame would wait for a slice
     owed, fresh, long = 1.0, False, False
     last = due = time.monotonic()
     while (playground := present()).playing or playground.background.busy:
@@ -29,9 +48,9 @@ async def animate(
         # Steps that could not be taken in time are forgiven, or a pause would never catch up.
         owed, last = min(owed + (now - last) * speed, 1 + 2 * speed * period), now
         if playground.playing and owed >= 1:
+            long = long or may_take_long(playground)
             jobs = preparations(playground) if threaded and long else []
-            for job in jobs:
-                await asyncio.to_thread(job)
+            await _prepare(jobs, playground, present)
             if present() is not playground or not playground.playing:
                 continue
             taken = tick(playground, 1 if jobs else int(owed), _SLICE)

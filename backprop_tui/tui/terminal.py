@@ -43,6 +43,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         self.busy = Busy(self._show_busy, self._clear_busy)
         self._opening: AwaitMount | None = None
         self._paint_is_due = False
+        self._spent_keys: list[Message] = []
 
     def paint(self) -> None:
         """Draw a canvas, and `show` it."""
@@ -95,7 +96,9 @@ class TerminalApp(App[None], inherit_bindings=False):
     def overhear(self, message: Message) -> None:
         """The driver's thread calls this, so it hears a key while long work holds up the rest."""
         if isinstance(message, events.Key) and message.key in _STOP_KEYS:
-            self.busy.stop()
+            stopped = self.busy.stop()
+            if stopped and message.key == "escape":  # or it would close what says "stopped"
+                self._spent_keys.append(message)
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are handled here, one after another, so that none overtakes a dialog."""
@@ -105,6 +108,8 @@ class TerminalApp(App[None], inherit_bindings=False):
             await asyncio.sleep(0.002)  # a thread writes it, which a busy loop would starve
         if not fresh:
             await super().on_event(event)
+        elif event in self._spent_keys:
+            self._spent_keys.remove(event)
         elif isinstance(event, events.Key) and event.key == "ctrl+z" and self._may_suspend():
             self.action_suspend_process()
         elif len(self.screen_stack) > 1:

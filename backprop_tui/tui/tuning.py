@@ -1,12 +1,14 @@
-"""The dialogs for the rate, the optimizer and a race."""
+"""The dialogs for the rate, the steps, the optimizer and a race."""
 
 from backprop_tui.playground.locks import check_unlocked
 from backprop_tui.playground.racing import spelt
+from backprop_tui.playground.stepping import amount
 from backprop_tui.playground.tuning import check_has_rate, neighbors, starting_rule
 from backprop_tui.text import brief
 from backprop_tui.training.optimizers import OPTIMIZERS, SCHEDULES, TYPED
 from backprop_tui.training.rules import statements_of
 from backprop_tui.tui.action import App
+from backprop_tui.tui.dialogs import Prompt
 from backprop_tui.tui.form import Field, Form
 
 # An adaptive optimizer's rate is the length of its step, so the run's own rate would not suit it.
@@ -36,14 +38,30 @@ def ask_race(app: App) -> None:
     entries = [spelt(experiment.run.settings, settings) for settings in racing]
     usual = [entry for entry in _RACERS if entry.partition(":")[0] != experiment.run.settings.name]
     advice = "Optimizers, rates or any settings, such as: adam 0.5 momentum=0.5 adam:0.1,beta1=0"
+    advice += "\nA rule of your own goes last: adam w = w - lr*sign(g)"
     advice += "\nAn empty line ends the race." * bool(racing)
     app.ask("Race this run against", "race", " ".join(entries or usual[:3]), advice)
 
 
-def _edit_rule(app: App) -> None:
-    from backprop_tui.tui.rule import edit_rule
+def ask_steps(app: App) -> None:
+    app.ask("Steps to take", "step", "100", "Escape stops them, and keeps those taken.")
 
-    edit_rule(app)
+
+def ask_step(app: App) -> None:
+    def go(text: str) -> None:
+        if ahead := amount(text, now) - now:
+            app.send(f"{'step' if ahead > 0 else 'back'} {abs(ahead)}")
+
+    check_unlocked(app.playground, "step")
+    now = app.playground.run.state.step
+    app.open(Prompt("Go to step", go, str(now), "An earlier step, or a later one."))
+
+
+def edit_rule(app: App) -> None:
+    from backprop_tui.tui import rule
+
+    check_unlocked(app.playground, "rule")
+    rule.edit_rule(app)
 
 
 def _fields(app: App) -> list[Field]:
@@ -75,7 +93,7 @@ def _fields(app: App) -> list[Field]:
         if settings.optimizer.typed
         else "Enter makes this rule yours, to change as you like."
     )
-    return [*fields, Field("rule", rule, "", (), advice, lambda: _edit_rule(app))]
+    return [*fields, Field("rule", rule, "", (), advice, lambda: edit_rule(app))]
 
 
 def optimizer(app: App) -> None:

@@ -93,6 +93,9 @@ def draw_legend(canvas: Canvas, entries: list[tuple[str, str, str, int]], y_labe
     while limit > 0 and sum(min(size, limit) for size in sizes) > room:
         limit -= 1
     x = max(0, start + room - sum(min(size, limit) for size in sizes))
-    for (glyph, _, _, ink), label in zip(entries, labels, strict=True):
+    cut = [shorten(label, limit) for label in labels]
+    if len(set(cut)) < len(set(labels)):  # they differ toward their ends
+        cut = [shorten(label[::-1], limit)[::-1] for label in labels]
+    for (glyph, _, _, ink), label in zip(entries, cut, strict=True):
         x = canvas.put(x, 0, glyph + space, ink)
-        x = canvas.put(x, 0, shorten(label, limit), Ink.TEXT) + gap
+        x = canvas.put(x, 0, label, Ink.TEXT) + gap

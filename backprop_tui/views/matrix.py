@@ -169,12 +169,12 @@ def draw_matrix(matrix: Matrix, width: int, height: int, palette: Palette) -> Ca
     if picture:
         _draw_picture(canvas, matrix, picture, parts.window, scale, palette)
     if numbers and numbers.x + numbers.width <= width:  # a number cut short is another number
-        _draw_numbers(canvas, matrix, numbers, parts, scale)
+        _draw_numbers(canvas, matrix, numbers, parts, palette.depth in ("true", "256"))
     return canvas
 
 
-def _draw_numbers(canvas: Canvas, matrix: Matrix, box: Box, parts: _Parts, scale: float) -> None:
-    window, cell = parts.window, parts.cell
+def _draw_numbers(canvas: Canvas, matrix: Matrix, box: Box, parts: _Parts, shaded: bool) -> None:
+    window, cell, scale = parts.window, parts.cell, matrix.scale
     placed = box.y > 1  # only a window needs its positions beside it
     cursor = None if matrix.cursor is None else matrix.place
     for i in range(window.y, window.y + window.height):
@@ -193,7 +193,10 @@ def _draw_numbers(canvas: Canvas, matrix: Matrix, box: Box, parts: _Parts, scale
                 canvas.put(x, y, "▸", Ink.ACTIVE)
                 canvas.put(x + 1, y, text, Ink.PAPER + BOLD, Ink.ACTIVE)
             elif matrix.lights[i, j]:
-                canvas.write(x, y, [("▸", Ink.ACTIVE), (text, ink + BOLD)], Ink.PANEL)
+                # Where a shade joins them, one mark serves a run, and the numbers stay apart.
+                joined = shaded and j > window.x and matrix.lights[i, j - 1]
+                mark = " " if joined else "▸"
+                canvas.write(x, y, [(mark, Ink.ACTIVE), (text, ink + BOLD)], Ink.PANEL)
             else:
                 canvas.put(x + 1, y, text, ink if math.isfinite(value) else Ink.BAD)
 

@@ -115,6 +115,9 @@ def draw_status(playground: Playground, width: int) -> Canvas:
             x = canvas.put(x + 1, 0, f"at step {run.history.measures[-1].step}", Ink.DIM)
     if playground.playing:
         state = [(f"▶ {brief(playground.speeds[playground.subject], 6)}/s", Ink.ACTIVE + BOLD)]
+    elif playground.background.laboring:
+        state = [("working: ", Ink.DIM), ("esc", Ink.ACTIVE + BOLD), (" stops", Ink.DIM)]
+        state = state if x + 3 + width_of(state) <= width else [("working…", Ink.DIM)]
     elif run.status == "diverged":
         state = [("✗ diverged", Ink.BAD + BOLD)]
     elif run.status == "converged" and not playground.predicting:

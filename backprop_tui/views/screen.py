@@ -22,7 +22,7 @@ from backprop_tui.views.sheet import draw_sheet
 FULL_WIDTH, FULL_HEIGHT = 80, 23
 """The least size at which all three panes show together."""
 _LEAST_PANE = (16, 3)
-_TAB = ("tab", "pane")
+_TAB, _FIND = ("tab", "pane"), (":", "find")
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,8 @@ def draw_screen(
         if len(frame.panes) < 3 and _TAB in keys:  # some panes are out of view
             keys.remove(_TAB)
             keys.insert(min(4, len(keys) - 2), _TAB)
-        canvas.paste(draw_keys(keys, width), 0, height - 1)
+        finds = _FIND in keys[-3:] and width >= FULL_WIDTH and not trim.strip
+        canvas.paste(draw_keys(keys, width, 2 + finds), 0, height - 1)
     canvas.mend()
     return frame
 
@@ -169,7 +170,9 @@ def _draw_title(
     coming = chosen(playground, pane) if view.wide else following(playground, pane)
     hint: list[Span] = [(" v ", Ink.ACTIVE + BOLD), (f"{coming.name} ", Ink.DIM)]
     needed = len(title) + (15 if pane == "graph" and playground.scenario.title else 4)
-    if focused and coming is not view and end - box.x - width_of(hint) > needed:
+    if end - box.x - width_of(hint) <= needed:  # with no hint, a view looks like the last one
+        hint = [hint[0], ("next ", Ink.DIM)][: 1 + (end - box.x - 8 > needed)]
+    if focused and coming is not view and end - box.x > _LEAST_PANE[0]:
         end -= width_of(hint)
         canvas.write(end, y, hint)
     if pane == "graph" and playground.scenario.title:

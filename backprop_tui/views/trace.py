@@ -50,6 +50,8 @@ def loss_series(run: Run, ink: int, label: str = "", latest: float | None = None
 
 def _short_labels(labels: list[str]) -> list[str]:
     """The first word of each, where that tells it apart; or all but a first that all share."""
+    if len({label.partition("=")[0] for label in labels}) == 1 and "=" in labels[0]:
+        return [labels[0], *(label.partition("=")[2] for label in labels[1:])]
     firsts = [label.partition(" ")[0] for label in labels]
     if len(set(firsts)) == 1:
         return [label.partition(" ")[2] for label in labels]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from backprop_tui.errors import InputError
+from backprop_tui.playground.commands import perform
 from backprop_tui.playground.racing import entry, spelt, words_of
 from backprop_tui.training.labels import settings_in_use
 from tests.cli.calling import answer, call
@@ -42,7 +43,7 @@ def test_each_run_is_labeled_by_what_differs(first, race, labels):
     [
         ("sgd,momentum=0.5", "no effect"), ("momentun=0.5", "Did you mean momentum"),
         ("momentum=2", "< 1"), ("newton:0.1", "no rate"), ("adam,sgd", "is no entry"),
-        ("rule", "no rule has been typed"), ("rule='w = ", "left open"), ("w=w-g", "rule="),
+        ("rule", "no rule has been typed"), ("rule='w = ", "left open"), ("adam,w=1", "rule="),
         ("patience=3", "no setting"), ("period=x", "period"),
     ],
 )  # fmt: skip
@@ -70,3 +71,30 @@ def test_the_map_is_momentum_on_a_parabola():
     losses, stable = np.array(found["losses"], float), rates < 2 * (1 + momenta)
     assert losses[stable] == pytest.approx(x[stable] ** 2 / 2, rel=1e-6, abs=1e-25)
     assert np.isnan(losses[rates > 3 * (1 + momenta)]).all()
+
+
+def test_a_run_is_named_by_what_took_its_steps():
+    playground = played("rosenbrock", "rule w = w - lr*sign(g)", "race adam", "step 6")
+    before = playground.experiment.labels
+    for lines, label in (
+        (["optimizer sgd"], before[0]),
+        (["step"], "rule→sgd 0.001"),
+        (["reset", "step 2", "lr 0.0005", "step"], "sgd 5e-4 since step 2"),
+    ):
+        for line in lines:
+            perform(playground, line)
+        assert playground.experiment.labels[0] == label
+
+
+@pytest.mark.parametrize(
+    "rule", ["w = w - lr*sign(g)", "w-=lr*g", "m = 0.5*m + g; w = w - lr*clip(m, -1, 1)"]
+)
+def test_a_bare_rule_is_the_last_entry(rule):
+    rivals = played("bowl", f"race momentum=0.5 {rule}").experiment.rivals
+    assert [rival.run.settings.rule for rival in rivals] == [None, rule]
+
+
+def test_a_rival_that_is_the_same_as_the_run_is_pointed_out():
+    said = played("bowl", "optimizer momentum", "race momentum=0.5 momentum=0.9").message
+    assert "momentum=0.9 is the same as your run" in said
+    assert "0.5" not in said

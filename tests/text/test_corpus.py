@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from backprop_tui.data.text.corpus import corpus_of
 from backprop_tui.data.text.reading import read_file
+from backprop_tui.errors import InputError
 from tests.cli.calling import answer, call, kinds
 from tests.text.making import TINY_OPTIONS, file_of, prose, words
 
@@ -95,7 +96,6 @@ def test_an_older_encoding_is_read_and_named(tmp_path):
         (b"", "is empty"),
         (b" \n" * 500, "is empty"),
         (b"hello\n", "only 5 characters. Give a text of at least 200"),
-        (b"yes\nno\n" * 100, "only 2 different lines, and a list needs at least 10"),
         (b"a" * 500, "1 different character, and a model takes from 2"),
         (random.Random(0).randbytes(5000), "is not text"),
         (b"abc\0" * 100 + b"\0\0x", "is not text"),
@@ -138,3 +138,10 @@ def test_a_small_text_stops_at_its_best_held_out_loss(tmp_path):
     assert result["metrics"]["test_loss"] < later["metrics"][
         "test_loss"
     ] and "overfitting" in kinds(later)
+
+
+def test_a_few_repeated_lines_are_running_text_unless_a_list_is_asked_for():
+    text = "yes\nno\n" * 100
+    assert not corpus_of("few.txt", text, None, None, 0.1, 0).alphabet.listed
+    with pytest.raises(InputError, match="only 2 different lines, and a list needs at least 10"):
+        corpus_of("few.txt", text, "list", None, 0.1, 0)

@@ -40,7 +40,7 @@ def test_the_guess_shows_the_engines_numbers(trained):
     assert lines[1].split()[:9] == ["prompt", *"↵abcd=dc"]
     for line, shares in zip(lines[2:7], [*numbers.shares[0, :, -1], numbers.reach], strict=True):
         shown = line[10:].partition("│")[0].replace("·", "0").split()
-        assert list(map(int, shown)) == np.round(100 * shares).tolist()
+        assert [int(x.removesuffix("%")) for x in shown] == np.round(100 * shares).tolist()
     assert lines[2].partition("│")[2].split()[0] == "b"
 
 
@@ -127,7 +127,7 @@ async def test_the_guess_follows_each_key_of_a_prompt_and_the_walk_opens_the_cir
         await user.press("n")
         assert "embedding" in user.screen
         await user.press("s")
-        assert "Next character" in user.screen
+        assert "next character" in user.screen
 
 
 @synchronous

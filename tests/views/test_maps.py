@@ -16,7 +16,7 @@ from backprop_tui.views.landscape import place_at
 from backprop_tui.views.landscape.relief import Camera, look, relief_of
 from backprop_tui.views.landscape.scene import BOWL_INK
 from backprop_tui.views.landscape.sketch import ARROWS
-from backprop_tui.views.palette import Ink, Palette, region
+from backprop_tui.views.palette import BOLD, Ink, Palette, region
 from backprop_tui.views.program.terrain import MAPS, scene_of
 from backprop_tui.views.trace import losses_title
 from tests.playground.playing import played
@@ -53,7 +53,8 @@ def test_each_arrow_of_the_field_is_the_nearest_to_downhill():
     playground = played("bowl", "ghost off", "show field")
     canvas, count = drawn(playground), 0
     for octant, glyph in enumerate(ARROWS):
-        for x, y in under(playground, (canvas.chars == ord(glyph)) & (canvas.ink == Ink.PARAMETER)):
+        of_field = np.isin(canvas.ink, (Ink.PARAMETER, Ink.PAPER + BOLD))
+        for x, y in under(playground, (canvas.chars == ord(glyph)) & of_field):
             off = math.atan2(-0.28 * y, -x) - octant * math.pi / 4
             assert math.cos(off) > math.cos(math.pi / 8 + 0.15) or math.hypot(x, 0.28 * y) < 1
             count += 1

@@ -152,8 +152,9 @@ def corpus_of(
         raise InputError(f"{name} {what}. Give a text of at least {FEWEST_CHARACTERS}.")
     items = [item for line in text.split("\n") if (item := line.strip())]
     lengths = np.fromiter(map(len, items), int)
-    listed = form == "list" if form else bool(np.mean(lengths <= _LONGEST_ITEM) >= 0.95)
-    if listed and (distinct := len(set(items))) < FEWEST_ITEMS:
+    distinct, short = len(set(items)), bool(np.mean(lengths <= _LONGEST_ITEM) >= 0.95)
+    listed = form == "list" if form else short and distinct >= FEWEST_ITEMS
+    if listed and distinct < FEWEST_ITEMS:
         raise InputError(
             f"{name} has only {count(distinct, 'different line')}, and a list needs at least "
             f"{FEWEST_ITEMS}. To read it as running text, set text.form=running."

@@ -37,10 +37,16 @@ def colors_of(basins: Basins) -> list[int]:
     return colors
 
 
-def _letters(basins: Basins) -> dict[int, str]:
-    """For the ends with the most starts, from left to right."""
+def _by_interest(basins: Basins) -> list[int]:
+    """The deepest end, and then those with the most starts."""
     largest = sorted(range(len(basins.ends)), key=lambda k: -basins.ends[k].share)
-    return dict(zip(sorted(largest[:12]), string.ascii_uppercase, strict=False))
+    deepest = sorted(largest, key=lambda k: basins.ends[k].loss or 0)[:1]
+    return list(dict.fromkeys(deepest + largest))
+
+
+def _letters(basins: Basins) -> dict[int, str]:
+    """From left to right."""
+    return dict(zip(sorted(_by_interest(basins)[:12]), string.ascii_uppercase, strict=False))
 
 
 @lru_cache(maxsize=2)
@@ -88,7 +94,7 @@ def draw_key(
     """Each end, with its share of the starts if that fits. The smallest may be left out."""
     canvas, (width, height) = Canvas(*size), size
     entries: list[tuple[str, int, int, str, float]] = []
-    fits = True
+    fits, heading = True, "ends at"
     if basins:
         colors, letters = colors_of(basins), _letters(basins)
         for label, (glyph, words) in _RESTS.items():
@@ -96,17 +102,24 @@ def draw_key(
                 paper = region(_COLORS) if label == MOVING else Ink.PAPER
                 entries.append((glyph, Ink.DIM, paper, words, share))
         room = max(1, height - 1 - len(entries) - len(notes))
-        shown = sorted(letters, key=lambda k: -basins.ends[k].share)
-        shown = sorted(shown[: room - (len(basins.ends) > room)])
-        fits = all(_place(basins.ends[k], frame.window, width - 6) for k in shown)
+        shown = sorted(_by_interest(basins)[: min(len(letters), room - (len(basins.ends) > room))])
+        losses = {
+            k: brief(end.loss, 3) for k, end in enumerate(basins.ends) if end.loss is not None
+        }
+        if len(set(losses.values())) > 1:  # the letters on the map already say where they are
+            heading, texts = "final loss", losses
+        else:
+            fits = all(_place(basins.ends[k], frame.window, width - 6) for k in shown)
+            room = width - (6 if fits else 2)
+            texts = {k: _place(basins.ends[k], frame.window, room) for k in shown}
+            notes = [*notes, *(f"loss {loss}" for loss in set(losses.values()))]
         entries[:0] = [
-            (letters[k], Ink.MARK + BOLD, region(colors[k]),
-             _place(basins.ends[k], frame.window, width - (6 if fits else 2)), basins.ends[k].share)
+            (letters[k], Ink.MARK + BOLD, region(colors[k]), texts[k], basins.ends[k].share)
             for k in shown
-        ]  # fmt: skip
+        ]
         if rest := [end.share for k, end in enumerate(basins.ends) if k not in shown]:
             entries.insert(len(shown), (" ", Ink.DIM, Ink.PAPER, f"{len(rest)} more", sum(rest)))
-    canvas.put(0, 0, "ends at" * bool(entries), Ink.DIM)
+    canvas.put(0, 0, heading * bool(entries), Ink.DIM)
     for y, (glyph, ink, paper, words, share) in enumerate(entries, 1):
         value = f"{share:.0%}" if share >= 0.005 else "<1%"
         canvas.put(0, y, glyph, ink, paper)

@@ -12,7 +12,7 @@ from backprop_tui.views.landscape.ground import Ground, losses_over
 from backprop_tui.views.landscape.pane import Layer
 from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.sketch import ARROWS, Mark, Sketch
-from backprop_tui.views.palette import Ink, Palette
+from backprop_tui.views.palette import BOLD, Ink, Palette
 
 _FINE = 5
 """The samples across each arrow's part of the map. Its slope is from the three in the middle."""
@@ -67,6 +67,7 @@ def with_field(scene: Scene, palette: Palette) -> Layer:
         for octant, glyph in enumerate(ARROWS):
             sketch.marks(places[:, sloping & (octants == octant)], glyph, Ink.PARAMETER)
         sketch.marks(places[:, known & ~sloping], "·", Ink.PARAMETER)
+        sketch.on_high_ground(Ink.PARAMETER, (Ink.PAPER if palette.dark else Ink.MARK) + BOLD)
         return []
 
     return Layer(None if palette.colored else blank, draw)

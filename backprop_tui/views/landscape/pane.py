@@ -138,6 +138,8 @@ def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette, laye
     here = frame.dots(values[0], scene.loss if flat else values[1])
     if not (palette.colored or flat):
         sketch.clear_beside(here)
+        if len(scene.path):
+            sketch.clear_along(np.column_stack((dots(scene.path), here)))
     labels, heads = layer.under(sketch, frame) if layer.under else [], []
     if scene.attempts:
         labels += draw_search(sketch, scene, frame, here, dots([a.weights for a in scene.attempts]))

@@ -10,7 +10,7 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.landscape import Window
 from backprop_tui.views.canvas import Box, Canvas
 from backprop_tui.views.landscape.frame import Frame
-from backprop_tui.views.palette import Ink, Palette, band
+from backprop_tui.views.palette import BANDS, Ink, Palette, band
 from backprop_tui.views.raster import Whole, clipped, dots_along, dots_at, inside
 
 Mark: TypeAlias = tuple[Array, str, int]
@@ -88,6 +88,17 @@ class Sketch:
         """Blank the glyphs of the map to the left and right of a place, so that it stands out."""
         if cell := self.cell(dot):
             self._chars[cell[0], max(0, cell[1] - 1) : cell[1] + 2] = ord(" ")
+
+    def clear_along(self, dots: Array) -> None:
+        """The same, beside a whole line."""
+        columns, rows = dots_along(dots, self._size) // _CELL
+        for shift in (-1, 0, 1):
+            self._chars[rows, (columns + shift).clip(0, self._chars.shape[1] - 1)] = ord(" ")
+
+    def on_high_ground(self, ink: int, other: int) -> None:
+        """What was drawn in `ink` takes the `other` on the upper bands."""
+        high = (self._paper >= band(BANDS // 2 + 1)) & (self._paper < band(BANDS))
+        self._ink[high & (self._ink == ink)] = other
 
     def marks(self, dots: Array, glyph: str, ink: int) -> None:
         if dots.shape[1] <= _FEW // 4:

@@ -34,7 +34,7 @@ from backprop_tui.views.landscape.relief import (
 )
 from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.sketch import Sketch, arrow_glyph
-from backprop_tui.views.palette import LIGHTS, Ink, Palette, lit
+from backprop_tui.views.palette import BOLD, LIGHTS, Ink, Palette, lit
 from backprop_tui.views.raster import dots_along
 
 PARTS = 96
@@ -178,16 +178,17 @@ def _draw_run(sketch: Sketch, scene: Scene, solid: _Solid, spans: Array) -> list
         sketch.marks(dots[:, seen], glyph, ink)
 
     here = plan([scene.weights])
-    for trail in scene.others:
-        if len(trail.places):
-            trace(way := plan(trail.places), trail.ink)
-            mark(way[:, -1:], trail.glyph[:1] or "•", trail.ink)
+    others = [(trail, plan(trail.places)) for trail in scene.others if len(trail.places)]
+    for trail, way in others:
+        trace(way, trail.ink)
     if len(scene.ghost):
         trace(way := np.hstack((here, plan(scene.ghost))), marks.GHOST_INK, every=3)
         mark(way[:, -1:], marks.GHOST, marks.GHOST_INK)
     trace(way := np.hstack((plan(scene.path), here)), marks.PATH_INK)
     dots, seen = lifted(way)
     sketch.marks(steps_of(dots[:, seen]), "•", marks.PATH_INK)
+    for trail, way in others:  # over the run's path, which they often share, and through any hill
+        sketch.marks(lifted(way[:, -1:])[0], trail.glyph[:1] or "•", trail.ink + BOLD)
     if scene.step is not None:
         mark(plan([scene.step]), marks.STEP, marks.STEP_INK)
     dots, seen = lifted(here)

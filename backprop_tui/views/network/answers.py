@@ -18,7 +18,7 @@ from backprop_tui.views.canvas import Canvas, Span, shorten
 from backprop_tui.views.chart import Series, draw_chart
 from backprop_tui.views.landscape.blocks import FINE, draw_blocks, draw_regions, split
 from backprop_tui.views.landscape.frame import Frame, draw_axes, fit_frame
-from backprop_tui.views.landscape.picture import HATCH, UNDEFINED, half_blocks
+from backprop_tui.views.landscape.picture import HATCH, UNDEFINED, Inks, half_blocks
 from backprop_tui.views.landscape.sketch import Sketch
 from backprop_tui.views.measures import HELD_OUT_INK, TRAINING_INK
 from backprop_tui.views.network.inks import class_mark, draw_list, shaded
@@ -235,6 +235,30 @@ def draw_fit(playground: Playground, width: int, height: int, palette: Palette) 
     return canvas
 
 
+def _draw_pixels(
+    canvas: Canvas, inks: Inks, classes: Sequence[str], width: int, palette: Palette
+) -> int:
+    """A confusion matrix as a picture, with the names that fit. Returns where it ends."""
+    size, longest, height = len(classes), max(map(cell_len, classes)), canvas.height - 2
+    down = max(2, 2 * height)
+    each = min(4, longest) if size <= down else 0  # past that, some classes have no pixel
+    left = 1 + (each + 1) * (1 + (down < 2 * size or down // size % 2)) * bool(each)
+    picks = (np.arange(n - n % min(n, size)) for n in (down, max(1, min(2 * down, width - left))))
+    rows, columns = (pick * size // len(pick) for pick in picks)
+    rows = np.append(rows, rows[-1:][: len(rows) % 2])
+    canvas.paste(half_blocks(inks[np.ix_(rows, columns)], palette), left, 1)
+    firsts = np.diff(rows, prepend=-1) > 0
+    for y in range(len(rows) // 2 * bool(each)):
+        begun = rows[2 * y : 2 * y + 2][firsts[2 * y : 2 * y + 2]]
+        names = ",".join(shorten(classes[k], each) for k in begun)
+        canvas.put(left - 1 - cell_len(names), 1 + y, names, Ink.DIM)
+    cell = len(columns) // size
+    for k, name in enumerate(classes if cell > min(longest, 2) or cell == longest == 1 else ()):
+        canvas.put(left + k * cell, 0, shorten(name, max(1, cell - 1)), Ink.DIM)
+    canvas.put(1, 1 + len(rows) // 2, shorten("true ↓  answer →", max(0, width)), Ink.DIM)
+    return max(17, left + len(columns))
+
+
 def draw_confusion(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     """A row for each true class, and a column for each answer. Many classes become pixels."""
     seen, side = survey(playground), _side(width) + 2
@@ -262,12 +286,7 @@ def draw_confusion(playground: Playground, width: int, height: int, palette: Pal
                 canvas.put(names + j * cell, 1 + i * tall + line, text, ink, paper)
         end = names + size * cell
     else:
-        down, across = 2 * (height - 1), min(4 * (height - 1), width - side - 1)
-        picks = (np.arange(n - n % min(n, size)) for n in (down, max(1, across)))
-        pixels = inks[np.ix_(*(pick * size // len(pick) for pick in picks))]
-        canvas.paste(half_blocks(pixels[: len(pixels) // 2 * 2], palette), 1, 1)
-        canvas.put(1, 0, shorten("true ↓  answer →", max(0, width - side)), Ink.DIM)
-        end = max(17, 1 + pixels.shape[1])
+        end = _draw_pixels(canvas, inks, classes, width - side, palette)
     side = max(side, min(28, width - end - 1))
     mistakes = np.where(np.eye(size, dtype=bool), 0, counts)
     notes = [*_scores(playground), *[([], "")] * (height > 5)]

@@ -138,7 +138,8 @@ def draw_features(playground: Playground, width: int, height: int, palette: Pale
     classes = dataset(playground).classes
     key: list[Span] = []
     for label, name in enumerate(classes[:36]):
-        key += [class_mark(label, len(classes)), (f" {shorten(name, 12)}  ", Ink.DIM)]
+        mark = class_mark(label, len(classes))
+        key += [mark, (" " if mark[0] == name else f" {shorten(name, 12)}  ", Ink.DIM)]
     keyed = height > 6 and width_of(key) <= width + 1
     height -= keyed
     down = 2 if height >= 14 and depth > 3 else 1

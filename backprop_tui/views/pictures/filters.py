@@ -101,7 +101,7 @@ def _maps(playground: Playground) -> Array:
 
 def maps_title(playground: Playground) -> str:
     name = "Gradients" if _backward(playground) else "Maps"
-    return f"{name} of layer {convolution_in_view(playground)}, no. {playground.row + 1:,}"
+    return f"{name} of layer {convolution_in_view(playground)}, example {playground.row + 1:,}"
 
 
 def _map_page(playground: Playground, maps: Array, room: tuple[int, int]) -> Page:

@@ -299,7 +299,7 @@ def _listed(now: Progress, stage: _Stage, row: int, chosen: int | None, most: in
     label = int(np.argmax(now.seen.inputs["y"][row]))
     highest = np.argsort(-now.seen.value(stage.node)[row], kind="stable").tolist()
     first = [label] if chosen is None else [chosen, label]
-    return sorted([*dict.fromkeys([*first, *highest])][:most])
+    return sorted([*dict.fromkeys([*first, *highest])][: most - (most > 2)])
 
 
 def _draw_scores(
@@ -317,6 +317,8 @@ def _draw_scores(
             value = float(values.flat[unit])
             ink = signed(value) + BOLD * (unit == answer)
             canvas.put(each.x + room + 1, y, fitted(value, _NUMBER - 1), ink)
+    if units and (hidden := len(each.stage.names) - len(units)):
+        canvas.put(each.x, y + 1, f"+{hidden:,} more", Ink.DIM)
 
 
 def stage_at(playground: Playground, x: int, y: int, width: int, height: int) -> str:

@@ -1,5 +1,6 @@
 """The loss on the plane that holds most of the run's own path. It is surveyed between keys."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.playground.state import Playground
-from backprop_tui.text import brief
+from backprop_tui.text import brief, count
 from backprop_tui.training.landscape import Window
 from backprop_tui.training.projection import Plane, path_of, plane_through
 from backprop_tui.training.run import Run
@@ -52,6 +53,13 @@ def _maps(run: Run) -> Iterator[tuple[_Map | None, bool]]:
         yield None if losses is None else _Map(plane, window, losses), last
 
 
+def _fit_words(plane: Plane) -> tuple[str, str]:
+    """Between its snapshots, nothing is known of the path."""
+    if plane.snapshots <= 3:
+        return "slice through", count(plane.snapshots, "snapshot")
+    return f"holds {math.floor(100 * plane.share + 1e-9)}% of", f"{plane.snapshots} snapshots"
+
+
 def draw_plane(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     run = playground.run
     found, fresh = latest_picture(
@@ -77,10 +85,11 @@ def draw_plane(playground: Playground, width: int, height: int, palette: Palette
     sketch.mark(way[:, 0], "○", POINT_INK)
     sketch.mark(way[:, -1], POINT, POINT_INK)
     sketch.beyond(way[:, -1], POINT_INK)
+    fit, snapshots = _fit_words(found.plane)
     legend: list[list[Span]] = [
         [(f"{len(found.plane.origin):,} weights", Ink.DIM)],
-        [(f"slice has {found.plane.share:.0%}", Ink.DIM)],
-        [("of the path", Ink.DIM)],
+        [(fit, Ink.DIM)],
+        [(snapshots, Ink.DIM)],
         [("○", POINT_INK), (" start  ", Ink.DIM), (POINT, POINT_INK), (" now", Ink.DIM)],
         [("" if fresh or playground.playing else "measuring…", Ink.DIM)],
     ]

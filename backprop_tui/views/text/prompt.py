@@ -65,11 +65,11 @@ def _draw_shares(
         if not np.isfinite(share):
             canvas.put(x + size - 1, y, "!", Ink.BAD)
         elif size == _NUMBERED:
-            text = f"{100 * share:.0f}" if share >= 0.005 else "·"
+            text = f"{100 * share:.0f}%" if share >= 0.005 else "·"
             look = Ink.FAINT if share < 0.005 else ink + BOLD * (share == largest)
             level = min(_LEVELS, int(share * _LEVELS + 0.5))
             paper = shade(_LEVELS + level) if shaded and level else None
-            canvas.put(x, y, f"{text:>3} ", look, paper)
+            canvas.put(x, y, text.rjust(3).ljust(_NUMBERED), look, paper)
         else:
             level = round(share / largest * (len(_RISING) - 1))
             look = Ink.POSITIVE if ink == Ink.TEXT else ink
@@ -162,8 +162,13 @@ def _click(playground: Playground, x: int, y: int, w: int, h: int, _: Palette) -
     return f"character {place + 1}" if place in columns.places else None
 
 
+def _title(playground: Playground) -> str:
+    attends = in_view.attention_shape(playground)[0] > 0
+    return "Attention and next character" if attends else "Next character"
+
+
 PROMPT = View(
-    "guess", "graph", "Next character",
+    "guess", "graph", _title,
     "The guess at what follows the marked character. A head's row is the share of its attention "
     "that each character gets, in percent or as bars against the largest. The last row is the "
     "share of the gradient that each one's vector gets, from the loss of the true next character "

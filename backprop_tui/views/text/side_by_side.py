@@ -32,7 +32,8 @@ def _draw_table(playground: Playground, width: int, height: int, palette: Palett
         y, ink = 1 + k * (1 + spaced), _ink(found.names, name)
         canvas.put(1, y, name, ink + BOLD)
         if not (standing := found.standings.get(name)):
-            canvas.put(_LOSS, y, "…", Ink.DIM)
+            waits = "… pause, and it catches up" if playground.playing else "…"
+            canvas.put(_LOSS, y, waits, Ink.DIM)
             continue
         steps = "" if standing.step is None else f"{standing.step:,}"
         canvas.put(_WEIGHTS, y, f"{standing.parameters:>9,}{steps:>8}")
