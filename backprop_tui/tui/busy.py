@@ -32,11 +32,14 @@ class Busy:
         self._share: float | None = None
         self._missed = 0
         self._stopped = self._abandoned = False
+        self.heeded = False
+        """Whether some work has heard of the latest stop."""
         self._lock, self._closed = threading.Lock(), threading.Event()
 
     def going(self, share: float) -> bool:
         """Hear the share of the work that is done. Returns whether to go on."""
         self._share = share
+        self.heeded = self.heeded or self._stopped
         return not (self._stopped or self._abandoned)
 
     def progress(self, share: float) -> None:
@@ -47,11 +50,12 @@ class Busy:
     def stop(self) -> bool:
         """From any thread. A key that was typed ahead, before the line showed, stops nothing.
 
-        Returns whether there was work to stop.
+        Returns whether it showed.
         """
         with self._lock:
+            self.heeded = self.heeded and self._stopped
             self._stopped = self._missed > _PATIENCE
-            return self._stopped and self._share is not None
+            return self._stopped
 
     def abandon(self, *_: object) -> None:
         """Stop all work, for good. A signal calls this, so it takes no lock."""

@@ -243,7 +243,7 @@ class Picker(Dialog):
 
     def _spell_out(self) -> None:
         """Under the list, the detail that the highlighted row has no room for."""
-        row = self.rows.highlighted
+        row, self.rows.display = self.rows.highlighted, bool(self.found)
         if row is None:
             self.say("Nothing matches." * bool(self.searched))
             return

@@ -40,7 +40,6 @@ async def animate(
 
     If `threaded`, a long step is worked out on another thread while keys are answered.
     """
-    await rest(0.001)  # or the thread that writes the key's own frame would wait for a slice
     owed, fresh, long = 1.0, False, False
     last = due = time.monotonic()
     while (playground := present()).playing or playground.background.busy:

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -43,7 +44,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         self.busy = Busy(self._show_busy, self._clear_busy)
         self._opening: AwaitMount | None = None
         self._paint_is_due = False
-        self._spent_keys: list[Message] = []
+        self._late_escapes: deque[Message] = deque(maxlen=20)
 
     def paint(self) -> None:
         """Draw a canvas, and `show` it."""
@@ -97,8 +98,8 @@ class TerminalApp(App[None], inherit_bindings=False):
         """The driver's thread calls this, so it hears a key while long work holds up the rest."""
         if isinstance(message, events.Key) and message.key in _STOP_KEYS:
             stopped = self.busy.stop()
-            if stopped and message.key == "escape":  # or it would close what says "stopped"
-                self._spent_keys.append(message)
+            if stopped and message.key == "escape":
+                self._late_escapes.append(message)
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are handled here, one after another, so that none overtakes a dialog."""
@@ -108,8 +109,8 @@ class TerminalApp(App[None], inherit_bindings=False):
             await asyncio.sleep(0.002)  # a thread writes it, which a busy loop would starve
         if not fresh:
             await super().on_event(event)
-        elif event in self._spent_keys:
-            self._spent_keys.remove(event)
+        elif event in self._late_escapes and self.busy.heeded:
+            pass  # it has stopped some work, and would now close the dialog that says so
         elif isinstance(event, events.Key) and event.key == "ctrl+z" and self._may_suspend():
             self.action_suspend_process()
         elif len(self.screen_stack) > 1:

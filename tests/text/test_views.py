@@ -127,7 +127,7 @@ async def test_the_guess_follows_each_key_of_a_prompt_and_the_walk_opens_the_cir
         await user.press("n")
         assert "embedding" in user.screen
         await user.press("s")
-        assert "next character" in user.screen
+        assert "Attention and guess" in user.screen
 
 
 @synchronous

@@ -164,7 +164,7 @@ def _click(playground: Playground, x: int, y: int, w: int, h: int, _: Palette) -
 
 def _title(playground: Playground) -> str:
     attends = in_view.attention_shape(playground)[0] > 0
-    return "Attention and next character" if attends else "Next character"
+    return "Attention and guess" if attends else "Next character"
 
 
 PROMPT = View(
