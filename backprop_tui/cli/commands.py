@@ -384,7 +384,8 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
 def serve(**options: Any) -> None:
     """Host a workshop over SSH.
 
-    The passcode is BACKPROP_TUI_PASSCODE, or else generated.
+    The passcode is BACKPROP_TUI_PASSCODE, or else generated. A lesson of your course with
+    `test = true` is a marked test: copy-lessons writes an example.
     """
     from backprop_tui.cli.hosting import host_workshop
 
@@ -396,7 +397,7 @@ def serve(**options: Any) -> None:
 @click.argument("names", nargs=-1)
 @_json
 def copy_lessons(folder: Path, names: tuple[str, ...], as_json: bool) -> None:
-    """Copy the built-in lessons, or those named, to edit and serve."""
+    """Copy the built-in lessons, or those named, and an example test, to edit and serve."""
     from backprop_tui.cli.copying import copy_out
 
     copy_out(folder, names, as_json)

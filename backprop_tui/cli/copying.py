@@ -10,11 +10,14 @@ from backprop_tui.errors import InputError
 from backprop_tui.storage import write_for_user
 from backprop_tui.text import count
 
+EXAMPLE_TEST = Path(__file__).resolve().parent.parent / "workshop" / "example-test.toml"
+
 
 def copy_out(folder: Path, names: Sequence[str], as_json: bool) -> None:
     """No file is replaced, nor a lesson copied again under another number."""
     lessons = read_course()
     chosen = {x.name: x.path for x in ([find(lessons, name) for name in names] or lessons)}
+    chosen[EXAMPLE_TEST.stem] = EXAMPLE_TEST
     copied, kept = list[str](), list[str]()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -34,4 +37,6 @@ def copy_out(folder: Path, names: Sequence[str], as_json: bool) -> None:
         return
     already = f" Left {count(len(kept), 'lesson')} that it has already." if kept else ""
     show(f"Copied {count(len(copied), 'lesson')} to {folder}.{already}")
+    if (example := str(folder / EXAMPLE_TEST.name)) in copied:
+        show(f"One is a test, which shows how to write your own: {example}")
     show(f"Serve them with: backprop-tui serve --course {shlex.quote(str(folder))}")

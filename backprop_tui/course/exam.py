@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+import numpy as np
+from msgspec.structs import replace
+
+from backprop_tui.course.filling import as_shown
 from backprop_tui.course.lesson import Lesson
+from backprop_tui.course.precision import demanded, digits_of, passes_in_test
 from backprop_tui.course.progress import Try
+from backprop_tui.course.secrecy import access, giveaways
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
-from backprop_tui.playground.locks import LOCKS
+from backprop_tui.playground.commands import perform
+from backprop_tui.playground.facts import measure
 from backprop_tui.text import brief, count
 
 if TYPE_CHECKING:
     from backprop_tui.course.writing import Judged
+    from backprop_tui.playground.state import Playground
 
 
 class ExamTutor(Tutor):
@@ -26,27 +35,54 @@ class ExamTutor(Tutor):
         on_try: Callable[[Try], object],
     ) -> None:
         """`tried` are the learner's earlier answers here. `on_try` must keep each new one."""
-        super().__init__(lesson, index, seed)
-        self.hints, self.explanation = [], ""
+        self._from_shown_point: list[float] = []
+        super().__init__(lesson, index, seed, replace(lesson.pages[index], hints=(), explain=""))
         self.model = self.model and "a test shows no model answer."
         self._most, self._on_try = lesson.tries_for(self.page), on_try
         if (points := lesson.points_for(self.page)) is not None:
             tries = f", {count(self._most, 'try', 'tries')}" if self._most else ""
-            self.ask += f" ({brief(points)} point{'' if points == 1 else 's'}{tries})"
+            how = demanded(self.truth, self.page.tolerance) if self.page.task == "answer" else ""
+            worth = f"{brief(points)} point{'' if points == 1 else 's'}{tries}"
+            self.ask += f" ({worth}; answer {how})" if how else f" ({worth})"
         self._tried: list[Try] = []
         for earlier in tried[: self._most or 0]:
             self._count(earlier)
 
     def _lock(self) -> None:
         """What is hidden stays hidden, since a neighbor may still be at this question."""
-        super()._lock()
-        playground = self.playground
-        playground.detail = "none"
-        if self.page.lock is None:  # or one page could be made to work out another's answer
-            playground.locked |= {"model"}
-        if self.page.hide or self.page.write:
-            playground.predicting, playground.locked = True, frozenset(LOCKS)
+        playground, (locked, gradient) = self.playground, access(self.page)
+        playground.detail, playground.examined = "none", True
+        playground.predicting, playground.locked = not gradient, locked
+        if not gradient:
             playground.direction, playground.position = "forward", None
+
+    def _open(self, seed: object) -> Playground:
+        playground = super()._open(seed)
+        if self.page.task == "answer":
+            with suppress(InputError):
+                self._from_shown_point = self._work_from_shown_point()
+        return playground
+
+    def _work_from_shown_point(self) -> list[float]:
+        """The answer, were the parameters and inputs just what the screen rounds them to."""
+        playground, page = self.playground, self.page
+        values = playground.problem.point(playground.run.state.weights) | playground.problem.fixed
+        moves = []
+        for name in (name for name, value in values.items() if not np.ndim(value)):
+            shown = as_shown(name, f"{{{name}}} {page.text} {page.ask}", playground).strip("()")
+            moves += [f"{name}={shown}"] if shown not in (name, brief(values[name], 15)) else []
+        if not moves:
+            return []
+        perform(moved := playground.copy(), f"move {', '.join(moves)}")
+        return [measure(moved, str(page.answer))]
+
+    def is_right(self, guess: float) -> bool:
+        if self.page.tolerance is not None:
+            return super().is_right(guess)
+        return passes_in_test(self.truth, guess, [*self.workings.values(), *self._from_shown_point])
+
+    def faults(self) -> list[str]:
+        return list(giveaways(self.lesson, self.index))[:1]
 
     def _count(self, given: Try) -> None:
         if self.solved:
@@ -75,7 +111,7 @@ class ExamTutor(Tutor):
         return self._try(self.options[place], self.page.options[place].correct)
 
     def answer(self, guess: float) -> bool:
-        return self._try(brief(guess, 6), self.is_right(guess))
+        return self._try(brief(guess, max(6, digits_of(guess) + 2)), self.is_right(guess))
 
     def write(self, lines: str) -> bool:
         assert self.writing
@@ -87,10 +123,6 @@ class ExamTutor(Tutor):
 
     def near_word(self) -> str:
         return ""
-
-    def _succeed(self, opening: str) -> None:
-        self.explanation = ""
-        super()._succeed(opening)
 
     def restore(self, given: str) -> None:
         if not self._most:

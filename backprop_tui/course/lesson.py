@@ -60,7 +60,6 @@ class Page(Struct, frozen=True):
     """One idea. It always opens on a fresh run of its scenario, after the commands `setup`."""
 
     title: Annotated[str, Meta(min_length=1)]
-    """Progress is kept under it."""
     text: str = ""
     scenario: str | Scenario | None = None
     """A name, a path or a table. Without it, that of the page before."""
@@ -75,8 +74,8 @@ class Page(Struct, frozen=True):
     shows_after: tuple[str, ...] = ()
     focus: Pane | None = None
     lock: tuple[str, ...] | None = None
-    hide: bool = False
-    """Whether the gradient is hidden until the question has been answered."""
+    hide: bool | None = None
+    """Whether the gradient is hidden until the question is answered. A test hides it unasked."""
     notes: Literal["none", "brief", "full"] = "brief"
     """How much of a diagnosis shows. Its cure would often give the task away."""
     ask: str = ""
@@ -102,6 +101,11 @@ class Page(Struct, frozen=True):
     tries: _Tries | None = None
 
     @property
+    def key(self) -> str:
+        """What progress, answers and drawn numbers are kept under."""
+        return self.title
+
+    @property
     def tasks(self) -> list[Task]:
         given = {task: getattr(self, task) for task in _TASKS} | {"answer": self.answer is not None}
         return [task for task in _TASKS if given[task]]
@@ -112,12 +116,23 @@ class Page(Struct, frozen=True):
         return next(iter(self.tasks), None)
 
 
+class Retitled(Page, frozen=True):
+    """A page that a workshop first knew by another title."""
+
+    former: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.former
+
+
 class _Written(Struct, frozen=True):
     title: Annotated[str, Meta(min_length=1)]
     page: Annotated[tuple[Page, ...], Meta(min_length=1)]
     part: str = ""
     test: bool = False
     tries: _Tries | None = None
+    rules: bool | None = None
 
 
 class Lesson(Struct, frozen=True, dict=True):
@@ -128,6 +143,8 @@ class Lesson(Struct, frozen=True, dict=True):
     test: bool = False
     tries: int = 1
     """In a test, at each page that does not say."""
+    rules: bool = True
+    """Whether the sheet of rules can be opened."""
 
     @property
     def name(self) -> str:
@@ -221,13 +238,16 @@ def _lesson(path: Path, tables: dict[str, object]) -> Lesson:
         raise InputError(f'{path}: page[1].scenario: missing. Name one, such as "bowl".')
     if written.tries and not written.test:
         raise InputError(f"{path}: tries: only a test limits them. Add test = true.")
+    if written.rules is not None and not written.test:
+        raise InputError(f"{path}: rules: only a test closes them. Add test = true.")
     titles: set[str] = set()
     for place, page in enumerate(written.page, 1):
         again = "title: an earlier page has the same one." if page.title in titles else None
         if fault := again or _fault(page) or _marking_fault(page, written.test):
             raise InputError(f"{path}: page[{place}].{fault}")
         titles.add(page.title)
-    return Lesson(path, written.title, written.part, written.page, written.test, written.tries or 1)
+    tries, rules = written.tries or 1, bool(written.rules) or not written.test
+    return Lesson(path, written.title, written.part, written.page, written.test, tries, rules)
 
 
 def read_if_lesson(path: Path) -> Lesson | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from backprop_tui.course.engine.tutor import EngineTutor
+from backprop_tui.course.exam import ExamTutor
 from backprop_tui.course.lesson import Lesson
 from backprop_tui.course.review import ReviewTutor
 from backprop_tui.course.tutor import Tutor
@@ -98,8 +99,25 @@ def page_faults(tutor: Tutor) -> Iterator[str]:
     return (f"{tutor.lesson.path}: page[{tutor.index + 1}].{fault}" for fault in faults)
 
 
+class _ProvedExam(ExamTutor):
+    """Its solution is carried out under the locks that a learner has."""
+
+    def solve(self) -> None:
+        try:
+            Tutor.solve(self)
+        except InputError as error:
+            if not (self.page.hide and " is locked " in str(error)):
+                raise
+            raise InputError(
+                f"{error} In a test, hide locks everything. Leave it out: the gradient is hidden"
+                " anyway."
+            ) from None
+
+
 def _opened(lesson: Lesson, index: int, seed: int = 0) -> Tutor:
     page = lesson.pages[index]
+    if lesson.test:
+        return _ProvedExam(lesson, index, seed, (), lambda given: None)
     if page.engine:
         return EngineTutor(lesson, index, seed)
     if page.review:

@@ -28,9 +28,9 @@ def _weights(lessons: Sequence[Lesson], record: Record) -> dict[tuple[str, str],
     for lesson in lessons:
         standing = record.standing(lesson.key)
         for page in () if lesson.test else lesson.pages:
-            if _asks(page) and page.title in standing.solved:
-                weight = 1.0 + _FOR_SLIP * standing.slips.get(page.title, 0)
-                found[lesson.key, page.title] = weight * (_FOR_NEW_NUMBERS if page.draw else 1)
+            if _asks(page) and page.key in standing.solved:
+                weight = 1.0 + _FOR_SLIP * standing.slips.get(page.key, 0)
+                found[lesson.key, page.key] = weight * (_FOR_NEW_NUMBERS if page.draw else 1)
     return found
 
 
@@ -92,7 +92,7 @@ class ReviewTutor(Tutor):
             (replace(page, scenario=each.scenario(k)), each.title)
             for each in course
             for k, page in enumerate(each.pages)
-            if (each.key, page.title) == (key, title) and _asks(page) and not each.test
+            if (each.key, page.key) == (key, title) and _asks(page) and not each.test
         )
         page, source = next(found, None) or (_on_a_graph("" if key else title, seed), "")
         options = random.Random(seed).sample(page.options, len(page.options))

@@ -107,11 +107,11 @@ class Study:
     def _is_read(self, lesson: Lesson) -> bool:
         """Done, and with no page left after the last task."""
         standing = self.progress.record.standing(lesson.key)
-        return standing.done or (self.is_done(lesson) and standing.page == lesson.pages[-1].title)
+        return standing.done or (self.is_done(lesson) and standing.page == lesson.pages[-1].key)
 
     def unsolved(self, lesson: Lesson) -> list[int]:
         solved = self.progress.record.standing(lesson.key).solved
-        return [k for k, page in enumerate(lesson.pages) if page.task and page.title not in solved]
+        return [k for k, page in enumerate(lesson.pages) if page.task and page.key not in solved]
 
     def upcoming(self) -> Lesson:
         """The lesson that was left unfinished, or else the next that is not done."""
@@ -125,33 +125,35 @@ class Study:
         """At the page `index`; by default where the learner left it, or anew if it is done."""
         standing = self.progress.record.standing(lesson.key)
         if index is None:
-            titles = [page.title for page in lesson.pages]
+            titles = [page.key for page in lesson.pages]
             index = titles.index(standing.page) if standing.page in titles else 0
             if standing.done and not standing.page:
                 return self.redo(lesson)
         page = lesson.pages[index]
         tutor = self._tutor(lesson, index)
         standing = self.progress.record.standing(lesson.key)
-        tutor.draft = standing.drafts.get(page.title, tutor.draft)
-        done = page.title in standing.solved and page.title not in standing.again
-        if standing.rounds[page.title].answered if page.review else done:
-            tutor.restore(standing.solved.get(page.title, "") if done else "")
+        tutor.draft = standing.drafts.get(page.key, tutor.draft)
+        done = page.key in standing.solved and page.key not in standing.again
+        if standing.rounds[page.key].answered if page.review else done:
+            tutor.restore(standing.solved.get(page.key, "") if done else "")
         right = None if tutor.page.task == "model" else False
         tutor.on_reveal = lambda: self._tell(tutor, SAW_SOLUTION, right)
         if tutor.predictor:
             tutor.predictor.score = self.progress.score_rule
-            tutor.predictor.resume(*standing.edges.get(page.title, (0, 0)))
+            tutor.predictor.resume(*standing.edges.get(page.key, (0, 0)))
         self.leave()
-        self.tutor, self._saved, self._slipped = tutor, tutor.solved, False
+        # A test's question also closes when seats are merged, or its tries are cut.
+        closed = lesson.tries_for(page) and not done
+        self.tutor, self._saved, self._slipped = tutor, tutor.solved and not closed, False
 
         def visit(record: Record) -> None:
-            record.current, record.standing(lesson.key).page = lesson.key, tutor.page.title
+            record.current, record.standing(lesson.key).page = lesson.key, tutor.page.key
 
         return self.progress.change(visit)
 
     def _tutor(self, lesson: Lesson, index: int) -> Tutor:
         page = lesson.pages[index]
-        take = self.progress.record.standing(lesson.key).takes.get(page.title, 0)
+        take = self.progress.record.standing(lesson.key).takes.get(page.key, 0)
         seed = f"{self.progress.seed()}/{take}" if page.draw or page.review or page.engine else "0"
         if page.review:
             return self._review(lesson, index, seed)
@@ -166,11 +168,9 @@ class Study:
         from backprop_tui.course.review import ReviewTutor, new_round
 
         page, record = lesson.pages[index], self.progress.record
-        if not (found := record.standing(lesson.key).rounds.get(page.title)):
+        if not (found := record.standing(lesson.key).rounds.get(page.key)):
             found = new_round(self.lessons, record, page.review, seed)
-            self.progress.change(
-                lambda r: r.standing(lesson.key).rounds.update({page.title: found})
-            )
+            self.progress.change(lambda r: r.standing(lesson.key).rounds.update({page.key: found}))
         return ReviewTutor(lesson, index, seed, found, self.lessons)
 
     def use_engine(self, path: Path) -> None:
@@ -180,7 +180,7 @@ class Study:
         self.open(self.tutor.lesson, self.tutor.index)
 
     def _examine(self, lesson: Lesson, index: int, seed: object) -> Tutor:
-        key, title = lesson.key, lesson.pages[index].title
+        key, title = lesson.key, lesson.pages[index].key
 
         def keep(given: Try) -> None:
             self.progress.change(
@@ -199,7 +199,7 @@ class Study:
             standing = record.standing(lesson.key)
             for page in pages:
                 if not page.model:  # one's own words stay in view, and can be rewritten
-                    standing.reopen(page.title, bool(page.draw or page.review))
+                    standing.reopen(page.key, bool(page.draw or page.review))
 
         self.progress.change(reopen)
         self.open(lesson, index or 0)
@@ -216,7 +216,7 @@ class Study:
         assert self.tutor
         if self.tutor.is_last:
             return self.turn(1)
-        key, title = self.tutor.lesson.key, self.tutor.page.title
+        key, title = self.tutor.lesson.key, self.tutor.page.key
         self.progress.change(lambda record: record.standing(key).go_on(title))
         return self.turn(0)
 
@@ -232,7 +232,7 @@ class Study:
             def finish(record: Record) -> None:
                 standing = record.standing(lesson.key)
                 standing.done = standing.done or not skipped
-                standing.page = lesson.pages[skipped[0]].title if skipped else ""
+                standing.page = lesson.pages[skipped[0]].key if skipped else ""
 
             self.progress.change(finish)
         return index >= len(lesson.pages)
@@ -259,7 +259,7 @@ class Study:
                 self.listener(tutor, "done", True)
 
     def _keep_edges(self, tutor: Tutor, reached: tuple[int, int]) -> None:
-        key, title = tutor.lesson.key, tutor.page.title
+        key, title = tutor.lesson.key, tutor.page.key
         if reached != self.progress.record.standing(key).edges.get(title, (0, 0)):
             self.progress.change(lambda record: record.standing(key).edges.update({title: reached}))
 
@@ -276,7 +276,7 @@ class Study:
             self.progress.score_rule(title or WHOLE, right)
 
     def _save(self, tutor: Tutor) -> None:
-        key, answer = tutor.lesson.key, (tutor.page.title, tutor.given, not tutor.slipped)
+        key, answer = tutor.lesson.key, (tutor.page.key, tutor.given, not tutor.slipped)
         self.progress.change(lambda record: record.standing(key).solve(*answer))
 
     def choose(self, place: int) -> None:
@@ -305,7 +305,7 @@ class Study:
             self._tell(self.tutor, "; ".join(self.tutor.given.splitlines()), right)
 
     def keep_draft(self, tutor: Tutor, lines: str) -> None:
-        key, title, tutor.draft = tutor.lesson.key, tutor.page.title, lines
+        key, title, tutor.draft = tutor.lesson.key, tutor.page.key, lines
         kept = self.progress.record.standing(key).drafts.get(title, tutor.page.starter)
         if not tutor.solved and lines != kept:
             self.progress.change(lambda record: record.standing(key).drafts.update({title: lines}))

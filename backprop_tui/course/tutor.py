@@ -13,6 +13,7 @@ from backprop_tui.course.filling import filled, filled_command, in_words
 from backprop_tui.course.lesson import Lesson, Page
 from backprop_tui.course.mistakes.mistake import SIGN, Mistake, first_match, leads_to
 from backprop_tui.course.near import near_miss, too_long
+from backprop_tui.course.precision import TOLERANCE, passes_in_lesson, within
 from backprop_tui.course.predict import Predictor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
@@ -25,7 +26,7 @@ from backprop_tui.text import brief
 if TYPE_CHECKING:
     from backprop_tui.course.writing import Judged, Writing
 
-_TOLERANCE, _CLOSE = 0.02, 0.1
+_CLOSE = 0.1
 _MOST_DRAWS = 40
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class Tutor:
         """`seed` decides any numbers that are drawn. A `page` stands in for the lesson's own."""
         page = page or lesson.pages[index]
         self.lesson, self.index, self.page = lesson, index, page
-        self.origin = lesson.key, page.title
+        self.origin = lesson.key, page.key
         """Where its slips are counted."""
         self.heading = page.title
         self.truth = math.nan
@@ -98,7 +99,7 @@ class Tutor:
         """Numbers are drawn again if they break a condition, or would be unfair."""
         page = self.page
         for attempt in range(_MOST_DRAWS if page.draw else 1):
-            self._seed = f"{seed}/{self.lesson.name}/{page.title}/{attempt}"
+            self._seed = f"{seed}/{self.lesson.name}/{page.key}/{attempt}"
             self.playground = self._prepare()
             if not all(self._holds(claim, "such_that") for claim in page.such_that):
                 continue
@@ -190,7 +191,7 @@ class Tutor:
         page, playground = self.page, self.playground
         locks = {"model"} if page.lock is None and page.goal else set(page.lock or ())
         locks |= {"model"} if page.write or page.engine else set()
-        playground.predicting = page.hide and not self.solved
+        playground.predicting = bool(page.hide) and not self.solved
         if playground.predicting:
             locks |= {"walk", "descent"}
             playground.direction, playground.position = "forward", None
@@ -268,9 +269,9 @@ class Tutor:
         return right
 
     def is_right(self, guess: float) -> bool:
-        slack = self.page.tolerance
-        slack = _TOLERANCE * abs(self.truth) if slack is None else slack
-        return abs(guess - self.truth) <= slack * (1 + 1e-9) + 1e-12 * abs(self.truth)
+        if self.page.tolerance is not None:
+            return within(self.truth, guess, self.page.tolerance)
+        return passes_in_lesson(self.truth, guess, list(self.workings.values()))
 
     def mistake(self, guess: float) -> Mistake | None:
         """The slip that leads to a wrong number: one of the page's own, or a usual one."""
@@ -283,7 +284,7 @@ class Tutor:
         if found or not self.truth:
             return found
         # A slip that is made on rounded numbers gets the room that the answer does.
-        room = min(_CLOSE, max(_TOLERANCE, (self.page.tolerance or 0) / abs(self.truth)))
+        room = min(_CLOSE, max(TOLERANCE, (self.page.tolerance or 0) / abs(self.truth)))
         near = (each for each in own if math.isclose(each.value, guess, rel_tol=room))
         return next(near, None) or (
             Mistake("sign", -self.truth, SIGN) if self.is_right(-guess) else None

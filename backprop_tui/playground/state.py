@@ -90,6 +90,8 @@ class Playground:
         """The groups of commands that a lesson has locked."""
         self.predicting = False
         """Whether the learner is working out the gradient, so that nothing may give it away."""
+        self.examined = False
+        """Whether it is a page of a test, whose locks no answer lifts."""
         self.veiled = False
         """Whether the walk's present edge is a question that is still open."""
         self.remembered: dict[str, float] = {}

@@ -46,6 +46,10 @@ def _refuse(app: App) -> None:
     raise InputError(f"the task is not done yet. {helps}A starts the page again, and N skips it.")
 
 
+def _refuse_rules(app: App) -> None:
+    raise InputError("the sheet of rules is closed in this test.")
+
+
 def _explain(app: App, begun: str = "") -> None:
     assert app.study.tutor
     words = begun or app.study.tutor.given
@@ -134,6 +138,8 @@ def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
         actions.append(Action("enter", _LESSON, "Next page, once the task is done", _refuse))
     if tutor.writing:
         actions.append(Action("e", _LESSON, "Open your lines", _write, "lines" * tutor.solved))
+    if not tutor.lesson.rules:
+        actions.append(Action("k", UNLISTED, "This test has no sheet of rules", _refuse_rules))
     if not tutor.solved and tutor.lesson.test:
         actions.append(Action("h", UNLISTED, "A test has no hints", hint))
     elif not tutor.solved:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from backprop_tui.errors import InputError
-from backprop_tui.storage import data_folder
 from backprop_tui.workshop.limits import Limits
 
 APP = "backprop_tui.workshop.seat.preload"
@@ -36,7 +35,7 @@ def serve(
     host: str,
     port: int,
     seats: int,
-    state: Path | None,
+    state: Path,
     course: Path | None,
     headless: bool,
     class_list: Path | None = None,
@@ -66,7 +65,7 @@ def serve(
                 asyncio.get_running_loop().add_signal_handler(request, stop.set)
         async with open_workshop(
             APP,
-            state or data_folder() / "workshop",
+            state,
             host=host,
             port=port,
             course=course,

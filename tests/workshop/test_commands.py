@@ -117,6 +117,7 @@ def test_lessons_are_copied_out_and_no_edit_is_replaced(tmp_path, capsys):
     (tmp_path / "90-slopes.toml").write_text(LESSON)
     copy_out(tmp_path, [], as_json=True)
     assert json.loads(capsys.readouterr().out)["kept"] == [str(tmp_path / "90-slopes.toml")]
-    *copies, own = read_course(tmp_path)
+    *copies, own, example = read_course(tmp_path)
+    assert example.test
     assert own.title == "Trips"
     assert [x.pages for x in copies] == [x.pages for x in read_course() if x.name != "slopes"]

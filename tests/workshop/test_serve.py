@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from backprop_tui.cli.copying import copy_out
 from backprop_tui.cli.hosting import host_workshop
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.serve import APP
@@ -205,6 +206,24 @@ def test_a_course_is_proved_before_the_room_opens(tmp_path, capsys):
         serve(tmp_path / "state", course=course)
     assert "page[2].solution" in capsys.readouterr().err
     assert not (tmp_path / "state").exists()
+
+
+def test_a_restart_proves_only_what_has_changed(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("backprop_tui.cli.hosting.serve", lambda *options: None)
+    copy_out(course := write_course(tmp_path / "c"), ["slopes"], as_json=True)
+
+    def proved():
+        capsys.readouterr()
+        serve(tmp_path / "state", course=course)
+        return re.findall(r"([\w-]+)\.toml", capsys.readouterr().out)
+
+    (course / "example-test.toml").unlink()
+    assert proved() == ["1-trips", "fares"]
+    assert proved() == []
+    (course / "1-trips.toml").write_text(LESSON + "# edited")
+    assert proved() == ["1-trips"]
+    (course / "fares.csv").write_text("miles,fare\n1,2\n2,5\n")
+    assert proved() == ["1-trips", "fares"]
 
 
 def test_a_busy_port_a_blank_passcode_and_another_system(tmp_path, monkeypatch):

@@ -13,11 +13,12 @@ from pathlib import Path
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.catalog import catalog
 from backprop_tui.workshop.limits import Limits
+from backprop_tui.workshop.proved import stamps
 from backprop_tui.workshop.server.address import own_address
 from backprop_tui.workshop.server.credentials import host_key
 from backprop_tui.workshop.server.gateway import Gateway
 from backprop_tui.workshop.server.launcher import Launcher
-from backprop_tui.workshop.server.reloading import keep_reloading, stamps
+from backprop_tui.workshop.server.reloading import keep_reloading
 from backprop_tui.workshop.server.room import Room
 from backprop_tui.workshop.server.state_folder import StateFolder
 

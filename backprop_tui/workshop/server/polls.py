@@ -1,9 +1,9 @@
 """A question asked on the spot: how it is written, judged and counted."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 
+from backprop_tui.course.precision import passes_in_lesson
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.overrides import read_number
 from backprop_tui.text import brief, printable
@@ -12,7 +12,6 @@ from backprop_tui.workshop.server.register import Learner, Poll
 
 _MOST_OPTIONS, _MOST_TALLIES = 6, 6
 _LONGEST_QUESTION, _LONGEST_OPTION, _LONGEST_VOTE = 200, 60, 60
-_TOLERANCE = 0.02
 
 
 def read_poll(line: str) -> Poll:
@@ -57,7 +56,7 @@ def is_right(poll: Poll, vote: str) -> bool | None:
     right, given = _number(poll.right), _number(vote)
     if right is None or given is None:
         return vote == tidied(poll, poll.right)
-    return math.isclose(given, right, rel_tol=0, abs_tol=_TOLERANCE * abs(right))
+    return passes_in_lesson(right, given)
 
 
 def tallies(poll: Poll, number: int, learners: Iterable[Learner]) -> tuple[Tally, ...]:

@@ -8,34 +8,15 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from backprop_tui.course.lesson import read_if_lesson
 from backprop_tui.errors import InputError
 from backprop_tui.workshop import LOGGER
 from backprop_tui.workshop.catalog import Catalog, read_catalog, write_edition
+from backprop_tui.workshop.proved import Stamps, stamps, unproved, write_proved
 from backprop_tui.workshop.server.room import Room
 
 log = logging.getLogger(LOGGER)
 
-Stamps = dict[Path, tuple[int, int]]
 _SECONDS = 0.5
-_WATCHED = (".toml", ".csv", ".tsv", ".txt", ".py")
-
-
-def stamps(course: Path, state: Path) -> Stamps:
-    """The state folder may lie in the course's, and its tables are no part of the course."""
-    found: Stamps = {}
-    for folder, folders, names in os.walk(course):
-        folders[:] = [f for f in folders if f[0] != "." and Path(folder, f) != state]
-        for path in (Path(folder, name) for name in names if name[0] != "."):
-            if path.suffix.lower() in _WATCHED:
-                with suppress(OSError):
-                    status = path.stat()
-                    found[path] = status.st_mtime_ns, status.st_size
-    return found
-
-
-def _is_lesson(path: Path) -> bool:
-    return path.suffix.lower() == ".toml" and path.exists() and bool(read_if_lesson(path))
 
 
 async def _check(paths: list[Path]) -> None:
@@ -64,10 +45,8 @@ async def _check(paths: list[Path]) -> None:
 
 
 async def _checked(course: Path, served: Stamps, found: Stamps) -> Catalog:
-    edited = [path for path in served | found if served.get(path) != found.get(path)]
-    # Nothing depends on a lesson, but any page may depend on a scenario or a table.
-    lessons_only = await asyncio.to_thread(all, map(_is_lesson, edited))
-    await _check(edited if lessons_only else [course])
+    if due := await asyncio.to_thread(unproved, served, found):
+        await _check(due)
     return await asyncio.to_thread(read_catalog, course)
 
 
@@ -88,6 +67,7 @@ async def keep_reloading(room: Room, course: Path, served: Stamps) -> None:
                 room.adopt(edition)
                 served = found
                 log.info("The course was reloaded.")
+                await asyncio.to_thread(write_proved, room.state.path, served)
         except (InputError, OSError) as error:
             fault = str(error).replace(f"{course}{os.sep}", "")
             room.course_fault = fault
