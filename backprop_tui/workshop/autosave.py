@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
-from backprop_tui.course.lesson import find
 from backprop_tui.course.study import Study
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
@@ -83,13 +82,13 @@ class AutosavingApp(PlaygroundApp):
         if not (tutor := self.study.tutor):
             return None
         page = Page(
-            tutor.lesson.name, tutor.page.title, tutor.solved, tutor.given, tutor.reply,
+            tutor.lesson.name, tutor.page.key, tutor.solved, tutor.given, tutor.reply,
             tuple(sorted(tutor.picked)), tutor.hints_shown, tutor.wrong, self._take(tutor),
         )  # fmt: skip
         return work_of(tutor.playground, page)
 
     def _take(self, tutor: Tutor) -> int:
-        return self.study.progress.record.standing(tutor.lesson.key).takes.get(tutor.page.title, 0)
+        return self.study.progress.record.standing(tutor.lesson.key).takes.get(tutor.page.key, 0)
 
     async def _keep_saved(self) -> None:
         saved = time.monotonic()
@@ -156,7 +155,9 @@ class AutosavingApp(PlaygroundApp):
                 self.reopen(work)
             except InputError as error:
                 self.aside.insert(0, work)
-                self.announce(f"{work.title} is set aside, under {ASIDE_KEY}: {error}")
+                # The course may be another next time, so what is said of a page is not kept.
+                say = self.tell if work.page and not fatal else self.announce
+                say(f"{work.title} is set aside, under {ASIDE_KEY}: {error}")
         if place.practicing:
             self.study.practice()
 
@@ -171,8 +172,9 @@ class AutosavingApp(PlaygroundApp):
 
     def _reopen_page(self, work: Work, page: Page, playground: Playground) -> None:
         study = self.study
-        lesson = find(study.lessons, page.lesson)
-        titles = [each.title for each in lesson.pages]
+        if not (lesson := next((x for x in study.lessons if x.name == page.lesson), None)):
+            raise InputError(f"the course does not have {page.lesson} now.")
+        titles = [each.key for each in lesson.pages]
         if page.title not in titles:
             raise InputError(f"the lesson no longer has the page {page.title}.")
         study.open(lesson, titles.index(page.title))

@@ -1,7 +1,7 @@
 """What a seat keeps in its folder: where its learner is, and the work that was set aside."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from backprop_tui.course.progress import Progress, Record
+from backprop_tui.course.progress import Progress, Record, Try
 from backprop_tui.playground.experiment import Rival
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_walk
@@ -28,6 +28,7 @@ class Page(Struct, frozen=True, omit_defaults=True):
 
     lesson: str
     title: str
+    """The page's key."""
     solved: bool = False
     given: str = ""
     reply: str = ""
@@ -149,8 +150,11 @@ class WorkFolder:
         return playground
 
 
-def merge_folders(source: Path, target: Path) -> None:
-    """`target` gains the progress of `source`, and its work as set aside. Raises OSError."""
+def merge_folders(source: Path, target: Path, tried: Mapping[tuple[str, str], list[Try]]) -> None:
+    """`target` gains the progress of `source`, and its work as set aside. Raises OSError.
+
+    `tried` has the tries that count in tests, by the lesson's name and the page's key.
+    """
     theirs = Progress(source).record
 
     def join(record: Record) -> None:
@@ -159,8 +163,8 @@ def merge_folders(source: Path, target: Path) -> None:
             own = record.standing(key)
             own.done, own.page = own.done or other.done, own.page or other.page
             own.solved, own.drafts = other.solved | own.solved, other.drafts | own.drafts
-            for title, tries in other.tried.items():
-                own.tried.setdefault(title, []).extend(tries)
+            for title in other.tried:
+                own.tried[title] = tried.get((key.rpartition("/")[2], title), [])
 
     (progress := Progress(target)).change(join)
     if progress.trouble:

@@ -9,7 +9,7 @@ from backprop_tui.workshop.lecturer.app import LecturerApp
 from backprop_tui.workshop.lecturer.panes import draw_roster
 from backprop_tui.workshop.lecturer.supervisor import run_view
 from backprop_tui.workshop.limits import Limits
-from backprop_tui.workshop.messages import Answer, GoToScenario, Notice, Report
+from backprop_tui.workshop.messages import Answer, GoToLesson, GoToScenario, Notice, Report
 from backprop_tui.workshop.server.hosting import Invitation
 from backprop_tui.workshop.server.register import Learner
 from backprop_tui.workshop.server.room import Room
@@ -103,6 +103,48 @@ async def test_every_key(tmp_path):
             await press("ctrl+q", dialogs=1)
             await pilot.press("y")
             await until(stop.is_set)
+
+
+async def test_the_dialogs_for_one_learner_and_for_the_class_list(tmp_path):
+    (listing := tmp_path / "class.csv").write_text("username,name\nal1,Ada Lovelace\nbb2,Bo Kim\n")
+    with closing(StateFolder(tmp_path / "state")) as state:
+        room = seated(state, adalovelace=Report(), bob=Report(), bobby=Report())
+        room.learner("bobby").record(Answer("slopes", "sign", "1", True))
+        for name in ("bob", "bobby"):
+            del room.seats[name]
+        app = LecturerApp(room, INVITATION, asyncio.Event())
+        async with app.run_test(size=(80, 23)) as pilot:
+
+            async def through(key, text, *keys):
+                await pilot.press(key)
+                await until(lambda: len(app.screen_stack) == 2)
+                app.screen.line.value = text
+                await pilot.pause()
+                await pilot.press("enter", *keys)
+                await app.workers.wait_for_complete()
+                await until(lambda: len(app.screen_stack) == 1)
+                app.paint()
+                return " ".join(str(app.board.canvas).split())
+
+            screen = await through("L", str(listing))
+            assert "Listed 2 learners, 1 new" in screen
+            assert "adalovelace • here 0" in screen
+            assert "bob · away, not listed" in screen
+            assert room.learner("adalovelace").details["listed as"] == "al1"
+
+            await through("G", "slopes 2")
+            page = GoToLesson("slopes", room.catalog.lesson("slopes").pages[1].title)
+            assert page in room.seats["adalovelace"].heard
+            assert (room.learner("bob").owed, room.register.destination) == (None, None)
+
+            await through("slash", "bobby")
+            assert "Merged bobby into bob" in await through("u", "bob", "y")
+            assert len(room.learner("bob").responses) == 1
+            await through("slash", "bob")
+            screen = await through("n", "bb2")
+            assert "not listed" not in screen
+            assert sorted(room.register.learners) == ["adalovelace", "bb2"]
+            assert room.register.called("bobby").code == "bob-code"
 
 
 async def test_a_view_that_keeps_crashing_shows_no_code_and_leaves_the_room_open(

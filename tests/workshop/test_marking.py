@@ -29,6 +29,10 @@ async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
     async with hosted(tmp_path) as room:
         assert "Listed 3 learners" in await room.order(f"class {tmp_path / 'class list.csv'}")
         ada, bob, twin = await room.join_all("ada", "bobby", "bob2")
+        await bob.sees("bobby is not on the class list")
+        await close(twin, "not on the class list")
+        assert b"Your name on it is your email address" in bob.raw
+        assert [row.name for row in room.room.roster() if row.unlisted] == ["bob2", "bobby"]
         await room.order("close")
         with openssh(tmp_path, room.port, "eve", PASSCODE) as eve:
             await eve.is_told("The door is closed")
@@ -63,10 +67,9 @@ async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
         # Neither coming back nor a second seat gives a third try.
         bob.press("1\r")
         await bob.sees("1 try left")
-        await room.leave(bob, "bobby")
         await room.order("rename bobby bob")
-        bob = await room.join("bob")
-        await bob.sees("1 is not right. 1 try left")
+        await bob.sees("(?s)now called bob.*1 is not right. 1 try left")
+        await close(bob, "now called")
         assert await slope_of(bob) == slopes[1]
         bob.press("2\r")
         await bob.sees("No try is left")
@@ -75,8 +78,9 @@ async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
         twin.press("\r2")
         await twin.sees("That is right")
         await room.order("merge bob2 bob")
-        await twin.is_told("merged your seats. Join as bob")
-        bob = await room.join("bob")
+        await twin.is_told("merged your seats. Carry on as bob")
+        await bob.sees("(?s)now part of bob.*2 is not right. No try is left")
+        await close(bob, "now part of")
         bob.press("\r1")
         await bob.sees("this question is closed")
 
@@ -102,6 +106,41 @@ async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
         results = room.room.state.results.read_text("utf-8")
         assert '"quiz","A slope",-3,False,' in results
         assert '"quiz","A reason","\'=1+1",' in results
+
+
+async def test_new_titles_and_names_keep_numbers_and_tries(tmp_path):
+    quiz = write_course(tmp_path / "course") / "2-quiz.toml"
+    quiz.write_text(TEST[: TEST.index('[[page]]\ntitle = "A gradient"')])
+    (tmp_path / "class.csv").write_text("username,surname,first name\nwx1,王,小明\n")
+    async with hosted(tmp_path) as room:
+        await room.order(f"class {tmp_path / 'class.csv'}")
+        await room.order("send quiz")
+        with openssh(tmp_path, room.port, "王小明", PASSCODE) as wang:
+            await wang.sees("which is wx1 in this class")
+            slope = await slope_of(wang)
+            wang.press("1\r")
+            await wang.sees("1 try left")
+            quiz.write_text(quiz.read_text().replace("A slope", "The slope"))
+            await wang.sees("(?s)The slope.*1 is not right. 1 try left")
+            assert await slope_of(wang) == slope
+        await room.order("rename wx1 wang")
+    quiz.write_text(quiz.read_text().replace("The slope", "One slope"))
+    async with hosted(tmp_path) as room:
+        with openssh(tmp_path, room.port, "wx1", PASSCODE) as other:
+            await other.is_told("The seat wx1 is now called wang")
+        with openssh(tmp_path, room.port, "wx1", room.room.learner("wang").code) as wang:
+            await wang.sees("(?s)One slope.*1 is not right. 1 try left")
+            wang.press(f"{slope}\r")
+            await wang.sees("is right")
+            await room.order("ask What is the slope? | *-6")
+            await wang.sees("The lecturer asks")
+            wang.press("-6\r")
+            await until(lambda: room.room.learner("wang").votes == {1: {0: "-6"}})
+        assert [(x["name"], x["total"]) for x in await room.table("gradebook.csv")] == [
+            ("wang", "3")
+        ]
+        first = (await room.table("results.csv"))[0]
+        assert (first["question"], first["tries"]) == ("One slope", "2")
 
 
 async def test_stored_rooms_open_to_their_codes_with_their_work(tmp_path):

@@ -238,7 +238,7 @@ class LecturerApp(controls.Console, inherit_bindings=False):
         overview = Overview(
             self._invitation, roster, room.limits.seats, room.register.door_open, keys,
             self._tabs(), self._tab, self._body(roster), flags, self._projector,
-            self.notices.latest or (room.course_fault, Ink.BAD),
+            self.notices.latest or (room.course_fault, Ink.BAD), room.register.naming,
         )  # fmt: skip
         self.show(draw(overview, *self.size))
 
@@ -272,7 +272,7 @@ class LecturerApp(controls.Console, inherit_bindings=False):
         return partial(panes.draw_roster, roster, self._names.index(self.selected) if roster else 0)
 
     def _watched(self, row: RosterRow, keys: list[tuple[str, str]]) -> Canvas:
-        (width, height), wrong = self.size, wrong_answers(self.room.look_up(row.name))
+        (width, height), wrong = self.size, wrong_answers(self.room, row.name)
         live = self._shown if row.present and not self._answers_only else None
         picture = canvas_of(live) if live else None
         most = (

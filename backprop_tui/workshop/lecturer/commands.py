@@ -7,6 +7,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.text import count, number, printable
 from backprop_tui.workshop.messages import Destination, GoToLesson, GoToScenario
@@ -15,7 +17,7 @@ from backprop_tui.workshop.server import enrolment, teaching
 from backprop_tui.workshop.server.challenges import leaderboard, title_of
 from backprop_tui.workshop.server.class_list import read_class_list
 from backprop_tui.workshop.server.polls import tallies
-from backprop_tui.workshop.server.register import Learner, Response
+from backprop_tui.workshop.server.register import Response
 from backprop_tui.workshop.server.room import Room
 
 _GLANCE_SECONDS = 1.5
@@ -33,7 +35,10 @@ def _lines(rows: list[str], otherwise: str) -> str:
 
 
 def _who(room: Room) -> str:
-    rows = [f"{each.name:24} {each.status:9} {each.report.place}" for each in room.roster()]
+    rows = [
+        f"{each.name:24} {each.status:9} {each.report.place}{'  (not listed)' * each.unlisted}"
+        for each in room.roster()
+    ]
     return _lines(rows, "Nobody yet.")
 
 
@@ -42,9 +47,16 @@ def _code(room: Room, name: str) -> str:
     return f"{learner.name}: {learner.code or 'no code; the passcode claims this name'}"
 
 
-def wrong_answers(learner: Learner) -> list[Response]:
-    """The latest first."""
-    return sorted((r for r in learner.responses[::-1] if r.wrong), key=lambda r: -r.last.at)
+def wrong_answers(room: Room, name: str) -> list[Response]:
+    """The latest first, under the titles that their pages have now."""
+
+    def titled(response: Response) -> Response:
+        first = response.first
+        title = room.register.question(first.lesson, first.question).title or first.question
+        return replace(response, first=replace(first, question=title))
+
+    wrong = (titled(each) for each in room.look_up(name).responses[::-1] if each.wrong)
+    return sorted(wrong, key=lambda each: -each.last.at)
 
 
 async def _watch(room: Room, name: str) -> str:
@@ -58,7 +70,7 @@ async def _watch(room: Room, name: str) -> str:
         screen = str(canvas_of(room.picture)) if room.picture else f"{name} is away."
     finally:
         teaching.watch(room, "")
-    wrong = wrong_answers(room.look_up(name))
+    wrong = wrong_answers(room, name)
     rows = [f"{r.first.lesson} · {r.first.question}: {', '.join(r.wrong)}" for r in wrong]
     return f"{screen}\n{_lines(rows, 'No wrong answers.')}"
 
@@ -79,7 +91,7 @@ def _destination(room: Room, place: str) -> Destination:
     if not lesson:
         names = [*(each.name for each in catalog.lessons), *catalog.scenarios]
         raise InputError(f"No lesson or scenario is {printable(place)}. {suggest(name, names)}")
-    titles = {"": ""} | {str(k): each.title for k, each in enumerate(lesson.pages, 1)}
+    titles = {"": ""} | {str(k): each.key for k, each in enumerate(lesson.pages, 1)}
     if page not in titles:
         raise InputError(f"{name} has pages 1 to {len(lesson.pages)}.")
     return GoToLesson(name, titles[page])

@@ -14,6 +14,7 @@ from backprop_tui.tui.host import Host
 from backprop_tui.tui.terminal import TerminalApp
 from backprop_tui.views.palette import Palette
 from backprop_tui.workshop.lecturer.commands import obey
+from backprop_tui.workshop.server.credentials import fold
 from backprop_tui.workshop.server.room import Room
 
 
@@ -193,7 +194,7 @@ def code(app: Console) -> None:
 
 
 def rename(app: Console) -> None:
-    advice = "They keep their code and work, and join again under the new name."
+    advice = "They stay connected, and keep their code and work."
     app.open(_Order(app, f"Rename {app.selected} to", f"rename {app.selected}", advice))
 
 
@@ -202,6 +203,8 @@ def merge(app: Console) -> None:
 
     def into(other: str) -> None:
         text = f"{other} gets the answers and work of both, and keeps its code. {name} is no more."
+        if {fold(name), fold(other)} <= app.room.seats.keys():
+            text += f" Both are connected: {name} is disconnected, and {other} carries on."
         confirm(
             app, f"Merge {name} into {other}?", text, partial(app.order, f"merge {name} {other}")
         )

@@ -88,6 +88,8 @@ def draw_roster(roster: Sequence[RosterRow], selected: int, width: int, height: 
 def _state(row: RosterRow) -> str:
     if row.status == "hand up" and row.seconds >= 60:
         return f"hand up, {row.seconds // 60:.0f} min"
+    if row.unlisted and row.status in ("here", "away"):
+        return f"{row.status}, not listed"
     if row.status != "stuck":
         return row.status
     if row.seconds >= STUCK_SECONDS:
@@ -121,9 +123,10 @@ def _spread(spread: Spread, width: int) -> Canvas:
             Tally("right", (right,), True),
             Tally("wrong", (spread.answered - right,), False),
         ]
+    tallies += [Tally("(no answer yet)", (spread.unanswered,))] * bool(spread.unanswered)
     canvas, tally = Canvas(width, 5 + len(tallies)), f"{spread.answered} answered"
     if spread.right_in_the_end is not None:
-        tally = f"{spread.right_in_the_end} of {spread.answered} right by now"
+        tally = f"{spread.right_in_the_end} of {spread.answered + spread.unanswered} right by now"
     _heading(canvas, 0, f"{spread.lesson} · {spread.question}", tally)
     own = [(" (Each has other numbers.)", Ink.DIM)] if spread.varies else []
     y = (

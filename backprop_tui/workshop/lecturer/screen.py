@@ -39,6 +39,8 @@ class Overview:
     projector: bool = False
     """Nobody's name is shown."""
     notice: Span = ""
+    naming: str = ""
+    """What the class list has learners join under."""
 
 
 def draw(board: Overview, width: int, height: int) -> Canvas:
@@ -48,7 +50,7 @@ def draw(board: Overview, width: int, height: int) -> Canvas:
     for y, row in enumerate(board.keys, bottom):
         canvas.paste(draw_keys(row, width, kept=2 if y == height - 1 else 0), 0, y)
     if board.tab == "Invitation":
-        canvas.paste(_poster(board.invitation, width, bottom - 1), 0, 1)
+        canvas.paste(_poster(board.invitation, board.naming, width, bottom - 1), 0, 1)
         return canvas
     top = _invitation(canvas, board.invitation) + 1 if board.tab == "Roster" else 1
     _tabs(canvas, top, board)
@@ -94,7 +96,7 @@ def _invitation(canvas: Canvas, invitation: Invitation) -> int:
     return len(rows) + 1
 
 
-def _poster(invitation: Invitation, width: int, height: int) -> Canvas:
+def _poster(invitation: Invitation, naming: str, width: int, height: int) -> Canvas:
     code = invitation.passcode
     large = [code]
     if set(code) <= set(_LARGE):
@@ -102,7 +104,7 @@ def _poster(invitation: Invitation, width: int, height: int) -> Canvas:
         rows = [" ".join(row).replace("#", "██").replace(".", "  ") for row in glyphs]
         large = rows if len(rows[0]) <= width else large
     lines: list[Span] = [
-        ("In a terminal, with a name of your own for NAME:", Ink.DIM),
+        (f"In a terminal, where NAME is {naming or 'a name of your own'}:", Ink.DIM),
         "",
         (invitation.join_line, Ink.STRONG),
         "",
@@ -136,4 +138,7 @@ def _tabs(canvas: Canvas, y: int, board: Overview) -> None:
         span = f" {counts[status]} {status} ", MARKS[status][1]
         if counts[status] and x + 2 + width_of([*spans, span]) < canvas.width:
             spans.append(span)
+    if unlisted := sum(row.unlisted for row in board.roster):
+        span = f" {unlisted} not listed ", Ink.BAD
+        spans += [span] * (x + 2 + width_of([*spans, span]) < canvas.width)
     canvas.write(canvas.width - 1 - width_of(spans), y, spans)

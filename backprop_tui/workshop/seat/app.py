@@ -46,6 +46,7 @@ from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course
 _CODE = "Your seat code is "
 _ROOM = "The workshop"
 _WATCH_SECONDS = 0.1
+_NUMERIC = frozenset("0123456789+-.")
 _KEPT_KEYS = ("q", "t", "ctrl+l")
 """The playground's own that work while the room is paused or following."""
 
@@ -205,7 +206,7 @@ class GuestApp(GuardedApp):
         return Report(
             lesson=tutor.lesson.name if tutor else "",
             page=tutor.index + 1 if tutor else 0,
-            question=tutor.page.title if tutor else "",
+            question=tutor.page.key if tutor else "",
             scenario="practice" if study.practicing else playground.scenario.title[:100],
             step=playground.run.state.step,
             loss=float(playground.loss),
@@ -283,7 +284,11 @@ class GuestApp(GuardedApp):
 
     def take(self, event: events.Event) -> None:
         room = self.room
-        if not (room.following or room.situation.paused or room.poll):
+        typed = event.character if isinstance(event, events.Key) and event.is_printable else None
+        typed = event.text if isinstance(event, events.Paste) else typed
+        if (poll := self._typed_poll()) and typed and typed.strip() and typed != "!":
+            self._type_vote(poll, " ".join(typed.split()))
+        elif not (room.following or room.situation.paused or room.poll):
             super().take(event)
         elif isinstance(event, events.Key):
             self.press(
@@ -296,6 +301,15 @@ class GuestApp(GuardedApp):
             usual = [action for action in usual if action.keys.partition(" ")[0] in _KEPT_KEYS]
         elif room.poll:  # its card lies over the page, whose keys would answer blindly
             usual = [action for action in usual if action.group not in ("Lessons", UNLISTED)]
+        if self._typed_poll():  # any character begins the answer
+            usual = [
+                action
+                for action in usual
+                if not any(len(k) == 1 for k in action.keys.split()[:1]) and action.keys != "space"
+            ]
+            usual.append(Action("ctrl+c", "General", "Quit", lambda app: app.exit(), "quit"))
+        elif room.poll and room.poll.voting:  # a number that is no option must not reach the panes
+            usual = [action for action in usual if not _NUMERIC & set(action.keys.split())]
         if (tutor := self.study.tutor) and tutor.lesson.test:
             barred = self._not_in_a_test()
             usual = [action for action in usual if action.about not in barred]
@@ -360,9 +374,15 @@ class GuestApp(GuardedApp):
             )
         return actions
 
-    def _type_vote(self, poll: PollCard) -> None:
-        vote, own = partial(self.room.vote, poll), self.room.own_vote(poll)
-        self.open(Prompt("Your answer", vote, own, "A number, or a few words."))
+    def _typed_poll(self) -> PollCard | None:
+        poll = self.room.poll
+        return poll if poll and poll.voting and not poll.options else None
+
+    def _type_vote(self, poll: PollCard, begun: str = "") -> None:
+        vote, text = partial(self.room.vote, poll), begun or self.room.own_vote(poll)
+        prompt = Prompt("Your answer", vote, text, "A number, or a few words.")
+        prompt.line.select_on_focus = not begun
+        self.open(prompt)
 
     def _challenge(self) -> ChallengeCard | None:
         """The open one, while its scenario is in view."""
@@ -380,7 +400,7 @@ class GuestApp(GuardedApp):
 
 
 def _question(tutor: Tutor) -> tuple[str, str]:
-    return tutor.lesson.name, tutor.page.title
+    return tutor.lesson.name, tutor.page.key
 
 
 def _course_of(situation: Situation) -> tuple[int, tuple[str, ...]]:

@@ -76,6 +76,12 @@ class GuardedApp(AutosavingApp):
         if self.is_running:
             self.repaint()
 
+    def tell(self, text: str) -> None:
+        super().tell(self._pathless(text))
+
+    def drop_notice(self) -> None:
+        self._notice = []
+
     def progress(self, share: float) -> None:
         if time.monotonic() > self._progress_at + _PROGRESS_SECONDS:
             self._progress_at = time.monotonic()

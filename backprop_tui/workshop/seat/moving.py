@@ -1,6 +1,6 @@
 """Taking a learner where the lecturer sends them, or on to a new edition of the course."""
 
-from backprop_tui.course.lesson import Lesson, find
+from backprop_tui.course.lesson import Lesson
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.format import Scenario
@@ -11,6 +11,7 @@ from backprop_tui.workshop.saved_work import WorkFolder, work_of
 from backprop_tui.workshop.seat.guarded import GuardedApp
 
 _IN_TEST = "This is a test. The rest opens again once you have finished, or it has ended."
+_OVER = "is over. Your answers are handed in"
 
 Course = tuple[list[Lesson], dict[str, Scenario]]
 
@@ -19,8 +20,9 @@ def go(app: GuardedApp, destination: Destination) -> str:
     """What they were doing is set aside. Returns what to tell them."""
     study, tutor = app.study, app.study.tutor
     if isinstance(destination, GoToLesson):
-        lesson = find(study.lessons, destination.name)
-        titles = [page.title for page in lesson.pages]
+        if not (lesson := next((x for x in study.lessons if x.name == destination.name), None)):
+            raise InputError(f"the course no longer has {destination.name}.")
+        titles = [page.key for page in lesson.pages]
         index = titles.index(destination.page) if destination.page in titles else None
         if tutor and tutor.lesson is lesson and index in (None, tutor.index):
             return _IN_TEST if lesson.test else "The lecturer has sent the class here."
@@ -76,16 +78,18 @@ def take_up_course(app: GuardedApp, course: Course, edition: int, situation: Sit
         course = [known[x.name] if known.get(x.name) == x else x for x in lessons], scenarios
     study.lessons = [x for x in course[0] if not x.test or x.name in situation.open_tests]
     study.scenarios = course[1]
+    reopened = {f"{lesson.title} {_OVER}." for lesson in study.lessons if lesson.test}
+    app.messages = [text for text in app.messages if text not in reopened]
     if not tutor or any(lesson is tutor.lesson for lesson in study.lessons):
         return course
     old, (work,) = tutor.lesson, app.leaving(own=False)
     study.leave()
     if not (new := next((x for x in study.lessons if x.name == old.name), None)):
-        gone = "is over. Your answers are handed in" if old.test else "has left the course"
-        app.announce(f"{old.title} {gone}.")
+        app.drop_notice()
+        app.announce(f"{old.title} {_OVER if old.test else 'has left the course'}.")
         return course
-    titles = [page.title for page in new.pages]
-    if (title := old.pages[tutor.index].title) not in titles:
+    titles = [page.key for page in new.pages]
+    if (title := tutor.page.key) not in titles:
         study.open(new, min(tutor.index, len(titles) - 1))
         app.tell("The lecturer has changed this lesson.")
     elif _beginning(new, index := titles.index(title)) == _beginning(old, tutor.index):

@@ -9,7 +9,7 @@ from backprop_tui.data.tables import read_table
 from backprop_tui.data.tables.cells import tidy
 from backprop_tui.errors import InputError
 from backprop_tui.text import count, printable
-from backprop_tui.workshop.server.credentials import LONGEST_NAME, NAME_FORM, fold, is_name
+from backprop_tui.workshop.server.credentials import LONGEST_NAME, NAME_FORM, bare, fold, is_name
 
 # The first of these that the table has gives the names.
 _SOURCES = (
@@ -20,12 +20,25 @@ _SOURCES = (
     (r"(first|given) ?name|forename",),
     (r"(student )?(id( number)?|number|no)",),
 )
+_NAMINGS = (
+    "your username",
+    "your email address, up to the @",
+    "your full name, with dots for spaces",
+    "your full name, with dots for spaces",
+    "your first name",
+    "your student ID",
+)
+"""For each of those, what learners are told."""
+_FULL_NAMES, _IDS = _SOURCES[2:4], _SOURCES[5]
 _MOST_COLUMNS = 20
 
 
 class Listed(NamedTuple):
     name: str
     details: dict[str, str]
+    aliases: tuple[str, ...] = ()
+    """Their name, full name and ID, as `bare` writes them."""
+    naming: str = ""
 
 
 def _login(text: str) -> str:
@@ -35,13 +48,19 @@ def _login(text: str) -> str:
     return ".".join(word.strip(".") for word in words)[:LONGEST_NAME].rstrip(".")
 
 
-def _source(headings: list[str]) -> list[str]:
+def _headings(headings: list[str], patterns: tuple[str, ...]) -> list[str]:
+    """One for each pattern, or none."""
     plain = {heading: " ".join(re.findall(r"[^\W_]+", heading.casefold())) for heading in headings}
-    for patterns in _SOURCES:
-        found = [next((h for h in headings if re.fullmatch(p, plain[h])), "") for p in patterns]
-        if all(found):
-            return found
-    return []
+    found = [next((h for h in headings if re.fullmatch(p, plain[h])), "") for p in patterns]
+    return found if all(found) else []
+
+
+def _aliases(name: str, others: list[str]) -> tuple[str, ...]:
+    """The family name may come first or last."""
+    found = [name]
+    for words in (text.replace(",", " ").split() for text in others):
+        found += ["".join(words[k:] + words[:k]) for k in range(len(words))]
+    return tuple(dict.fromkeys(filter(None, map(bare, found))))
 
 
 def read_class_list(path: Path) -> tuple[list[Listed], list[str]]:
@@ -51,7 +70,11 @@ def read_class_list(path: Path) -> tuple[list[Listed], list[str]]:
     # Not `texts`, to which Na and Null are missing values.
     columns = {name: list(map(tidy, column.cells())) for name, column in table.columns.items()}
     lines, notes = table.lines.tolist(), list(table.notes)
-    if source := _source(list(columns)):
+    sources = zip((_headings(list(columns), each) for each in _SOURCES), _NAMINGS, strict=True)
+    source, naming = next(
+        (pair for pair in sources if pair[0]), ([], "as the list spells it, with dots for spaces")
+    )
+    if source:
         notes.insert(0, f"The names are from {' and '.join(source)}.")
     elif len(columns) == 1:
         ((first, cells),) = columns.items()
@@ -64,6 +87,7 @@ def read_class_list(path: Path) -> tuple[list[Listed], list[str]]:
             f"{table.source}: no column is called username, email, name, first name or id."
             " Give one of those headings to the column that learners join under."
         )
+    others = [_headings(list(columns), patterns) for patterns in (*_FULL_NAMES, _IDS)]
     listed: dict[str, tuple[int, Listed]] = {}
     for row, line in enumerate(lines):
         given = " ".join(columns[heading][row] for heading in source).strip()
@@ -79,7 +103,9 @@ def read_class_list(path: Path) -> tuple[list[Listed], list[str]]:
         details = {heading: cells[row][:200] for heading, cells in columns.items()}
         if len(source) == 1 and given == name:
             del details[source[0]]
-        listed[fold(name)] = line, Listed(name, dict(list(details.items())[:_MOST_COLUMNS]))
+        aliases = _aliases(name, [" ".join(columns[h][row][:80] for h in each) for each in others])
+        details = dict(list(details.items())[:_MOST_COLUMNS])
+        listed[fold(name)] = line, Listed(name, details, aliases, naming)
     if len(columns) > _MOST_COLUMNS:
         notes.append(f"Only the first {count(_MOST_COLUMNS, 'column')} go into the gradebook.")
     return [each for _, each in listed.values()], notes

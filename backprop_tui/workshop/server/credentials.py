@@ -47,6 +47,11 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
+def bare(name: str) -> str:
+    """`Ada Lovelace` and `ada.lovelace` are written alike."""
+    return "".join(c for c in fold(name) if unicodedata.category(c)[0] in "LMN")
+
+
 def new_code() -> str:
     return "".join(secrets.choice(_CODE_ALPHABET) for _ in range(6))
 

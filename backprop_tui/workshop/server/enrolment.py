@@ -1,32 +1,57 @@
 """Whose seat is whose: listing, releasing, renaming, merging and removing."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from msgspec.structs import replace
 
+from backprop_tui.course.progress import Try
 from backprop_tui.errors import InputError
 from backprop_tui.storage import set_aside, write_atomically
 from backprop_tui.text import count, printable
+from backprop_tui.workshop.messages import Answer
 from backprop_tui.workshop.saved_work import merge_folders
 from backprop_tui.workshop.server.challenges import enter
 from backprop_tui.workshop.server.class_list import Listed
-from backprop_tui.workshop.server.credentials import NAME_FORM, fold, is_name
-from backprop_tui.workshop.server.register import Learner, Register
+from backprop_tui.workshop.server.credentials import NAME_FORM, bare, fold, is_name
+from backprop_tui.workshop.server.register import Learner, Register, Response
 from backprop_tui.workshop.server.room import Room
 from backprop_tui.workshop.server.tables import results_csv
+
+
+def _seats_of(register: Register, listed: Sequence[Listed]) -> dict[str, Learner]:
+    """By listed name: also of those who joined under another that the list has for them alone."""
+    learners, names = register.learners, {fold(each.name) for each in listed}
+    others = [learner for key, learner in learners.items() if key not in names]
+    former = {name: learner for learner in others for name in learner.former}
+    unlisted = {bare(learner.name): learner for learner in others if not learner.aliases}
+    uses = Counter(alias for each in listed for alias in each.aliases)
+    seats = {}
+    for each in listed:
+        matches = (unlisted.get(alias) for alias in each.aliases if uses[alias] == 1)
+        found = (learners.get(fold(each.name)), former.get(fold(each.name)), *matches)
+        if learner := next(filter(None, found), None):
+            seats[each.name] = learner
+    return seats
 
 
 def enrol(room: Room, listed: Sequence[Listed], notes: Sequence[str] = ()) -> str:
     """Says what was done. Those that are here already keep their code and work."""
     learners = room.register.learners
-    new = [each for each in listed if fold(each.name) not in learners]
+    seats = _seats_of(room.register, listed)
+    new = [each for each in listed if each.name not in seats]
     if len(learners) + len(new) > room.limits.names:
         raise InputError(f"A room remembers at most {room.limits.names:,} names.")
     for each in new:
-        learners[fold(each.name)] = Learner(name=each.name, arrived=False, owed="class")
+        seats[each.name] = Learner(name=each.name, arrived=False, owed="class")
+        learners[fold(each.name)] = seats[each.name]
     for each in listed:
-        learners[fold(each.name)].details = each.details
+        learner, room.register.naming = seats[each.name], each.naming
+        learner.details, learner.aliases = each.details, list(each.aliases)
+        if fold(learner.name) != fold(each.name):
+            learner.details = {"listed as": each.name} | each.details
+            learner.former.setdefault(fold(each.name), "")
     room.changed()
     return " ".join([f"Listed {count(len(listed), 'learner')}, {len(new)} new.", *notes])
 
@@ -90,7 +115,7 @@ async def rename(room: Room, name: str, new: str) -> None:
         learner, other = room.look_up(name), room.learner(new)
         if other and other is not learner and other.arrived:
             raise InputError(f"{other.name} has a seat. If it is the same learner's, merge them.")
-        await room.vacate(name, f"The lecturer has renamed your seat. Your name is now {new}.")
+        await room.vacate(name, "The lecturer is renaming your seat.", (new, learner.code))
         folder, target = room.state.seat(name), room.state.seat(new)
         if folder != target and target.exists():
             set_aside(target, "replaced")
@@ -99,7 +124,11 @@ async def rename(room: Room, name: str, new: str) -> None:
         learners = room.register.learners
         learners[fold(new)] = learners.pop(fold(name))
         learner.name, learner.details = new, learner.details | (other.details if other else {})
+        learner.aliases = other.aliases if other else learner.aliases
+        learner.former |= {fold(name): ""} | (other.former if other else {})
         _readdress(room.register, fold(name), fold(new))
+        if learner.arrived:
+            room.register.post(f"Your seat is now called {new}. Its code is the same.", fold(new))
 
 
 async def merge(room: Room, name: str, into: str) -> None:
@@ -111,18 +140,55 @@ async def merge(room: Room, name: str, into: str) -> None:
         learner, kept = room.look_up(name), room.look_up(into)
         if learner is kept:
             raise InputError("Name two different seats.")
-        learner.code = ""
-        for each in (name, into):
-            await room.vacate(each, f"The lecturer has merged your seats. Join as {kept.name}.")
-        merge_folders(room.state.seat(name), room.state.seat(into))
+        old_code, learner.code = learner.code, ""
+        then, both = (kept.name, kept.code), fold(into) in room.seats
+        words = f"The lecturer has merged your seats. Carry on as {kept.name}, with its seat code."
+        await room.vacate(name, words, None if both or not kept.code else then)
+        await room.vacate(into, words, then)
+        responses = _joined(room.register, learner, kept)
+        tried = _tried(room.register, responses, kept)
+        merge_folders(room.state.seat(name), room.state.seat(into), tried)
         _set_aside(room, name, "merged")
-        _add_up(room.register, learner, kept)
+        kept.responses = responses
+        kept.former |= learner.former | {fold(name): old_code}
+        _add_up(learner, kept)
         _readdress(room.register, fold(name), fold(into))
+        words = f"Your seat {learner.name} is now part of {kept.name}. Come back with its code."
+        room.register.post(words, fold(into))
 
 
-def _add_up(register: Register, learner: Learner, kept: Learner) -> None:
-    for response in learner.responses:
-        kept.add(response, register.tries(response.first.lesson, response.first.question))
+def _joined(register: Register, *learners: Learner) -> list[Response]:
+    """A test's tries are counted again, one by one."""
+    joined, tries = Learner(name=""), list[Answer]()
+    for response in (each for learner in learners for each in learner.responses):
+        if register.tries(response.first.lesson, response.first.question):
+            tries += response.in_order
+        else:
+            joined.add(response, None)
+    for answer in sorted(tries, key=lambda each: each.at):
+        joined.record(answer, register.tries(answer.lesson, answer.question))
+    return joined.responses
+
+
+def _tried(
+    register: Register, responses: list[Response], kept: Learner
+) -> dict[tuple[str, str], list[Try]]:
+    """The tries that count, for the learner's pages to say what the gradebook does."""
+    own = {answer for each in kept.responses for answer in each.in_order}
+
+    def as_try(answer: Answer) -> Try:
+        drawn = "{" in register.question(answer.lesson, answer.question).ask
+        aside = " (on your other seat)" if drawn and answer not in own else ""
+        return Try(answer.text + aside, bool(answer.correct))
+
+    return {
+        (each.first.lesson, each.first.question): list(map(as_try, each.each))
+        for each in responses
+        if each.each
+    }
+
+
+def _add_up(learner: Learner, kept: Learner) -> None:
     for lesson, efforts in learner.efforts.items():
         for question, effort in efforts.items():
             total = kept.effort(lesson, question)
@@ -134,4 +200,4 @@ def _add_up(register: Register, learner: Learner, kept: Learner) -> None:
         enter(kept, number, entry)
     done = dict.fromkeys((*kept.report.lessons_done, *learner.report.lessons_done))
     kept.report = replace(kept.report, lessons_done=tuple(done))
-    kept.details = learner.details | kept.details
+    kept.details, kept.aliases = learner.details | kept.details, kept.aliases or learner.aliases

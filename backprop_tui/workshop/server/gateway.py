@@ -14,7 +14,7 @@ from weakref import WeakSet, WeakValueDictionary
 import asyncssh
 
 from backprop_tui.workshop import LOGGER
-from backprop_tui.workshop.server.credentials import NAME_RULE, is_code, is_name, is_passcode
+from backprop_tui.workshop.server.credentials import NAME_RULE, fold, is_code, is_name, is_passcode
 from backprop_tui.workshop.server.room import Admission, Room
 from backprop_tui.workshop.server.session import Session
 
@@ -31,6 +31,11 @@ _TAKEN = """\
 That name is taken. If it is yours, give your seat code, which the lecturer
 can look up. If not, press Ctrl+C and join with another: ssh NAME@HOST.
 """
+_MOVED = """\
+The seat {old} is now called {new}. If it is yours, give the seat code of {new},
+which the lecturer can look up. If not, press Ctrl+C and join with another name.
+"""
+_LISTED = "  This class has a list. Your name on it is {naming}.\n"
 _PROMPT = "Room passcode to join as {name}, or your seat code: "
 _MOST_WRONG_GUESSES = 6
 
@@ -137,6 +142,8 @@ class _Login(asyncssh.SSHServer):
         self._name = username if is_name(username) else ""
         self._admission = None
         banner = _BANNER.format(name=username) if self._name else f"{NAME_RULE}\n"
+        if naming := self._room.register.naming:
+            banner += _LISTED.format(naming=naming)
         self._connection.send_auth_banner(banner)
         return True
 
@@ -162,16 +169,24 @@ class _Login(asyncssh.SSHServer):
         log.info("A wrong password for %s, from %s.", username, self._address)
         await asyncio.sleep(self._room.limits.guess_penalty * self._wrong_guesses)
         if not self._connection.is_closed():
-            # Only those who know the passcode learn which names are here.
-            taken = is_passcode(password, self._gateway.passcode)
-            self._connection.send_auth_banner(_TAKEN if taken else "That is not right.\n")
+            self._connection.send_auth_banner(self._why_not(username, password))
         return False
 
+    def _why_not(self, name: str, password: str) -> str:
+        """Only those who know the passcode, or the name's old code, learn which names are here."""
+        learner = self._room.register.called(name)
+        old_code = learner.former.get(fold(name), "") if learner else ""
+        if not (is_passcode(password, self._gateway.passcode) or is_code(password, old_code)):
+            return "That is not right.\n"
+        moved = learner and fold(learner.name) != fold(name)
+        return _MOVED.format(old=name, new=learner.name) if learner and moved else _TAKEN
+
     def _judge(self, name: str, password: str) -> bool:
-        learner = self._room.learner(name)
+        learner = self._room.register.called(name)
         code = learner.code if learner else ""
         if is_code(password, code) if code else is_passcode(password, self._gateway.passcode):
-            self._admission = Admission(name, code)
+            other = learner.name if learner and fold(learner.name) != fold(name) else ""
+            self._admission = Admission(other, code, name) if other else Admission(name, code)
             return True
         return False
 

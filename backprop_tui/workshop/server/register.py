@@ -7,13 +7,15 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from backprop_tui.course.lesson import Lesson
-from backprop_tui.workshop.messages import Answer, Destination, Report
-from backprop_tui.workshop.server.credentials import new_passcode
+from backprop_tui.workshop.messages import Answer, Destination, GoToLesson, Report
+from backprop_tui.workshop.server.credentials import bare, fold, new_passcode
+from backprop_tui.workshop.server.known_pages import KnownPage
 
 FORMAT = 3
 _MOST_QUESTIONS = 500
 _LONGEST_TEXT = 2000
 _MOST_WRONG = 10
+_MOST_MESSAGES = 20
 
 
 class Question(Struct, frozen=True, omit_defaults=True):
@@ -22,6 +24,10 @@ class Question(Struct, frozen=True, omit_defaults=True):
     """None where no answer is wrong."""
     tries: int | None = None
     """How many count. Only a test has a limit."""
+    title: str = ""
+    """Where it is no longer the key."""
+    removed: bool = False
+    """Its page has gone, so it counts only for those who had answered it."""
 
 
 class Outline(Struct, frozen=True):
@@ -29,16 +35,22 @@ class Outline(Struct, frozen=True):
 
     questions: dict[str, Question]
     test: bool = False
+    file: str = ""
 
 
 def outline_of(lesson: Lesson) -> Outline:
     questions = {
-        page.title: Question(page.ask, lesson.points_for(page), lesson.tries_for(page))
+        page.key: Question(
+            page.ask,
+            lesson.points_for(page),
+            lesson.tries_for(page),
+            "" if page.title == page.key else page.title,
+        )
         for page in lesson.pages
         if page.task
         not in (None, "engine", "review")  # no seat runs code, and a review is practice
     }
-    return Outline(questions, lesson.test)
+    return Outline(questions, lesson.test, str(lesson.path))
 
 
 class Response(Struct, frozen=True):
@@ -49,6 +61,8 @@ class Response(Struct, frozen=True):
     tries: int = 1
     wrong: tuple[str, ...] = ()
     """The latest few that were."""
+    each: tuple[Answer, ...] = ()
+    """In a test, every try that counts."""
 
     def followed_by(self, later: "Response", most: int | None) -> "Response":
         """The solution earns no mark by being copied, and costs none by being read afterwards."""
@@ -58,7 +72,16 @@ class Response(Struct, frozen=True):
         if copied or reviewed or (graded and (self.last.correct or self.tries >= (most or 0))):
             return self
         wrong = (*self.wrong, *later.wrong)[-_MOST_WRONG:]
-        return Response(self.first, replace(later.last, asked=""), self.tries + later.tries, wrong)
+        tries, each = self.tries + later.tries, (*self.each, *later.each)
+        return Response(self.first, replace(later.last, asked=""), tries, wrong, each)
+
+    @property
+    def in_order(self) -> tuple[Answer, ...]:
+        """A test's tries. Where they were not all kept, those between were wrong."""
+        if len(self.each) == self.tries:
+            return self.each
+        between = (replace(self.first, text=text) for text in self.wrong[1 : self.tries - 1])
+        return (self.first, *between, replace(self.last, asked=self.first.asked))[: self.tries]
 
 
 class Effort(Struct, omit_defaults=True):
@@ -86,6 +109,10 @@ class Learner(Struct, kw_only=True):
     """By lesson and question."""
     details: dict[str, str] = {}
     """Their row of the class list."""
+    aliases: list[str] = []
+    """What else the class list calls them, as `bare` writes it. Empty if they are not on it."""
+    former: dict[str, str] = {}
+    """The folded names that now lead to this seat, with any code that went with them."""
     arrived: bool = True
     owed: Destination | Literal["class"] | None = None
     """Where they were sent while they were away."""
@@ -101,7 +128,9 @@ class Learner(Struct, kw_only=True):
         names = ("lesson", "question", "text", "asked")
         answer = replace(answer, **{name: getattr(answer, name)[:_LONGEST_TEXT] for name in names})
         wrong = (answer.text,) if answer.correct is False else ()
-        self.add(Response(answer, replace(answer, asked=""), 1, wrong), most)
+        self.add(
+            Response(answer, replace(answer, asked=""), 1, wrong, (answer,) * bool(most)), most
+        )
 
     def add(self, response: Response, most: int | None) -> None:
         lesson, question = response.first.lesson, response.first.question
@@ -159,9 +188,44 @@ class Register(Struct, kw_only=True):
     open_tests: dict[str, list[str]] = {}
     """For each, the folded names of those who may take it. An empty one means everyone."""
 
+    pages: dict[str, list[KnownPage]] = {}
+    """Of each lesson that has been served."""
+    naming: str = ""
+    """What the class list has learners join under, such as `your username`."""
+
+    def question(self, lesson: str, key: str) -> Question:
+        return self.lessons.get(lesson, Outline({})).questions.get(key, Question())
+
     def tries(self, lesson: str, question: str) -> int | None:
-        outline = self.lessons.get(lesson, Outline({}))
-        return outline.questions.get(question, Question()).tries
+        return self.question(lesson, question).tries
+
+    def called(self, name: str) -> Learner | None:
+        """By their name, one that they had, or one that the class list has for them alone."""
+        key, learners = fold(name), self.learners.values()
+        if learner := self.learners.get(key):
+            return learner
+        alias = bare(name)
+        found = [x for x in learners if key in x.former] or [
+            x for x in learners if alias in x.aliases
+        ]
+        return found[0] if len(found) == 1 else None
+
+    def is_unlisted(self, learner: Learner) -> bool:
+        return bool(self.naming) and learner.arrived and not (learner.aliases or learner.details)
+
+    def post(self, text: str, to: str) -> None:
+        self.messages_sent += 1
+        self.messages.append(Message(self.messages_sent, text, to))
+        for old in [message for message in self.messages if message.to == to][:-_MOST_MESSAGES]:
+            self.messages.remove(old)
+
+    def end_test(self, name: str) -> None:
+        del self.open_tests[name]
+        if isinstance(self.destination, GoToLesson) and self.destination.name == name:
+            self.destination = None
+        for learner in self.learners.values():
+            if isinstance(learner.owed, GoToLesson) and learner.owed.name == name:
+                learner.owed = None
 
 
 def upgraded(register: Register) -> Register:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from backprop_tui.errors import InputError
 from backprop_tui.workshop import LOGGER
-from backprop_tui.workshop.catalog import Catalog, read_catalog, write_edition
+from backprop_tui.workshop.catalog import Catalog, read_catalog
 from backprop_tui.workshop.proved import Stamps, stamps, unproved, write_proved
 from backprop_tui.workshop.server.room import Room
 
@@ -54,16 +54,17 @@ async def keep_reloading(room: Room, course: Path, served: Stamps) -> None:
     async def look() -> Stamps:
         return await asyncio.to_thread(stamps, course, room.state.path)
 
-    tried = served
+    tried, tests = served, list(room.register.open_tests)
     while True:
         await asyncio.sleep(_SECONDS)
-        if (found := await look()) == tried:
+        before, tests = tests, list(room.register.open_tests)
+        # An edit that had to wait for a test is tried again once that has ended.
+        if (found := await look()) == tried and (found == served or tests == before):
             continue
         tried = found
         try:
             edition = await _checked(course, served, found)
             if await look() == found:
-                await asyncio.to_thread(write_edition, room.state.path, edition)
                 room.adopt(edition)
                 served = found
                 log.info("The course was reloaded.")

@@ -51,8 +51,15 @@ def marks(learner: Learner, lessons: dict[str, Outline]) -> list[Mark]:
     asked |= {key: Question() for key in given if key not in asked}
     none = Effort()
     return [
-        Mark(*key, question, given.get(key), learner.efforts.get(key[0], {}).get(key[1], none))
-        for key, question in asked.items()
+        Mark(
+            name,
+            q.title or key,
+            q,
+            given.get((name, key)),
+            learner.efforts.get(name, {}).get(key, none),
+        )
+        for (name, key), q in asked.items()
+        if not q.removed or (name, key) in given
     ]
 
 
@@ -71,6 +78,8 @@ class Spread:
     right_in_the_end: int | None
     """None where no answer is wrong."""
     latest: float
+    unanswered: int = 0
+    """How many have had the task open, and have given no answer."""
 
 
 def spreads(register: Register) -> list[Spread]:
@@ -88,8 +97,14 @@ def _spread(register: Register, lesson: str, question: str, responses: list[Resp
     graded = [each.last.correct for each in responses if each.last.correct is not None]
     answers = tuple((text, correct, n) for (text, correct), n in counts.most_common())
     wordings = list(dict.fromkeys(each.first.asked for each in responses if each.first.asked))
-    written = register.lessons.get(lesson, Outline({})).questions.get(question, Question()).ask
+    written, place = register.question(lesson, question), (lesson, question)
+    unanswered = sum(
+        (question in x.efforts.get(lesson, ()) or (x.report.lesson, x.report.question) == place)
+        and all((each.first.lesson, each.first.question) != place for each in x.responses)
+        for x in register.learners.values()
+    )
     return Spread(
-        lesson, question, wordings[0] if wordings else written, len(wordings) > 1, answers,
-        len(responses), sum(graded) if graded else None, max(each.last.at for each in responses),
+        lesson, written.title or question, wordings[0] if wordings else written.ask,
+        len(wordings) > 1, answers, len(responses), sum(graded) if graded else None,
+        max(each.last.at for each in responses), unanswered,
     )  # fmt: skip

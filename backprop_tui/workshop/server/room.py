@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -14,10 +14,11 @@ import msgspec
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.text import count, printable
 from backprop_tui.workshop import LOGGER
-from backprop_tui.workshop.catalog import Catalog
+from backprop_tui.workshop.catalog import Catalog, write_edition
 from backprop_tui.workshop.limits import Limits
 from backprop_tui.workshop.messages import (
     Answer,
+    GoToLesson,
     HintTaken,
     News,
     Picture,
@@ -27,6 +28,7 @@ from backprop_tui.workshop.messages import (
     Welcome,
 )
 from backprop_tui.workshop.seat.confinement import LOG
+from backprop_tui.workshop.server import editions
 from backprop_tui.workshop.server.credentials import fold, is_machine_login, new_code
 from backprop_tui.workshop.server.hearing import record
 from backprop_tui.workshop.server.launcher import Launcher
@@ -57,13 +59,15 @@ class Admission:
     name: str
     code: str = ""
     """The code of the seat that they proved to be theirs. Empty if they knew the passcode."""
+    typed: str = ""
+    """The name that they gave, if it was another that leads to this seat."""
 
 
 class Room:
     def __init__(
         self, state: StateFolder, launcher: Launcher, limits: Limits, catalog: Catalog
     ) -> None:
-        self.state, self.limits, self.catalog = state, limits, catalog
+        self.state, self.limits = state, limits
         self.register, self.warning = state.load()
         """The warning is about the stored state, for the lecturer, and is usually empty."""
         self.saver = Saver(state, self.register)
@@ -81,7 +85,13 @@ class Room:
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._stopping = False
         self._updating: asyncio.TimerHandle | None = None
-        self._outline_all()
+        told = editions.settle_restart(self.register, catalog)
+        self.catalog, self.register.pages = editions.keyed(self.register, catalog)
+        if self.catalog != catalog:  # the seats are forked with the titles as they are written
+            write_edition(state.path, self.catalog)
+            self.edition = 1
+        told += editions.outline_again(self.register, self.catalog)
+        self.warning = " ".join([self.warning, *told]).strip()
 
     # The guests' side.
 
@@ -161,6 +171,9 @@ class Room:
         learner = self.register.learners.setdefault(fold(name), Learner(name=name, owed="class"))
         if not admission.code:
             learner.code, learner.arrived = new_code(), True
+            if admission.typed:
+                words = f"You joined as {admission.typed}, which is {learner.name} in this class."
+                self.register.post(words, fold(name))
             # A code is on disk before anyone sees it.
             self.saver.note_change()
             await self.saver.save()
@@ -246,6 +259,8 @@ class Room:
         if not (learner and seat):
             return False
         owed = self.register.destination if learner.owed == "class" else learner.owed
+        if isinstance(owed, GoToLesson) and not self.catalog.lesson(owed.name):
+            return False
         if not (owed and seat.send(owed)):
             return False
         learner.owed = None
@@ -256,25 +271,30 @@ class Room:
 
     def outline(self, name: str) -> Outline | None:
         """From now on the lesson is in the gradebook."""
-        if lesson := self.catalog.lesson(name):
+        if name not in self.register.lessons and (lesson := self.catalog.lesson(name)):
             self.register.lessons[name] = outline_of(lesson)
         return self.register.lessons.get(name)
 
-    def _outline_all(self) -> None:
-        answered = (r.first.lesson for x in self.register.learners.values() for r in x.responses)
-        for name in dict.fromkeys((*self.register.lessons, *answered)):
-            self.outline(name)
-
     def adopt(self, edition: Catalog) -> None:
+        """Raises InputError or OSError, and then nothing has changed."""
+        if missing := editions.missing_tests(self.register, edition):
+            raise InputError(f"the test {missing[0]} is open. End it, or put it back.")
+        edition, pages = editions.keyed(self.register, edition)
+        write_edition(self.state.path, edition)
         self.catalog, self.edition, self.course_fault = edition, self.edition + 1, ""
-        self._outline_all()
+        self.register.pages = pages
+        if told := editions.outline_again(self.register, edition):
+            log.warning("%s", " ".join(told))
         self.changed()
 
     # The lecturer's side.
 
     def roster(self) -> list[RosterRow]:
         learners = sorted(self.register.learners.items())
-        return [roster_row(learner, self.seats.get(key)) for key, learner in learners]
+        return [
+            replace(roster_row(x, self.seats.get(key)), unlisted=self.register.is_unlisted(x))
+            for key, x in learners
+        ]
 
     def look_up(self, name: str) -> Learner:
         if learner := self.learner(name):
@@ -282,8 +302,10 @@ class Room:
         names = [learner.name for learner in self.register.learners.values()]
         raise InputError(f"Nobody here is called {printable(name)}. {suggest(name, names)}")
 
-    async def vacate(self, name: str, reason: str) -> None:
+    async def vacate(self, name: str, reason: str, then: tuple[str, str] | None = None) -> None:
+        """`then` is the name and code of a seat to which the guest moves, still connected."""
         if seat := self.seats.get(fold(name)):
+            seat.then = then if seat.dismissal is None else None
             seat.dismiss(reason)
             await seat.over.wait()
 

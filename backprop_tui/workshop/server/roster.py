@@ -23,6 +23,8 @@ class RosterRow:
     report: Report
     seconds: float = 0
     """With the hand up, or else without progress."""
+    unlisted: bool = False
+    """There is a class list, and they are not on it."""
 
     @property
     def present(self) -> bool:

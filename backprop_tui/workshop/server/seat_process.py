@@ -33,6 +33,8 @@ class SeatProcess:
         self.over = asyncio.Event()
         self.dismissal: str | None = None
         """What the guest is told, once the seat has been asked to end."""
+        self.then: tuple[str, str] | None = None
+        """The name and code of the seat to which the guest moves, once this one has ended."""
         self.crashed = False
         self.report = Report()
         self.reported_at = self.hand_since = time.monotonic()

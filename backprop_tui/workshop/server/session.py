@@ -57,16 +57,20 @@ class Session(SSHServerSession[bytes]):
         elif term is None:
             self._end(_NO_TERMINAL, 1)
         else:
-            try:
-                self._bridge = bridge = Bridge(channel, self._room.limits, self._hang_up)
-            except OSError as error:
-                log.error("No terminal could be opened for %s: %s", self._admission.name, error)
-                self._end("The host has no terminal left for you. Please tell the lecturer.", 1)
-                return
-            depth = color_depth(term, channel.get_environment_bytes())
-            self._seat = SeatProcess(bridge.terminal, depth, bridge.let_go)
-            self._on_seat(True)
-            self._task = asyncio.create_task(self._attend(self._seat, bridge))
+            self._sit_down()
+
+    def _sit_down(self) -> None:
+        channel = self._channel
+        try:
+            self._bridge = bridge = Bridge(channel, self._room.limits, self._hang_up)
+        except OSError as error:
+            log.error("No terminal could be opened for %s: %s", self._admission.name, error)
+            self._end("The host has no terminal left for you. Please tell the lecturer.", 1)
+            return
+        depth = color_depth(channel.get_terminal_type() or "", channel.get_environment_bytes())
+        self._seat = SeatProcess(bridge.terminal, depth, bridge.let_go)
+        self._on_seat(True)
+        self._task = asyncio.create_task(self._attend(self._seat, bridge))
 
     async def _attend(self, seat: SeatProcess, bridge: Bridge) -> None:
         refusal = None
@@ -82,9 +86,14 @@ class Session(SSHServerSession[bytes]):
         if refusal:
             self._end(refusal, 1)
             return
+        if seat.then and not self._channel.is_closing():
+            self._admission = Admission(*seat.then)
+            self._sit_down()
+            self._channel.resume_reading()
+            return
         words = seat.dismissal or (_CRASHED if seat.crashed else "Your work is saved.")
-        if self._learner and self._learner.code:
-            words += f"\nTo come back, use the same name, and the seat code {self._learner.code}."
+        if (learner := self._learner) and learner.code:
+            words += f"\nTo come back, join as {learner.name}, with the seat code {learner.code}."
         self._end(RESET + words if seat.crashed else words, int(seat.crashed))
 
     def _greet(self, learner: Learner) -> None:
@@ -111,6 +120,7 @@ class Session(SSHServerSession[bytes]):
     def eof_received(self) -> bool:
         # No key can follow, so nobody could ever quit.
         if self._seat:
+            self._seat.then = None
             self._seat.dismiss("Your input has ended.")
         return True
 

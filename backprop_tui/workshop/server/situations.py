@@ -43,6 +43,12 @@ class Situations:
             for message in register.messages
             if message.to in ("", key) and message.number not in learner.closed
         )
+        if register.is_unlisted(learner):
+            words = (
+                f"{learner.name} is not on the class list, where your name is {register.naming}."
+                " Press ! so that I can rename your seat. Your work stays."
+            )
+            notices = (Notice(0, words, True), *notices)
         tests = tuple(name for name, who in register.open_tests.items() if not who or key in who)
         return replace(
             self._common, notices=notices, watched=key == self._watched, poll=poll,

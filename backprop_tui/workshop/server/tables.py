@@ -82,26 +82,35 @@ def results_csv(register: Register) -> bytes:
 def gradebook_csv(register: Register) -> bytes:
     """A row for each learner."""
     lessons, learners = outlines(register), _by_name(register)
-    worth = {n: sum(q.points or 0 for q in each.questions.values()) for n, each in lessons.items()}
+    worth = {
+        name: sum(q.points or 0 for q in each.questions.values() if not q.removed)
+        for name, each in lessons.items()
+    }
+    cut = [n for n, each in lessons.items() if any(q.removed for q in each.questions.values())]
     tests = [name for name, each in lessons.items() if each.test]
     sums = {"total": list(lessons)} | ({"test_total": tests} if tests else {})
     own = [column for total in sums for column in (total, total.replace("total", "out_of"))]
     own += [f"{name} (of {_amount(points)})" for name, points in worth.items()]
+    own += [f"{name} (removed pages)" for name in cut]
     own += ["answered", "not_answered", "hints", "minutes", "last_answer_at"]
     listed = list(dict.fromkeys(column for each in learners for column in each.details))
     headings = [f"{c} (class list)" if c.lower() in ("name", *own) else c for c in listed]
     rows: list[Sequence[object]] = [["name", *headings, *own]]
     for learner in learners:
         found, earned = marks(learner, lessons), dict.fromkeys(lessons, 0.0)
+        before = dict.fromkeys(cut, 0.0)
         for mark in found:
-            earned[mark.lesson] += mark.points or 0
-        totals = [
-            sum(map(of.__getitem__, names)) for names in sums.values() for of in (earned, worth)
-        ]
+            (before if mark.question.removed else earned)[mark.lesson] += mark.points or 0
+        totals: list[float] = []
+        for names in sums.values():
+            counted = [mark for mark in found if mark.lesson in names]
+            totals.append(sum(mark.points or 0 for mark in counted))
+            totals.append(sum(mark.question.points or 0 for mark in counted))
         answered = sum(mark.response is not None for mark in found)
         rows.append([
             learner.name, *(learner.details.get(column, "") for column in listed),
-            *map(_amount, (*totals, *earned.values())), answered, len(found) - answered,
+            *map(_amount, (*totals, *earned.values(), *before.values())),
+            answered, len(found) - answered,
             sum(mark.effort.hints for mark in found),
             _amount(round(sum(mark.effort.seconds for mark in found) / 60, 1)),
             _clock(max((each.last.at for each in learner.responses), default=0)),

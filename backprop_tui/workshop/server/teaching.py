@@ -16,7 +16,6 @@ from backprop_tui.workshop.server.register import Challenge, Message, Poll
 from backprop_tui.workshop.server.room import Room
 
 _LONGEST_MESSAGE = 300  # four lines of a small screen
-_MOST_MESSAGES = 20
 _MOST_STEPS = 10_000
 
 
@@ -51,13 +50,7 @@ def send(room: Room, destination: Destination, name: str = "") -> int:
 
 
 def end_test(room: Room, name: str) -> None:
-    register = room.register
-    del register.open_tests[name]
-    if isinstance(register.destination, GoToLesson) and register.destination.name == name:
-        register.destination = None
-    for learner in register.learners.values():
-        if isinstance(learner.owed, GoToLesson) and learner.owed.name == name:
-            learner.owed = None
+    room.register.end_test(name)
     room.changed()
 
 
@@ -65,11 +58,7 @@ def say(room: Room, text: str, name: str = "") -> int:
     """Returns how many are connected. It waits for the others, until it is withdrawn."""
     if not 0 < len(text) <= _LONGEST_MESSAGE:
         raise InputError(f"A message has 1 to {_LONGEST_MESSAGE} characters.")
-    register, key = room.register, _key(room, name)
-    register.messages_sent += 1
-    register.messages.append(Message(register.messages_sent, printable(text), key))
-    for old in [message for message in register.messages if message.to == key][:-_MOST_MESSAGES]:
-        register.messages.remove(old)
+    room.register.post(printable(text), key := _key(room, name))
     room.changed()
     return int(key in room.seats) if key else len(room.seats)
 
