@@ -31,6 +31,10 @@ def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
+def prose(text):
+    return re.sub(r"^```.*?^```", "", text, flags=re.DOTALL | re.MULTILINE)
+
+
 def command_lines(text):
     """The words after `backprop-tui`, up to any pipe or redirection."""
     for block in blocks(text, "sh"):
@@ -125,9 +129,8 @@ def test_the_json_example_is_the_real_output():
 @pytest.mark.parametrize("page", PAGES)
 def test_every_option_named_exists(page):
     """Options after another program's name are that program's."""
-    prose = re.sub(r"^```.*?^```", "", PAGES[page], flags=re.DOTALL | re.MULTILINE)
     ours = ("-", "backprop-tui", *(f"{name} " for name in cli.commands))
-    spans = [span for span in re.findall("`([^`]+)`", prose) if span.startswith(ours)]
+    spans = [span for span in re.findall("`([^`]+)`", prose(PAGES[page])) if span.startswith(ours)]
     spans += [" ".join(words) for words in command_lines(PAGES[page])]
     scripts = [path.read_text("utf-8") for path in (ROOT / "benchmarks").glob("*.py")]
     known = OPTIONS | set(
@@ -146,3 +149,32 @@ def test_help_has_an_example(command):
 def test_every_command_and_fact_of_a_claim_is_listed():
     listed = set(re.findall(r"`(\w+)", PAGES["docs/scenarios.md"]))
     assert {*COMMANDS, *FACTS} <= listed
+
+
+def anchors(path):
+    """As GitHub makes them from the headings."""
+    headings = re.findall("^#+ (.*)", prose(path.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    text = re.sub("`[^`]+`", "code", prose((ROOT / page).read_text("utf-8")))
+    return [link for link in re.findall(r"\]\(([^)]+)\)", text) if "://" not in link]
+
+
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
+def test_every_link_resolves(page):
+    for link in links(page):
+        name, _, anchor = link.partition("#")
+        target = (ROOT / page).parent / name if name else ROOT / page
+        assert target.is_file(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(PAGES) <= {"README.md", *links("README.md")}
+
+
+def test_every_option_is_named():
+    named = set(_OPTION.findall(" ".join(PAGES.values())))
+    assert {option for option in OPTIONS if option.startswith("--")} <= named
