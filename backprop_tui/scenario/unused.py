@@ -6,6 +6,7 @@ from typing import Any
 
 from backprop_tui.data.spec import Data
 from backprop_tui.errors import InputError
+from backprop_tui.language.randomness import RANDOM
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.networks.spec import Model
 from backprop_tui.scenario.sequences.spec import Sequence
@@ -53,7 +54,7 @@ def _optimizer(scenario: Scenario) -> Iterator[tuple[str, str]]:
 def _model(scenario: Scenario) -> Iterator[tuple[str, str]]:
     data, model = scenario.data or Data(), scenario.model or Model()
     if not scenario.is_network:
-        drawn = re.search("randn|dropout", scenario.loss or "")
+        drawn = re.search(rf"\b(?:{'|'.join(RANDOM)}|dropout)", scenario.loss or "", re.IGNORECASE)
         if not (data.batch or drawn or scenario.has_target):
             yield "seed", "without mini-batches, nothing in a formula's run is random"
         return

@@ -109,3 +109,12 @@ def test_the_python_api_refuses_too():
 @pytest.mark.parametrize("name", built_in())
 def test_a_built_in_scenario_has_no_idle_key(name):
     assert unused(load(name), keys_of(load(name))) == {}
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["rand(2)", "normal(0, 1, 2)", "uniform(0, 1, 2)", "orthogonal(2)", "np.random.random(2)"],
+)
+def test_the_seed_reaches_every_kind_of_random_start(start):
+    loss = f"--loss=w = param({start}); sum(exp(w))"
+    assert len({answer(["grad", loss, "--seed", seed])["loss"] for seed in "34"}) == 2
