@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from backprop_tui.course.lesson import Lesson, Page
 from backprop_tui.playground.locks import LOCKS, governing
+from backprop_tui.playground.state import Playground
 
 _IMPLIED = {"descent": {"rate"}, "optimizer": {"rate"}}
 _HARMLESS = ("remember", "focus", "zoom", "log")
@@ -35,16 +36,28 @@ def access(page: Page) -> Access:
     return Access(frozenset(locked), gradient)
 
 
+def _computed(lesson: Lesson, index: int) -> list[str]:
+    graph = Playground(lesson.scenario(index)).problem.graph
+    return [name for name, node in graph.named.items() if graph.nodes[node].operands]
+
+
 def giveaways(lesson: Lesson, index: int) -> Iterator[str]:
-    """How this page would work out the answer to another."""
-    from backprop_tui.playground.state import Playground
+    """How this page would show its own answer, or work out another's."""
 
     def program(k: int) -> object:
         """Whatever its names and its spelling."""
         nodes = Playground(lesson.scenario(k)).problem.graph.nodes
         return [(node.op, node.operands, repr(node.setting)) for node in nodes]
 
-    locked, gradient = access(lesson.pages[index])
+    page = lesson.pages[index]
+    if page.hide is not False and isinstance(page.answer, str):
+        name = page.answer.strip().removeprefix("value_")
+        if name == "loss" or name in _computed(lesson, index):
+            yield (
+                f"answer: the panes show {name}. Ask for it at another point, as a formula; or, if"
+                " it is there to be read off, add hide = false."
+            )
+    locked, gradient = access(page)
     moves = not {"point", "descent"} <= locked
     for k, other in enumerate(lesson.pages):
         secret = other.task in ("answer", "write") or (other.options and other.hide)

@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 import msgspec
 
-import backprop_tui
 from backprop_tui.course.lesson import BUILT_IN, read_if_lesson
 from backprop_tui.errors import InputError
 from backprop_tui.storage import write_atomically
@@ -51,7 +50,7 @@ def unproved(proved: Stamps, found: Stamps) -> list[Path]:
 
 def _release() -> int:
     """Another version of the engine may prove other things."""
-    return max(path.stat().st_mtime_ns for path in Path(backprop_tui.__path__[0]).rglob("*.py"))
+    return max(path.stat().st_mtime_ns for path in Path(__file__).parents[1].rglob("*.py"))
 
 
 def read_proved(state: Path) -> Stamps:

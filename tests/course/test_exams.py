@@ -124,10 +124,13 @@ def test_a_goal_opens_only_what_its_solution_uses(tmp_path):
         (GOAL, "lets the point move, on the formula of page 1"),
         (GOAL.replace("x", "w") + 'scenario = { loss = "L = -3*w**2", parameters = { w = 9 } }',
          "on the formula of page 1"),
+        (SLOPE.replace("Slope", "Loss").replace("grad_x", "loss"), "the panes show loss"),
+        (SLOPE.replace("Slope", "H").replace("-3*x^2", "h = 2*x; h^2").replace("grad_x", "h"),
+         "the panes show h"),
         (CHOICE + "hide = false", "shows the gradient, on the formula of page 1"),
         (GOAL.replace('"move', '"formula x^2", "move') + OTHER, "it opens the editor"),
     ],
-    ids=range(5),
+    ids=range(7),
 )  # fmt: skip
 def test_check_proves_a_test_under_its_own_locks(tmp_path, capsys, pages, words):
     (tmp_path / "quiz.toml").write_text(HEAD + SLOPE + pages)

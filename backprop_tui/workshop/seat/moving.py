@@ -78,8 +78,8 @@ def take_up_course(app: GuardedApp, course: Course, edition: int, situation: Sit
         course = [known[x.name] if known.get(x.name) == x else x for x in lessons], scenarios
     study.lessons = [x for x in course[0] if not x.test or x.name in situation.open_tests]
     study.scenarios = course[1]
-    reopened = {f"{lesson.title} {_OVER}." for lesson in study.lessons if lesson.test}
-    app.messages = [text for text in app.messages if text not in reopened]
+    if situation.open_tests:  # it would be read as being about the one that is open
+        app.messages = [text for text in app.messages if not text.endswith(f"{_OVER}.")]
     if not tutor or any(lesson is tutor.lesson for lesson in study.lessons):
         return course
     old, (work,) = tutor.lesson, app.leaving(own=False)

@@ -12,7 +12,6 @@ from backprop_tui.workshop.server.credentials import bare, fold, new_passcode
 from backprop_tui.workshop.server.known_pages import KnownPage
 
 FORMAT = 3
-_MOST_QUESTIONS = 500
 _LONGEST_TEXT = 2000
 _MOST_WRONG = 10
 _MOST_MESSAGES = 20
@@ -139,8 +138,7 @@ class Learner(Struct, kw_only=True):
                 earlier, later = sorted((known, response), key=lambda each: each.first.at)
                 self.responses[index] = earlier.followed_by(later, most)
                 return
-        if len(self.responses) < _MOST_QUESTIONS:
-            self.responses.append(response)
+        self.responses.append(response)
 
     def effort(self, lesson: str, question: str) -> Effort:
         return self.efforts.setdefault(lesson, {}).setdefault(question, Effort())
