@@ -54,8 +54,7 @@ def check(text, point, precisions=("float64", "float32")):
 @pytest.fixture(params=["as set", "lowered"])
 def thresholds(request, monkeypatch):
     """Lowered, they have small arrays go the ways that are meant for large ones."""
-    lowered = {"schedule._BLOCK": 16, "schedule._FEWEST_BLOCKS": 1, "schedule._FEWEST_CALLS": 2}
-    lowered |= {"lowering._MANY": 1, "calls._FEW": 1, "layouts._FEWEST_ROWS": 1}
+    lowered = {"lowering._MANY": 1, "calls._FEW": 1, "layouts._FEWEST_ROWS": 1}
     lowered |= {"plan._BYTES_A_VIEW": 0, "memory._LONG_LOOP": 2}
     for name, value in lowered.items() if request.param == "lowered" else ():
         monkeypatch.setattr(f"backprop_tui.compile.planned.{name}", value)
@@ -132,11 +131,11 @@ LARGE = {
         {"W": (4, 9), "V": (16, 9), "X": (9, 8192), "U": (16, 100), "Z": (100, 1024)},
     ),
     "many look-ups": ("mean(sin(E[ids])*E[0])", {"E": (300, 5), "ids": (300, 40, 9)}),
-    "blocks": (
+    "long vectors": (
         "mean(sin(x[:-1])*x[1:]) + mean((a*exp(b*x/9) + a - x)^2)",
         {"x": (100_003,), "a": (), "b": ()},
     ),
-    "blocks of layers": (
+    "large layers": (
         "mean(gelu(X)*relu(X*b)*sigmoid(X) + leaky_relu(X))",
         {"X": (500, 256), "b": (256,)},
     ),

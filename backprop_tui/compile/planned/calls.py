@@ -52,7 +52,7 @@ class Calls:
             view.laid(lengths, steps) if any(steps) else view.laid((), ())
             for view, *steps in zip(views, *strides, strict=True)
         ]
-        self.calls.append(Call(function, tuple(views), views[-1], "entrywise"))
+        self.calls.append(Call(function, tuple(views), views[-1], entrywise=True))
         return out
 
     def copied(self, view: View, order: Order | None = None) -> View:
@@ -108,7 +108,7 @@ class Calls:
             self.call(np.matmul, a, b, out, out=out)
         elif rows == columns == 1:
             vectors = a.part((0,)), b.swapped.part((0,)), out.part((0, 0))
-            self.calls.append(Call(np.ndarray.dot, vectors, vectors[-1], "total"))
+            self.call(np.ndarray.dot, *vectors, out=vectors[-1])
         elif not self._in_pieces(a, b, out):
             packed = out.is_packed and all(x.is_packed or x.swapped.is_packed for x in (a, b))
             # The method is quicker to call, but first fills its result with zeros.

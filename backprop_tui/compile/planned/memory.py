@@ -86,7 +86,7 @@ def starts_of(
 def _may_overwrite(call: Call, buffer: Buffer) -> bool:
     out = call.out
     return (
-        call.form == "entrywise"
+        call.entrywise
         and (buffer.size, buffer.kind.itemsize) == (out.buffer.size, out.buffer.kind.itemsize)
         and all(view[1:4] == out[1:4] for view in call.views if view.buffer is buffer)
         and (buffer.kind == out.buffer.kind or out.kind is not None)
@@ -149,8 +149,8 @@ def tape_on(
             return view.on(view.buffer.numbers)
         return view.on(memory, starts[view.buffer]) if view.buffer in starts else None
 
-    for function, views, out, form in calls:
-        long = form == "entrywise" and len(out.shape) > 1 and out.shape[-1] >= _LONG_LOOP
+    for function, views, out, entrywise in calls:
+        long = entrywise and len(out.shape) > 1 and out.shape[-1] >= _LONG_LOOP
         long = long and len({x.kind or x.buffer.kind for x in views}) == 1
         arguments: list[Any] = [function] if long else []
         for each in views:

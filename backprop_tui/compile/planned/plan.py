@@ -23,7 +23,7 @@ from backprop_tui.compile.planned.memory import (
     tape_on,
     workspace,
 )
-from backprop_tui.compile.planned.schedule import in_blocks, needed, with_read_ahead
+from backprop_tui.compile.planned.schedule import needed, with_read_ahead
 from backprop_tui.compile.planned.views import View, blank
 from backprop_tui.compile.simplify import simplify
 from backprop_tui.compile.writer import Function, Packed, Precision
@@ -62,7 +62,7 @@ class Plan:
             _lower(lowering, graph, ends, [pair for _, parts in found for pair in parts])
         self._given, self._found = ([whole for whole, _ in side] for side in (given, found))
         inputs, outputs = ([x.buffer for x in side] for side in (self._given, self._found))
-        self._calls = with_read_ahead(in_blocks(needed(lowering.calls, outputs), outputs))
+        self._calls = with_read_ahead(needed(lowering.calls, outputs))
         views = Counter(view.buffer for view in {x for call in self._calls for x in call.views})
         outside = {x for x in (*inputs[:-1], *outputs) if x.bytes > _BYTES_A_VIEW * views[x]}
         self._starts, self._bytes = starts_of(self._calls, inputs, outputs, outside)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -152,8 +152,8 @@ class Call(NamedTuple):
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     out: View
-    form: Literal["entrywise", "total", "other"] = "other"
-    """An entrywise call may write over what it reads. A total adds up vectors' entries."""
+    entrywise: bool = False
+    """Whether it goes entry by entry, and so may write over what it reads."""
 
     @property
     def views(self) -> list[View]:
