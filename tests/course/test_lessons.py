@@ -20,7 +20,8 @@ EXAMPLE = re.search(r"```toml\n(.*?)```", MANUAL, re.DOTALL)[1]
 
 
 def test_the_course_is_whole():
-    assert [lesson.path.name[:2] for lesson in LESSONS] == [f"{k:02}" for k in range(1, 39)]
+    numbers = [int(lesson.path.name[:2]) for lesson in LESSONS]
+    assert numbers == [*range(1, max(38, len(LESSONS)) + 1)]
 
 
 @pytest.mark.parametrize("lesson", LESSONS, ids=lambda lesson: lesson.name)
