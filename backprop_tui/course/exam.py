@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from backprop_tui.playground.state import Playground
 
 
+def as_kept(guess: float) -> str:
+    return brief(guess, max(6, digits_of(guess) + 2))
+
+
 class ExamTutor(Tutor):
     def __init__(
         self,
@@ -111,7 +115,7 @@ class ExamTutor(Tutor):
         return self._try(self.options[place], self.page.options[place].correct)
 
     def answer(self, guess: float) -> bool:
-        return self._try(brief(guess, max(6, digits_of(guess) + 2)), self.is_right(guess))
+        return self._try(as_kept(guess), self.is_right(guess))
 
     def write(self, lines: str) -> bool:
         assert self.writing

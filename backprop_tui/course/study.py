@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from backprop_tui.course.exam import ExamTutor
-from backprop_tui.course.lesson import BUILT_IN, Lesson, read_course, toml_files
+from backprop_tui.course.lesson import BUILT_IN, Lesson, Page, read_course, toml_files
 from backprop_tui.course.practice import HARDEST, UNAIDED, exercise
 from backprop_tui.course.predict import Predictor
 from backprop_tui.course.progress import Progress, Record, Try
@@ -27,6 +27,11 @@ SAW_SOLUTION = "saw the solution"
 
 Listener: TypeAlias = Callable[[Tutor, str, bool | None], object]
 """Is told each answer: the page, the answer, and whether it is right (None if it is not graded)."""
+
+
+def seed_for(progress: Progress, lesson: Lesson, page: Page) -> str:
+    take = progress.record.standing(lesson.key).takes.get(page.key, 0)
+    return f"{progress.seed()}/{take}" if page.draw or page.review or page.engine else "0"
 
 
 class Study:
@@ -153,8 +158,7 @@ class Study:
 
     def _tutor(self, lesson: Lesson, index: int) -> Tutor:
         page = lesson.pages[index]
-        take = self.progress.record.standing(lesson.key).takes.get(page.key, 0)
-        seed = f"{self.progress.seed()}/{take}" if page.draw or page.review or page.engine else "0"
+        seed = seed_for(self.progress, lesson, page)
         if page.review:
             return self._review(lesson, index, seed)
         if page.engine:

@@ -97,25 +97,33 @@ class Tutor:
 
     def _open(self, seed: object) -> Playground:
         """Numbers are drawn again if they break a condition, or would be unfair."""
-        page = self.page
-        for attempt in range(_MOST_DRAWS if page.draw else 1):
-            self._seed = f"{seed}/{self.lesson.name}/{page.key}/{attempt}"
-            self.playground = self._prepare()
-            if not all(self._holds(claim, "such_that") for claim in page.such_that):
-                continue
-            if page.answer is not None:
-                self.truth = self._measure("answer", page.answer)
-                self.slips = [self._measure("slips", slip.answer) for slip in page.slips]
-                self.workings = dict(workings(page, self.playground))
-            if any(map(self.is_right, self.slips)):
-                continue
-            if not all(map(self.is_right, self.workings.values())):
-                continue
-            # The last draws let a twin pass, so that what `check` proves comes first.
-            picky = page.draw and attempt < _MOST_DRAWS // 2
-            if not (picky and has_twin(page, self.playground, self.is_right)):
+        for attempt in range(_MOST_DRAWS if self.page.draw else 1):
+            if self._draw(seed, attempt) and self._suits(attempt):
                 break
         return self.playground
+
+    def _draw(self, seed: object, attempt: int) -> bool:
+        """Returns whether the numbers meet the page's conditions."""
+        page = self.page
+        self._seed = f"{seed}/{self.lesson.name}/{page.key}/{attempt}"
+        self.playground = self._prepare()
+        if not all(self._holds(claim, "such_that") for claim in page.such_that):
+            return False
+        if page.answer is not None:
+            self.truth = self._measure("answer", page.answer)
+            self.slips = [self._measure("slips", slip.answer) for slip in page.slips]
+            self.workings = dict(workings(page, self.playground))
+        return True
+
+    def _suits(self, attempt: int) -> bool:
+        """Whether the numbers that were just drawn are fair."""
+        if any(map(self.is_right, self.slips)):
+            return False
+        if not all(map(self.is_right, self.workings.values())):
+            return False
+        # The last draws let a twin pass, so that what `check` proves comes first.
+        picky = self.page.draw and attempt < _MOST_DRAWS // 2
+        return not (picky and has_twin(self.page, self.playground, self.is_right))
 
     def _measure(self, key: str, formula: str | float) -> float:
         return self._at(key, lambda: measure(self.playground, str(formula)))

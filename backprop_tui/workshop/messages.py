@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from msgspec import DecodeError, Struct, msgpack
 
+from backprop_tui.course.progress import Try
 from backprop_tui.course.study import SAW_SOLUTION
 from backprop_tui.views.palette import Depth
 from backprop_tui.workshop.limits import MEGABYTE, Limits
@@ -177,6 +178,8 @@ class Situation(_Message, frozen=True, kw_only=True):
     poll: PollCard | None = None
     challenge: ChallengeCard | None = None
     open_tests: tuple[str, ...] = ()
+    marks: dict[str, dict[str, list[Try]]] = {}
+    """The learner's tries in those tests, by page, as the gradebook has them."""
     edition: int = 0
     """How often the course has been reloaded."""
 

@@ -61,7 +61,6 @@ def book(room, *columns):
     [
         (["First one 1", "Q2 two 2"], ["Q1", "Q2"]),
         (["First reworded 1", "Q2 two 2"], ["Q1", "Q2"]),
-        (["First one 1.5", "Q2 two 2"], ["Q1", "Q2"]),
         (["Q2 two 2", "Last one 1"], ["Q2", "Q1"]),
         (["Q1 new 9", "Q2 one 1", "Q3 two 2"], ["Q1 (2)", "Q1", "Q2"]),
     ],
@@ -72,6 +71,11 @@ def test_a_page_is_known_under_a_new_title(taken, caplog, pages, keys):
     assert book(room, "total", "out_of") == [["1", str(len(keys))], ["0", str(len(keys))]]
     assert spreads(room.register)[0].question == pages[keys.index("Q1")].split()[0]
     assert not caplog.text
+
+
+def test_a_page_is_known_under_a_new_title_and_key(taken):
+    _, edit = taken
+    assert edit("First one 1.5", "Q2 two 2") == ["Q1", "Q2"]
 
 
 def test_answers_that_lose_their_page_keep_their_marks(taken, caplog):

@@ -41,7 +41,7 @@ from backprop_tui.workshop.seat.banners import challenge_card, followed, put_bad
 from backprop_tui.workshop.seat.classroom import Classroom
 from backprop_tui.workshop.seat.guarded import GuardedApp
 from backprop_tui.workshop.seat.link import Seat
-from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course
+from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course, take_up_marks
 
 _CODE = "Your seat code is "
 _ROOM = "The workshop"
@@ -59,7 +59,7 @@ class GuestApp(GuardedApp):
         self.study.listener = self._pass_on
         self._destination: Destination | None = None
         self._seated = asyncio.Event()
-        self._course = 0, seat.situation.open_tests
+        self._course = _course_of(Situation())
         self._catalog = self.study.lessons, self.study.scenarios
         self._page: object = None
         self._page_since = 0.0
@@ -162,6 +162,7 @@ class GuestApp(GuardedApp):
 
     def _take_up_course(self) -> None:
         self._catalog = take_up_course(self, self._catalog, self._course[0], self.room.situation)
+        take_up_marks(self, self.room.situation)
         self._course, self._done = _course_of(self.room.situation), (None, ())
 
     def is_closed(self, lesson: str) -> bool:
@@ -403,5 +404,5 @@ def _question(tutor: Tutor) -> tuple[str, str]:
     return tutor.lesson.name, tutor.page.key
 
 
-def _course_of(situation: Situation) -> tuple[int, tuple[str, ...]]:
-    return situation.edition, situation.open_tests
+def _course_of(situation: Situation) -> tuple[int, tuple[str, ...], object]:
+    return situation.edition, situation.open_tests, situation.marks

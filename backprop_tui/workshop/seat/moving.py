@@ -1,6 +1,9 @@
 """Taking a learner where the lecturer sends them, or on to a new edition of the course."""
 
-from backprop_tui.course.lesson import Lesson
+from functools import partial
+
+from backprop_tui.course.lesson import Lesson, Page
+from backprop_tui.course.progress import Record, Try
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.format import Scenario
@@ -98,6 +101,35 @@ def take_up_course(app: GuardedApp, course: Course, edition: int, situation: Sit
         study.open(new, index)
         app.tell("The lecturer has changed this page, so it starts afresh.")
     return course
+
+
+def take_up_marks(app: GuardedApp, situation: Situation) -> None:
+    """Where a corrected key has changed the gradebook, the learner's pages follow."""
+    study = app.study
+    for lesson in (each for each in study.lessons if each.name in situation.marks):
+        for index, page in enumerate(lesson.pages):
+            own = study.progress.record.standing(lesson.key).tried.get(page.key, [])
+            tries = list(own)
+            for k, marked in enumerate(situation.marks[lesson.name].get(page.key, [])[: len(own)]):
+                if own[k].text.startswith(marked.text):  # a merged seat's has a note after it
+                    tries[k] = Try(own[k].text, marked.right)
+            if tries == own:
+                continue
+            study.progress.change(partial(_mark, lesson, page, tries))
+            if study.tutor and study.tutor.lesson is lesson and study.tutor.index == index:
+                study.open(lesson, index)
+                app.drop_notice()
+            app.announce(f"The lecturer has corrected “{page.title}”, and it was marked again.")
+
+
+def _mark(lesson: Lesson, page: Page, tries: list[Try], record: Record) -> None:
+    standing = record.standing(lesson.key)
+    standing.tried[page.key] = tries
+    if any(each.right for each in tries) or len(tries) >= (lesson.tries_for(page) or 0):
+        standing.solved.setdefault(page.key, tries[-1].text)
+    else:
+        standing.solved.pop(page.key, None)
+        standing.done, standing.page = False, standing.page or page.key
 
 
 def _beginning(lesson: Lesson, index: int) -> object:

@@ -16,17 +16,22 @@ class KnownPage(Struct, frozen=True, array_like=True):
     """Its first title, under which everything is kept."""
     title: str
     task: str
+    """A digest. On a test's page, `remarking.py` puts two more after it."""
     words: str
-    """This and `task` are digests."""
+    """A digest."""
     place: int
     """-1 once it has left the lesson."""
 
+    @property
+    def gist(self) -> str:
+        return self.task[:8]
+
 
 _SAME: tuple[Callable[[KnownPage], object], ...] = (
-    attrgetter("title", "task", "words"),
-    attrgetter("task", "words"),  # before the title, since questions are numbered anew
+    attrgetter("title", "gist", "words"),
+    attrgetter("gist", "words"),  # before the title, since questions are numbered anew
     attrgetter("title"),
-    attrgetter("place", "task"),
+    attrgetter("place", "gist"),
     attrgetter("place", "words"),
 )
 

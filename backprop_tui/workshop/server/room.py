@@ -34,6 +34,7 @@ from backprop_tui.workshop.server.hearing import record
 from backprop_tui.workshop.server.launcher import Launcher
 from backprop_tui.workshop.server.register import Learner, Outline, outline_of
 from backprop_tui.workshop.server.relay import Relay
+from backprop_tui.workshop.server.remarking import Marker
 from backprop_tui.workshop.server.roster import RosterRow, roster_row
 from backprop_tui.workshop.server.seat_process import SeatProcess
 from backprop_tui.workshop.server.situations import Situations
@@ -86,10 +87,12 @@ class Room:
         self._stopping = False
         self._updating: asyncio.TimerHandle | None = None
         told = editions.settle_restart(self.register, catalog)
-        self.catalog, self.register.pages = editions.keyed(self.register, catalog)
+        self.catalog, pages = editions.keyed(self.register, catalog)
         if self.catalog != catalog:  # the seats are forked with the titles as they are written
             write_edition(state.path, self.catalog)
             self.edition = 1
+        self._marker = Marker(self.register, state)
+        told += self._marker.adopt(self.catalog, pages)
         told += editions.outline_again(self.register, self.catalog)
         self.warning = " ".join([self.warning, *told]).strip()
 
@@ -211,6 +214,8 @@ class Room:
             if isinstance(news, Answer | HintTaken) and news.lesson not in self.register.lessons:
                 self.outline(news.lesson)
             record(self.register, learner, news)
+            if isinstance(news, Answer):
+                self._marker.hear(learner, news)
             self.saver.note_change()
             self._update_soon()
 
@@ -282,8 +287,8 @@ class Room:
         edition, pages = editions.keyed(self.register, edition)
         write_edition(self.state.path, edition)
         self.catalog, self.edition, self.course_fault = edition, self.edition + 1, ""
-        self.register.pages = pages
-        if told := editions.outline_again(self.register, edition):
+        told = self._marker.adopt(edition, pages) + editions.outline_again(self.register, edition)
+        if told:
             log.warning("%s", " ".join(told))
         self.changed()
 

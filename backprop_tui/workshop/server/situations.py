@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from backprop_tui.course.progress import Try
 from backprop_tui.workshop.messages import ChallengeCard, Notice, PollCard, Situation
 from backprop_tui.workshop.server.challenges import leaderboard
 from backprop_tui.workshop.server.polls import tallies
@@ -50,7 +51,12 @@ class Situations:
             )
             notices = (Notice(0, words, True), *notices)
         tests = tuple(name for name, who in register.open_tests.items() if not who or key in who)
+        marks: dict[str, dict[str, list[Try]]] = {}
+        for each in learner.responses:
+            if each.first.lesson in tests and each.each:
+                tries = [Try(answer.text, bool(answer.correct)) for answer in each.in_order]
+                marks.setdefault(each.first.lesson, {})[each.first.question] = tries
         return replace(
             self._common, notices=notices, watched=key == self._watched, poll=poll,
-            challenge=challenge, open_tests=tests,
+            challenge=challenge, open_tests=tests, marks=marks,
         )  # fmt: skip
