@@ -30,6 +30,7 @@ from backprop_tui.training.run import Run
 from backprop_tui.training.searches import attempts, fitted_bowl
 from backprop_tui.training.survey import surveys
 from backprop_tui.views.landscape.bands import levels_of
+from backprop_tui.views.landscape.curve import span_of
 from backprop_tui.views.palette import BANDS, Ink, Palette, band, series
 
 Placing = Callable[[Sequence[Vector]], Array]
@@ -211,12 +212,7 @@ def _on_curve(playground: Playground, places: Sequence[Vector]) -> Array:
 
 @np.errstate(all="ignore")
 def _draw_curve(axes: Axes, losses: Array, view: Window, now: float, palette: Palette) -> None:
-    """A pole or a wall runs off the picture, and does not flatten the rest."""
-    values = np.sort(losses[np.isfinite(losses)]).clip(-1e150, 1e150)
-    values = values if len(values) else np.zeros(1)
-    low, high = values[len(values) // 10], values[-1 - len(values) // 10]
-    reach = 1.5 * (high - low) or np.inf
-    low, high = max(values[0], low - reach), min(values[-1], high + reach)
+    low, high = span_of(losses) or (0.0, 0.0)
     low, high = (min(low, now), max(high, now)) if abs(now) < 1e150 else (low, high)
     margin = max((high - low) / 16, 1e-9 * abs(high)) or 1.0
     xs, bottom = np.linspace(*view.x, len(losses)), low - margin

@@ -23,6 +23,7 @@ from backprop_tui.tui.mouse import mouse_commands
 from backprop_tui.tui.player import animate
 from backprop_tui.tui.startup import tidy_up
 from backprop_tui.tui.terminal import TerminalApp
+from backprop_tui.tui.typed import key_name, typed_text
 from backprop_tui.tui.watch import Watch, reload_program, reopened
 from backprop_tui.views.canvas import Box, Canvas, Span
 from backprop_tui.views.catalog import check_shown
@@ -80,14 +81,11 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
                 self.attempt(lambda: self.take_up(reopened(own, path, self.busy.progress)))
 
     def take(self, event: events.Event) -> None:
-        typed = event.character if isinstance(event, events.Key) and event.is_printable else None
-        typed = event.text if isinstance(event, events.Paste) else typed
+        typed = typed_text(event)
         if typed and begins_answer(self, typed):
             self._notice = []
         elif isinstance(event, events.Key):
-            self.press(
-                event.character if event.is_printable and event.key != "space" else event.key
-            )
+            self.press(key_name(event))
         elif isinstance(event, events.MouseEvent):
             for command in mouse_commands(event, self.playground, self.frame, self.palette):
                 self._notice = []

@@ -37,15 +37,18 @@ def _profile(problem: Problem, held: tuple[float, ...], axis: int, x: Range) -> 
 
 
 @np.errstate(all="ignore")
-def _spanned(losses: Array, x: Range) -> Profile:
+def span_of(losses: Array) -> Range | None:
+    """A pole or a wall runs off the picture, and does not flatten the rest."""
     values = np.sort(losses[np.isfinite(losses)]).clip(-1e150, 1e150)
     if not len(values):
-        return Profile(centers(x, _SAMPLES), losses, (0.0, 1.0))
-    # A pole or a wall runs off the picture, and does not flatten the rest.
+        return None
     low, high = values[len(values) // 10], values[-1 - len(values) // 10]
     reach = 1.5 * (high - low) or math.inf
-    span = float(max(values[0], low - reach)), float(min(values[-1], high + reach))
-    return Profile(centers(x, _SAMPLES), losses, span)
+    return float(max(values[0], low - reach)), float(min(values[-1], high + reach))
+
+
+def _spanned(losses: Array, x: Range) -> Profile:
+    return Profile(centers(x, _SAMPLES), losses, span_of(losses) or (0.0, 1.0))
 
 
 def _profile_of(scene: Scene) -> Profile:

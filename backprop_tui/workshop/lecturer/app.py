@@ -12,6 +12,7 @@ from textual import events
 from backprop_tui.errors import InputError
 from backprop_tui.text import count
 from backprop_tui.tui.dialogs import Choice, Picker, Reader
+from backprop_tui.tui.typed import key_name
 from backprop_tui.views.canvas import Canvas, Span
 from backprop_tui.views.narration import draw_keys
 from backprop_tui.views.palette import Ink
@@ -115,7 +116,7 @@ class LecturerApp(controls.Console, inherit_bindings=False):
     def take(self, event: events.Event) -> None:
         if not isinstance(event, events.Key):
             return
-        pressed = event.character if event.is_printable and event.key != "space" else event.key
+        pressed = key_name(event)
         self.notices.latest = ""
         self._settle_tab()
         if pressed in _MOVES:

@@ -16,6 +16,7 @@ from backprop_tui.tui.action import UNLISTED, Action
 from backprop_tui.tui.actions import available
 from backprop_tui.tui.course import EVERYWHERE
 from backprop_tui.tui.dialogs import Dialog, Prompt
+from backprop_tui.tui.typed import key_name, typed_text
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.screen import Trim
 from backprop_tui.workshop.autosave import ASIDE_ABOUT
@@ -285,16 +286,13 @@ class GuestApp(GuardedApp):
 
     def take(self, event: events.Event) -> None:
         room = self.room
-        typed = event.character if isinstance(event, events.Key) and event.is_printable else None
-        typed = event.text if isinstance(event, events.Paste) else typed
+        typed = typed_text(event)
         if (poll := self._typed_poll()) and typed and typed.strip() and typed != "!":
             self._type_vote(poll, " ".join(typed.split()))
         elif not (room.following or room.situation.paused or room.poll):
             super().take(event)
         elif isinstance(event, events.Key):
-            self.press(
-                event.character if event.is_printable and event.key != "space" else event.key
-            )
+            self.press(key_name(event))
 
     def actions(self) -> list[Action]:
         room, usual = self.room, super().actions()
