@@ -13,7 +13,6 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta, Struct
 
-from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Builder, Term
 from backprop_tui.compile import Function, Precision, array_function, float_function
 from backprop_tui.compile.planned import is_worth_planning, step_function
@@ -25,6 +24,7 @@ from backprop_tui.training.rules import (
     SETTINGS,
     Rule,
     Update,
+    first_step,
     read_rule,
     statements_of,
     update_graph,
@@ -136,15 +136,11 @@ def same_rule(one: str, other: str) -> bool:
 
 def _scales_its_steps(rule: Rule, settings: Mapping[str, float]) -> bool:
     """Whether a gradient a thousand times as large leads to much the same first step."""
-    graph, steps = update_graph(rule).graph, []
-    for g in (10.0, 1e4):
-        given = {**settings, "g": g, "steepness": g, "lr": 1e-9, "t": 1.0}
-        inputs = {
-            name: np.full(graph.nodes[i].shape, given.get(name, 0.0))
-            for name, i in graph.inputs.items()
-        }
-        steps.append(float(np.abs(evaluate(graph, inputs)[graph.output]).max()))
-    return steps[0] / 2 < steps[1] < 2 * steps[0]
+    given = {**settings, "lr": 1e-9, "t": 1.0}
+    gentle, steep = (
+        np.abs(first_step(rule, given | {"g": g, "steepness": g})).max() for g in (10.0, 1e4)
+    )
+    return bool(gentle / 2 < steep < 2 * gentle)
 
 
 _Share = Annotated[float, Meta(ge=0, lt=1)]

@@ -10,9 +10,11 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
 
+import numpy as np
 from msgspec import Struct
 
-from backprop_tui.autodiff.graph import Builder, Graph, Term
+from backprop_tui.autodiff.evaluate import evaluate
+from backprop_tui.autodiff.graph import Array, Builder, Graph, Term
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language.names import CONSTANTS
 from backprop_tui.language.parse import FormulaError, canonical, mentioned, read
@@ -52,6 +54,8 @@ class Rule(Struct, frozen=True):
     memory: tuple[str, ...]
     elementwise: bool
     """False if one parameter's step depends on the others, as through `norm(g)`."""
+    unassigned: tuple[str, ...]
+    """The memories that stay 0. Each may be a mistyped name, so a run says so."""
 
 
 class Update(NamedTuple):
@@ -108,11 +112,32 @@ def _assigned(program: Program) -> dict[str, int]:
     return dict(sorted(found.items(), key=lambda entry: entry[1]))
 
 
-def _never_assigned(text: str, name: str) -> FormulaError:
-    meant = [ours for ours, others in _OTHER_WORDS.items() if name in others.split()]
-    advice = "Give it a value first, or update it as a memory. A rule is given w, g, lr and t."
-    advice = f"Did you mean {meant[0]}?" if meant else advice
-    return _refusal(text, name, f"{name:.40} is never assigned, so it would stay 0. {advice}")
+def first_step(rule: Rule, given: Mapping[str, float], otherwise: float = 0.0) -> Array:
+    """The new `w`, where each name that is not `given` has the value `otherwise`."""
+    graph = update_graph(rule).graph
+    inputs = {
+        name: np.full(graph.nodes[i].shape, given.get(name, otherwise))
+        for name, i in graph.inputs.items()
+    }
+    return np.asarray(evaluate(graph, inputs)[graph.output])
+
+
+def _refuse_slips(rule: Rule, assigned: Collection[str]) -> None:
+    """A memory that is never assigned is a slip if it spells another name, or stops all descent."""
+    from difflib import get_close_matches
+
+    given = {**SETTINGS, "w": 0.01, "lr": 0.01, "t": 1000.0} | dict.fromkeys(rule.unassigned, 0.0)
+    one, other = (first_step(rule, given | {"g": g}, size) for g, size in ((-3, 0.01), (2, 0.02)))
+    descends = np.isfinite([one, other]).all() and (one != other).any()
+    known = [*GIVEN, *SETTINGS, *assigned]
+    for name in rule.unassigned:
+        meant = [ours for ours, others in _OTHER_WORDS.items() if name in others.split()]
+        meant += get_close_matches(name.lower(), known, n=1, cutoff=0.8)
+        if meant or not descends:
+            advice = "Give it a value first, or update it. A rule is given w, g, lr and t."
+            advice = f"Did you mean {meant[0]}?" if meant else advice
+            message = f"{name:.40} is never assigned, so it would stay 0. {advice}"
+            raise _refusal(rule.text, name, message)
 
 
 @lru_cache(maxsize=64)
@@ -141,16 +166,18 @@ def read_rule(text: str) -> Rule:
     if "t" in assigned:
         raise _refusal(text, "t", "t is counted for you, from 1. Use another name, or leave it be.")
     reads = tuple(name for name in names if name in assigned or name not in CONSTANTS)
-    memory = tuple(name for name in reads if name in assigned and name not in GIVEN)
-    for name in reads:
-        if name not in (*GIVEN, *SETTINGS, *memory):
-            raise _never_assigned(text, name)
-        if name in memory and name in ("clip", "weight_decay"):
+    unassigned = tuple(name for name in reads if name not in (*GIVEN, *SETTINGS, *assigned))
+    memory = tuple(n for n in reads if n in (*assigned, *unassigned) and n not in GIVEN)
+    for name in memory:
+        if name in ("clip", "weight_decay"):
             raise _refusal(text, name, f"{name} is a setting. Give this memory another name.")
     if len(memory) > MOST_MEMORIES:
         message = f"A rule has at most {MOST_MEMORIES} memories."
         raise _refusal(text, memory[MOST_MEMORIES], message)
-    return Rule(text, reads, memory, _trial(text, reads, memory).elementwise)
+    rule = Rule(text, reads, memory, _trial(text, reads, memory).elementwise, unassigned)
+    if unassigned:
+        _refuse_slips(rule, assigned)
+    return rule
 
 
 def update_graph(rule: Rule, before: str = "", size: int = 0) -> Update:
@@ -177,7 +204,8 @@ def _update_graph(rule: Rule, before: str, size: int) -> Update:
         for name, i in _assigned(program).items():
             known[name] = terms[i].apply("mask") if is_truth(terms[i].node) else terms[i]
             values[name] = known[name].index
-    return Update(builder.graph(known["w"]), MappingProxyType(values))
+    kept = {name: known[name].index for name in rule.unassigned}
+    return Update(builder.graph(known["w"]), MappingProxyType(kept | values))
 
 
 def statements_of(text: str) -> list[str]:

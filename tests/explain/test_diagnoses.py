@@ -26,6 +26,7 @@ LOG_LOSS = "z = w*x + b; p = sigmoid(z); -y*log(p) - (1 - y)*log(1 - p)"
 # (kinds, words that the first note holds with its cure, problem, steps, settings)
 CASES = [
     ("uphill", "with the gradient", BOWL, 5, {"name": "rule", "rule": "w += lr*g"}),
+    ("unassigned", "assigns u", BOWL, 0, {"name": "rule", "rule": "w -= lr*(g + u)"}),
     ("at-rest", "loss of 0.640", BOWL, 9, {"name": "rule", "rule": "w = max(w - g, 1)"}),
     ("divergence", "rate to 1, and start again.", BOWL, 200, {"lr": 2.1}),
     ("divergence", "Lower the rate", BOWL, 200, {"name": "momentum", "lr": 4.0}),

@@ -5,6 +5,7 @@ import pytest
 
 from backprop_tui import Formula, InputError
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks, starting_rule
 from backprop_tui.playground.walking import present_walk
@@ -47,6 +48,8 @@ BY_HAND = {
     "w -= lr*g/norm(g)": lambda w, g, m, t: (w - 0.03 * g / np.linalg.norm(g), m),
     "w -= lr*(g + m); m = max(abs(g))": lambda w, g, m, t: (w - 0.03 * (g + m), abs(g).max()),
     "w -= lr*(g - dw/2)  # optimism\ndw = g": lambda w, g, m, t: (w - 0.03 * (g - m / 2), g),
+    "w -= lr*(g + q)/(1 + q)": lambda w, g, m, t: (w - 0.03 * g, m),
+    "w -= lr*m + q*norm(g); m = g": lambda w, g, m, t: (w - 0.03 * m, g),
     "w -= g/(9 + e); e = t": lambda w, g, m, t: (w - g / (9 + m), t),
     "w -= lr*pi*up; up = g > 0": lambda w, g, m, t: (w - 0.03 * np.pi * m, 1.0 * (g > 0)),
     "was = w; w += 0.5*(w - old)*(t > 1) - lr*g; old = was": lambda w, g, m, t: (
@@ -89,6 +92,8 @@ def test_it_is_walked_previewed_rewound_and_saved(rule, source):
         ("", "is empty"), ("# nothing", "is empty"), ("w - lr*g", "never sets w"),
         ("w = w", "never sets w"), ("w = w - eta*g", "1:9: eta .* Did you mean lr"),
         ("w = w - lr*m", "m is never assigned"), ("w = w - lr*(g", "never closed"),
+        ("w -= lr*g/v", "v is never assigned"), ("w -= LR*g + g", "Did you mean lr"),
+        ("speed = 0.9*sped + g; w -= lr*speed", "Did you mean speed"),
         ("w = w -", "1:"), ("w -= lr*g[0]", "alike"), ("w -= sum(outer(g, g))", "alike"),
         ("w -= g*ones(2)", "alike"), ("w -= g + randn()", "no random"),
         ("w -= param(1)*g", "no parameters"), ("t += 1; w -= g/t", "counted for you"),
@@ -102,6 +107,14 @@ def test_a_bad_rule_is_refused_and_changes_nothing(rule, words):
     with pytest.raises(InputError, match=words):
         perform(playground, f"rule {rule}")
     assert playground.run.settings == before
+
+
+@pytest.mark.parametrize("source", ["bowl", "xor", "rnn"])
+def test_a_memory_that_is_never_assigned_stays_0_and_is_named(source):
+    plain = played(source, "optimizer sgd", "step 3")
+    typed = played(source, "rule v = 0.9*u + g; w -= lr*v", "step 3")
+    assert list(typed.run.state.weights) == list(plain.run.state.weights)
+    assert any("never assigns u, so it stays 0" in note.text for note in present_notes(typed))
 
 
 def test_another_rule_starts_with_a_fresh_memory():

@@ -14,9 +14,9 @@ from backprop_tui.training.budget import is_small_fit, seeks_minimum
 from backprop_tui.training.run import Run
 
 KINDS = (
-    "divergence", "not-finite", "broadcast", "squashed-twice", "uphill", "overshoot", "zigzag",
-    "dead-relu", "saturation", "saddle", "maximum", "plateau", "local-minimum", "no-minimum",
-    "crawling", "at-rest", "converged", "unused", "undefined", "corner", "no-path",
+    "unassigned", "divergence", "not-finite", "broadcast", "squashed-twice", "uphill", "overshoot",
+    "zigzag", "dead-relu", "saturation", "saddle", "maximum", "plateau", "local-minimum",
+    "no-minimum", "crawling", "at-rest", "converged", "unused", "undefined", "corner", "no-path",
 )  # fmt: skip
 """Every kind of note, the most urgent first."""
 OF_LAYERS = (
@@ -32,9 +32,10 @@ OF_TEXT = ("peeking", "overfitting")
 
 def diagnose(run: Run, view: View | None = None) -> list[Note]:
     """The notes on `run` as it stands. `view` is the landscape's (axes, window)."""
-    problem = run.problem
-    if run.settings.optimizer.typed and (fault := typed.broken(run)):
-        return [fault]
+    problem, own = run.problem, run.settings.optimizer.typed
+    unassigned = list(typed.unassigned(run)) if own else []
+    if own and (fault := typed.broken(run)):
+        return [*unassigned, fault]
     found = nodes.inspect(run, problem)
     if run.failure:
         trouble = motion.divergence(run, run.failure, explained=bool(found))
@@ -43,7 +44,7 @@ def diagnose(run: Run, view: View | None = None) -> list[Note]:
     flat = any(note.kind == "saturation" for note in found)
     if trouble and not (flat and trouble.kind in ("saddle", "maximum")):  # its flat end says more
         found.append(trouble)
-    found += slips(problem.model.usual.rolled)
+    found += [*unassigned, *slips(problem.model.usual.rolled)]
     return sorted(found, key=lambda note: KINDS.index(note.kind))
 
 

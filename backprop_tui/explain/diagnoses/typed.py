@@ -1,5 +1,6 @@
 """What can be said of a typed rule, which need not go downhill, nor toward a minimum."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -10,10 +11,17 @@ from backprop_tui.explain.update import rule_values
 from backprop_tui.text import count, number
 from backprop_tui.training.minimum import CLOSE
 from backprop_tui.training.optimizers import init, updater
+from backprop_tui.training.rules import read_rule
 from backprop_tui.training.run import Run
 
 _WINDOW = 8
 _RESTING_STEPS = 3
+
+
+def unassigned(run: Run) -> Iterator[Note]:
+    for name in read_rule(run.settings.optimizer.rule).unassigned:
+        text = f"Your rule never assigns {name:.30}, so it stays 0. Is the name mistyped?"
+        yield Note("unassigned", text)
 
 
 @np.errstate(all="ignore")
