@@ -1,6 +1,7 @@
 """The look that all figures share, and how they become files."""
 
 import io
+import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from backprop_tui.figures.fonts import add_fallbacks
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import brief, printable
 from backprop_tui.views.canvas import shorten
@@ -60,9 +62,15 @@ def styled(palette: Palette) -> Iterator[None]:
         "svg.fonttype": "none", "svg.hashsalt": "backprop-tui", "pdf.fonttype": 42,
     }  # fmt: skip
     style = matplotlib.style.context(["default", settings])
-    with style, warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
+    # It would log each time that a fallback font has no bold.
+    log = logging.getLogger("matplotlib.font_manager")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        with style, np.errstate(all="ignore"):
+            yield
+    finally:
+        log.setLevel(level)
 
 
 def log_ticks(axis: Axis) -> None:
@@ -95,7 +103,12 @@ def legend(axes: Axes, entries: Sequence[tuple[Artist, str]]) -> None:
 
 
 def saved(figure: Figure, kind: str, dpi: int = DPI) -> bytes:
-    """With no date in it, so that the same figure is the same file."""
+    """Call it inside `styled`. The file has no date, so the same figure is the same file."""
     file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=dpi, metadata=_METADATA.get(kind))
+    with warnings.catch_warnings():
+        if kind == "svg":  # whoever shows it chooses the fonts
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+        elif add_fallbacks(figure):
+            matplotlib.rcParams["pdf.fonttype"] = 3  # 42 is only for TrueType's outlines
+        figure.savefig(file, format=kind, dpi=dpi, metadata=_METADATA.get(kind))
     return file.getvalue()

@@ -6,8 +6,12 @@ import xml.etree.ElementTree as xml
 
 import numpy as np
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib import font_manager
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from backprop_tui import Formula, InputError, open_scenario
@@ -182,3 +186,45 @@ def test_a_graph_too_large_to_read_is_refused():
     loss = " + ".join(f"sin({k}x)" for k in range(2, 120))
     with pytest.raises(InputError, match="at most 300 nodes"):
         render(played(Scenario(loss=loss, parameters={"x": 1})), "svg", ["graph"])
+
+
+@pytest.fixture
+def fonts(monkeypatch, tmp_path):
+    """The folder of a machine's fonts. So far it has only matplotlib's own."""
+    own = [f for f in font_manager.fontManager.ttflist if "mpl-data" in f.fname]
+    monkeypatch.setattr(font_manager.fontManager, "ttflist", own)
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda: [*map(str, tmp_path.iterdir())])
+    return tmp_path
+
+
+def install_a_font_whose_cat_is_a_slab(folder):
+    pen, font = TTGlyphPen(None), FontBuilder(1000)
+    pen.moveTo((0, 0))
+    for corner in ((0, 800), (4000, 800), (4000, 0)):
+        pen.lineTo(corner)
+    pen.closePath()
+    font.setupGlyphOrder([".notdef", "cat"])
+    font.setupCharacterMap({ord("猫"): "cat"})
+    font.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "cat": pen.glyph()})
+    font.setupHorizontalMetrics({".notdef": (500, 0), "cat": (4000, 0)})
+    font.setupHorizontalHeader(ascent=800, descent=-200)
+    font.setupNameTable({"familyName": "Slab", "styleName": "Regular", "psName": "Slab"})
+    font.setupOS2()
+    font.setupPost()
+    font.save(folder / "slab.ttf")
+    (folder / "broken.ttf").write_text("no font")
+
+
+def test_a_letter_that_no_font_has_is_refused_until_one_is_installed(fonts, caplog):
+    playground = played(Scenario(title="é猫", loss="x^2", parameters={"x": 1}), "step")
+    for kind in ("png", "pdf", "gif"):
+        with pytest.raises(InputError, match=r"letter 猫 \(U\+732B\) of 'é猫'.*\.svg"):
+            render(playground, kind, ["trace"])
+    assert "é猫" in texts(render(playground, "svg", ["trace"]))
+    install_a_font_whose_cat_is_a_slab(fonts)
+    for kind, dpi in (("png", 200), ("gif", 90)):
+        image = Image.open(io.BytesIO(render(playground, kind, ["trace"]))).convert("L")
+        inked = np.asarray(image)[: dpi // 3] < 100
+        assert sliding_window_view(inked, (dpi // 12, dpi // 2)).all(axis=(2, 3)).any()
+    assert b"Slab" in render(playground, "pdf", ["trace"])
+    assert not caplog.records
