@@ -74,7 +74,7 @@ class Descent:
         if free and list(settling.choose_start(self._playground)):
             self._take_up_run()
         descend = settling.arrive if free else settling.settle
-        for line in chain(settling.choose_rate(experiment), descend(experiment, lambda _: None)):
+        for line in chain(settling.choose_rate(experiment), descend(experiment)):
             if line not in experiment.notices:
                 experiment.notices.append(line)
         self._optimizer_given = self._optimizer_given or not self._run.settings.optimizer.has_rate

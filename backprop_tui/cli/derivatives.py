@@ -38,8 +38,8 @@ def _problem(source: Mapping[str, Any], backward: bool) -> tuple[str, Problem]:
         settings = replace(scenario.optimizer, lr=0.0)
         loss = forward_text(text) if backward else text
         scenario = replace(scenario, loss=loss, optimizer=settings)
-    with _naming(source), progress_bar("Reading") as progress:
-        built = build(scenario, progress)
+    with _naming(source), progress_bar("Reading"):
+        built = build(scenario)
     for notice in (*built.notices, *notices):
         if not (backward and notice.startswith(TRAINED)):
             say(notice)

@@ -48,18 +48,12 @@ def _nothing_chosen(playground: Playground, source: Mapping[str, Any]) -> bool:
 
 
 def _train(playground: Playground, steps: int | None, path: Path | None, free: bool) -> None:
-    experiment, each = playground.experiment, path is not None
-    with recorder(path, playground) as record, progress_bar("Training") as progress:
-
-        def watch(share: float) -> None:
-            progress(share)
-            if record:
-                record()
-
+    experiment = playground.experiment
+    with recorder(path, playground) as record, progress_bar("Training"):
         if steps is not None:
-            news = list(take(experiment, steps, watch, each))
+            news = list(take(experiment, steps, record))
         else:
-            news = list((arrive if free else settle)(experiment, watch, each))
+            news = list((arrive if free else settle)(experiment, record))
     for line in news:
         say(line)
 

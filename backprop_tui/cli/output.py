@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from backprop_tui.text import printable
+from backprop_tui.waiting import waited_for
 
 _NARROWEST = 40
 _PATIENCE = 0.5  # seconds before work counts as long
@@ -54,14 +55,16 @@ def show_json(result: object) -> None:
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    """A function to tell the share that is done. Only long work, at a terminal, shows a bar."""
+def progress_bar(label: str) -> Iterator[None]:
+    """Only long work, at a terminal, shows a bar."""
     started = time.monotonic()
     with ExitStack() as stack:
         bars: list[Callable[[float], None]] = []
 
-        def report(share: float) -> None:
-            if not bars and time.monotonic() - started > _PATIENCE and sys.stderr.isatty():
+        def report(share: float | None) -> bool:
+            if share is None:
+                return True
+            if not bars and time.monotonic() - started > _PATIENCE:
                 from rich.console import Console
                 from rich.progress import Progress
 
@@ -72,5 +75,8 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
                 bars.append(lambda done: progress.update(task, completed=done))
             for bar in bars:
                 bar(share)
+            return True
 
-        yield report
+        if sys.stderr.isatty():
+            stack.enter_context(waited_for(report))
+        yield

@@ -50,8 +50,8 @@ def plot(
     )
     frame_run(playground)
     playground.direction = "backward"
-    with progress_bar("Drawing") as progress:
-        made = render(playground, kind, names, None if theme is None else theme == "dark", progress)
+    with progress_bar("Drawing"):
+        made = render(playground, kind, names, None if theme is None else theme == "dark")
     write_for_user(path, made)
     leave_receipt(path)
     if as_json:

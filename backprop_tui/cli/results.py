@@ -79,8 +79,8 @@ def print_gradient(source: Mapping[str, Any], mode: str, second: bool, as_json: 
         return
     problem, weights = playground.problem, playground.run.state.weights
     result: dict[str, Any] = {"loss": playground.run.loss}
-    with progress_bar("Differentiating") as progress:
-        result["gradient"] = gradient(problem, weights, mode, progress)
+    with progress_bar("Differentiating"):
+        result["gradient"] = gradient(problem, weights, mode)
     notes = gradient_notes(problem, weights, result["gradient"])
     result["operations"] = operations(problem.graph, mode, result["gradient"])
     result["operations"] *= problem.rows if problem.scalar and problem.rows else 1

@@ -34,8 +34,8 @@ def print_samples(
     if not scenario_from(source)[0].text:
         raise InputError(NO_TEXT)
     trained = trained_from(source)
-    with progress_bar("Writing") as progress:
-        samples = sample(trained, prompt, count, temperature, seed, length, progress)
+    with progress_bar("Writing"):
+        samples = sample(trained, prompt, count, temperature, seed, length)
     assert trained.encoding and trained.encoding.alphabet
     if as_json:
         show_json({"samples": samples})

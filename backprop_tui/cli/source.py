@@ -217,8 +217,8 @@ def playground_from(
     if not steps and scenario.loss is not None and not scenario.run:
         scenario = replace(scenario, optimizer=replace(scenario.optimizer, lr=0.0))
     try:
-        with progress_bar("Reading") as progress:
-            playground = Playground(scenario, path, progress)
+        with progress_bar("Reading"):
+            playground = Playground(scenario, path)
     except InputError as error:
         if isinstance(error, NoLoss) and not steps:
             raise

@@ -1,7 +1,7 @@
 """A program's gradient by each of the three modes, its Jacobian and its second derivatives."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial, reduce
 
 import numpy as np
@@ -18,6 +18,7 @@ from backprop_tui.explain.note import Note
 from backprop_tui.explain.notes import notes
 from backprop_tui.text import count
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.waiting import go_on
 
 _MOST_VALUES = 2_000_000
 _MOST_WORK = 2_000_000_000
@@ -37,12 +38,7 @@ def _unit(size: int, place: int) -> Array:
     return direction
 
 
-def gradient(
-    problem: Problem,
-    weights: Vector,
-    mode: str = "reverse",
-    progress: Callable[[float], None] = lambda share: None,
-) -> dict[str, Value]:
+def gradient(problem: Problem, weights: Vector, mode: str = "reverse") -> dict[str, Value]:
     """By the parameters and the fixed inputs alike, over all the rows."""
     point, free = problem.point(weights) | problem.fixed, problem.freed()
     flat = free.packing.pack(point)
@@ -62,7 +58,7 @@ def gradient(
                 slopes[k] = free.slope_along(free.vector(flat), _unit(len(flat), k))
             else:
                 slopes[k] = central_difference(partial(loss, k), x)
-            progress((k + 1) / len(flat))
+            go_on((k + 1) / len(flat))
     found = free.point(slopes + 0.0)
     return {name: found[name] for name in point if name in found}
 

@@ -17,10 +17,10 @@ from backprop_tui.figures.replay import detached, stops
 from backprop_tui.figures.style import DPI, Moment, color, saved, styled, words
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import folded
-from backprop_tui.scenario.build import Progress
 from backprop_tui.text import number, percent_right
 from backprop_tui.views.palette import Ink, Palette
 from backprop_tui.views.program.graph import circuit_marks
+from backprop_tui.waiting import go_on
 
 MOST_FRAMES = 60
 _PANEL = 5.0, 4.7
@@ -97,9 +97,7 @@ def picture(
         return saved(figure, kind, min(dpi, int(_MOST_PIXELS / max(figure.get_size_inches()))))
 
 
-def animation(
-    playground: Playground, views: Sequence[str], palette: Palette, progress: Progress
-) -> bytes:
+def animation(playground: Playground, views: Sequence[str], palette: Palette) -> bytes:
     """A GIF of the run from its start. What stays put is drawn once."""
     steps, twin, frames = stops(playground, MOST_FRAMES), detached(playground), []
     with styled(palette):
@@ -109,7 +107,7 @@ def animation(
         canvas.draw()  # type: ignore[no-untyped-call]
         ground = canvas.copy_from_bbox(figure.bbox)  # type: ignore[no-untyped-call]
         for k, step in enumerate(steps):
-            progress(k / len(steps))
+            go_on(k / len(steps))
             if step < steps[-1]:
                 twin.experiment.seek(step)
             canvas.restore_region(ground)  # type: ignore[no-untyped-call]

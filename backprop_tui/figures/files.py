@@ -6,7 +6,6 @@ from pathlib import Path
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.figures.catalog import KINDS, chosen, need_matplotlib
 from backprop_tui.playground.state import Playground
-from backprop_tui.scenario.build import Progress
 from backprop_tui.training.framing import fit_window
 from backprop_tui.training.projection import path_of
 from backprop_tui.views.catalog import catalog
@@ -51,20 +50,16 @@ def frame_run(playground: Playground) -> None:
 
 
 def render(
-    playground: Playground,
-    kind: str,
-    views: Sequence[str] = (),
-    dark: bool | None = None,
-    progress: Progress = lambda share: None,
+    playground: Playground, kind: str, views: Sequence[str] = (), dark: bool | None = None
 ) -> bytes:
     """The file's contents. Unless told, a page is dark and a figure light."""
     names = views_for(playground, kind, views)
     if kind == "html":
         from backprop_tui.figures.recording import page
 
-        return page(playground, names, dark is not False, progress).encode()
+        return page(playground, names, dark is not False).encode()
     from backprop_tui.figures import drawing
 
     if kind == "gif":
-        return drawing.animation(playground, names, Palette(dark=bool(dark)), progress)
+        return drawing.animation(playground, names, Palette(dark=bool(dark)))
     return drawing.picture(playground, names, kind, Palette(dark=bool(dark)))

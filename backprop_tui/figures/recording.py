@@ -23,12 +23,12 @@ from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.stepping import face
 from backprop_tui.playground.walking import present_walk
-from backprop_tui.scenario.build import Progress
 from backprop_tui.text import printable
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.glyphs import as_text
 from backprop_tui.views.palette import BOLD, Ink, Palette
 from backprop_tui.views.screen import Trim, draw_screen
+from backprop_tui.waiting import go_on
 
 WIDTH, HEIGHT = 120, 36
 MOST_STOPS, MOST_STOPS_OF_ARRAYS = 101, 31
@@ -138,7 +138,7 @@ def _leads(
     return found
 
 
-def record(playground: Playground, views: Sequence[str], progress: Progress) -> dict[str, object]:
+def record(playground: Playground, views: Sequence[str]) -> dict[str, object]:
     """All that the page shows, as plain data."""
     twin, reel, scalar = detached(playground), _Reel(), playground.problem.scalar
     steps = stops(playground, MOST_STOPS if scalar else MOST_STOPS_OF_ARRAYS)
@@ -147,7 +147,7 @@ def record(playground: Playground, views: Sequence[str], progress: Progress) -> 
         perform(twin, f"show {name}")
     walked, walks, acts = _walked(twin, len(steps)), {}, {}
     for stop, step in enumerate(steps):
-        progress(stop / len(steps))
+        go_on(stop / len(steps))
         twin.experiment.seek(step)
         if stop == len(steps) - 1 and playground.run.failure:
             twin.run.step()  # the step into inf or nan is no part of a run's past
@@ -196,9 +196,9 @@ def _contents(steps: Sequence[int], walked: Sequence[int]) -> str:
     return f"{text} and at the last." if len(early) < len(walked) else f"{text}."
 
 
-def page(playground: Playground, views: Sequence[str], dark: bool, progress: Progress) -> str:
+def page(playground: Playground, views: Sequence[str], dark: bool) -> str:
     """The user's text is in it twice: escaped, as the title; and within the packed data."""
-    data = json.dumps(record(playground, views, progress), separators=(",", ":")).encode()
+    data = json.dumps(record(playground, views), separators=(",", ":")).encode()
     template = Template(files(__package__).joinpath("page.html").read_text("utf-8"))
     return template.substitute(
         title=html.escape(printable(playground.scenario.title or "backprop-tui")),

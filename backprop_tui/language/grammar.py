@@ -13,6 +13,7 @@ from zlib import crc32
 
 from backprop_tui.language.advice import misplaced
 from backprop_tui.language.tokens import Token
+from backprop_tui.waiting import go_on
 
 if TYPE_CHECKING:
     from lark import Lark, Tree
@@ -84,6 +85,7 @@ def postfix(text: str, body: Sequence[Token]) -> list[Item]:
 
     parser = _parser().parse_interactive("")
     for at, token in enumerate(body):
+        go_on()
         try:
             parser.feed_token(Terminal(token.kind, at))
         except UnexpectedToken:

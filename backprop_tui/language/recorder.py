@@ -16,6 +16,7 @@ from backprop_tui.language.refusal import FormulaError, TooLarge, Unknown, quote
 from backprop_tui.language.tokens import Token
 from backprop_tui.language.values import Extremes, Piece, Size, Stacked
 from backprop_tui.text import brief, dimensions
+from backprop_tui.waiting import go_on
 
 _REARRANGING = ("mask", "reshape", "transpose", "part", "broadcast", "copy")
 _SCALING = ("constant", "input", "copy", "multiply", "divide")
@@ -58,6 +59,7 @@ class Recorder:
 
     def check_size(self, place: Token | Piece) -> None:
         """Nothing has been computed yet, so a program past a limit costs nothing."""
+        go_on()
         nodes, self._work = self.builder.nodes, self._work + 1
         for node in nodes[self._checked :]:
             if node.shape:

@@ -1,6 +1,7 @@
 """Every command but `cure`, which is made of these, and how one is carried out."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from types import MappingProxyType
 
 from backprop_tui.errors import InputError, suggest
@@ -10,7 +11,7 @@ from backprop_tui.playground.facts import measure
 from backprop_tui.playground.locks import LOCKS, check_unlocked
 from backprop_tui.playground.model_commands import MODEL_COMMANDS
 from backprop_tui.playground.scale import scale
-from backprop_tui.playground.state import Command, Going, Playground
+from backprop_tui.playground.state import Command, Playground
 
 
 def _remember(playground: Playground, text: str) -> None:
@@ -38,14 +39,11 @@ PLAIN: Mapping[str, Command] = MappingProxyType({
     "unfold": nodes.unfold, "fold": nodes.fold_, "values": nodes.values,
     "entry": entry, "entries": entries, **MODEL_COMMANDS,
 })  # fmt: skip
+_REPEATED = ("step", "next", "previous")
+"""Stopped, these keep the steps that they have taken."""
 
 
-def carry_out(
-    playground: Playground,
-    line: str,
-    table: Mapping[str, Command] = PLAIN,
-    going: Going | None = None,
-) -> None:
+def carry_out(playground: Playground, line: str, table: Mapping[str, Command] = PLAIN) -> None:
     name, _, text = line.strip().partition(" ")
     command = table.get(name)
     if command is None:
@@ -53,14 +51,13 @@ def carry_out(
         raise InputError(f"there is no command {name[:40]!r} here. {advice}")
     check_unlocked(playground, name, text)
     said, playground.message = playground.message, ""
-    playground.going, playground.background.halted = going, False
+    playground.background.halted = False
     try:
-        command(playground, text.strip())
+        with nullcontext() if name in _REPEATED else playground.kept_if_stopped():
+            command(playground, text.strip())
     except InputError:
         playground.message = said
         raise
-    finally:
-        playground.going = None
     if name not in (*LOCKS["walk"], *LOCKS["point"], "focus", "zoom", "select"):
         playground.newcomer = False
     if name in ("focus", "zoom", "show", "log", "turn") and not playground.message:

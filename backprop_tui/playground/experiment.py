@@ -3,7 +3,8 @@
 import copy
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.arrays import packed, unlisted, unpacked, with_starts
-from backprop_tui.scenario.build import Built, Progress, build
+from backprop_tui.scenario.build import Built, build
 from backprop_tui.scenario.format import Past, Racer, Scenario
 from backprop_tui.scenario.saved_history import under, within
 from backprop_tui.scenario.saved_run import (
@@ -25,8 +26,8 @@ from backprop_tui.scenario.saved_run import (
 from backprop_tui.training.labels import run_labels
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
-from backprop_tui.training.run import Run
-from backprop_tui.training.stopping import Stopped
+from backprop_tui.training.run import Run, kept_if_stopped
+from backprop_tui.waiting import Stopped
 
 MOST_RIVALS = 6
 _LARGE = 2_000  # parameters, beyond which a run's history takes megabytes
@@ -44,15 +45,15 @@ class Rival(NamedTuple):
 class Experiment:
     """`scenario` describes the start. The optimizer settings in force are the run's."""
 
-    def __init__(self, scenario: Scenario, progress: Progress | None = None) -> None:
+    def __init__(self, scenario: Scenario) -> None:
         arrays = unpacked(scenario.run.arrays) if scenario.run else {}
         scenario = with_starts(scenario, arrays)
-        built, past = build(scenario, progress), scenario.run or Past(0)
+        built, past = build(scenario), scenario.run or Past(0)
         if len(past.race) + len(past.pins) > MOST_RIVALS:
             raise InputError(f"run: at most {MOST_RIVALS} runs can be compared with this one.")
         if edited := past.setup and past.setup != setup_fingerprint(built.scenario):
             built = build(replace(scenario, run=None))
-        self.run, notices = restore(built, arrays, progress)
+        self.run, notices = restore(built, arrays)
         if edited and past.step:
             notices = ["The file was edited after its run was saved, so a new run starts here."]
         self.scenario = self.original = replace(built.scenario, run=None)
@@ -65,16 +66,16 @@ class Experiment:
             own = replace(
                 self.scenario, optimizer=racer.optimizer, run=None if edited else racer.run
             )
-            run, _ = restore(Built(own, self.problem, []), within(f"race{k}/", arrays), progress)
+            run, _ = restore(Built(own, self.problem, []), within(f"race{k}/", arrays))
             self.rivals.append(Rival(run))
         for k, pin in enumerate(past.pins, 1):
-            self.rivals.append(self._pinned(pin, within(f"pin{k}/", arrays), progress))
+            self.rivals.append(self._pinned(pin, within(f"pin{k}/", arrays)))
         self._earlier: deque[tuple[Scenario, Run, list[Rival]]] = deque(maxlen=50)
 
-    def _pinned(self, pin: Scenario, arrays: dict[str, Array], progress: Progress | None) -> Rival:
+    def _pinned(self, pin: Scenario, arrays: dict[str, Array]) -> Rival:
         if pin.run and pin.run.data and not pin.file and not (pin.text and pin.text.kind):
             pin = pin.with_file(self.scenario.file)
-        run, _ = restore(build(pin), arrays, progress)
+        run, _ = restore(build(pin), arrays)
         return Rival(run, True, replace(pin, run=None))
 
     @property
@@ -90,9 +91,19 @@ class Experiment:
     def copy(self) -> "Experiment":
         """The run and its past, to try something on. It has no rivals, and nothing to undo."""
         twin = copy.copy(self)
-        twin.run, twin.rivals, twin._earlier = copy.copy(self.run), [], deque()
-        twin.run.history, twin.notices = self.run.history.copy(), self.notices.copy()
+        twin.run, twin.rivals, twin._earlier = self.run.copy(), [], deque()
+        twin.notices = self.notices.copy()
         return twin
+
+    @contextmanager
+    def kept_if_stopped(self) -> Iterator[None]:
+        before = vars(self) | {"rivals": self.rivals.copy(), "_earlier": self._earlier.copy()}
+        try:
+            with kept_if_stopped([self.run, *(rival.run for rival in self._racers())]):
+                yield
+        except Stopped:
+            vars(self).update(before)
+            raise
 
     def snapshot(self) -> Scenario:
         """A scenario that opens to the present numbers, with the racers and the pinned runs."""
@@ -202,8 +213,9 @@ class Experiment:
         return False
 
     def seek(self, step: int) -> None:
-        self.run.seek(step)
-        self._keep_pace()
+        with self.kept_if_stopped():
+            self.run.seek(step)
+            self._keep_pace()
 
     @property
     def labels(self) -> list[str]:

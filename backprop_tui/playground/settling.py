@@ -27,9 +27,10 @@ from backprop_tui.training.rates import settling_rate, step_work
 from backprop_tui.training.run import Run
 from backprop_tui.training.stalls import has_corners, ran_far
 from backprop_tui.training.start import is_curve_fit, leads_astray, promising_start
+from backprop_tui.waiting import go_on, part
 
-Watcher = Callable[[float], None]
-"""It hears the share of the steps that is done, before the first and after each stride."""
+Each = Callable[[], None] | None
+"""It is called before the first step, and after every one."""
 
 _STRIDE, _STRETCH = 50, 500
 _MOST_STEPS, _MOST_WORK = 100_000, 400_000_000  # work as a problem counts it: some twenty seconds
@@ -39,9 +40,9 @@ _PLAIN_STEPS, _PLAIN_WORK = 1000, 10_000_000
 _ROWS_A_WEIGHT = 5
 
 
-def take(experiment: Experiment, steps: int, watch: Watcher, each: bool = False) -> Iterator[str]:
-    """Take `steps` steps, and yield what the user should know. `each` shows `watch` every one."""
-    if _advance(experiment, steps, watch, each, settle=False):
+def take(experiment: Experiment, steps: int, each: Each = None) -> Iterator[str]:
+    """Take `steps` steps, and yield what the user should know."""
+    if _advance(experiment, steps, each, settle=False):
         yield from _stopped_early(experiment.run)
 
 
@@ -74,17 +75,17 @@ def choose_rate(experiment: Experiment) -> Iterator[str]:
         yield experiment.notices[-1]
 
 
-def settle(experiment: Experiment, watch: Watcher, each: bool = False) -> Iterator[str]:
+def settle(experiment: Experiment, each: Each = None) -> Iterator[str]:
     """Descend with the present settings until the run ends, or for as long as is reasonable."""
     run, total = experiment.run, _enough(experiment.run)
     first, noisy = run.state.step, run.problem.stochastic and not run.settings.optimizer.searches
     unjudged = not (seeks_minimum(run.problem) or "test_loss" in run.metrics or experiment.rivals)
     if unjudged and not run.settings.optimizer.searches:
-        yield from _level_off(experiment, total, watch, each)
-    elif _advance(experiment, total, watch, each, settle=True):
+        yield from _level_off(experiment, total, each)
+    elif _advance(experiment, total, each, settle=True):
         yield from _stopped_early(run)
         if run.status == "converged" and run.settings.optimizer.second_order:
-            _polish(experiment, watch)
+            _polish(experiment, each)
     elif run.state.step < first + total and _drifts(run):
         yield "No minimum lies this way: the parameters run on, and the loss hardly falls."
     elif run.state.step < first + total and _runs_off(run):
@@ -117,17 +118,14 @@ def _standstill(run: Run) -> str:
     return f"It has stalled, at no minimum: the loss gets lower as {way}."
 
 
-def _level_off(experiment: Experiment, total: int, watch: Watcher, each: bool) -> Iterator[str]:
+def _level_off(experiment: Experiment, total: int, each: Each) -> Iterator[str]:
     """With no held-out rows to say when it is at its best, a model trains while it gains."""
     run, stretches = experiment.run, total // _STRETCH
     for k in range(stretches):
-
-        def heard(share: float, done: int = k) -> None:
-            watch((done + share) / stretches)
-
         before = run.loss
-        if _advance(experiment, _STRETCH, heard, each, settle=True):
-            return
+        with part(k, stretches):
+            if _advance(experiment, _STRETCH, each, settle=True):
+                return
         if abs(before - run.loss) < 1e-3 * (run.first_loss - run.loss):
             yield (
                 f"The loss has leveled off: the last {_STRETCH} steps changed it by only "
@@ -162,7 +160,7 @@ def is_regression(experiment: Experiment) -> bool:
     return smooth and bowl_work(problem) <= COMMAND // 10 and is_linear(problem.model)
 
 
-def arrive(experiment: Experiment, watch: Watcher, each: bool = False) -> Iterator[str]:
+def arrive(experiment: Experiment, each: Each = None) -> Iterator[str]:
     """For a loss whose optimizer nobody chose: plain descent, and newton if that falls short."""
     run, problem = experiment.run, experiment.problem
     if is_regression(experiment):
@@ -177,7 +175,7 @@ def arrive(experiment: Experiment, watch: Watcher, each: bool = False) -> Iterat
         )
         yield experiment.notices[-1]
     if not _suits_newton(problem):
-        yield from settle(experiment, watch, each)
+        yield from settle(experiment, each)
         return
     plain, trial = run.settings, run.fork()
     steps = min(_PLAIN_STEPS, max(10, _PLAIN_WORK // problem.work))
@@ -186,11 +184,11 @@ def arrive(experiment: Experiment, watch: Watcher, each: bool = False) -> Iterat
     astray = trial.status == "running" and leads_astray(
         problem, run.state.weights, trial.state.weights
     )
-    if _advance(experiment, steps if helped and not astray else 0, watch, each, settle=True):
+    if _advance(experiment, steps if helped and not astray else 0, each, settle=True):
         return
     first = run.state.step
     run.change(replace(plain, name="newton"))
-    troubles = list(settle(experiment, watch, each))
+    troubles = list(settle(experiment, each))
     how = f"had not arrived after {count(steps, 'step')}" if helped else "made the loss rise"
     how = "diverged" if trial.failure else how
     why = _obstacle(run, problem) if run.status == "converged" else ""
@@ -203,14 +201,13 @@ def arrive(experiment: Experiment, watch: Watcher, each: bool = False) -> Iterat
     yield from (experiment.notices[-1], *troubles)
 
 
-def _polish(experiment: Experiment, watch: Watcher) -> None:
+def _polish(experiment: Experiment, each: Each) -> None:
     """This near a minimum, one more of newton's steps doubles the digits that are right."""
     run, twin = experiment.run, experiment.run.fork()
     twin.step()
     moved = np.abs(np.subtract(twin.state.weights, run.state.weights))
     if (moved > 1e-10 * np.abs(run.state.weights)).any() and twin.status == "converged":
-        experiment.advance(1)
-        watch(1)
+        _advance(experiment, 1, each, settle=False)
 
 
 def _obstacle(run: Run, problem: Problem) -> str:
@@ -258,7 +255,7 @@ def _enough(run: Run) -> int:
     return min(_MOST_STEPS, max(200, _MOST_WORK // run.problem.work))
 
 
-def _advance(experiment: Experiment, total: int, watch: Watcher, each: bool, settle: bool) -> bool:
+def _advance(experiment: Experiment, total: int, each: Each, settle: bool) -> bool:
     """Returns whether the run came to an end. With `settle`, it also stops if it gets nowhere."""
     run, newton = experiment.run, experiment.run.settings.optimizer.second_order
     patience = run.problem.patience if settle and not run.settings.patience else None
@@ -267,12 +264,15 @@ def _advance(experiment: Experiment, total: int, watch: Watcher, each: bool, set
     watched = settle and steady and not experiment.rivals
     earlier, done = run.state.weights, 0
     ended = settle and run.status != "running"
-    watch(0)
+    if each:
+        each()
     while done < total and not ended:
         steps = min(stride, total - done)
         ended = experiment.advance(steps, settle) or run.stop_early(patience)
         done += steps
-        watch(done / total)
+        go_on(done / total)
+        if each:
+            each()
         if watched and not ended and (newton or not done % _STRIDE):
             if np.array_equal(earlier, run.state.weights) or _drifts(run) or _runs_off(run):
                 break

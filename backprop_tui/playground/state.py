@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -15,18 +16,15 @@ from backprop_tui.playground.background import Background
 from backprop_tui.playground.backward_pass import Checked, check, said
 from backprop_tui.playground.experiment import Experiment
 from backprop_tui.playground.selection import Selection
-from backprop_tui.scenario.build import Progress
 from backprop_tui.scenario.files import is_program
 from backprop_tui.scenario.format import Pane, Scenario
 from backprop_tui.text import count
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
+from backprop_tui.waiting import Stopped
 
 T = TypeVar("T")
-
-Going: TypeAlias = Callable[[float], bool]
-"""It hears the share of a long command that is done, and answers whether to go on."""
 
 Command: TypeAlias = Callable[["Playground", str], None]
 """It is given the rest of its line. If it raises InputError, it has changed nothing."""
@@ -56,10 +54,8 @@ def _pace(scenario: Scenario, problem: Problem) -> float:
 class Playground:
     """State alone. `commands.perform` changes it, and views read it."""
 
-    def __init__(
-        self, scenario: Scenario, path: Path | None = None, progress: Progress | None = None
-    ) -> None:
-        self.experiment = Experiment(scenario, progress)
+    def __init__(self, scenario: Scenario, path: Path | None = None) -> None:
+        self.experiment = Experiment(scenario)
         self.program_file = path if path and is_program(path) else None
         """The user's file that its program comes from. It is never written."""
         self.path = None if self.program_file else path
@@ -96,8 +92,6 @@ class Playground:
         """Whether the walk's present edge is a question that is still open."""
         self.remembered: dict[str, float] = {}
         self.background = Background()
-        self.going: Going | None = None
-        """While a command runs: whoever waits for it."""
         self._kept: dict[str, tuple[object, Any]] = {}
         self.detail: Literal["full", "brief", "none"] = "full"
         """How much a lesson lets the diagnoses say."""
@@ -114,8 +108,24 @@ class Playground:
         """One on which commands can be tried, and which leaves this one as it is."""
         twin = copy.copy(self)
         twin.experiment, twin.selection = self.experiment.copy(), copy.copy(self.selection)
-        twin.background, twin._kept, twin.going, twin.playing = Background(), {}, None, False
+        twin.background, twin._kept, twin.playing = Background(), {}, False
         return twin
+
+    @contextmanager
+    def kept_if_stopped(self) -> Iterator[None]:
+        before = vars(self) | {"selection": copy.copy(self.selection), "shown": self.shown.copy()}
+        try:
+            with self.experiment.kept_if_stopped():
+                yield
+        except Stopped:
+            vars(self).update(before)
+            self.drop_work()
+            raise
+
+    def drop_work(self) -> None:
+        """After a stop. A job that it cut short would otherwise pass for one that has ended."""
+        self.background, self._kept, self.playing = Background(), {}, False
+        self.background.halted = True
 
     @property
     def scenario(self) -> Scenario:

@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import takewhile
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -13,7 +12,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_walk
 from backprop_tui.text import brief, count, number
 from backprop_tui.training.run import Run
-from backprop_tui.training.stopping import Stopped, stoppable
+from backprop_tui.waiting import Stopped, go_on, measured_by
 
 SPEEDS = {
     "descent": (1, 2, 4, 8, 15, 30, 60, 120, 300, 1000, 3000, 10_000, 100_000),
@@ -36,7 +35,7 @@ def _leave_walk(playground: Playground) -> None:
     playground.subject, playground.position = "descent", None
 
 
-def _advance(playground: Playground, steps: int, going: Callable[[], bool] | None) -> bool:
+def _advance(playground: Playground, steps: int, going: Callable[[], bool] | None = None) -> bool:
     """Descend. Returns whether the run came to an end: in play, convergence is one."""
     run = playground.run
     if not playground.experiment.advance(steps, playground.playing, going):
@@ -48,27 +47,34 @@ def _advance(playground: Playground, steps: int, going: Callable[[], bool] | Non
     return True
 
 
+@contextmanager
+def _counting(steps: int, taken: Callable[[], int]) -> Iterator[None]:
+    try:
+        with measured_by(lambda _: taken() / steps):
+            yield
+    except Stopped:
+        raise Stopped(f"Stopped after {taken():,} of {count(steps, 'step')}.") from None
+
+
 def step(playground: Playground, text: str) -> None:
-    steps, run, asked = amount(text), playground.run, playground.going
+    steps, run = amount(text), playground.run
     _leave_walk(playground)
     playground.playing = False
     first, before = run.state.step, run.loss
-    going = None if asked is None else lambda: asked((run.state.step - first) / steps)
-    ended = False
-    with suppress(Stopped), stoppable(going):
-        ended = _advance(playground, steps, going)
-    taken = run.state.step - first
-    if not ended and taken < steps:
-        playground.message = f"Stopped after {taken:,} of {count(steps, 'step')}."
-    elif taken == 1 and not playground.message and not playground.experiment.rivals:
+    with _counting(steps or 1, lambda: run.state.step - first):
+        _advance(playground, steps)
+    if run.state.step == first + 1 and not playground.message and not playground.experiment.rivals:
         playground.message = f"Step {first + 1}: loss {number(before)} → {number(run.loss)}."
 
 
-def _times(playground: Playground, text: str) -> Iterator[int]:
-    """Once for each step of the walk that was asked for, unless it is stopped."""
-    steps, going = amount(text, most=100_000), playground.going
+def _walk(playground: Playground, text: str, move: Callable[[Playground], None]) -> None:
+    steps, taken = amount(text, most=100_000), 0
     playground.playing = False
-    return takewhile(lambda done: not going or going(done / steps), range(steps))
+    with _counting(steps, lambda: taken):
+        while taken < steps:
+            go_on()
+            move(playground)
+            taken += 1
 
 
 def back(playground: Playground, text: str) -> None:
@@ -136,26 +142,30 @@ def _walk_on(playground: Playground) -> None:
         face(playground, position + 1)
     else:
         before = playground.run.state.step
-        if playground.experiment.advance(1, settle=True):
-            playground.playing = False
-        face(playground, 0 if playground.run.state.step > before else None)
+        with playground.kept_if_stopped():
+            if playground.experiment.advance(1, settle=True):
+                playground.playing = False
+            face(playground, 0 if playground.run.state.step > before else None)
+
+
+def _walk_back(playground: Playground) -> None:
+    if playground.position:
+        face(playground, playground.position - 1)
+    elif playground.run.state.step > playground.run.history.first.step:
+        with playground.kept_if_stopped():
+            playground.experiment.seek(playground.run.state.step - 1)
+            face(playground, len(present_walk(playground)) - 1)
+    else:
+        face(playground, None)
+        playground.message = "This is the start."
 
 
 def next_(playground: Playground, text: str) -> None:
-    for _ in _times(playground, text):
-        _walk_on(playground)
+    _walk(playground, text, _walk_on)
 
 
 def previous(playground: Playground, text: str) -> None:
-    for _ in _times(playground, text):
-        if playground.position:
-            face(playground, playground.position - 1)
-        elif playground.run.state.step > playground.run.history.first.step:
-            playground.experiment.seek(playground.run.state.step - 1)
-            face(playground, len(present_walk(playground)) - 1)
-        else:
-            face(playground, None)
-            playground.message = "This is the start."
+    _walk(playground, text, _walk_back)
 
 
 def act(playground: Playground, text: str) -> None:

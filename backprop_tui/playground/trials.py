@@ -16,6 +16,7 @@ from backprop_tui.training.budget import bowl_work, seeks_minimum
 from backprop_tui.training.marks import too_sharp_ahead
 from backprop_tui.training.rates import step_work
 from backprop_tui.training.run import Run
+from backprop_tui.waiting import go_on
 
 # Budgets are in units of `Problem.work`, of which about 20,000 take a millisecond.
 _SLICE_WORK = 40_000
@@ -181,8 +182,7 @@ def _search(playground: Playground) -> _Search:
 def _finished(playground: Playground) -> _Search:
     search = _search(playground)
     for _ in search.slices:
-        if playground.going and not playground.going(min(search.share, 1)):
-            raise InputError("the trials were stopped, so nothing has changed.")
+        go_on(min(search.share, 1))
     return search
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -37,7 +37,6 @@ from backprop_tui.training.problem import Problem, count_rows
 from backprop_tui.training.scaling import Scaling
 from backprop_tui.training.start import default_value, sound_start
 
-Progress: TypeAlias = Callable[[float], None]
 TRAINED = "Trained: "
 """How the notice begins that says which names of a text with no `param` were chosen."""
 
@@ -61,8 +60,8 @@ class NoLoss(InputError):
         self.built = built
 
 
-def build(scenario: Scenario, progress: Progress | None = None) -> Built:
-    scenario, problem, notices = _of_its_kind(scenario, progress)
+def build(scenario: Scenario) -> Built:
+    scenario, problem, notices = _of_its_kind(scenario)
     model, data = scenario.model, scenario.data
     large = scenario.text or (data and data.pictured) or (model and model.filters)
     if scenario.precision is None and large and not scenario.run:
@@ -72,7 +71,7 @@ def build(scenario: Scenario, progress: Progress | None = None) -> Built:
     return Built(scenario, problem.in_precision(scenario.precision or "float64"), notices)
 
 
-def _of_its_kind(scenario: Scenario, progress: Progress | None) -> Built:
+def _of_its_kind(scenario: Scenario) -> Built:
     data = scenario.data or Data()
     if scenario.text:
         return _on_text(scenario, scenario.text)
@@ -85,14 +84,14 @@ def _of_its_kind(scenario: Scenario, progress: Progress | None) -> Built:
     if scenario.loss is None and not scenario.model and not scenario.data:
         raise InputError('loss is missing. Give a formula, such as loss = "x^2".')
     if scenario.loss is not None:
-        return _formula(scenario, scenario.loss, data, progress)
-    return _network(scenario, data, progress)
+        return _formula(scenario, scenario.loss, data)
+    return _network(scenario, data)
 
 
-def _network(scenario: Scenario, data: Data, progress: Progress | None) -> Built:
+def _network(scenario: Scenario, data: Data) -> Built:
     from backprop_tui.scenario.networks.build import described, preset_problem
 
-    rows = read_rows(scenario, data, [], progress)
+    rows = read_rows(scenario, data, [])
     assert rows.dataset
     given = _checked(scenario.parameters, "parameters"), _checked(scenario.inputs, "inputs")
     problem = preset_problem(scenario, rows.dataset, _batch(data, rows), *given)
@@ -156,12 +155,12 @@ def _unmoved(model: Model, past: Past) -> dict[str, Value]:
     return {name: x for name, x in model.starts.items() if name not in saved}
 
 
-def _formula(scenario: Scenario, loss: str, data: Data, progress: Progress | None) -> Built:
+def _formula(scenario: Scenario, loss: str, data: Data) -> Built:
     parameters, fixed = _given(scenario)
     given = parameters | fixed
     wanted = scenario.data or not parameters
     free = [name for name in mentioned(loss) if name not in given] if wanted else []
-    rows = read_rows(scenario, data, free, progress)
+    rows = read_rows(scenario, data, free)
     columns, notices = rows.columns, rows.notices
     unknown = [name for name in free if name not in columns and name not in CONSTANTS]
     defaults = {} if parameters else {name: default_value(k) for k, name in enumerate(unknown)}

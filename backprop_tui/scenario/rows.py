@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from backprop_tui.language.parse import (
 )
 from backprop_tui.scenario.format import Scenario, array_of
 from backprop_tui.text import count
+from backprop_tui.waiting import part
 
 if TYPE_CHECKING:
     from backprop_tui.data.dataset import Dataset
@@ -39,13 +40,13 @@ def _table_slot(path: Path, stamp: object) -> list[Table]:
     return []
 
 
-def _table(path: Path, rules: Rules, progress: Callable[[float], None] | None) -> Table:
+def _table(path: Path, rules: Rules) -> Table:
     """Every edit builds the problem anew, but the file is read again only if it has changed."""
     from backprop_tui.data.tables import read_table
 
     slot = _table_slot(path, (stamp(path), rules))
     if not slot:
-        slot.append(read_table(path, progress, rules))
+        slot.append(read_table(path, rules))
     return slot[0]
 
 
@@ -71,15 +72,9 @@ def _check_data(data: Data) -> None:
         raise InputError("data.batch: there are no rows to draw batches from. Give a table.")
 
 
-def read_rows(
-    scenario: Scenario, data: Data, free: list[str], progress: Callable[[float], None] | None
-) -> Rows:
-    table = None
-    if data.file:
-        from backprop_tui.data.tables.table import portion
-
-        table = _table(Path(data.file), data.rules, portion(progress, 0, 2))
-        progress = portion(progress, 1, 2)
+def read_rows(scenario: Scenario, data: Data, free: list[str]) -> Rows:
+    with part(0, 2):
+        table = _table(Path(data.file), data.rules) if data.file else None
     if scenario.has_target:
         saved = scenario.run.encoding if scenario.run else None
         dataset, notices = _dataset(data, table, scenario.seed, saved)
@@ -91,7 +86,8 @@ def read_rows(
         return Rows(train, notices, known, test, dataset)
     _check_data(data)
     guessing = not scenario.parameters
-    columns, notices, readings = _columns(free, data, table, guessing, progress)
+    with part(1, 2):
+        columns, notices, readings = _columns(free, data, table, guessing)
     headers = table.names if table else tuple(data.columns)
     known = f"The columns are: {', '.join(headers[:20])}{', …' if len(headers) > 20 else '.'}"
     given = map(canonical, [*scenario.parameters, *scenario.inputs])
@@ -122,16 +118,12 @@ def _dataset(
 
 def column_names(data: Data, names: list[str]) -> set[str]:
     """Those of `names` that stand for a column of `data`."""
-    table = _table(Path(data.file), data.rules, None) if data.file else None
+    table = _table(Path(data.file), data.rules) if data.file else None
     return set(_columns(names, data, table, guessing=False)[0])
 
 
 def _columns(
-    free: list[str],
-    data: Data,
-    table: Table | None,
-    guessing: bool,
-    progress: Callable[[float], None] | None = None,
+    free: list[str], data: Data, table: Table | None, guessing: bool
 ) -> tuple[dict[str, Array], list[str], dict[str, Reading]]:
     """The column for each of the `free` names that has one, notices, and how each was read."""
     if data.columns:
@@ -166,7 +158,7 @@ def _columns(
             )
     if not found:
         return {}, [], {}
-    numbers, notices, readings = numeric_columns(table, dict.fromkeys(found.values()), progress)
+    numbers, notices, readings = numeric_columns(table, dict.fromkeys(found.values()))
     rows = count(len(next(iter(numbers.values()))), "row")
     notices = [f"The loss is the mean over {rows} of {', '.join(numbers)}.", *notices]
     read = {name: readings[column] for name, column in found.items()}

@@ -12,7 +12,7 @@ from backprop_tui.data.spec import Category, Number
 from backprop_tui.errors import InputError
 from backprop_tui.language.parse import canonical
 from backprop_tui.scenario.arrays import AFRESH, FEW
-from backprop_tui.scenario.build import Built, Progress
+from backprop_tui.scenario.build import Built
 from backprop_tui.scenario.files import from_tables, to_tables
 from backprop_tui.scenario.format import Change, Past, SavedModel, Scenario
 from backprop_tui.scenario.saved_history import (
@@ -132,13 +132,6 @@ def _planned(built: Built, past: Past) -> Run:
     return run
 
 
-def _replay(run: Run, step: int, progress: Progress | None) -> None:
-    while run.state.step < step and not run.failure:
-        run.seek(min(step, run.state.step + 50))
-        if progress:
-            progress(run.state.step / step)
-
-
 def _saved_state(run: Run, past: Past, arrays: Mapping[str, Array]) -> State | None:
     beside = {name: array for name, array in arrays.items() if "/" not in name}
     if not past.step or not (past.weights or beside):
@@ -193,9 +186,7 @@ def _leads_to(run: Run, state: State, past: Past, arrays: Mapping[str, Array]) -
     return run.state.step == state.step and miss <= 1e-6 * run.length(state.weights)
 
 
-def restore(
-    built: Built, arrays: Mapping[str, Array], progress: Progress | None = None
-) -> tuple[Run, list[str]]:
+def restore(built: Built, arrays: Mapping[str, Array]) -> tuple[Run, list[str]]:
     """The run of a scenario at the step at which it was saved, and what to tell the user."""
     if not (past := built.scenario.run):
         return Run(built.problem, built.scenario.optimizer), []
@@ -215,7 +206,7 @@ def restore(
             raise InputError(f"{lost}, and so has the table. Put either back. {AFRESH}")
         if past.step > MOST_REPLAYED:
             raise InputError(f"run.step: more than the limit of {MOST_REPLAYED:,} steps to replay.")
-        _replay(run, past.step, progress)
+        run.seek(past.step)
         if past.file:
             notices.append(f"{lost}, so the steps of the saved run were taken again.")
     if past.diverged and not news:

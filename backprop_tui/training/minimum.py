@@ -17,7 +17,7 @@ from backprop_tui.training.stalls import (
     ran_far,
     way_down,
 )
-from backprop_tui.training.stopping import check_going
+from backprop_tui.waiting import go_on
 
 CLOSE = 1e-6
 """A parameter has arrived once it lies within this share of its value at the minimum."""
@@ -34,14 +34,14 @@ class Objective(NamedTuple):
     decay: float = 0.0
 
     def differentiate(self, w: Array) -> tuple[float, Array]:
-        check_going()
+        go_on()
         loss, gradient = self.problem.gradient(self.problem.vector(w), None)
         if not self.decay:
             return loss, np.asarray(gradient)
         return loss + self.decay * float(w @ w) / 2, np.asarray(gradient) + self.decay * w
 
     def hessian_times(self, w: Array, direction: Array) -> Array:
-        check_going()
+        go_on()
         return self.problem.hessian_times(w, direction) + self.decay * direction
 
     def bowl(self, w: Array) -> Bowl:

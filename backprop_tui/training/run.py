@@ -7,7 +7,8 @@ Divergence is an outcome, not an exception.
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from math import dist, hypot, inf, isfinite, sqrt
 from typing import Literal, NamedTuple, TypeAlias
@@ -21,6 +22,7 @@ from backprop_tui.training.line_search import line_search_step
 from backprop_tui.training.minimum import CLOSE, Objective, falls_forever, shortfall
 from backprop_tui.training.optimizers import Settings, init, updater
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.waiting import Stopped, go_on
 
 Status: TypeAlias = Literal["running", "converged", "diverged"]
 
@@ -250,7 +252,9 @@ class Run:
         if step <= self.state.step:
             self.state = self.history.rewind(step)
             self._settle()
+        first = self.state.step
         while self.state.step < step and not self.failure:
+            go_on((self.state.step - first) / (step - first))
             self.step()
 
     def back(self) -> None:
@@ -288,6 +292,12 @@ class Run:
             born = before.born if before and same else step
             self.legs.append(Leg(step, settings, born))
         self._settle()
+
+    def copy(self) -> Run:
+        """A run with the same past, which leaves this one alone."""
+        twin = copy.copy(self)
+        twin.history = self.history.copy()
+        return twin
 
     def fork(self, settings: Settings | None = None, problem: Problem | None = None) -> Run:
         """A run that carries on from here, with no past and no measures, and leaves this alone.
@@ -386,7 +396,8 @@ class Run:
         if not best or self.state.step - best.step < patience:
             return False
         present = self.settings
-        self.seek(best.step)
+        with kept_if_stopped([self]):
+            self.seek(best.step)
         if self.settings != present:  # what was set since, such as the patience itself, stays set
             self.change(present)
         return True
@@ -400,6 +411,7 @@ class Run:
         `going` is asked after each step whether to carry on.
         """
         for _ in range(steps):
+            go_on()
             self.step()
             if self.failure or self.stop_early(self.settings.patience):
                 return True
@@ -408,3 +420,15 @@ class Run:
             if going and not going():
                 break
         return False
+
+
+@contextmanager
+def kept_if_stopped(runs: Iterable[Run]) -> Iterator[None]:
+    """A step changes its run only at its end. A replay, or a row of changes, needs this."""
+    copies = [(run, run.copy()) for run in runs]
+    try:
+        yield
+    except Stopped:
+        for run, before in copies:
+            vars(run).update(vars(before))
+        raise

@@ -13,7 +13,6 @@ from backprop_tui.course.study import Study
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.tui.board import Board
-from backprop_tui.tui.busy import Busy
 from backprop_tui.tui.host import Host
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.screen import Trim
@@ -29,7 +28,6 @@ class App(Protocol):
     host: Host
     palette: Palette
     board: Board
-    busy: Busy
     drafts: dict[str, str]
 
     @property

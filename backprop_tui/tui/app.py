@@ -29,7 +29,10 @@ from backprop_tui.views.canvas import Box, Canvas, Span
 from backprop_tui.views.catalog import check_shown
 from backprop_tui.views.chart import warm_up
 from backprop_tui.views.palette import BOLD, Ink
-from backprop_tui.views.screen import Frame, Trim, draw_screen
+from backprop_tui.views.screen import Frame, Trim, draw_notice, draw_screen
+from backprop_tui.waiting import Stopped, waited_for
+
+_UNDRAWN = "Drawing the panes was stopped. Your next command draws them again."
 
 
 class PlaygroundApp(TerminalApp, inherit_bindings=False):
@@ -48,6 +51,8 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         self.watch_files()
         self._notice: list[Span] = []
         self._player: Worker[None] | None = None
+        self._undrawn: Playground | None = None
+        """One whose drawing was stopped, and which has had no command since."""
 
     @property
     def playground(self) -> Playground:
@@ -78,7 +83,7 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
             if path == own.program_file:
                 self.attempt(lambda: reload_program(own, path, self.drafts))
             else:
-                self.attempt(lambda: self.take_up(reopened(own, path, self.busy.progress)))
+                self.attempt(lambda: self.take_up(reopened(own, path)))
 
     def take(self, event: events.Event) -> None:
         typed = typed_text(event)
@@ -123,7 +128,8 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
     def attempt(self, work: Callable[[], object]) -> None:
         """Do `work`. If it is refused, the narration says why."""
         try:
-            work()
+            with self.stoppable():
+                work()
         except InputError as error:
             self._notice = [("✗ ", Ink.BAD + BOLD), str(error)]
         self.repaint()
@@ -134,12 +140,21 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         self.repaint()
 
     def send(self, command: str) -> None:
-        self._notice = []
-        perform(self.playground, command, self.busy.going)
+        self._notice, self._undrawn = [], None
+        with self.stoppable():
+            try:
+                self.perform(command)
+            except Stopped as stop:
+                if not stop.kept:
+                    raise
+                self.playground.message = stop.kept
         self.repaint()
 
+    def perform(self, command: str) -> None:
+        perform(self.playground, command)
+
     def load(self, scenario: Scenario, path: Path | None = None) -> None:
-        self.take_up(Playground(scenario, path, self.busy.progress))
+        self.take_up(Playground(scenario, path))
 
     def take_up(self, playground: Playground) -> None:
         check_shown(playground)
@@ -174,6 +189,17 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         )
 
     def paint(self) -> None:
+        if self._undrawn is not self.playground:
+            try:
+                with waited_for(self.going):
+                    return self._paint()
+            except Stopped:
+                self._undrawn = self.playground
+                self.playground.drop_work()
+        self.frame = draw_notice(*self.size, footer(self, self.actions()), _UNDRAWN)
+        return self.show(self.frame.canvas)
+
+    def _paint(self) -> None:
         self._observe()
         if trouble := self.study.trouble():
             self._notice = [("✗ ", Ink.BAD + BOLD), trouble]
@@ -182,7 +208,7 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
         self.frame = draw_screen(playground, *self.size, self.palette, trim)
         if self.study.tutor and self.study.tutor.awaits_view and not playground.background.busy:
             self._observe(drawn=True)
-            self.paint()
+            self._paint()
             return
         self.show(self.frame.canvas)
         if not self.board.is_attached:
@@ -192,6 +218,6 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
             self._player = self.run_worker(self.play())
 
     async def play(self) -> None:
-        await animate(lambda: self.playground, self.paint, lambda: self.host.frames, threaded=True)
+        await animate(self, lambda: self.host.frames, threaded=True)
         if self.study.tutor and self.study.tutor.awaits_view:  # a job may end with no frame
             self.repaint()

@@ -2,10 +2,9 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
-
-from backprop_tui.errors import InputError
 
 _BEAT = 0.15  # seconds
 _PATIENCE = 2  # beats
@@ -13,10 +12,10 @@ _SPINNER = "-\\|/"
 _BAR = 20
 
 
-def busy_words(beats: int, share: float | None) -> str:
+def busy_words(beats: int, share: float | None, stoppable: bool) -> str:
     words = f" {_SPINNER[beats % len(_SPINNER)]} Working"
     if share is None:
-        return f"{words}…"
+        return f"{words}…{'   esc stops' * stoppable}"
     done = int(_BAR * min(max(share, 0), 1))
     return f"{words} {'━' * done}{'·' * (_BAR - done)} {share:4.0%}   esc stops"
 
@@ -24,28 +23,31 @@ def busy_words(beats: int, share: float | None) -> str:
 class Busy:
     """A thread asks the event loop to answer, and shows the line while it does not.
 
-    So no work has to announce itself. That which knows how far it is may say so, and be stopped.
+    So no work has to announce itself. Where there may be no thread, the work's own reports ask.
     """
 
     def __init__(self, show: Callable[[str], object], clear: Callable[[], object]) -> None:
         self._show, self._clear = show, clear
         self._share: float | None = None
         self._missed = 0
-        self._stopped = self._abandoned = False
+        self._stopped = self._abandoned = self._heard = False
+        self._due = 0.0
         self.heeded = False
         """Whether some work has heard of the latest stop."""
         self._lock, self._closed = threading.Lock(), threading.Event()
 
-    def going(self, share: float) -> bool:
+    def going(self, share: float | None) -> bool:
         """Hear the share of the work that is done. Returns whether to go on."""
-        self._share = share
+        self._share, self._heard = self._share if share is None else share, True
         self.heeded = self.heeded or self._stopped
         return not (self._stopped or self._abandoned)
 
-    def progress(self, share: float) -> None:
-        """`going`, for work that is of no use unless it is finished."""
-        if not self.going(share):
-            raise InputError("stopped. Nothing has changed.")
+    def beat_if_due(self, listen: Callable[[], object]) -> None:
+        """In place of the thread. `listen` reads the keys that are waiting."""
+        if (now := time.monotonic()) >= self._due:
+            self._due = now + _BEAT
+            listen()
+            self.beat(lambda: asyncio.get_running_loop().call_soon(self.answer))
 
     def stop(self) -> bool:
         """From any thread. A key that was typed ahead, before the line showed, stops nothing.
@@ -82,11 +84,11 @@ class Busy:
             if self._missed == 1:
                 ask()
             elif self._missed > _PATIENCE:
-                self._show(busy_words(self._missed, self._share))
+                self._show(busy_words(self._missed, self._share, self._heard))
 
     def answer(self) -> None:
         with self._lock:
             shown = self._missed > _PATIENCE
-            self._missed, self._share, self._stopped = 0, None, False
+            self._missed, self._share, self._stopped, self._heard = 0, None, False, False
         if shown:
             self._clear()

@@ -51,8 +51,7 @@ class Forgiving(Protocol):
 class _Box(Vertical):
     def on_resize(self) -> None:
         if isinstance(self.screen, Dialog) and self.screen.MAKES_ROOM:
-            assert isinstance(self.app, TerminalApp)
-            self.app.repaint()
+            self.screen.terminal.repaint()
 
 
 class Dialog(ModalScreen[None]):
@@ -93,6 +92,11 @@ class Dialog(ModalScreen[None]):
         self.heading, self.advice = title, advice
         self.note = Static(plain(advice), id="advice")
         self.note.display = bool(advice)
+
+    @property
+    def terminal(self) -> TerminalApp:
+        assert isinstance(self.app, TerminalApp)
+        return self.app
 
     def body(self) -> Iterable[Widget]:
         raise NotImplementedError
@@ -150,7 +154,8 @@ class Prompt(Dialog):
 
     def action_confirm(self) -> None:
         try:
-            self.accept(self.line.value.strip())
+            with self.terminal.stoppable():
+                self.accept(self.line.value.strip())
         except InputError as error:
             self.say(str(error), error=True)
         else:

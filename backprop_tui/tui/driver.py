@@ -3,16 +3,9 @@
 import os
 from contextlib import suppress
 from threading import Event
-from typing import IO, Any, Protocol, runtime_checkable
+from typing import IO, Any
 
 from textual.drivers.linux_driver import LinuxDriver
-from textual.message import Message
-
-
-@runtime_checkable
-class _Listening(Protocol):
-    def overhear(self, message: Message) -> None: ...
-
 
 _LONGEST_WAIT = 0.002
 
@@ -50,11 +43,6 @@ class SturdyDriver(LinuxDriver):
         self._flushed.clear()
         super().write(data)
         self._flushed.wait(_LONGEST_WAIT)
-
-    def send_message(self, message: Message) -> None:
-        if isinstance(self._app, _Listening):
-            self._app.overhear(message)
-        super().send_message(message)
 
     def run_input_thread(self) -> None:
         while not self.exit_event.is_set():

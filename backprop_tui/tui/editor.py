@@ -19,9 +19,11 @@ from backprop_tui.tui.dialogs import Dialog, in_order
 from backprop_tui.tui.page import MARKS, Page
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.prose import wrap
+from backprop_tui.waiting import Stopped, waited_for
 
 _QUICK = 0.004  # seconds; a program that takes longer to check is checked when typing pauses
 _QUICK_TO_CHECK, _PAUSE = 400, 0.25  # characters, until that has been measured; seconds
+_CHECKED_ON_OPENING = 10_000  # characters
 _FRAME, _LEAST_ADVICE, _LEAST_TEXT = 2, 3, 3
 _WHOLE = 5  # lines; a text this short is not cut to spare the panes
 _SHORT = 16  # lines; a longer text opens at its top, or at its fault
@@ -97,7 +99,10 @@ class Editor(Dialog):
         yield self.page
 
     def on_mount(self) -> None:
-        self._review()
+        if len(self.page.text) <= _CHECKED_ON_OPENING:
+            self._review()
+        else:
+            self._review_later()
         if self.page.document.line_count <= _SHORT:
             self.page.move_cursor(self.page.document.end)
         else:
@@ -125,11 +130,24 @@ class Editor(Dialog):
         if self._quick and len(self.page.text) <= _QUICK_TO_CHECK:
             self._review()
         else:
-            self._pause = self.set_timer(_PAUSE, self._review)
-            if self.page.fault:
-                self.page.unmark()
-            if self.page.wrapped_document.height > self.page.size.height:
-                self._fit()
+            self._review_later()
+
+    def _review_later(self) -> None:
+        self._pause = self.set_timer(_PAUSE, self._review_between_keys)
+        if self.page.fault:
+            self.page.unmark()
+        if self.page.wrapped_document.height > self.page.size.height:
+            self._fit()
+
+    def _review_between_keys(self) -> None:
+        """It gives way to the next key, and begins again at the next pause."""
+        app = self.terminal
+        heard = app.keys_heard
+        try:
+            with waited_for(lambda share: app.going(share) and app.keys_heard == heard):
+                self._review()
+        except Stopped:
+            self._review_later()
 
     def _review(self) -> None:
         text, began = self.page.text, time.process_time()
@@ -206,8 +224,9 @@ class Editor(Dialog):
         if self._pause:
             self._pause.stop()
         try:
-            self.check(self.page.text)
-            self.accept(dedented(self.page.text))
+            with self.terminal.stoppable():
+                self.check(self.page.text)
+                self.accept(dedented(self.page.text))
         except InputError as error:
             self._refuse(error)
             if self.page.fault and self.page.fault[0][0] != self.page.cursor_location[0]:

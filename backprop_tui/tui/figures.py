@@ -12,6 +12,7 @@ from backprop_tui.storage import write_for_user
 from backprop_tui.tui.action import App
 from backprop_tui.tui.dialogs import Choice
 from backprop_tui.views.catalog import showing
+from backprop_tui.waiting import measured_by
 
 Ask = Callable[[str, str, Callable[[Path], list[Path]]], None]
 """From a title, a name to offer, and what writes the file."""
@@ -24,16 +25,12 @@ def _put(app: App, views: list[str], path: Path) -> list[Path]:
     views = [] if kind == "html" else views_for(twin, kind, views)
     if kind in ("gif", "html") and not twin.run.state.step:
         steps = twin.scenario.steps or _STEPS
-
-        def going() -> bool:
-            app.busy.progress(twin.run.state.step / steps)
-            return True
-
-        twin.experiment.advance(steps, going=going)
+        with measured_by(lambda _: twin.run.state.step / steps):
+            twin.experiment.advance(steps)
         frame_run(twin)
         twin.selection.window = app.playground.selection.window
     dark = app.palette.dark if kind == "html" else False
-    write_for_user(path, render(twin, kind, views, dark, app.busy.progress))
+    write_for_user(path, render(twin, kind, views, dark))
     return [path]
 
 

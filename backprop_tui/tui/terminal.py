@@ -4,7 +4,8 @@ import asyncio
 import signal
 import sys
 from collections import deque
-from contextlib import suppress
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widget import AwaitMount
 
+from backprop_tui.errors import InputError
 from backprop_tui.tui.board import Board, boxes, difference
 from backprop_tui.tui.busy import Busy
 from backprop_tui.tui.host import Host
@@ -25,6 +27,7 @@ from backprop_tui.tui.look import terminal_palette, theme_for
 from backprop_tui.tui.overlay import Overlay
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.palette import BOLD, Ink, Palette
+from backprop_tui.waiting import Stopped, waited_for
 
 _STOP_KEYS = ("escape", "ctrl+c", "q")
 
@@ -42,6 +45,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         self.palette: Palette = terminal_palette(self.console.color_system, theme, braille)
         self.board, self.overlay = Board(self.palette), Overlay()
         self.busy = Busy(self._show_busy, self._clear_busy)
+        self.keys_heard = 0
         self._opening: AwaitMount | None = None
         self._paint_is_due = False
         self._late_escapes: deque[Message] = deque(maxlen=20)
@@ -94,12 +98,31 @@ class TerminalApp(App[None], inherit_bindings=False):
 
     # What comes from the terminal.
 
+    def _post_message(self, message: Message) -> Coroutine[Any, Any, bool]:
+        """Each of Textual's drivers calls this on its own thread, and has the loop await it."""
+        self.overhear(message)
+        return super()._post_message(message)
+
     def overhear(self, message: Message) -> None:
-        """The driver's thread calls this, so it hears a key while long work holds up the rest."""
+        """Hear a key as it arrives, even while long work holds up the loop."""
+        self.keys_heard += isinstance(message, events.Key | events.Paste)
         if isinstance(message, events.Key) and message.key in _STOP_KEYS:
             stopped = self.busy.stop()
             if stopped and message.key == "escape":
                 self._late_escapes.append(message)
+
+    def going(self, share: float | None) -> bool:
+        """The app as the waiter for long work."""
+        return self.busy.going(share)
+
+    @contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """Escape stops the work within, which is then refused."""
+        try:
+            with waited_for(self.going):
+                yield
+        except Stopped as stop:
+            raise InputError(stop.kept or "stopped. Nothing has changed.") from None
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are handled here, one after another, so that none overtakes a dialog."""
@@ -191,10 +214,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         self._write(difference(before, after, self.palette))
 
     def _clear_busy(self) -> None:
-        self.redraw(self._last_row())
-
-    def _last_row(self) -> Region:
-        return Region(0, self.board.canvas.height - 1, self.board.canvas.width, 1)
+        self.redraw(Region(0, self.board.canvas.height - 1, self.board.canvas.width, 1))
 
     def _display(self, screen: Screen[Any], renderable: RenderableType | None) -> None:
         """Textual would send the whole screen for each dialog. It gets to send only the boxes."""
@@ -203,6 +223,4 @@ class TerminalApp(App[None], inherit_bindings=False):
         dialogs = boxes(self)
         rows = screen._compositor.render_strips() if dialogs else []
         changes = self.overlay.changes(screen, rows, dialogs, self.console)
-        if not (dialogs or self.host.alone):  # a workshop reports its progress on the last row
-            self.board.forget(self._last_row())
         self._write(changes + self.board.catch_up())

@@ -8,7 +8,6 @@ from backprop_tui.errors import InputError
 from backprop_tui.language.refusal import in_file
 from backprop_tui.playground.editing import drafted, go_on_with
 from backprop_tui.playground.state import Playground
-from backprop_tui.scenario.build import Progress
 from backprop_tui.scenario.files import read
 from backprop_tui.scenario.rows import stamp
 from backprop_tui.scenario.typed_toml import read_text
@@ -32,11 +31,11 @@ class Watch:
         return next((path for path in now if now[path] != before[path]), None)
 
 
-def reopened(playground: Playground, changed: Path, progress: Progress) -> Playground:
+def reopened(playground: Playground, changed: Path) -> Playground:
     """A new playground, seen the same way. A new table keeps what was edited in the app."""
     path = playground.path
     scenario = read(changed) if changed == path else replace(playground.snapshot(), run=None)
-    fresh = Playground(scenario, path, progress)
+    fresh = Playground(scenario, path)
     fresh.program_file = None if changed == path else playground.program_file
     fresh.focus, fresh.zoomed = playground.focus, playground.zoomed
     fresh.direction, fresh.speeds = playground.direction, dict(playground.speeds)

@@ -141,6 +141,15 @@ def draw_screen(
     return frame
 
 
+def draw_notice(width: int, height: int, keys: Sequence[tuple[str, str]], text: str) -> Frame:
+    """A screen that asks nothing of the playground."""
+    canvas = Canvas(width, height)
+    for y, line in enumerate(wrap([text], max(1, width - 2)), height // 3):
+        canvas.write(1, y, line)
+    canvas.paste(draw_keys(keys, width, 2), 0, height - 1)
+    return Frame(canvas)
+
+
 def _draw_pane(playground: Playground, pane: Pane, box: Box, palette: Palette) -> Canvas:
     step = (
         present_step(playground)

@@ -17,6 +17,7 @@ from backprop_tui.tui.course import without_letters
 from backprop_tui.tui.dialogs import Choice, Picker
 from backprop_tui.tui.editor import Editor
 from backprop_tui.tui.host import Host
+from backprop_tui.waiting import waited_for
 from backprop_tui.workshop.saved_work import FORMAT, Page, Place, Work, WorkFolder, look_as, work_of
 
 ASIDE_KEY, ASIDE_ABOUT = "Z", "Return to work that was set aside"
@@ -49,7 +50,8 @@ class AutosavingApp(PlaygroundApp):
         The last save is made inside the loop, where a hang-up cannot yet end the process.
         """
         try:
-            self._come_back()
+            with waited_for(self.coming_back):
+                self._come_back()
         except OSError as error:
             raise InputError(f"Your saved work cannot be read: {error.strerror}.") from None
         keeper = asyncio.create_task(self._keep_saved())
@@ -131,8 +133,9 @@ class AutosavingApp(PlaygroundApp):
         """Whether it is a test that cannot be taken now."""
         return False
 
-    def progress(self, share: float) -> None:
-        """Hears how far the steps of a saved run have been taken again."""
+    def coming_back(self, share: float | None) -> bool:
+        """The waiter while saved work is opened, before there is a screen."""
+        return True
 
     def _come_back(self) -> None:
         place, damaged = self.work_folder.read()
@@ -163,7 +166,7 @@ class AutosavingApp(PlaygroundApp):
 
     def reopen(self, work: Work, work_folder: WorkFolder | None = None) -> None:
         """Make `work` the present one. If it raises InputError, nothing has changed."""
-        playground = (work_folder or self.work_folder).reopen(work, self.progress)
+        playground = (work_folder or self.work_folder).reopen(work)
         if work.page:
             self._reopen_page(work, work.page, playground)
         else:

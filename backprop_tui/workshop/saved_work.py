@@ -1,7 +1,7 @@
 """What a seat keeps in its folder: where its learner is, and the work that was set aside."""
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +19,7 @@ from backprop_tui.scenario.saving import split
 from backprop_tui.storage import digest, read_versioned, write_atomically
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.run import Run
+from backprop_tui.waiting import measured_by
 
 FORMAT = 2
 
@@ -133,19 +134,17 @@ class WorkFolder:
             if path.name not in used:
                 path.unlink()
 
-    def reopen(self, work: Work, progress: Callable[[float], None]) -> Playground:
+    def reopen(self, work: Work) -> Playground:
         """Raises InputError, as when its table is gone."""
         scenario = with_arrays(from_toml(work.scenario), self._runs)
         if work.arrays and scenario.run:
             scenario = replace(scenario, run=replace(scenario.run, arrays=work.arrays))
-        playground = Playground(scenario, progress=progress)
+        playground = Playground(scenario)
         run, experiment = playground.run, playground.experiment
         for settings in work.racers:
             experiment.rivals.append(Rival(racer := Run(run.problem, settings)))
-            while racer.status == "running" and (behind := run.state.step - racer.state.step) > 0:
-                if racer.advance(min(behind, 50), settle=True):
-                    break
-                progress(racer.state.step / run.state.step)
+            with measured_by(lambda _: experiment.rivals[-1].run.state.step / run.state.step):
+                racer.advance(run.state.step * (racer.status == "running"), settle=True)
         look_as(playground, work)
         return playground
 

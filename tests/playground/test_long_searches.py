@@ -7,6 +7,7 @@ import pytest
 
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
+from backprop_tui.waiting import Stopped, waited_for
 from tests.playground.playing import played
 
 
@@ -25,8 +26,9 @@ def test_newton_is_refused_on_a_large_model(line):
 def test_a_stopped_search_leaves_every_run_where_it_was(setup):
     stopped, whole = played("xor", setup, "step 2"), played("xor", setup, "step 3")
     asked = itertools.count()
-    perform(stopped, "step", lambda share: next(asked) < 1)
-    assert stopped.message == "Stopped after 0 of 1 step."
+    with pytest.raises(Stopped) as stop, waited_for(lambda share: next(asked) < 3):
+        perform(stopped, "step")
+    assert stop.value.kept == "Stopped after 0 of 1 step."
     assert {rival.run.state.step for _, rival in stopped.experiment.ranking()} == {2}
     perform(stopped, "step")
     for (_, a), (_, b) in zip(

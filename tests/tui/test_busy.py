@@ -1,6 +1,3 @@
-import pytest
-
-from backprop_tui.errors import InputError
 from backprop_tui.tui.busy import Busy
 
 
@@ -40,7 +37,5 @@ def test_only_a_key_pressed_while_the_line_shows_stops_and_only_that_work():
     assert busy.going(0.1)
     busy.stop()
     assert not busy.going(0.2)
-    with pytest.raises(InputError, match="Nothing has changed"):
-        busy.progress(0.2)
     busy.answer()
     assert busy.going(0)

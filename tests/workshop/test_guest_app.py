@@ -140,7 +140,8 @@ def test_a_long_command_stops_and_says_so(monkeypatch):
     monkeypatch.setattr(quotas, "_COMMAND_SECONDS", 0.01)
     playground = Playground(load("spiral"))
     quotas.perform_within_limits(playground, "step 1000000")
-    assert f"Stopped after {playground.run.state.step:,}:" in playground.message
+    assert f"Stopped after {playground.run.state.step:,} of 1,000,000" in playground.message
+    assert "In a workshop" in playground.message
 
 
 async def test_a_move_keeps_a_draft_and_waits_for_an_answer_in_the_making(tmp_path):

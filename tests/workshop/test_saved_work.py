@@ -8,6 +8,7 @@ import pytest
 
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.walking import present_step
+from backprop_tui.waiting import waited_for
 from backprop_tui.workshop.saved_work import FORMAT, Place, WorkFolder, work_of
 from tests.playground.playing import played
 
@@ -21,9 +22,10 @@ def same(first, second):
     )
 
 
-def come_back(folder, progress=lambda share: None):
+def come_back(folder, waiter=lambda share: None):
     work_folder = WorkFolder(folder)
-    return work_folder.reopen(work_folder.read()[0].own, progress)
+    with waited_for(lambda share: share is None or not waiter(share)):
+        return work_folder.reopen(work_folder.read()[0].own)
 
 
 def stored(folder, playground):
@@ -32,15 +34,20 @@ def stored(folder, playground):
 
 
 @pytest.mark.parametrize("name", ["rosenbrock", "minibatch", "moons", "shapes", "embeddings"])
-def test_a_run_comes_back_without_taking_its_steps_again(tmp_path, name):
+def test_a_run_comes_back_with_its_past(tmp_path, name):
     left = played(name, "lr 0.0001", "step 40", "optimizer adam", "step 40", "lr 0.001", "step 90")
-    heard = []
-    back = come_back(stored(tmp_path, left), heard.append)
-    assert not heard
+    back = come_back(stored(tmp_path, left))
     for command in ("step 0", "step 5", "back 30", "back 120"):
         perform(left, command)
         perform(back, command)
         assert same(left, back)
+
+
+@pytest.mark.parametrize(("name", "steps"), [("rosenbrock", 100_000), ("shapes", 1000)])
+def test_a_long_run_comes_back_without_taking_most_steps_again(tmp_path, name, steps):
+    left, heard = played(name, "lr 0.0001", f"step {steps}"), []
+    assert same(left, come_back(stored(tmp_path, left), heard.append))
+    assert len(heard) < steps / 3  # the last stretch is, to check the stored weights
 
 
 def test_a_seat_keeps_one_file_of_weights_and_damage_to_it_only_costs_time(tmp_path):
@@ -51,7 +58,7 @@ def test_a_seat_keeps_one_file_of_weights_and_damage_to_it_only_costs_time(tmp_p
     path.write_bytes(path.read_bytes()[:-9])
     heard = []
     assert same(left, come_back(tmp_path, heard.append))
-    assert heard[-1] == 1
+    assert heard == sorted(heard) and heard[-1] > 0.9
 
 
 def test_a_race_a_pin_a_walk_and_a_divergence_come_back(tmp_path):

@@ -1,6 +1,6 @@
 """The columns that a formula names, as numbers with no gaps."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from backprop_tui.data.spec import Category, Number, Reading
 from backprop_tui.data.tables.cells import Floats, Kind
 from backprop_tui.data.tables.dates import DAYS_A_YEAR, FIRST_YEAR, years
-from backprop_tui.data.tables.table import TRUTH, Table, on_lines, portion, quote
+from backprop_tui.data.tables.table import TRUTH, Table, on_lines, quote
 from backprop_tui.errors import InputError
 from backprop_tui.text import count
+from backprop_tui.waiting import part
 
 
 class Numeric(NamedTuple):
@@ -21,16 +22,15 @@ class Numeric(NamedTuple):
     readings: dict[str, Reading]
 
 
-def numeric_columns(
-    table: Table, columns: Iterable[str], progress: Callable[[float], None] | None = None
-) -> Numeric:
+def numeric_columns(table: Table, columns: Iterable[str]) -> Numeric:
     """The rows that are complete in these columns."""
     names = list(columns)
     # A row that stops short of a column in use is dropped, wherever its other cells belong.
     table.refuse_ragged(names, short_ones_too=False)
     values, notes, readings = {}, list(table.notes), {}
     for k, name in enumerate(names):
-        table.column(name).read(portion(progress, k, len(names)))
+        with part(k, len(names)):
+            table.column(name).read()
         readings[name] = reading_of(table, name)
         values[name] = _as_numbers(table, readings[name], notes)
     complete = np.ones(table.rows, dtype=bool)

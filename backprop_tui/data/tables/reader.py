@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +18,7 @@ from backprop_tui.data.tables.table import Column, Ragged, Table, on_lines, quot
 from backprop_tui.data.tables.units import without_unit
 from backprop_tui.errors import InputError
 from backprop_tui.text import count, printable
+from backprop_tui.waiting import go_on
 
 _BATCH_CELLS = 30_000
 _MAX_PADDING = 5_000_000
@@ -43,15 +44,12 @@ class _Oddities:
         self.skipped.setdefault(what, array("I")).append(line)
 
 
-def read_table(
-    path: Path, progress: Callable[[float], None] | None = None, rules: Rules = 2
-) -> Table:
-    """Read a text table. `progress` is called now and then with the share done, from 0 to 1."""
+def read_table(path: Path, rules: Rules = 2) -> Table:
     source = load(path, mend=rules > 1)
     layout = find_layout(source, rules)
     oddities, lines = _Oddities(), array("I")
     pieces: list[list[str]] = [[] for _ in layout.header]
-    for batch in _batches(source, layout, lines, oddities, progress or (lambda _: None)):
+    for batch in _batches(source, layout, lines, oddities):
         for index, column in enumerate(pieces):
             column.append(SEPARATOR.join(batch[index :: len(pieces)]))
     if not lines:
@@ -80,11 +78,7 @@ def read_table(
 
 
 def _batches(
-    source: Source,
-    layout: Layout,
-    lines: "array[int]",
-    oddities: _Oddities,
-    progress: Callable[[float], None],
+    source: Source, layout: Layout, lines: "array[int]", oddities: _Oddities
 ) -> Iterator[list[str]]:
     """The cells of many rows at a time, end to end. Each row's line is added to `lines`."""
     width = len(layout.header)
@@ -121,13 +115,13 @@ def _batches(
             if len(batch) >= 2 * size:  # the rest is held back, to judge the last rows by
                 yield batch[:size]
                 del batch[:size]
-                progress(text.buffer.tell() / len(source.data))
+                go_on(text.buffer.tell() / len(source.data))
             batch += cells
             lines.append(line)
     _drop_last_summaries(batch, lines, width, oddities)
     if batch:
         yield batch
-    progress(1.0)
+    go_on(1.0)
 
 
 def _other_than_data(cells: list[str], layout: Layout) -> str | None:

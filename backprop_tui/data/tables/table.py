@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -25,6 +25,7 @@ from backprop_tui.data.tables.cells import (
 from backprop_tui.data.tables.dates import date_patterns, years
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.text import count, printable
+from backprop_tui.waiting import go_on
 
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "": np.nan}
 _MOST_CATEGORIES = 12
@@ -64,14 +65,14 @@ class Column:
         for piece in self.pieces:
             yield from piece.split(SEPARATOR)
 
-    def read(self, progress: Callable[[float], None] = lambda share: None) -> _Reading:
+    def read(self) -> _Reading:
         """What the cells say. Only the first call has work to do."""
         if not self._read:
             # A wide table's pieces are short, and each call has a cost of its own.
             parts, stride = [], max(1, _PIECE // (len(self.pieces[0]) + 100))
             for first in range(0, len(self.pieces), stride):
                 parts.append(read_cells(SEPARATOR.join(self.pieces[first : first + stride])))
-                progress(min(1.0, (first + stride) / len(self.pieces)))
+                go_on(min(1.0, (first + stride) / len(self.pieces)))
             kinds, values, units = zip(*parts, strict=True)
             joined = np.concatenate(kinds)
             counts = np.bincount(joined, minlength=len(Kind)).tolist()
@@ -296,13 +297,6 @@ class Table:
             f"{self.source}, line {self.lines[row]:,}, column {quote(name)}: "
             f"{quote(text)} {problem}"
         )
-
-
-def portion(
-    progress: Callable[[float], None] | None, done: int, parts: int
-) -> Callable[[float], None]:
-    """The `progress` of one of several equal parts of a job, after `done` of them."""
-    return lambda share: progress((done + share) / parts) if progress else None
 
 
 def on_lines(lines: Sequence[int]) -> str:

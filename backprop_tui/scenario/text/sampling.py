@@ -1,12 +1,12 @@
 """Samples from a trained model of text, for the `sample` command and for Python."""
 
 import math
-from collections.abc import Callable
 from numbers import Integral, Real
 
 from backprop_tui.errors import InputError
 from backprop_tui.explain.text.language_model import LanguageModel, checked_prompt, why_no_guesses
 from backprop_tui.scenario.trained import Trained
+from backprop_tui.waiting import go_on
 
 MOST_CHARACTERS = 1_000_000
 NO_TEXT = "this is no model of text. Train one with: run --text FILE --save MODEL.toml."
@@ -38,7 +38,6 @@ def sample(
     temperature: float = 1.0,
     seed: int = 0,
     length: int | None = None,
-    progress: Callable[[float], None] | None = None,
 ) -> list[str]:
     """Each begins with `prompt`. By default there are ten items of a list, or one passage."""
     check_options(count, length, temperature, seed)
@@ -58,6 +57,5 @@ def sample(
         )
     language, texts = LanguageModel(trained.model, trained.values, alphabet), list[str]()
     for texts in language.write(prompt, count, length, float(temperature), seed):
-        if progress:
-            progress(len(texts) / count * (1 if alphabet.listed else len(texts[-1]) / length))
+        go_on(len(texts) / count * (1 if alphabet.listed else len(texts[-1]) / length))
     return [prompt + text for text in texts]

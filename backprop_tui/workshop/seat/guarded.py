@@ -26,6 +26,7 @@ from backprop_tui.workshop.seat.quotas import (
     perform_within_limits,
     within_limits,
 )
+from backprop_tui.workshop.seat.standby import SeatDriver
 
 T = TypeVar("T")
 
@@ -63,7 +64,7 @@ class GuardedApp(AutosavingApp):
             self._set_working(long and not self.playground.playing)
             await share.rest(seconds)
 
-        await animate(lambda: self.playground, self.paint, pace, rest)
+        await animate(self, pace, rest)
         self._set_working(False)
 
     def _set_working(self, working: bool) -> None:
@@ -82,16 +83,23 @@ class GuardedApp(AutosavingApp):
     def drop_notice(self) -> None:
         self._notice = []
 
-    def progress(self, share: float) -> None:
-        if time.monotonic() > self._progress_at + _PROGRESS_SECONDS:
+    def going(self, share: float | None) -> bool:
+        def listen() -> None:
+            if isinstance(self._driver, SeatDriver):
+                self._driver.read_waiting()
+            if share is not None:  # work that knows how far it is has an end
+                self.seat.link.beat()
+
+        self.busy.beat_if_due(listen)
+        return super().going(share)
+
+    def coming_back(self, share: float | None) -> bool:
+        if share is not None and time.monotonic() > self._progress_at + _PROGRESS_SECONDS:
             self._progress_at = time.monotonic()
             self.seat.link.beat()
             words = f"\r\x1b[0mTaking the steps of this run again: {share:.0%}\x1b[K"
-            if self._driver and not self.is_headless:
-                self._driver.write(f"\x1b[{self.size.height}H{words}")
-                self.board.refresh()
-            else:
-                os.write(1, words.encode())
+            os.write(1, words.encode())
+        return True
 
     async def on_event(self, event: events.Event) -> None:
         # The driver opens by reporting the size. Textual would render it all, for 2 MB a seat.
@@ -129,9 +137,8 @@ class GuardedApp(AutosavingApp):
     def attempt(self, work: Callable[[], object]) -> None:
         super().attempt(lambda: self._guarded(work))
 
-    def send(self, command: str) -> None:
+    def perform(self, command: str) -> None:
         self._guarded(lambda: perform_within_limits(self.playground, command))
-        self.repaint()
 
     def open(self, dialog: Screen[Any]) -> None:
         if isinstance(dialog, Editor):

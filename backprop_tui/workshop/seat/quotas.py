@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.stepping import amount
 from backprop_tui.training.model import ADMISSION, Model
+from backprop_tui.waiting import Stopped, waited_for
 
 MOST_CHARACTERS = 5_000
 _MOST = {
@@ -84,8 +84,8 @@ def perform_within_limits(playground: Playground, command: str) -> None:
     name, _, rest = command.strip().partition(" ")
     if name == "formula":
         check_length(rest)
-    if name in ("step", "back", "next", "previous") and amount(rest.strip()) > 1:
-        _repeat(playground, name, amount(rest.strip()))
+    if name in ("step", "next", "previous"):
+        _perform_in_time(playground, command)
         return
     if name in ("undo", "back", "reset", "repair"):
         perform(playground, command)
@@ -103,25 +103,18 @@ def perform_within_limits(playground: Playground, command: str) -> None:
         raise
 
 
-def _repeat(playground: Playground, name: str, times: int) -> None:
-    """In growing portions, until the time for one command is up."""
-    if name == "back":
-        times = max(1, min(times, playground.run.state.step))
-    done, deadline = 0, time.process_time() + _COMMAND_SECONDS
-    while done < times:
-        portion, step = min(times - done, 1 + done // 4, 10_000), playground.run.state.step
-        perform(playground, f"{name} {portion}")
-        done += portion
-        if name == "step" and playground.run.state.step != step + portion:
-            return  # it diverged, or stopped early
-        if done < times and time.process_time() > deadline:
-            playground.message = (
-                f"Stopped after {done:,}: in a workshop, one command gets "
-                f"{_COMMAND_SECONDS:g} seconds. Give it again, or press space to play."
-            )
-            return
-    if name == "step":
-        playground.message = ""
+def _perform_in_time(playground: Playground, command: str) -> None:
+    deadline = time.process_time() + _COMMAND_SECONDS
+    try:
+        with waited_for(lambda share: not share or time.process_time() < deadline):
+            perform(playground, command)
+    except Stopped as stop:
+        if time.process_time() < deadline:
+            raise
+        playground.message = (
+            f"{stop.kept} In a workshop, one command gets {_COMMAND_SECONDS:g} seconds. "
+            "Give it again, or press space to play."
+        )
 
 
 class Share:

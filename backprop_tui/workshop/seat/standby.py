@@ -6,6 +6,7 @@ object changes its reference count. Starting an app uses a third of all that a s
 
 import asyncio
 import os
+import select
 import selectors
 import socket
 import sys
@@ -54,7 +55,7 @@ class _ForkableLoop(asyncio.SelectorEventLoop):
         return handle
 
 
-class _LateDriver(SturdyDriver):
+class SeatDriver(SturdyDriver):
     """Headless, and so without threads, until it is connected.
 
     It then reads keys on the app's own loop. Textual's thread wakes ten times a second, which in a
@@ -79,7 +80,15 @@ class _LateDriver(SturdyDriver):
     def run_input_thread(self) -> None:
         """It has nothing to do."""
 
+    def read_waiting(self) -> None:
+        """For long work, which keeps the loop from reading."""
+        if self._connected:
+            self._parse("")  # an escape that was read the last time has now waited long enough
+            self._read()
+
     def _read(self) -> None:
+        if not select.select([self.fileno], [], [], 0)[0]:
+            return
         try:
             data = os.read(self.fileno, 4096)
         except OSError:
@@ -102,6 +111,8 @@ class _LateDriver(SturdyDriver):
             self.process_message(message)
 
     def send_message(self, message: Message) -> None:
+        assert isinstance(self._app, TerminalApp)
+        self._app.overhear(message)
         self._app.post_message(message)
 
     def write(self, data: str) -> None:
@@ -112,7 +123,7 @@ class _LateDriver(SturdyDriver):
 class Standby:
     def __init__(self, app: TerminalApp) -> None:
         """Run `app` until it has drawn its first screen, and leave it there."""
-        self._app, app.driver_class = app, _LateDriver
+        self._app, app.driver_class = app, SeatDriver
         self._loop = _ForkableLoop()
         ready = self._loop.create_future()
 
@@ -137,7 +148,7 @@ class Standby:
     async def carry_on(self) -> None:
         """Give the app this process's terminal. Returns when it has exited."""
         app, driver = self._app, self._app._driver
-        assert isinstance(driver, _LateDriver)
+        assert isinstance(driver, SeatDriver)
         # The driver's own report would come after a first frame of the wrong size.
         app._size = Size(*driver._get_terminal_size())
         with app._context():

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from backprop_tui.data.tables import numeric_columns, read_table
 from backprop_tui.data.tables.cells import SEPARATOR, read_cell, read_cells
 from backprop_tui.errors import InputError
+from backprop_tui.waiting import waited_for
 
 X, Y = [1.5, 2, 3], [10, -20, 3000.25]
 ROWS = "1.5,10\n2,-20\n3,3000.25\n"
@@ -17,10 +18,10 @@ ROWS = "1.5,10\n2,-20\n3,3000.25\n"
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, encoding="utf-8", progress=None):
+    def read(content, encoding="utf-8"):
         path = tmp_path / "t.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
-        return read_table(path, progress)
+        return read_table(path)
 
     return read
 
@@ -192,7 +193,8 @@ def test_what_is_not_a_small_file_is_refused_unread(tmp_path):
 def test_a_long_table_keeps_its_order_lines_and_progress(read):
     shares = []
     rows = "".join(f"{n};{n % 900 + 1},125\n" for n in range(50_000))
-    table = read("x;y\n" + rows + "oops;0,5\n", progress=shares.append)
+    with waited_for(lambda share: not shares.append(share)):
+        table = read("x;y\n" + rows + "oops;0,5\n")
     assert table.numbers("y")[:-1].tolist() == [n % 900 + 1.125 for n in range(50_000)]
     assert len(shares) > 2
     assert shares == sorted(shares)
