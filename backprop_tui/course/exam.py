@@ -3,30 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-import numpy as np
-from msgspec.structs import replace
-
-from backprop_tui.course.filling import as_shown
 from backprop_tui.course.lesson import Lesson
-from backprop_tui.course.precision import demanded, digits_of, passes_in_test
+from backprop_tui.course.precision import as_kept, demanded
 from backprop_tui.course.progress import Try
 from backprop_tui.course.secrecy import access, giveaways
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
-from backprop_tui.playground.commands import perform
-from backprop_tui.playground.facts import measure
 from backprop_tui.text import brief, count
 
 if TYPE_CHECKING:
     from backprop_tui.course.writing import Judged
-    from backprop_tui.playground.state import Playground
-
-
-def as_kept(guess: float) -> str:
-    return brief(guess, max(6, digits_of(guess) + 2))
 
 
 class ExamTutor(Tutor):
@@ -39,8 +27,7 @@ class ExamTutor(Tutor):
         on_try: Callable[[Try], object],
     ) -> None:
         """`tried` are the learner's earlier answers here. `on_try` must keep each new one."""
-        self._from_shown_point: list[float] = []
-        super().__init__(lesson, index, seed, replace(lesson.pages[index], hints=(), explain=""))
+        super().__init__(lesson, index, seed)
         self.model = self.model and "a test shows no model answer."
         self._most, self._on_try = lesson.tries_for(self.page), on_try
         if (points := lesson.points_for(self.page)) is not None:
@@ -59,31 +46,6 @@ class ExamTutor(Tutor):
         playground.predicting, playground.locked = not gradient, locked
         if not gradient:
             playground.direction, playground.position = "forward", None
-
-    def _open(self, seed: object) -> Playground:
-        playground = super()._open(seed)
-        if self.page.task == "answer":
-            with suppress(InputError):
-                self._from_shown_point = self._work_from_shown_point()
-        return playground
-
-    def _work_from_shown_point(self) -> list[float]:
-        """The answer, were the parameters and inputs just what the screen rounds them to."""
-        playground, page = self.playground, self.page
-        values = playground.problem.point(playground.run.state.weights) | playground.problem.fixed
-        moves = []
-        for name in (name for name, value in values.items() if not np.ndim(value)):
-            shown = as_shown(name, f"{{{name}}} {page.text} {page.ask}", playground).strip("()")
-            moves += [f"{name}={shown}"] if shown not in (name, brief(values[name], 15)) else []
-        if not moves:
-            return []
-        perform(moved := playground.copy(), f"move {', '.join(moves)}")
-        return [measure(moved, str(page.answer))]
-
-    def is_right(self, guess: float) -> bool:
-        if self.page.tolerance is not None:
-            return super().is_right(guess)
-        return passes_in_test(self.truth, guess, [*self.workings.values(), *self._from_shown_point])
 
     def faults(self) -> list[str]:
         return list(giveaways(self.lesson, self.index))[:1]

@@ -5,12 +5,16 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+import numpy as np
+
 from backprop_tui.course.filling import as_shown, filled
 from backprop_tui.course.lesson import Page
 from backprop_tui.errors import InputError
+from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.overrides import read_number
+from backprop_tui.text import brief
 
 _NEAR = 0.25
 """A hint's arithmetic that ends further from the answer is only a step toward it."""
@@ -39,6 +43,19 @@ def workings(page: Page, playground: Playground) -> Iterator[tuple[str, float]]:
             value = read_number(arithmetic := _of_hint(filled(hint, playground)))
             if math.isclose(value, measure(playground, formula), rel_tol=_NEAR):
                 yield arithmetic, value
+
+
+def from_shown_point(page: Page, playground: Playground) -> list[float]:
+    """The answer, were the parameters and inputs just what the screen rounds them to."""
+    values = playground.problem.point(playground.run.state.weights) | playground.problem.fixed
+    moves = []
+    for name in (name for name, value in values.items() if not np.ndim(value)):
+        shown = as_shown(name, f"{{{name}}} {page.text} {page.ask}", playground).strip("()")
+        moves += [f"{name}={shown}"] if shown not in (name, brief(values[name], 15)) else []
+    if not moves:
+        return []
+    perform(moved := playground.copy(), f"move {', '.join(moves)}")
+    return [measure(moved, str(page.answer))]
 
 
 def has_twin(page: Page, playground: Playground, is_right: Callable[[float], bool]) -> bool:

@@ -165,9 +165,15 @@ class Lesson(Struct, frozen=True, dict=True):
         """None where there is no limit."""
         return (page.tries or self.tries) if self.test and page.task in _TRIED else None
 
+    def index_of(self, key: str) -> int | None:
+        return next((k for k, page in enumerate(self.pages) if page.key == key), None)
+
+    def source(self, index: int) -> str | Scenario:
+        """A page's scenario as it is written, there or on an earlier page."""
+        return next(page.scenario for page in self.pages[index::-1] if page.scenario)
+
     def scenario(self, index: int) -> Scenario:
-        source = next(page.scenario for page in self.pages[index::-1] if page.scenario)
-        if isinstance(source, str):
+        if isinstance(source := self.source(index), str):
             return read(locate(source, self.path.parent))
         return anchored(source, self.path.parent)
 

@@ -38,6 +38,11 @@ def digits_of(truth: float) -> int:
     return min(max(_DIGITS, whole + 1), _MOST_DIGITS)
 
 
+def as_kept(guess: float) -> str:
+    """With enough digits to be judged again."""
+    return brief(guess, max(6, digits_of(guess) + 2))
+
+
 def _rounds_to(value: float, guess: float, digits: int) -> bool:
     place = math.floor(math.log10(abs(value))) - digits + 1 if value else -300
     return within(value, guess, 0.5 * 10.0**place)

@@ -42,10 +42,8 @@ def _wording_faults(tutor: Tutor) -> Iterator[str]:
 
 def _unmet(tutor: Tutor, key: str, claims: Iterable[str], when: str = "") -> Iterator[str]:
     for claim in claims:
-        try:
+        with tutor.blaming(key):
             holds, numbers = judge(tutor.playground, claim)
-        except InputError as error:
-            raise tutor.fault(key, str(error)) from None
         if not holds:
             yield f"{key}: {when}{claim} is not so ({numbers})."
 
@@ -89,11 +87,9 @@ def page_faults(tutor: Tutor) -> Iterator[str]:
     tutor.solve()
     faults += tutor.faults()
     faults += _unmet(tutor, "solution", tutor.page.goal, "after it, ")
-    try:
+    with tutor.blaming("then"):
         for line in tutor.page.then:
             perform(tutor.playground, line)
-    except InputError as error:
-        raise tutor.fault("then", str(error)) from None
     faults += _unmet(tutor, "shows_after", tutor.page.shows_after)
     faults += _wording_faults(tutor)
     return (f"{tutor.lesson.path}: page[{tutor.index + 1}].{fault}" for fault in faults)
@@ -129,7 +125,3 @@ def takes(lesson: Lesson, index: int, seeds: int = SEEDS) -> Iterator[Tutor]:
     """The page as it opens: for many learners, if it draws its numbers."""
     varies = lesson.pages[index].draw or lesson.pages[index].review
     return (_opened(lesson, index, seed) for seed in range(seeds if varies else 1))
-
-
-def tutors(lesson: Lesson) -> Iterator[Tutor]:
-    return (_opened(lesson, index) for index in range(len(lesson.pages)))

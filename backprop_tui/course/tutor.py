@@ -5,51 +5,34 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
-from backprop_tui.course.drawing import drawn
-from backprop_tui.course.fairness import has_twin, workings
-from backprop_tui.course.filling import filled, filled_command, in_words
+from backprop_tui.course.filling import in_words
 from backprop_tui.course.lesson import Lesson, Page
 from backprop_tui.course.mistakes.mistake import SIGN, Mistake, first_match, leads_to
 from backprop_tui.course.near import near_miss, too_long
-from backprop_tui.course.precision import TOLERANCE, passes_in_lesson, within
+from backprop_tui.course.opened_page import OpenedPage
+from backprop_tui.course.precision import TOLERANCE, as_kept
 from backprop_tui.course.predict import Predictor
 from backprop_tui.errors import InputError
-from backprop_tui.playground.commands import perform
-from backprop_tui.playground.facts import judge, measure
 from backprop_tui.playground.state import Playground
-from backprop_tui.scenario.files import anchored
-from backprop_tui.scenario.format import Scenario
 from backprop_tui.text import brief
 
 if TYPE_CHECKING:
     from backprop_tui.course.writing import Judged, Writing
 
 _CLOSE = 0.1
-_MOST_DRAWS = 40
-
-T = TypeVar("T")
 
 
-class Tutor:
-    """An error in the lesson's file raises InputError, with the file and the key."""
-
+class Tutor(OpenedPage):
     def __init__(
         self, lesson: Lesson, index: int, seed: object = 0, page: Page | None = None
     ) -> None:
-        """`seed` decides any numbers that are drawn. A `page` stands in for the lesson's own."""
-        page = page or lesson.pages[index]
-        self.lesson, self.index, self.page = lesson, index, page
+        super().__init__(lesson, index, seed, page)
+        page = self.page
         self.origin = lesson.key, page.key
         """Where its slips are counted."""
         self.heading = page.title
-        self.truth = math.nan
-        self.slips: list[float] = []
-        """The value of each of the page's own."""
-        self.workings: dict[str, float] = {}
-        """The answer as it is worked out from the rounded numbers in the page's words."""
-        self.playground = self._open(seed)
         self._opened = self.playground.copy() if page.task == "answer" else self.playground
         self.text, self.ask = self.fill("text", page.text), self.fill("ask", page.ask)
         self.hints = [self.fill("hints", hint) for hint in page.hints]
@@ -59,7 +42,7 @@ class Tutor:
         # A goal's explanation tells of what the learner did; any other, of the page as it opened.
         self.explanation = "" if page.goal else self.fill("explain", page.explain)
         self.slip_whys = [self.fill("slips", slip.why) for slip in page.slips]
-        self._limits = [claim for claim in page.goal[:9] if page.goal[1:] and self._holds(claim)]
+        self._limits = [claim for claim in page.goal[:9] if page.goal[1:] and self.holds(claim)]
         """The parts of the goal that hold from the start."""
         self._near, self._first_step = "", self.playground.run.state.step
         self._met_at: object = None
@@ -85,76 +68,14 @@ class Tutor:
         self.predictor: Predictor | None = None
         self._lock()
         if page.predict:
-            self.predictor = self._at(
-                "predict", partial(Predictor, self.playground, whole=page.predict == "whole")
-            )
+            with self.blaming("predict"):
+                self.predictor = Predictor(self.playground, whole=page.predict == "whole")
             self.predictor.on_reveal = self.note_reveal
         if page.write:
             from backprop_tui.course import writing
 
-            problem = self.playground.problem
-            self.writing = self._at("write", lambda: writing.Writing(problem, page.write))
-
-    def _open(self, seed: object) -> Playground:
-        """Numbers are drawn again if they break a condition, or would be unfair."""
-        for attempt in range(_MOST_DRAWS if self.page.draw else 1):
-            if self._draw(seed, attempt) and self._suits(attempt):
-                break
-        return self.playground
-
-    def _draw(self, seed: object, attempt: int) -> bool:
-        """Returns whether the numbers meet the page's conditions."""
-        page = self.page
-        self._seed = f"{seed}/{self.lesson.name}/{page.key}/{attempt}"
-        self.playground = self._prepare()
-        if not all(self._holds(claim, "such_that") for claim in page.such_that):
-            return False
-        if page.answer is not None:
-            self.truth = self._measure("answer", page.answer)
-            self.slips = [self._measure("slips", slip.answer) for slip in page.slips]
-            self.workings = dict(workings(page, self.playground))
-        return True
-
-    def _suits(self, attempt: int) -> bool:
-        """Whether the numbers that were just drawn are fair."""
-        if any(map(self.is_right, self.slips)):
-            return False
-        if not all(map(self.is_right, self.workings.values())):
-            return False
-        # The last draws let a twin pass, so that what `check` proves comes first.
-        picky = self.page.draw and attempt < _MOST_DRAWS // 2
-        return not (picky and has_twin(self.page, self.playground, self.is_right))
-
-    def _measure(self, key: str, formula: str | float) -> float:
-        return self._at(key, lambda: measure(self.playground, str(formula)))
-
-    def _holds(self, claim: str, key: str = "goal") -> bool:
-        return self._at(key, lambda: judge(self.playground, claim)[0])
-
-    def _at(self, key: str, work: Callable[[], T]) -> T:
-        try:
-            return work()
-        except InputError as error:
-            raise self.fault(key, str(error)) from None
-
-    def fault(self, key: str, text: str) -> InputError:
-        return InputError(f"{self.lesson.path}: page[{self.index + 1}].{key}: {text}")
-
-    def fill(self, key: str, text: str) -> str:
-        return self._at(key, lambda: filled(text, self.playground))
-
-    def _perform(self, key: str, playground: Playground, lines: tuple[str, ...]) -> list[str]:
-        """Returns the commands as they were carried out."""
-        done = []
-        for line in lines:
-            done.append(self._at(key, partial(filled_command, line, playground)))
-            self._at(key, partial(perform, playground, done[-1]))
-        return done
-
-    def scenario(self) -> Scenario:
-        if isinstance(self.page.scenario, Scenario):
-            return anchored(self.page.scenario, self.lesson.path.parent)
-        return self.lesson.scenario(self.index)
+            with self.blaming("write"):
+                self.writing = writing.Writing(self.playground.problem, page.write)
 
     @property
     def is_last(self) -> bool:
@@ -180,21 +101,6 @@ class Tutor:
         """What `check` finds wrong that is particular to this kind of page."""
         return []
 
-    def _prepare(self) -> Playground:
-        scenario = self._at("scenario", self.scenario)
-        facts: dict[str, float] = {}
-        if self.page.draw:
-            scenario, facts = self._at("draw", partial(drawn, scenario, self.page.draw, self._seed))
-        playground = self._at("scenario", lambda: Playground(scenario))
-        for name in facts.keys() & {*playground.problem.names, *playground.problem.fixed}:
-            raise self.fault("draw", f"give {name} a value under parameters or inputs.")
-        playground.remembered |= facts
-        self._perform("setup", playground, self.page.setup)
-        playground.experiment.make_original()
-        usual = "graph" if self.page.write or self.page.engine else playground.focus
-        playground.focus, playground.message = self.page.focus or usual, ""
-        return playground
-
     def _lock(self) -> None:
         page, playground = self.page, self.playground
         locks = {"model"} if page.lock is None and page.goal else set(page.lock or ())
@@ -209,20 +115,18 @@ class Tutor:
     def adopt(self, playground: Playground) -> None:
         """Carry on with a playground that was saved on this page."""
         if not self.predictor:
-            playground.remembered, playground.focus = (
-                self.playground.remembered,
-                self.playground.focus,
-            )
+            playground.remembered = self.playground.remembered
+            playground.focus = self.playground.focus
             self.playground, playground.message = playground, ""
             self._lock()
 
     def is_met(self) -> bool:
-        return all(map(self._holds, self.page.goal))
+        return all(map(self.holds, self.page.goal))
 
     def near_word(self) -> str:
         """For a near miss of the goal: the page's own, or else one about a limit that is broken."""
         for near in self.page.near:
-            if all(self._holds(claim, "near") for claim in near.when):
+            if all(self.holds(claim, "near") for claim in near.when):
                 return self.fill("near", near.why)
         aims = [claim for claim in self.page.goal if claim not in self._limits]
         taken = self.playground.run.state.step - self._first_step
@@ -266,20 +170,12 @@ class Tutor:
         right = self.page.options[place].correct
         self.picked.add(place)
         if not self.solved:
-            self.given, self.solved, self.wrong = (
-                self.options[place],
-                right,
-                self.wrong + (not right),
-            )
+            self.given, self.solved = self.options[place], right
+            self.wrong += not right
         after = self.explanation if right else ""
         self.reply = f"{'✓' if right else '✗'} {self.whys[place]} {after}".strip()
         self._lock()
         return right
-
-    def is_right(self, guess: float) -> bool:
-        if self.page.tolerance is not None:
-            return within(self.truth, guess, self.page.tolerance)
-        return passes_in_lesson(self.truth, guess, list(self.workings.values()))
 
     def mistake(self, guess: float) -> Mistake | None:
         """The slip that leads to a wrong number: one of the page's own, or a usual one."""
@@ -305,7 +201,7 @@ class Tutor:
         return brief([self.truth, *worked][-1])
 
     def answer(self, guess: float) -> bool:
-        self.given = brief(guess, 6)
+        self.given = as_kept(guess)
         worked = [self.truth, *self.workings.values()]
         rounded = any(leads_to(value, guess) for value in worked)
         if self.is_right(guess):
@@ -384,9 +280,9 @@ class Tutor:
         page = self.page
         self.note_reveal()
         if page.goal:
-            self.playground = self._prepare()
+            self.playground = self.fresh()
             self._lock()
-            done = self._perform("solution", self.playground, page.solution)
+            done = self.perform("solution", self.playground, page.solution)
             self.explanation = self.fill("explain", page.explain)
             moves = [in_words(line) for line in done if not line.startswith("remember")]
             self._succeed(f"Solution: {', then '.join(moves)}.")

@@ -53,6 +53,18 @@ class Report(_Message, frozen=True, kw_only=True):
         return self.lesson or self.scenario
 
 
+class Version(Struct, frozen=True, array_like=True):
+    """Of the page that an answer was given to. The first three are digests."""
+
+    setting: str
+    """All of the question but its `ask`."""
+    ask: str
+    key: str
+    """The one that it was last marked by."""
+    draw: tuple[str, int] | None = None
+    """The seed and the attempt of its numbers. None in an answer from before these were kept."""
+
+
 class Answer(_Message, frozen=True, omit_defaults=True):
     lesson: str
     question: str
@@ -64,6 +76,8 @@ class Answer(_Message, frozen=True, omit_defaults=True):
     """The question as this learner saw it, with their own numbers."""
     at: float = 0
     """When the server heard it, in seconds since 1970. Zero if that was not recorded."""
+    version: Version | None = None
+    """On a page with an `answer` or `options`."""
 
     @property
     def gave_up(self) -> bool:

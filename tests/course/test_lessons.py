@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from backprop_tui.cli.commands import cli
 from backprop_tui.course.lesson import find, read_course
-from backprop_tui.course.proof import page_faults, tutors
+from backprop_tui.course.proof import page_faults, takes
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
@@ -29,7 +29,8 @@ def test_each_goal_starts_unmet_its_solution_meets_it_and_all_fits_80x23(lesson)
     tasks = {page.task for page in lesson.pages}
     doing, asking = tasks & {"goal", "predict", "write", "engine"}, tasks & {"options", "answer"}
     assert (doing and asking) or "review" in tasks
-    for tutor in tutors(lesson):
+    for index in range(len(lesson.pages)):
+        tutor = next(takes(lesson, index))
         assert not overflows(tutor), tutor.page.title
         if tutor.page.task in ("goal", "answer"):
             assert tutor.hints and tutor.page.explain, tutor.page.title

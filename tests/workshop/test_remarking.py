@@ -1,18 +1,21 @@
-"""A test's key is corrected after it has been answered."""
+"""A page's key is corrected after it has been answered."""
 
 import re
+import shutil
 from contextlib import closing
 
 import pytest
 
 from backprop_tui.course.progress import Progress
+from backprop_tui.errors import InputError
 from backprop_tui.workshop.catalog import read_catalog, study_in
 from backprop_tui.workshop.limits import Limits
-from backprop_tui.workshop.messages import Answer
 from backprop_tui.workshop.server.register import Learner
 from backprop_tui.workshop.server.results import marks
 from backprop_tui.workshop.server.room import Room
 from backprop_tui.workshop.server.state_folder import StateFolder
+from backprop_tui.workshop.versions import answer_on
+from tests.course.test_released_progress import RELEASED
 from tests.workshop.guests import until
 from tests.workshop.test_guest_app import seated
 
@@ -36,15 +39,17 @@ ask = "Which way is downhill?"
 options = [{ text = "left", why = "." }, { text = "right", why = ".", correct = true }]
 """
 FIX = ('"x^2"', '"grad_x"')
+AS_LESSON = ("test = true\ntries = 2\n", "")
 
 
 class Class:
-    def __init__(self, home, state):
+    def __init__(self, home, state, text=QUIZ):
         self.path, self.state = home / "course/quiz.toml", state
         self.path.parent.mkdir()
-        self.path.write_text(QUIZ)
+        self.path.write_text(text)
         self.start()
-        self.room.register.open_tests["quiz"] = []
+        if text == QUIZ:
+            self.room.register.open_tests["quiz"] = []
 
     def start(self):
         self.room = Room(self.state, None, Limits(), read_catalog(self.path.parent))
@@ -60,7 +65,7 @@ class Class:
         Progress(self.state.seat(name)).change(lambda record: setattr(record, "seed", seed))
         study = study_in(self.state.seat(name), self.path.parent, self.room.catalog)
         study.listener = lambda tutor, text, right: self.room._hear(
-            learner, None, Answer("quiz", tutor.page.key, text, right, tutor.ask)
+            learner, None, answer_on(tutor, text, right)
         )
         study.open(study.lessons[0], page)
         return study, int(re.search(r"\d+", study.tutor.ask)[0])
@@ -122,8 +127,67 @@ async def test_another_question_is_not_marked_again(quiz, caplog, other, togethe
     quiz.edit(other, FIX)
     assert quiz.points() == [1]
     assert "0 marks changed. Not marked again" in caplog.text
-    quiz.edit(other[::-1])  # only of `ask` is it known which answers were given to which
-    assert quiz.points() == [0 if "slope at" in other else 1]
+    quiz.edit(other[::-1])
+    assert quiz.points() == [0]
+
+
+async def test_answers_since_a_change_of_words_are_marked_again(quiz, caplog):
+    for name in ("before", "after"):
+        study, x = quiz.sit(name)
+        study.answer(3 * x * x)
+        quiz.edit(('"Slope"\nscenario', '"Slope"\ntext = "A cube."\nscenario'))
+    quiz.edit(FIX)
+    assert quiz.points() == [0, 1]
+    assert (
+        "1 mark changed. Not marked again, since the question may have differed: 1" in caplog.text
+    )
+
+
+@pytest.mark.parametrize("live", [True, False])
+async def test_a_lesson_is_marked_again_by_its_first_answers(quiz, live):
+    quiz.room.register.open_tests.clear()
+    quiz.edit(AS_LESSON, ("slope at {x}", "slope at x, page 1"))
+    for seed in range(1, 7):
+        study, _ = quiz.sit(f"n{seed}", seed)
+        slope = 3 * float(study.playground.run.state.weights[0]) ** 2
+        study.answer(slope)
+        study.tutor.solve()
+        study.observe()
+        study.redo(study.lessons[0], 0)  # their numbers are now others
+    for name, guesses in (("lucky", [1]), ("second", [-1, 3])):
+        study, _ = quiz.sit(name)
+        for factor in guesses:
+            study.answer(factor * study.tutor.truth)
+    assert quiz.points() == [0] * 6 + [1, 0]
+    await quiz.room.saver.save()
+    quiz.edit(FIX, live=live)
+    assert quiz.points() == [1] * 6 + [0, 0]
+    first, lucky, second = (quiz.room.learner(x).responses[0] for x in ("n1", "lucky", "second"))
+    assert first.wrong == ("saw the solution",)
+    assert lucky.wrong == (lucky.first.text,)
+    assert (second.last.correct, second.wrong, second.tries) == (True, (second.first.text,), 2)
+
+
+@pytest.mark.parametrize("stored", ["test", "lesson"])
+async def test_answers_that_were_stored_with_no_version(tmp_path, stored):
+    shutil.copytree(RELEASED / "workshop-3" / stored, tmp_path / "state")
+    with closing(StateFolder(tmp_path / "state")) as state:
+        quiz = Class(tmp_path, state, QUIZ.replace(*AS_LESSON) if stored == "lesson" else QUIZ)
+        assert (quiz.points(), quiz.room.warning) == ([0, 0, 1], "")
+        quiz.edit(FIX)
+        assert quiz.points() == [1, 1, 0]
+
+
+async def test_an_answered_test_cannot_become_a_lesson(quiz):
+    study, x = quiz.sit("ada")
+    study.answer(-1)
+    study.answer(x * x)
+    quiz.room.register.open_tests.clear()
+    await quiz.room.saver.save()
+    for live in (True, False):
+        with pytest.raises(InputError, match="answered in this room as a test"):
+            quiz.edit(AS_LESSON, live=live)
+    assert quiz.points() == [1]
 
 
 async def test_the_learners_page_follows_the_gradebook(quiz, tmp_path):

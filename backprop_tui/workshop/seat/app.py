@@ -21,7 +21,6 @@ from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.screen import Trim
 from backprop_tui.workshop.autosave import ASIDE_ABOUT
 from backprop_tui.workshop.messages import (
-    Answer,
     ChallengeCard,
     Command,
     Destination,
@@ -43,6 +42,7 @@ from backprop_tui.workshop.seat.classroom import Classroom
 from backprop_tui.workshop.seat.guarded import GuardedApp
 from backprop_tui.workshop.seat.link import Seat
 from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course, take_up_marks
+from backprop_tui.workshop.versions import answer_on
 
 _CODE = "Your seat code is "
 _ROOM = "The workshop"
@@ -182,7 +182,7 @@ class GuestApp(GuardedApp):
     # What the lecturer sees.
 
     def _pass_on(self, tutor: Tutor, answer: str, right: bool | None) -> None:
-        self.seat.link.send(Answer(*_question(tutor), answer, right, tutor.ask))
+        self.seat.link.send(answer_on(tutor, answer, right))
 
     def do(self, action: Action) -> None:
         """Counts the hints. In predict mode, each edge has one."""

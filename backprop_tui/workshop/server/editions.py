@@ -41,6 +41,19 @@ def settle_restart(register: Register, catalog: Catalog) -> list[str]:
     return told
 
 
+def check_kinds(register: Register, catalog: Catalog) -> None:
+    """A test and a lesson are marked by other rules, so answers to one cannot serve the other."""
+    answered = {x.first.lesson for learner in register.learners.values() for x in learner.responses}
+    for lesson in catalog.lessons:
+        old = register.lessons.get(lesson.name)
+        if old and old.test != lesson.test and lesson.name in answered:
+            was, now = ("test", "lesson") if old.test else ("lesson", "test")
+            raise InputError(
+                f"{lesson.name} was answered in this room as a {was}, and is now a {now}."
+                " Give its file another name, so that those marks stay."
+            )
+
+
 def keyed(register: Register, catalog: Catalog) -> tuple[Catalog, dict[str, list[KnownPage]]]:
     """The course with its pages under their keys, and what the register is to know of them."""
     found = [recognized(x, register.pages.get(x.name, ())) for x in catalog.lessons]
@@ -50,11 +63,7 @@ def keyed(register: Register, catalog: Catalog) -> tuple[Catalog, dict[str, list
 
 def outline_again(register: Register, catalog: Catalog) -> list[str]:
     """A question that has gone stays for those who answered it. Returns what to say of that."""
-    answered = [
-        (each.first.lesson, each.first.question)
-        for learner in register.learners.values()
-        for each in learner.responses
-    ]
+    answered = [each.place for learner in register.learners.values() for each in learner.responses]
     told = []
     for name in dict.fromkeys((*register.lessons, *(lesson for lesson, _ in answered))):
         if not (lesson := catalog.lesson(name)):

@@ -161,7 +161,7 @@ def _joined(register: Register, *learners: Learner) -> list[Response]:
     """A test's tries are counted again, one by one."""
     joined, tries = Learner(name=""), list[Answer]()
     for response in (each for learner in learners for each in learner.responses):
-        if register.tries(response.first.lesson, response.first.question):
+        if register.tries(*response.place):
             tries += response.in_order
         else:
             joined.add(response, None)
@@ -181,11 +181,7 @@ def _tried(
         aside = " (on your other seat)" if drawn and answer not in own else ""
         return Try(answer.text + aside, bool(answer.correct))
 
-    return {
-        (each.first.lesson, each.first.question): list(map(as_try, each.each))
-        for each in responses
-        if each.each
-    }
+    return {each.place: list(map(as_try, each.each)) for each in responses if each.each}
 
 
 def _add_up(learner: Learner, kept: Learner) -> None:

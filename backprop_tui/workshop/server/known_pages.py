@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 
 from backprop_tui.course.lesson import Lesson, Retitled
 from backprop_tui.storage import digest
+from backprop_tui.workshop.versions import key_digest
 
 
 class KnownPage(Struct, frozen=True, array_like=True):
@@ -16,11 +17,13 @@ class KnownPage(Struct, frozen=True, array_like=True):
     """Its first title, under which everything is kept."""
     title: str
     task: str
-    """A digest. On a test's page, `remarking.py` puts two more after it."""
+    """A digest. A test's page was once stored with those of its setting and key after it."""
     words: str
     """A digest."""
     place: int
     """-1 once it has left the lesson."""
+    answer_key: str = ""
+    """A digest. Empty if it was stored before answers kept their page's version."""
 
     @property
     def gist(self) -> str:
@@ -40,10 +43,9 @@ def _described(lesson: Lesson, index: int) -> KnownPage:
     page = lesson.pages[index]
     task: list[object] = [page.task, [(option.text, option.correct) for option in page.options]]
     if page.task in ("answer", "goal", "write", "predict"):
-        scenario = next(each.scenario for each in lesson.pages[index::-1] if each.scenario)
-        task += [scenario, page.setup, page.draw, page.goal, page.answer, page.write]
+        task += [lesson.source(index), page.setup, page.draw, page.goal, page.answer, page.write]
     digests = (digest(text.encode())[:8] for text in (repr(task), page.ask or page.text))
-    return KnownPage("", page.title, next(digests), next(digests), index)
+    return KnownPage("", page.title, next(digests), next(digests), index, key_digest(page))
 
 
 def recognized(lesson: Lesson, known: Sequence[KnownPage]) -> tuple[Lesson, list[KnownPage]]:

@@ -63,6 +63,14 @@ class Response(Struct, frozen=True):
     each: tuple[Answer, ...] = ()
     """In a test, every try that counts."""
 
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.first.lesson, self.first.question
+
+    def earns(self, most: int | None) -> bool:
+        """In a test, a right answer within the tries does; in a lesson, a right first one."""
+        return any(each.correct for each in (self.in_order[:most] if most else [self.first]))
+
     def followed_by(self, later: "Response", most: int | None) -> "Response":
         """The solution earns no mark by being copied, and costs none by being read afterwards."""
         copied = self.last.gave_up and later.last.correct is not None
@@ -132,13 +140,14 @@ class Learner(Struct, kw_only=True):
         )
 
     def add(self, response: Response, most: int | None) -> None:
-        lesson, question = response.first.lesson, response.first.question
-        for index, known in enumerate(self.responses):
-            if (known.first.lesson, known.first.question) == (lesson, question):
-                earlier, later = sorted((known, response), key=lambda each: each.first.at)
-                self.responses[index] = earlier.followed_by(later, most)
-                return
-        self.responses.append(response)
+        if known := self.response(*response.place):
+            earlier, later = sorted((known, response), key=lambda each: each.first.at)
+            self.responses[self.responses.index(known)] = earlier.followed_by(later, most)
+        else:
+            self.responses.append(response)
+
+    def response(self, lesson: str, question: str) -> Response | None:
+        return next((each for each in self.responses if each.place == (lesson, question)), None)
 
     def effort(self, lesson: str, question: str) -> Effort:
         return self.efforts.setdefault(lesson, {}).setdefault(question, Effort())

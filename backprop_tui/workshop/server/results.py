@@ -25,12 +25,8 @@ class Mark(NamedTuple):
 
     @property
     def points(self) -> float | None:
-        """In a test, for a right answer within the tries; in a lesson, for a right first one."""
-        worth, most, response = self.question.points, self.question.tries, self.response
-        if worth is None or response is None:
-            return None if worth is None else 0
-        right = response.last.correct and response.tries <= most if most else response.first.correct
-        return worth if right else 0
+        earned = self.response and self.response.earns(self.question.tries)
+        return self.question.points if earned or self.question.points is None else 0
 
 
 def outlines(register: Register) -> dict[str, Outline]:
@@ -46,7 +42,7 @@ def outlines(register: Register) -> dict[str, Outline]:
 
 def marks(learner: Learner, lessons: dict[str, Outline]) -> list[Mark]:
     """One for each question of `lessons`, and for each answer to a page that is no longer there."""
-    given = {(each.first.lesson, each.first.question): each for each in learner.responses}
+    given = {each.place: each for each in learner.responses}
     asked = {(name, t): q for name, each in lessons.items() for t, q in each.questions.items()}
     asked |= {key: Question() for key in given if key not in asked}
     none = Effort()
@@ -87,7 +83,7 @@ def spreads(register: Register) -> list[Spread]:
     questions: defaultdict[tuple[str, str], list[Response]] = defaultdict(list)
     for learner in register.learners.values():
         for response in learner.responses:
-            questions[response.first.lesson, response.first.question].append(response)
+            questions[response.place].append(response)
     met = sorted(questions.items(), key=lambda item: min(each.first.at for each in item[1]))
     return [_spread(register, *question, responses) for question, responses in reversed(met)]
 
@@ -100,7 +96,7 @@ def _spread(register: Register, lesson: str, question: str, responses: list[Resp
     written, place = register.question(lesson, question), (lesson, question)
     unanswered = sum(
         (question in x.efforts.get(lesson, ()) or (x.report.lesson, x.report.question) == place)
-        and all((each.first.lesson, each.first.question) != place for each in x.responses)
+        and not x.response(*place)
         for x in register.learners.values()
     )
     return Spread(

@@ -31,10 +31,11 @@ from backprop_tui.workshop.seat.confinement import LOG
 from backprop_tui.workshop.server import editions
 from backprop_tui.workshop.server.credentials import fold, is_machine_login, new_code
 from backprop_tui.workshop.server.hearing import record
+from backprop_tui.workshop.server.known_pages import KnownPage
 from backprop_tui.workshop.server.launcher import Launcher
 from backprop_tui.workshop.server.register import Learner, Outline, outline_of
 from backprop_tui.workshop.server.relay import Relay
-from backprop_tui.workshop.server.remarking import Marker
+from backprop_tui.workshop.server.remarking import mark_again, mark_if_late
 from backprop_tui.workshop.server.roster import RosterRow, roster_row
 from backprop_tui.workshop.server.seat_process import SeatProcess
 from backprop_tui.workshop.server.situations import Situations
@@ -87,13 +88,12 @@ class Room:
         self._stopping = False
         self._updating: asyncio.TimerHandle | None = None
         told = editions.settle_restart(self.register, catalog)
+        editions.check_kinds(self.register, catalog)
         self.catalog, pages = editions.keyed(self.register, catalog)
         if self.catalog != catalog:  # the seats are forked with the titles as they are written
             write_edition(state.path, self.catalog)
             self.edition = 1
-        self._marker = Marker(self.register, state)
-        told += self._marker.adopt(self.catalog, pages)
-        told += editions.outline_again(self.register, self.catalog)
+        told += self._take_in(pages)
         self.warning = " ".join([self.warning, *told]).strip()
 
     # The guests' side.
@@ -215,7 +215,7 @@ class Room:
                 self.outline(news.lesson)
             record(self.register, learner, news)
             if isinstance(news, Answer):
-                self._marker.hear(learner, news)
+                mark_if_late(learner, news, self.catalog, self.state)
             self.saver.note_change()
             self._update_soon()
 
@@ -284,13 +284,19 @@ class Room:
         """Raises InputError or OSError, and then nothing has changed."""
         if missing := editions.missing_tests(self.register, edition):
             raise InputError(f"the test {missing[0]} is open. End it, or put it back.")
+        editions.check_kinds(self.register, edition)
         edition, pages = editions.keyed(self.register, edition)
         write_edition(self.state.path, edition)
         self.catalog, self.edition, self.course_fault = edition, self.edition + 1, ""
-        told = self._marker.adopt(edition, pages) + editions.outline_again(self.register, edition)
-        if told:
+        if told := self._take_in(pages):
             log.warning("%s", " ".join(told))
         self.changed()
+
+    def _take_in(self, pages: dict[str, list[KnownPage]]) -> list[str]:
+        """Bring the register into line with the catalog. Returns what to tell the lecturer."""
+        told = list(mark_again(self.register, self.state, self.catalog, pages))
+        self.register.pages = pages
+        return told + editions.outline_again(self.register, self.catalog)
 
     # The lecturer's side.
 
