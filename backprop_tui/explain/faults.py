@@ -8,7 +8,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Graph, Value
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.sweeps import Edge, Sweep
-from backprop_tui.explain.spelling import definition, described, labels
+from backprop_tui.explain.spelling import definition, mentioned, stated
 from backprop_tui.text import brief
 
 _TOO_LARGE = "too large for a float64, which ends near 1.8e308"
@@ -74,7 +74,7 @@ def array_origin(graph: Graph, values: Sequence[Value], i: int, spoiled: Value) 
     """Why those entries of node `i` are not finite, though its operands' are."""
     node = graph.nodes[i]
     if node.operands and OPERATIONS[node.op].pull:
-        return f"It starts at {described(graph, i)}, whose terms add up to a number {_TOO_LARGE}."
+        return f"It starts at {stated(graph, i)}, whose terms add up to a number {_TOO_LARGE}."
     text = origin(graph, entry_of(graph, values, i, spoiled), [i])
     return f"{text} That is entry {np.argwhere(spoiled)[0].tolist()}." if node.shape else text
 
@@ -93,8 +93,8 @@ def _array_fault(
             return f"{opening} {array_origin(graph, values, first, entries)}"
         edge = next((e for e in sweep.edges if (e.total or 0) >= first), sweep.edges[-1])
         return (
-            f"{opening} It starts at {described(graph, edge.node)}, on the way back to "
-            f"{labels(graph)[edge.operand]}: a slope there is vertical, undefined or too large."
+            f"{opening} It starts at {stated(graph, edge.node)}, on the way back to "
+            f"{mentioned(graph, edge.operand)}: a slope there is vertical, undefined or too large."
         )
     return None
 
@@ -114,7 +114,7 @@ def origin(graph: Graph, point: Sequence[float], ends: Sequence[int]) -> str:
     numbers = definition(graph.nodes, first, lambda j: brief(point[j]))
     operands = [point[j] for j in node.operands]
     return (
-        f"It starts at {described(graph, first)}: {numbers} is {point[first]}, "
+        f"It starts at {stated(graph, first)}: {numbers} is {point[first]}, "
         f"because {_reason(node.op, operands, point[first])}."
     )
 
@@ -156,11 +156,11 @@ def _backward(graph: Graph, sweep: Sweep, point: Sequence[float], inputs: Sequen
 
 def _edge_fault(graph: Graph, point: Sequence[float], edge: Edge, gradient: float) -> str:
     """The story of the first edge of the backward sweep whose total is not finite."""
-    operand = labels(graph)[edge.operand]
+    operand = mentioned(graph, edge.operand)
     if edge.local is None or math.isfinite(point[edge.contribution]):
         return f"The contributions to {operand} add up to a number {_TOO_LARGE}."
     upstream, local = point[edge.upstream], point[edge.local]
-    start = f"It starts at {described(graph, edge.node)}, on the way back to {operand}"
+    start = f"It starts at {stated(graph, edge.node)}, on the way back to {operand}"
     if math.isfinite(local):
         return f"{start}: upstream {brief(upstream)} × local {brief(local)} is {_TOO_LARGE}."
     node = graph.nodes[edge.node]

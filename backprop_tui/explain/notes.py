@@ -19,7 +19,7 @@ from backprop_tui.explain.faults import (
 )
 from backprop_tui.explain.note import Note
 from backprop_tui.explain.slips import slips
-from backprop_tui.explain.spelling import definition, described, labels
+from backprop_tui.explain.spelling import as_typed, mentioned, stated
 from backprop_tui.text import brief, count
 
 _MOST_OF_A_KIND = 5
@@ -81,25 +81,25 @@ def _undefined_text(graph: Graph, values: Sequence[Value], i: int, rows: Value) 
     else:
         cause = origin(graph, one_row(values[: i + 1], rows), spoiled)
     return (
-        f"{definition(graph.nodes, i, labels(graph).__getitem__)} compares nan "
+        f"{as_typed(graph, i)} compares nan "
         f"{_where(graph, i, rows)}, so it counts as {'true' if point[i] else 'false'}. {cause}"
     )
 
 
 def _corner_text(graph: Graph, values: Sequence[Value], i: int, rows: Value) -> str:
-    node, names = graph.nodes[i], labels(graph)
+    node = graph.nodes[i]
     row = OPERATIONS[node.op]
     point, where = entry_of(graph, values, i, rows), _where(graph, i, rows)
     if row.truth:
         return (
-            f"{definition(graph.nodes, i, names.__getitem__)} is exactly on its boundary {where}, "
+            f"{as_typed(graph, i)} is exactly on its boundary {where}, "
             f"where there may be no derivative. It counts as {'true' if point[i] else 'false'}, "
             f"and {row.convention}."
         )
     value = point[i if row.many else node.operands[0]]
-    *others, last = [names[j] for j in node.operands if point[j] == value]
+    *others, last = [mentioned(graph, j) for j in node.operands if point[j] == value]
     state = f"{', '.join(others)} and {last} are {'all' if others[1:] else 'both'}"
     return (
-        f"{described(graph, i)} has no derivative {where}: {state if others else last + ' is'} "
+        f"{stated(graph, i)} has no derivative {where}: {state if others else last + ' is'} "
         f"{brief(value)}, on its corner. By convention {row.convention}."
     )

@@ -7,7 +7,7 @@ from itertools import islice
 from backprop_tui.autodiff.graph import Graph
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.explain.note import Note
-from backprop_tui.explain.spelling import described, labels, spell
+from backprop_tui.explain.spelling import mentioned, stated
 
 _MOST_OF_A_KIND = 3
 
@@ -23,18 +23,6 @@ def slips(graph: Graph) -> tuple[Note, ...]:
     )
 
 
-def _written(graph: Graph, i: int) -> str:
-    """A node by its name, or else as it was typed."""
-    near = {i}
-    for _ in range(3):
-        near |= {j for k in near for j in graph.nodes[k].operands}
-    names = labels(graph)
-    text = spell(
-        graph.nodes, i, lambda j: names[j] if graph.nodes[j].name else None if j in near else "…"
-    )
-    return text if len(text) <= 40 else names[i]
-
-
 def _unused(graph: Graph, used: set[int]) -> Iterator[str]:
     """Lines outside loops and functions. `output` is for the pictures, and needs no other use."""
     nodes = graph.nodes
@@ -43,8 +31,8 @@ def _unused(graph: Graph, used: set[int]) -> Iterator[str]:
     for i, node in enumerate(nodes):
         if node.operands and i not in read and i not in used and "for " not in node.group:
             yield (
-                f"The loss does not use {_written(graph, i)}. It is the last line alone, "
-                f"{_written(graph, graph.output)}. End with a line that has all of its terms."
+                f"The loss does not use {mentioned(graph, i)}. It is the last line alone, "
+                f"{mentioned(graph, graph.output)}. End with a line that has all of its terms."
             )
 
 
@@ -59,7 +47,7 @@ def _column_meets_row(graph: Graph, used: set[int]) -> Iterator[str]:
             continue
         column, row = sides[n, 1], sides[n,]
         if nodes[column].op != "reshape" or nodes[column].name:  # x[:, None] - x is meant
-            a, b = _written(graph, column), _written(graph, row)
+            a, b = mentioned(graph, column), mentioned(graph, row)
             yield (
                 f"{a} is {n}×1 and {b} is a vector of {n}, so together they make {n}×{n}: every "
                 f"entry meets every other. To pair them up, give both one shape with .reshape(-1)."
@@ -70,9 +58,9 @@ def _squashed_twice(graph: Graph, used: set[int]) -> Iterator[str]:
     nodes = graph.nodes
     for i, node in enumerate(nodes):
         if i in used and node.op == "cross_entropy" and nodes[node.operands[0]].op == "sigmoid":
-            score = _written(graph, nodes[node.operands[0]].operands[0])
+            score = mentioned(graph, nodes[node.operands[0]].operands[0])
             yield (
-                f"cross_entropy applies the sigmoid itself, so {described(graph, i)} applies it "
+                f"cross_entropy applies the sigmoid itself, so {stated(graph, i)} applies it "
                 f"twice. Give it the score, {score}."
             )
         calls = [part.partition("#")[0] for part in node.group.split("/")]

@@ -7,8 +7,9 @@ from functools import lru_cache
 from itertools import repeat
 from typing import Any
 
-from backprop_tui.autodiff.graph import Graph, Key, Node
+from backprop_tui.autodiff.graph import Graph, Key, Node, within
 from backprop_tui.autodiff.operations import OPERATIONS
+from backprop_tui.language.vocabulary import operation
 from backprop_tui.text import brief
 
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
@@ -18,7 +19,7 @@ _BINDING = {
 }  # fmt: skip
 _CONDITION, _COMPARISON, _POWER, _ATOM = 1, 4, 8, 9
 _SIGNS = frozenset("+−×/^<>≤≥⁰¹²³⁴⁵⁶⁷⁸⁹")
-_LONGEST_LABEL = 7
+_LONGEST_LABEL, _LONGEST_MENTION = 7, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,8 +138,59 @@ def definition(nodes: Sequence[Node], index: int, word: Callable[[int], str]) ->
     return spell(nodes, index, lambda i: None if i == index else word(i))
 
 
+def _call(graph: Graph, index: int) -> tuple[str, list[int]] | None:
+    """The function of the library that ends at `index`, if one does, and what it reads."""
+    nodes, path = graph.nodes, ""
+    for part in nodes[index].group.split("/"):
+        path, name = within(path, part), part.partition("#")[0]
+        later = (node.group for node in nodes[index + 1 : index + 2])
+        if operation(name) and not any(f"{group}/".startswith(f"{path}/") for group in later):
+            first = index
+            while first and f"{nodes[first - 1].group}/".startswith(f"{path}/"):
+                first -= 1
+            read = (j for node in nodes[first : index + 1] for j in node.operands if j < first)
+            return name, list(dict.fromkeys(read))
+    return None
+
+
+def as_typed(graph: Graph, index: int, depth: int = 4) -> str:
+    """The expression at `index` in the program's own names, with `…` for what lies too deep."""
+    nodes, names = graph.nodes, labels(graph)
+    if call := _call(graph, index):
+        return f"{call[0]}({', '.join(mentioned(graph, j, depth - 1) for j in call[1])})"
+    near = {index}
+    for _ in range(depth - 1):
+        near |= {j for i in near for j in nodes[i].operands}
+
+    def word(i: int) -> str | None:
+        if i != index and (nodes[i].name or not nodes[i].operands):
+            return names[i]
+        if i not in near:
+            return "…"
+        return as_typed(graph, i, depth - 1) if _call(graph, i) else None
+
+    text = spell(nodes, index, word)
+    return (
+        text if len(text) <= _LONGEST_MENTION or depth <= 1 else as_typed(graph, index, depth - 1)
+    )
+
+
+def mentioned(graph: Graph, index: int, depth: int = 4) -> str:
+    """A node in a sentence: by its name, or else as it was typed. `t1` would mean nothing there."""
+    node = graph.nodes[index]
+    if node.name or not node.operands:
+        return labels(graph)[index]
+    return as_typed(graph, index, depth) if depth else "…"
+
+
+def stated(graph: Graph, index: int) -> str:
+    """An operation in a sentence, with its name if it has one: `h = tanh(z)`, `tanh(w × x)`."""
+    label, written = labels(graph)[index], as_typed(graph, index)
+    return f"{label} = {written}" if graph.nodes[index].name or label == "L" else written
+
+
 def described(graph: Graph, index: int) -> str:
-    """An operation's label and definition, `h = tanh(z)`, or just one if they say the same."""
+    """The same in the circuit's labels, `t2 = tanh(t1)`, or just one side if both say the same."""
     names = labels(graph)
     written = definition(graph.nodes, index, names.__getitem__)
     return written if written.replace(" ", "") == names[index] else f"{names[index]} = {written}"
@@ -187,10 +239,9 @@ def labels(graph: Graph) -> tuple[str, ...]:
         elif i == graph.output and "L" not in reserved:
             label = "L"
         else:
-            label = definition(graph.nodes, i, found.__getitem__).replace(" ", "")
             plain = all(graph.nodes[j].name or not graph.nodes[j].operands for j in node.operands)
-            if len(label) > _LONGEST_LABEL or not plain:
-                label = ""
+            label = definition(graph.nodes, i, found.__getitem__).replace(" ", "") if plain else ""
+            label = label if len(label) <= _LONGEST_LABEL else ""
             while not label or label in reserved:
                 unnamed[turn] += 1
                 label = f"t{unnamed[turn]}{turn}"

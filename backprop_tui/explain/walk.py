@@ -16,7 +16,7 @@ from backprop_tui.explain.passes import Pass, Route, route
 from backprop_tui.explain.steps import ACTS, Sheet, Step, one_line, two_lines
 from backprop_tui.explain.update import outcome, update_sheet
 from backprop_tui.explain.wires import Flow, Wire, wiring
-from backprop_tui.explain.words import KEPT, clipped, computation, edge_words
+from backprop_tui.explain.words import KEPT, clipped, computation, edge_words, introduced
 from backprop_tui.text import count
 from backprop_tui.training.packing import listing
 from backprop_tui.training.run import Run
@@ -203,7 +203,7 @@ class Walk:
     def step(self, position: int, entry: Shape | None = None) -> Step:
         """The step, told by that entry if it is about an array that has one there."""
         if not self._latest or self._latest[0] != (position, entry):
-            self._latest = (position, entry), self._step(position, entry)
+            self._latest = (position, entry), introduced(self._step(position, entry), self.backward)
         return self._latest[1]
 
     def _step(self, position: int, entry: Shape | None) -> Step:

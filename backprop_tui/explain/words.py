@@ -1,8 +1,10 @@
 """The words for a formula's nodes and edges, each with its own numbers."""
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,8 +13,8 @@ from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.sweeps import Edge
 from backprop_tui.explain.entries.values import filled
 from backprop_tui.explain.passes import Pass
-from backprop_tui.explain.spelling import definition, spell
-from backprop_tui.explain.steps import HEADLINE_WIDTH, Sheet, one_line, two_lines
+from backprop_tui.explain.spelling import as_typed, definition, spell
+from backprop_tui.explain.steps import HEADLINE_WIDTH, Sheet, Step, one_line, two_lines
 from backprop_tui.explain.wires import Flow
 from backprop_tui.text import brief, count, dimensions, number
 
@@ -29,6 +31,8 @@ _WHY_AT_PORT = {
     ("cross_entropy", 1): "the label enters the loss only as −label × score",
 }
 """Where the operands differ, an edge is told only the half of the rule that it uses."""
+_MADE_UP = re.compile(r"(?<!\w)d?(t\d+(?:[₀-₉₋]+(?:,[₀-₉₋]+)*)?)(?![a-zA-Z_0-9′])")
+"""A label such as `t1` or `t1₅`, or forward mode's `dt1`."""
 
 
 def sentence(text: str) -> str:
@@ -69,6 +73,38 @@ def computation(numbers: Pass, node: int, room: int = HEADLINE_WIDTH) -> str:
     halves = [[label, by_name], [short, by_value]][:: 1 if room == HEADLINE_WIDTH else -1]
     forms = full, *halves, [short]
     return one_line(*(" = ".join([*dict.fromkeys(sides), value]) for sides in forms), room=room)
+
+
+def introduced(step: Step, numbers: Pass) -> Step:
+    """`step`, saying what each label such as `t1` stands for, as fully as there is room for.
+
+    The circuit of single numbers always shows a plain `t1` on its gate. That of arrays may have
+    no room for it, and layers or words may be drawn in its place.
+    """
+    graph, nodes = numbers.graph, dict[str, int]()
+    for label in _MADE_UP.findall(step.text):
+        drawn = numbers.route.scalar and label.isidentifier()
+        if not (drawn or step.headline.startswith(f"{label} = ")) and label in numbers.labels:
+            nodes[label] = numbers.labels.index(label)
+    if not (nodes := {label: i for label, i in nodes.items() if not graph.nodes[i].name}):
+        return step
+    full, short = (
+        " and ".join(f"{label} = {as_typed(graph, i, depth)}" for label, i in nodes.items())
+        for depth in (4, 1)
+    )
+    # A headline that ends in a number keeps that end. Any other may lose its shapes or its arrow.
+    rule = max(step.headline.split("   "), key=lambda part: " = " in part)
+    extends = not (step.carry and isinstance(step.carry.contribution, float))
+    said = re.split(r"(?<=\.) ", step.reason)
+    for reason in (step.reason, " ".join(said[:2]), said[0]):
+        for meaning in (full, short, re.sub(r"(?<=\w)\([^()]*\)", "(…)", short)):
+            if extends and len(text := f"{step.headline}   where {meaning}") <= HEADLINE_WIDTH:
+                return replace(step, headline=text)
+            if text := two_lines(f"{reason} Here {meaning}.", ""):
+                return replace(step, reason=text)
+            if extends and len(text := f"{rule}   where {meaning}") <= HEADLINE_WIDTH:
+                return replace(step, headline=text)
+    return step
 
 
 def local_rule(numbers: Pass, edge: Edge) -> str:

@@ -1,6 +1,5 @@
 """The walk on one sentence, a word at a time: each turn of the loop and each call is one step."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,8 +14,7 @@ from backprop_tui.explain.groups import tree
 from backprop_tui.explain.passes import Pass, route
 from backprop_tui.explain.sentences.reading import Reading, columns_for, lengths, program_for
 from backprop_tui.explain.sentences.sharing import Shared, shared_weight
-from backprop_tui.explain.spelling import definition
-from backprop_tui.explain.steps import HEADLINE_WIDTH, Carry, Step, one_line, two_lines
+from backprop_tui.explain.steps import Carry, Step, one_line, two_lines
 from backprop_tui.explain.walk import Beat, Walk
 from backprop_tui.text import count, number
 from backprop_tui.training.run import Run
@@ -173,26 +171,7 @@ class WordWalk(Walk):
             reason = "They read summary, which is all that the model has drawn from the words."
             headline = "The weights that guess the verb get their gradient"
             return Step("backward", headline, reason)
-        return self._introduced(step) if act == "backward" else step
-
-    def _introduced(self, step: Step) -> Step:
-        """No circuit is in view to show what a node such as `t29` is, so the step says it."""
-        nodes, labels = self.graph.nodes, self.backward.labels
-        ends = (step.carry.target, step.carry.source) if step.carry else ()
-        unnamed = [labels.index(end) for end in ends if re.fullmatch(r"t\d+", end)]
-        meanings = [
-            f"{labels[i]} = {definition(nodes, i, labels.__getitem__)}"
-            for i in unnamed
-            if not nodes[i].name
-        ]
-        if not meanings:
-            return step
-        meaning = " and ".join(meanings)
-        if len(headline := f"{step.headline}   where {meaning}") <= HEADLINE_WIDTH:
-            return replace(step, headline=headline)
-        here, arithmetic = f"Here {meaning}.", step.reason.partition(". ")[0].removesuffix(".")
-        reason = two_lines(f"{here} {step.reason}", f"{here} {arithmetic}.", step.reason)
-        return replace(step, reason=reason)
+        return step
 
     def _given(self) -> Step:
         headline = f"Given: a sentence of {count(len(self.words), 'word')}, each as its number"
