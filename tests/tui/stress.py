@@ -1,10 +1,11 @@
-"""Seeded random keys, mouse events, pastes and resizes, on every screen.
+"""Seeded random keys, mouse events, pastes, resizes and stops, on every screen.
 
 python -m tests.tui.stress EVENTS [FIRST_SEED]
 """
 
 import asyncio
 import contextlib
+import gc
 import random
 import string
 import sys
@@ -60,6 +61,9 @@ async def session(seed, count, folder):
         if seed % 2:
             lesson = app.study.lessons[seed // 2 % len(app.study.lessons)]
             app.study.open(lesson, chance.randrange(len(lesson.pages)))
+        if seed % 3 == 0:  # as if escape came, now and then, in the middle of long work
+            stops = random.Random(seed)
+            app.going = lambda share: stops.random() > 0.003
         for sent in range(1, count + 1):  # noqa: B007
             event, began = random_event(chance, app.size), time.perf_counter()
             if user.dialog and chance.random() < 0.15:
@@ -77,6 +81,7 @@ async def session(seed, count, folder):
 def main(count, first=0):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         seed, total = first, 0
+        gc.set_threshold(50_000)  # or a quarter of the time goes to looking for garbage
         while total < count:
             sent, seconds, what = asyncio.run(session(seed, SESSION, Path(folder) / str(seed)))
             seed, total = seed + 1, total + sent
