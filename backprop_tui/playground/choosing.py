@@ -10,6 +10,10 @@ TOWARD: Mapping[str, str] = MappingProxyType(
     {"left": "previous", "up": "previous", "right": "next", "down": "next"}
 )
 """The word for each arrow key."""
+ACROSS_DOWN: Mapping[str, tuple[int, int]] = MappingProxyType(
+    {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
+)
+"""The move of each arrow key on the screen."""
 
 
 def choose(text: str, now: int, size: int, noun: str) -> int:

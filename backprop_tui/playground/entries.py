@@ -7,19 +7,18 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Shape
 from backprop_tui.errors import InputError
+from backprop_tui.playground.choosing import ACROSS_DOWN
 from backprop_tui.playground.looking import switch
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_entry
 from backprop_tui.text import dimensions
 
-_WAYS = {"left": -1, "up": -1, "right": 1, "down": 1}
-
 
 def moved(entry: Shape, shape: Shape, way: str) -> Shape:
     """The entry beside this one. Past the last row comes the first of a stack's next matrix."""
     if way in ("left", "right") or len(shape) == 1:
-        return (*entry[:-1], min(max(entry[-1] + _WAYS[way], 0), shape[-1] - 1))
-    row = int(np.ravel_multi_index(entry[:-1], shape[:-1])) + _WAYS[way]
+        return (*entry[:-1], min(max(entry[-1] + sum(ACROSS_DOWN[way]), 0), shape[-1] - 1))
+    row = int(np.ravel_multi_index(entry[:-1], shape[:-1])) + sum(ACROSS_DOWN[way])
     row = min(max(row, 0), math.prod(shape[:-1]) - 1)
     return (*map(int, np.unravel_index(row, shape[:-1])), entry[-1])
 
@@ -41,7 +40,7 @@ def entry(playground: Playground, text: str) -> None:
     if not found:
         raise InputError("the walk is not at an array. Press n to step it.")
     label, shape = found.result.label, np.shape(found.result.values)
-    if text in _WAYS:
+    if text in ACROSS_DOWN:
         playground.selection.entry = moved(found.position, shape, text) if shape else ()
     elif not shape:
         raise InputError(f"{label} is one number, and no array.")

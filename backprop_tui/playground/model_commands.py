@@ -5,6 +5,7 @@ from types import MappingProxyType
 
 from backprop_tui.errors import InputError
 from backprop_tui.playground import looking, moving, nodes
+from backprop_tui.playground.choosing import ACROSS_DOWN, AHEAD
 from backprop_tui.playground.state import Command, Playground
 from backprop_tui.playground.walking import keeping_place, shows_layers
 
@@ -42,8 +43,8 @@ def _row(playground: Playground, text: str) -> None:
 
 def _select(playground: Playground, text: str) -> None:
     """A word or a unit by its place or by a direction, and a node by its name."""
-    word = text.isdigit() or text in ("next", "previous")
-    unit = text[:1].isdecimal() or text in ("left", "right", "up", "down")
+    word = text.isdigit() or text in AHEAD
+    unit = text[:1].isdecimal() or text in ACROSS_DOWN
     if (word and playground.scenario.sequence) or (unit and playground.problem.dataset):
         _own(playground)["select"](playground, text)
         return

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.axes import axes_named
-from backprop_tui.playground.choosing import choose
+from backprop_tui.playground.choosing import ACROSS_DOWN, choose
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import keeping_place
 from backprop_tui.playground.window import window
@@ -20,14 +20,14 @@ from backprop_tui.training.framing import fit_window
 from backprop_tui.training.packing import listing
 from backprop_tui.training.run import Run
 
-_WAYS = {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}
 _NUDGES_ACROSS = 30
 
 
 def _way(text: str) -> tuple[int, int]:
-    if text not in _WAYS:
-        raise InputError(f"{text[:40]!r} is no direction. {suggest(text, _WAYS)}")
-    return _WAYS[text]
+    if text not in ACROSS_DOWN:
+        raise InputError(f"{text[:40]!r} is no direction. {suggest(text, ACROSS_DOWN)}")
+    across, down = ACROSS_DOWN[text]
+    return across, -down
 
 
 def on_axes(playground: Playground) -> tuple[float, float]:

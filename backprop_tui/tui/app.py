@@ -126,7 +126,6 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
             action.do(self)
 
     def attempt(self, work: Callable[[], object]) -> None:
-        """Do `work`. If it is refused, the narration says why."""
         try:
             with self.stoppable():
                 work()

@@ -6,7 +6,7 @@ Every binding has priority: the app then handles keys strictly in order, however
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import ClassVar, NamedTuple
 
 from rich.cells import cell_len
 from rich.style import Style
@@ -39,13 +39,6 @@ def plain(text: str) -> Content:
 def page_width(app: App[None]) -> int:
     """The cells that a line of a dialog has, inside its frame and beside its scroll bar."""
     return max(10, min(app.size.width, 96) - 5)
-
-
-@runtime_checkable
-class Forgiving(Protocol):
-    """An app that shows a picker: it says why, if the choice is refused."""
-
-    def attempt(self, work: Callable[[], object]) -> None: ...
 
 
 class _Box(Vertical):
@@ -292,8 +285,7 @@ class Picker(Dialog):
         self.on_input_changed()
         if self.rows.highlighted is not None and self.is_active:
             self.action_close()
-            assert isinstance(self.app, Forgiving)
-            self.app.attempt(self.found[self.rows.highlighted].pick)
+            self.terminal.attempt(self.found[self.rows.highlighted].pick)
 
 
 def _styled(spans: Iterable[Span], palette: Palette) -> Text:

@@ -8,7 +8,6 @@ from textual.widget import Widget
 
 from backprop_tui.errors import InputError
 from backprop_tui.tui.dialogs import MOVES, Dialog, Prompt, Rows, in_order
-from backprop_tui.tui.terminal import TerminalApp
 
 
 class Field(NamedTuple):
@@ -109,5 +108,4 @@ class Form(Dialog):
             field.opens()
             return
         advice = f"Such as: {', '.join(field.choices)}" if field.choices else field.about
-        assert isinstance(self.app, TerminalApp)
-        self.app.open(Prompt(field.label, self.set, field.value, advice))
+        self.terminal.open(Prompt(field.label, self.set, field.value, advice))

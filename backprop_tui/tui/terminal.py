@@ -4,7 +4,7 @@ import asyncio
 import signal
 import sys
 from collections import deque
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -33,7 +33,7 @@ _STOP_KEYS = ("escape", "ctrl+c", "q")
 
 
 class TerminalApp(App[None], inherit_bindings=False):
-    """A canvas, with dialogs over it. A subclass has `paint` and `take`."""
+    """A canvas, with dialogs over it. A subclass has `paint`, `take` and `attempt`."""
 
     # Textual's own palette can write files, and its screenshot would miss what the board sends.
     ENABLE_COMMAND_PALETTE = False
@@ -56,6 +56,10 @@ class TerminalApp(App[None], inherit_bindings=False):
 
     def take(self, event: events.Event) -> None:
         """Act on a key, the mouse or a paste, when no dialog is open."""
+        raise NotImplementedError
+
+    def attempt(self, work: Callable[[], object]) -> None:
+        """Do `work`. If it is refused, say why."""
         raise NotImplementedError
 
     # Coming and going.

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.explain.entries.sums import position_of
 from backprop_tui.explain.walk import Beat
-from backprop_tui.playground.choosing import AHEAD
+from backprop_tui.playground.choosing import ACROSS_DOWN, AHEAD
 from backprop_tui.playground.locks import check_unlocked
 from backprop_tui.playground.looking import switch
 from backprop_tui.playground.network.dials import adjust
@@ -25,7 +25,6 @@ from backprop_tui.scenario.format import Scenario
 from backprop_tui.text import brief
 
 FAULTS = ("rate", "activation", "equal", "scale")
-_MOVES = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 
 
 def _widths(playground: Playground) -> tuple[int, ...]:
@@ -45,8 +44,8 @@ def _look_at(playground: Playground, layer: int, unit: int | None) -> None:
 def select_unit(playground: Playground, text: str) -> None:
     """`select 2 5` is unit 5 of layer 2; `left`, `right`, `up` and `down` move."""
     widths, unit = _widths(playground), playground.selection.unit
-    if text in _MOVES:
-        across, down = (0, 0) if unit is None else _MOVES[text]
+    if text in ACROSS_DOWN:
+        across, down = (0, 0) if unit is None else ACROSS_DOWN[text]
         _look_at(playground, chosen_layer(playground) + across, (unit or 0) + down)
     else:
         first, _, second = text.partition(" ")
