@@ -12,6 +12,7 @@ from backprop_tui.course.tutor import Tutor
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure
 from backprop_tui.playground.trials import notes_with_cure
+from backprop_tui.playground.walking import present_pass
 from backprop_tui.views.course import overflows
 
 LESSONS = read_course()
@@ -32,6 +33,9 @@ def test_each_goal_starts_unmet_its_solution_meets_it_and_all_fits_80x23(lesson)
     for index in range(len(lesson.pages)):
         tutor = next(takes(lesson, index))
         assert not overflows(tutor), tutor.page.title
+        if tutor.playground.problem.scalar and not (tutor.page.engine or tutor.reviewing):
+            unnamed = [x for x in present_pass(tutor.playground).labels if re.fullmatch(r"t\d+", x)]
+            assert not unnamed, tutor.page.title
         if tutor.page.task in ("goal", "answer"):
             assert tutor.hints and tutor.page.explain, tutor.page.title
         for _ in tutor.hints:
