@@ -80,6 +80,16 @@ async def a_vote_is_hidden_then_revealed_then_taken_again(room, ada, bob):
     ]  # fmt: skip
 
 
+async def escape_stops_a_long_command(room, ada, bob):
+    await room.order("send scenario spiral to ada")
+    await ada.sees("Two spirals")
+    ada.press(":step 1000000\r")
+    await ada.sees("esc stops")
+    ada.press("\x1b")
+    await ada.sees(r"Stopped after [\d,]+ of 1,000,000")
+    assert "one command gets" not in ada.text
+
+
 async def the_engine_scores_a_challenge_from_its_own_start(room, ada, bob):
     await room.order("challenge well 4")
     for guest in (ada, bob):
@@ -127,6 +137,7 @@ async def test_a_lecture_and_what_a_restart_remembers_of_it(tmp_path):
             messages_wait_and_can_be_withdrawn,
             a_pause_holds_keys_and_play,
             a_vote_is_hidden_then_revealed_then_taken_again,
+            escape_stops_a_long_command,
             the_engine_scores_a_challenge_from_its_own_start,
             an_edit_is_served_once_it_passes_its_check,
         ):
