@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from backprop_tui.errors import suggest
 from backprop_tui.language.refusal import FormulaError, quote
-from backprop_tui.language.tokens import Token
+from backprop_tui.language.tokens import Token, spelled
 from backprop_tui.language.values import Piece
 from backprop_tui.language.vocabulary import OFFERED, RESERVED, operation
 
@@ -143,7 +143,7 @@ def without_brackets(text: str, body: Sequence[Token], at: int) -> FormulaError:
     name, exponent, start = token.text, "", at + 1
     if start < len(body) and body[start].kind in {"CARET", "RAISE"}:
         stop = _end_of_group(body, start + (body[start].kind == "CARET"))
-        exponent = "".join(part.text for part in body[start + 1 : stop])
+        exponent = spelled(body[start + 1 : stop])
         start = stop
     stop = start
     while stop < len(body) and body[stop].kind in {"NUMBER", "NAME"}:

@@ -16,7 +16,7 @@ from backprop_tui.language.gradient_names import (
     subject,
 )
 from backprop_tui.language.statements import Statement, every
-from backprop_tui.language.tokens import Token
+from backprop_tui.language.tokens import Token, spelled
 
 _MOST_TRIED = 20
 _MAKERS = re.compile(
@@ -47,8 +47,7 @@ def read_by(line: Statement) -> set[str]:
 
 
 def _assigned(line: Statement) -> list[Token]:
-    appends = [token.text for token in line.body[1:3]] == [".", "append"]
-    return [*line.targets, *line.body[:appends]]
+    return [*line.targets, *line.body[: line.appends]]
 
 
 def _targets(lines: Iterable[Statement]) -> list[Token]:
@@ -106,7 +105,7 @@ class _Forward:
 
 
 def _ends_forward(line: Statement) -> bool:
-    return [token.text for token in line.body[-4:]] == [".", "backward", "(", ")"]
+    return spelled(line.body[-4:]) == ".backward()"
 
 
 def _candidates(lines: Sequence[Statement]) -> Iterator[tuple[int, Token | None]]:

@@ -85,8 +85,13 @@ class Calls(Scopes):
     @contextmanager
     def group(self, name: str) -> Iterator[None]:
         self.groups[name] += 1
-        with self.builder.group(f"{name}#{self.groups[name]}"):
-            yield
+        goes_on = name.startswith("for ") and self.draws_before
+        self.draws_before.append(self.draws_before[-1] if goes_on else self.draws)
+        try:
+            with self.builder.group(f"{name}#{self.groups[name]}"):
+                yield
+        finally:
+            self.draws_before.pop()
 
     def invoke(self, function: Token, arguments: Sequence[Any], end: int, method: bool) -> Any:
         name = function.text
@@ -185,7 +190,6 @@ class Calls(Scopes):
         entering = outer is self.own and names is not self.own
         self.names, self.text = names, names.text
         self.scopes.append(scope)
-        self.draws_before.append(self.draws)
         self.calling.append(key if names is self.own else "")
         try:
             with self.group(name) if outer is self.own or key[0] != "_" else nullcontext():
@@ -208,6 +212,5 @@ class Calls(Scopes):
             self.names, self.text = outer, outer.text
             self.spared += (len(self.builder.nodes) - first) * entering
             self.scopes.pop()
-            self.draws_before.pop()
             self.calling.pop()
         raise self.refuse(place, f"{name} ends without a return. Add one.")

@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping
 
 from backprop_tui.autodiff.graph import Shape
 
-_PARTS = r"(s|b|\d*|_?(train|tr|test|val|dev|batch|data|true|one_?hot|oh|prev|t))"
+_PARTS = r"(s|b|_?(train|tr|test|val|dev|batch|data|true|one_?hot|oh|prev|t))?\d*"
 _DATA = re.compile(
-    f"((train|test|val|batch)_)?([xy]|t|targets?|labels?|inputs?|features?|data|mask){_PARTS}",
+    "((train(ing)?|test|val|batch|mini)_)?"
+    f"([xy]|t|targets?|labels?|inputs?|features?|data(set)?|examples|batch|mask){_PARTS}",
     re.IGNORECASE,
 )
 _SETTINGS = re.compile(
@@ -16,7 +17,7 @@ _SETTINGS = re.compile(
 )
 _COUNTS = re.compile("[NnMmB]|(num|n)_\\w+|batch(_size)?")
 _WEIGHT = re.compile(r"[wW].*|theta.*|θ.*")
-_BIAS = re.compile(r"b[\d_]*|bias.*")
+_BIAS = re.compile(r"bs?[\d_]*|bias.*")
 
 
 def is_count(name: str, value: float, shapes: Collection[Shape]) -> bool:

@@ -1,34 +1,23 @@
-"""From an expression to nodes, as it was typed. Each rule of the grammar has its method here."""
+"""From an expression to nodes, as it was typed. Each rule of the grammar is a method."""
 
 import math
-import operator
 import re
-from abc import ABC, abstractmethod
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Term
-from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.errors import suggest
 from backprop_tui.language import advice, indexing
 from backprop_tui.language.functions import transpose
 from backprop_tui.language.grammar import Comprehension, Item
-from backprop_tui.language.recorder import Recorder
-from backprop_tui.language.refusal import FormulaError, Unknown
-from backprop_tui.language.shapes import elementwise, product
+from backprop_tui.language.operators import Operators
+from backprop_tui.language.refusal import FormulaError
 from backprop_tui.language.tokens import Token
-from backprop_tui.language.values import Extremes, Keyword, Pair, Piece, Several, Size, Stacked
+from backprop_tui.language.values import Extremes, Keyword, Pair, Piece, Several, Size
 
-_OPERATORS: Mapping[str, tuple[str, Callable[[Any, Any], Any]]] = {
-    "+": ("add", operator.add), "-": ("subtract", operator.sub), "*": ("multiply", operator.mul),
-    "/": ("divide", operator.truediv), "^": ("pow", math.pow),
-    "//": ("", operator.floordiv), "%": ("", operator.mod),
-    "<": ("less", operator.lt), "<=": ("at_most", operator.le), ">": ("greater", operator.gt),
-    ">=": ("at_least", operator.ge), "==": ("equal", operator.eq), "!=": ("unequal", operator.ne),
-}  # fmt: skip
 _WORDS = {"True": True, "False": False, "None": None, "...": ..., "newaxis": None, "inf": math.inf}
 
 
@@ -36,13 +25,7 @@ class IsProduct(Exception):
     """The square bracket at this offset follows one number, so it was no index."""
 
 
-class Expressions(Recorder, ABC):
-    body: Sequence[Token] = ()
-    """The tokens of the expression that is being read."""
-
-    @abstractmethod
-    def name(self, token: Token) -> Piece: ...
-
+class Expressions(Operators):
     @abstractmethod
     def invoke(self, function: Token, arguments: Sequence[Any], end: int, method: bool) -> Any: ...
 
@@ -63,43 +46,6 @@ class Expressions(Recorder, ABC):
                     self.check_size(result)
         found: Piece = stack[0]
         return found
-
-    def between(self, start: int, end: int) -> str:
-        return self.typed(Piece(None, start, end))
-
-    def token_at(self, start: int) -> Token:
-        return self.body[bisect_left(self.body, start, key=operator.attrgetter("start"))]
-
-    def combine(self, sign: str, left: Piece, right: Piece) -> Piece:
-        both = Piece(None, left.start, right.end)
-        if sign == "@":
-            return both.holding(product(self, left, right))
-        (op, plain), a, b = _OPERATORS[sign], left.value, right.value
-        if sign in ("==", "!=") and any(x is None or isinstance(x, str | tuple) for x in (a, b)):
-            self.decisive += [x for x in (a, b) if isinstance(x, tuple)]
-            return both.holding(plain(a, b))
-        if sign == "+" and type(a) in (tuple, str) and type(a) is type(b) and len(a + b) < 1000:
-            return both.holding(a + b)
-        if not op:
-            try:
-                a, b = (Size(self.number(side, "Each side")) for side in (left, right))
-            except Unknown:
-                message = advice.NO_SLOPE[sign]
-                raise Unknown(message, self.text, both.start, both.end) from None
-        if isinstance(a, float) and isinstance(b, float) and Size in (type(a), type(b)):
-            if sign not in ("*", "/"):
-                self.decisive += [a, b]
-            try:
-                found = plain(a, b)
-                return both.holding(found if isinstance(found, bool) else Size(found))
-            except (ArithmeticError, ValueError):
-                if not op:
-                    raise self.refuse(both, "This divides by zero.") from None
-        if sign == "^" and isinstance(b, float):
-            return both.holding(self.amount(left) ** b)
-        x = self.term(left) if sign == "*" else self.amount(left)
-        y = self.term(right) if sign == "*" and not is_truth(x.node) else self.amount(right)
-        return both.holding(elementwise(self, op, [(left, x), (right, y)]))
 
     def literal(self, token: Token) -> Piece:
         if token.kind == "NUMBER":
@@ -221,9 +167,6 @@ class Expressions(Recorder, ABC):
         taken = indexing.take(self, base, items)
         return Piece(taken, base.start, parts[-1].end, closed=True)
 
-    def is_list(self, piece: Piece) -> bool:
-        return isinstance(piece.value, list | Stacked)
-
     def attribute(self, base: Piece, word: Token) -> Piece:
         place, name = Piece(None, base.start, word.end, closed=True), word.text
         if isinstance(base.value, Extremes) and name in Extremes._fields:
@@ -247,109 +190,6 @@ class Expressions(Recorder, ABC):
     def method(self, base: Piece, function: Token, _: Token, *parts: Any) -> Piece:
         value = self.invoke(function, [base, *spread(parts)], parts[-1].end, method=True)
         return Piece(value, base.start, parts[-1].end, closed=True)
-
-    def signed(self, sign: Token, operand: Piece) -> Piece:
-        value: Term | float
-        if sign.text == "~":
-            value = self.condition(operand).apply("not")
-        else:
-            value = operand.value if isinstance(operand.value, float) else self.amount(operand)
-            if sign.text == "-":
-                value = Size(-value) if isinstance(value, Size) else -value
-        return replace(operand, value=value, start=sign.start, lone=None)
-
-    def arithmetic(self, left: Piece, sign: Token, right: Piece) -> Piece:
-        if sign.text == "~":
-            raise self.refuse(sign, "~ stands before a condition. Subtract with -.")
-        result = self.combine(sign.text, left, right)
-        loose = ("/", left.start, right.start) if sign.text == "/" else right.loose
-        return replace(result, loose=loose) if loose else result
-
-    def adjacent(self, left: Piece, right: Piece) -> Piece:
-        """A product with no sign, where it can be read in only one way."""
-        readings = None
-        if left.loose and not self.ends_exponent(left, right):
-            sign, start, operand = left.loose
-            second, head = self.typed(right), self.between(start, operand)
-            first = self.between(operand, left.end)
-            readings = start, f"({head}{first})*{second}", f"{head}({first}*{second})"
-        elif self.token_at(right.start).kind == "NUMBER":
-            first, second = self.typed(left), self.typed(right)
-            sign = "+" if isinstance(left.value, float) else "^"
-            readings = left.start, f"{first}*{second}", f"{first}{sign}{second}"
-        elif all(self.has_entries(side) for side in (left, right)) and not self.by_rows:
-            first, second = self.typed(left), self.typed(right)
-            readings = left.start, f"{first} @ {second}", f"{first}*{second}"
-        if readings:
-            start, one, other = readings
-            message = f"{self.between(start, right.end)} reads two ways. Write {one} or {other}."
-            raise FormulaError(message, self.text, start, right.end)
-        return replace(self.combine("*", left, right), loose=right.loose)
-
-    by_rows = False
-    """Whether the inputs with a shape are a table's columns, whose product is never a matrix's."""
-
-    def has_entries(self, piece: Piece) -> bool:
-        return bool(piece.value.shape) if isinstance(piece.value, Term) else self.is_list(piece)
-
-    def ends_exponent(self, left: Piece, right: Piece) -> bool:
-        """A space ends an exponent, as in x^2 y. But people write e^-k t for e^(-k*t)."""
-        assert left.loose
-        sign, start, _ = left.loose
-        base = self.token_at(start)
-        after_e = base.text == "e" and self.term(self.name(base)).node.op == "constant"
-        in_doubt = after_e and self.token_at(right.start).kind == "NAME"
-        return sign == "^" and left.end < right.start and not in_doubt
-
-    def power(self, base: Piece, caret: Token, exponent: Piece) -> Piece:
-        loose = None if exponent.closed else ("^", base.start, exponent.start)
-        return replace(self.raised(base, caret, exponent), loose=loose)
-
-    def raised(self, base: Piece, caret: Token, exponent: Piece, *_: Token) -> Piece:
-        if base.loose:
-            under = self.between(base.loose[2], base.end)
-            power = self.between(base.end, exponent.end)
-            message = f"This reads two ways. Write √({under}{power}) or (√{under}){power}."
-            raise FormulaError(message, self.text, base.start, exponent.end)
-        return self.combine("^", base, exponent)
-
-    def root(self, sign: Token, operand: Piece) -> Piece:
-        loose = None if operand.closed else ("√", sign.start, operand.start)
-        value = self.amount(operand).apply("sqrt")
-        return Piece(value, sign.start, operand.end, operand.closed, loose)
-
-    def comparison(self, left: Piece, sign: Token, right: Piece) -> Piece:
-        first = left.compared or left
-        if isinstance(first.value, Term) and isinstance(right.value, float):
-            right = replace(right, value=self.amount(right))
-        test = self.combine(sign.text, first, right)
-        if left.compared:
-            test = self.logic(left, sign._replace(text="and"), test)
-        return Piece(test.value, left.start, right.end, compared=right)
-
-    def logic(self, left: Piece, word: Token, right: Piece) -> Piece:
-        a, b = left.value, right.value
-        if isinstance(a, bool):
-            value = b if a == (word.text == "and") else a
-        else:
-            sides = [(side, self.condition(side)) for side in (left, right)]
-            value = elementwise(self, word.text, sides)
-        return Piece(value, left.start, right.end)
-
-    def denial(self, word: Token, operand: Piece) -> Piece:
-        known = isinstance(operand.value, bool)
-        value = not operand.value if known else self.condition(operand).apply("not")
-        return Piece(value, word.start, operand.end)
-
-    def choice(self, then: Piece, _if: Token, test: Piece, _: Token, other: Piece) -> Piece:
-        if isinstance(test.value, bool):
-            return Piece((then if test.value else other).value, then.start, other.end)
-        sides = [
-            (test, self.condition(test)),
-            (then, self.amount(then)),
-            (other, self.amount(other)),
-        ]
-        return Piece(elementwise(self, "where", sides), then.start, other.end)
 
 
 def spread(parts: Iterable[Any]) -> list[Any]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Container, Iterable, Sequence
 
-from backprop_tui.language.tokens import Token
+from backprop_tui.language.tokens import Token, spelled
 
 LOSSES = ("loss", "L", "cost")
 _SPELLINGS = (
@@ -79,10 +79,6 @@ class AnyName:
         return True
 
 
-def _words(tokens: Sequence[Token]) -> str:
-    return "".join(token.text for token in tokens)
-
-
 def _assigns(line: Sequence[Token], at: int) -> bool:
     """Whether the name that ends before `at`, or its entries, are assigned to."""
     opens = line[at:] and (line[at].kind == "ASSIGN" or line[at].text == "[")
@@ -96,7 +92,7 @@ def by_hand(
     known = {*given, *(line[0].text for line in before if _assigns(line, 1))}
     new, stays = list[list[Token]](), False
     for line in reversed(after):
-        assigns = _assigns(line, 1) and line[0].text not in known and ".grad" not in _words(line)
+        assigns = _assigns(line, 1) and line[0].text not in known and ".grad" not in spelled(line)
         if stays := assigns or (stays and line[0].text == "for"):
             new.insert(0, line)
     graded = {x[0].text for x in new if subject(x[0].text, known) or is_like_gradient(x[0].text)}
@@ -115,11 +111,11 @@ def with_plain_names(lines: Sequence[list[Token]]) -> Sequence[list[Token]]:
         line[at - 3].text
         for line in lines
         for at in (3, 5)
-        if _words(line[at - 2 : at]) == ".grad" and _assigns(line, at)
-        and _words(line[at:]) not in ("=None", "=0", "=0.0")
+        if spelled(line[at - 2 : at]) == ".grad" and _assigns(line, at)
+        and spelled(line[at:]) not in ("=None", "=0", "=0.0")
     }  # fmt: skip
     keyed = any(line[0].text == "grads" and _is_key(line, 0) for line in lines) and all(
-        _is_key(line, at) or _words(line) == "grads={}" or line is lines[-1]
+        _is_key(line, at) or spelled(line) == "grads={}" or line is lines[-1]
         for line in lines
         for at, token in enumerate(line)
         if token.text == "grads"
@@ -131,9 +127,9 @@ def _joined(line: Sequence[Token], graded: Collection[str], keyed: bool) -> list
     found: list[Token] = []
     for token in line:
         found.append(token)
-        if _words(found[-2:]) == ".grad" and found[2:] and found[-3].text in graded:
+        if spelled(found[-2:]) == ".grad" and found[2:] and found[-3].text in graded:
             found[-3:] = [Token("NAME", f"{found[-3].text}_grad", found[-3].start, token.end)]
-        elif keyed and _words(found[-4:-3]) == "grads" and _is_key(found[-4:], 0):
+        elif keyed and spelled(found[-4:-3]) == "grads" and _is_key(found[-4:], 0):
             key = found[-2].text.strip("'\"")
             name = key if key[0] == "d" else f"{key}_grad"
             found[-4:] = [Token("NAME", name, found[-4].start, token.end)]

@@ -1,23 +1,23 @@
-"""The grammar of an expression. It is LALR, so a long sum needs no deep stack."""
+"""The grammar of an expression. It is LALR, so a long sum needs no deep stack.
+
+Lark makes the tables. They are followed here, which gives the order that the reader wants with no
+tree in between, and spares start-up the import of Lark.
+"""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 from zlib import crc32
+
+import msgspec
 
 from backprop_tui.language.advice import misplaced
 from backprop_tui.language.tokens import Token
 from backprop_tui.waiting import go_on
-
-if TYPE_CHECKING:
-    from lark import Lark, Tree
-    from lark import Token as Terminal
 
 # From the loosest binding to the tightest. What reads two ways, like 1/2x, parses here, so that
 # it can be refused afterwards with both readings.
@@ -58,58 +58,84 @@ class Comprehension(NamedTuple):
 Item: TypeAlias = "Token | tuple[str, int] | Comprehension"
 
 
-@cache
-def _parser() -> Lark:
-    """Making the tables would add a tenth to start-up, so they are kept with the bytecode."""
-    from lark import Lark, __version__
+class _Tables(msgspec.Struct):
+    moves: dict[int, dict[str, int]]
+    """By state and by what comes next: the next state, or `~k` to apply rule k."""
+    rules: list[tuple[str, int, str]]
+    """What each makes, of how many symbols, and the reader's method: none if it only passes on."""
+    first: int
+    last: int
 
-    version = crc32(f"{_GRAMMAR}{__version__}{sys.version}".encode())
-    kept = Path(__file__).with_name("__pycache__") / f"grammar.{version:08x}.tables"
-    with suppress(Exception), kept.open("rb") as file:  # a damaged pickle may raise anything
-        return Lark.load(file)
+
+def _made() -> _Tables:
+    from lark import Lark
+
+    parser = Lark(_GRAMMAR, parser="lalr", lexer="basic")
+    made, places = parser.parse_interactive("").parser_state.parse_conf, parser.rules
+    moves = {
+        state: {str(k): x if isinstance(x, int) else ~places.index(x) for k, (_, x) in row.items()}
+        for state, row in made.states.items()
+    }
+    rules = []
+    for rule in places:
+        name, size = str(rule.origin.name), len(rule.expansion)
+        rules.append((name, size, str(rule.alias or (name if size > 1 and name[0] != "_" else ""))))
+    return _Tables(moves, rules, made.start_state, made.end_state)
+
+
+@cache
+def _tables() -> _Tables:
+    """Making them would add a tenth to start-up, so they are kept with the bytecode."""
+    kept = Path(__file__).with_name("__pycache__") / f"grammar.{crc32(_GRAMMAR.encode()):08x}.json"
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode(kept.read_bytes(), type=_Tables)
     from backprop_tui.storage import write_atomically
 
-    parser, tables = Lark(_GRAMMAR, parser="lalr", lexer="basic"), BytesIO()
-    parser.save(tables)
-    # Lark's own cache writes in place, where processes that start together would mix their tables.
+    tables = _made()
     with suppress(OSError):
         if kept.parent.is_dir():
-            write_atomically(kept, tables.getvalue(), 0o644)
-    return parser
+            write_atomically(kept, msgspec.json.encode(tables), 0o644)
+    return tables
 
 
 def postfix(text: str, body: Sequence[Token]) -> list[Item]:
     """The syntax tree of `body`, leaves first: tokens, and each rule with its number of parts."""
-    from lark import Token as Terminal
-    from lark import UnexpectedToken
-
-    parser = _parser().parse_interactive("")
-    for at, token in enumerate(body):
-        go_on()
-        try:
-            parser.feed_token(Terminal(token.kind, at))
-        except UnexpectedToken:
-            raise misplaced(text, body, at) from None
-    try:
-        tree = parser.feed_token(Terminal("$END", ""))
-    except UnexpectedToken:
-        raise misplaced(text, body, len(body)) from None
-    return _leaves_first(tree, body)
-
-
-def _leaves_first(tree: Tree[Terminal] | Terminal, body: Sequence[Token]) -> list[Item]:
-    waiting: list[Tree[Terminal] | Terminal] = [tree]
+    moves, rules, first, last = msgspec.structs.astuple(_tables())
     found: list[Item] = []
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, str):
-            found.append(body[item.value])
-        elif item.data == "comprehension":
-            first, _, *targets, _, over = (_leaves_first(part, body) for part in item.children)
-            names = [token for (token,) in targets if isinstance(token, Token)]
-            start = min(part.start for part in first if isinstance(part, Token | Comprehension))
-            found.append(Comprehension(first, names, over, start))
-        else:
-            found.append((str(item.data), len(item.children)))
-            waiting += item.children
-    return found[::-1]
+    states, parts = [first], [0]  # with each state, how many trees in `found` led to it
+    for at, token in enumerate([*body, Token("$END", "", 0, 0)]):
+        if not at % 1024:
+            go_on()
+        while (move := moves[states[-1]].get(token.kind)) is not None and move < 0:
+            made, size, method = rules[~move]
+            if size > 1:
+                parts[-size:] = [sum(parts[-size:])]
+                del states[1 - size :]
+            if method:
+                repeats = method == "comprehension"
+                found.append(_taken(found, parts[-1]) if repeats else (method, parts[-1]))
+                parts[-1] = 1
+            states[-1] = moves[states[-2]][made]
+            if states[-1] == last and at == len(body):
+                return found
+        if move is None:
+            break
+        found.append(token)
+        states.append(move)
+        parts.append(1)
+    raise misplaced(text, body, at)
+
+
+def _taken(found: list[Item], parts: int) -> Comprehension:
+    """The comprehension whose parts are the last trees of `found`. They are taken off it."""
+    trees: list[list[Item]] = []
+    for _ in range(parts):
+        at, wanted = len(found), 1
+        while wanted:
+            item = found[at := at - 1]
+            wanted += -1 if isinstance(item, Token | Comprehension) else item[1] - 1
+        trees.insert(0, found[at:])
+        del found[at:]
+    first, _for, *targets, _in, over = trees
+    start = min(part.start for part in first if isinstance(part, Token | Comprehension))
+    return Comprehension(first, [x for (x,) in targets if isinstance(x, Token)], over, start)

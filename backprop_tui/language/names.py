@@ -20,8 +20,9 @@ from backprop_tui.language.neighbors import (
     opens,
 )
 from backprop_tui.language.statements import Statement, every
-from backprop_tui.language.tokens import Token
+from backprop_tui.language.tokens import Token, spelled
 from backprop_tui.language.vocabulary import RESERVED, operation
+from backprop_tui.waiting import go_on
 
 CONSTANTS = MappingProxyType({"e": math.e, "pi": math.pi})
 KEYWORDS = frozenset({"if", "else", "and", "or", "not"})
@@ -72,6 +73,12 @@ class Names:
         self.values = self.declared | set(filter(self.may_be_value, used))
         self._parsed: dict[tuple[int, frozenset[int]], tuple[list[Token], list[Item]]] = {}
 
+    @cached_property
+    def drops(self) -> bool:
+        """Whether it may call `dropout`."""
+        words = {token.text for line in every(self.statements) for token in line.body}
+        return any("dropout" in word.lower() for word in words)
+
     def is_keyword(self, name: str) -> bool:
         return name in {"if", "else"} or (name in KEYWORDS and name not in self.valued)
 
@@ -107,13 +114,17 @@ class Names:
     def kind(self, body: Sequence[Token], at: int) -> str | None:
         """What the grammar should take the word at `at` for. None if it is a mistake."""
         name = body[at].text
-        library, _, word = name.rpartition(".")
         if self.is_keyword(name):
             return name.upper()
+        if name in self.valued and name in self.values and not opens(body, at):
+            return "NAME"
+        library, _, word = name.rpartition(".")
         if _constant(name):
             return "NAME"
-        before = (token.text for token in body[max(0, at - 2) : at])
-        a_type = name in ("float", "int") and "".join(before) in ("dtype=", "astype(")
+        a_type = name in ("float", "int") and spelled(body[max(0, at - 2) : at]) in (
+            "dtype=",
+            "astype(",
+        )
         literal = name in _LITERALS or a_type or (library and word in _OF_LIBRARIES)
         if literal and name not in self.valued and not opens(body, at):
             return "WORD"
@@ -154,6 +165,8 @@ class Names:
     def _classified(self, body: Sequence[Token], products: Collection[int]) -> Iterator[Token]:
         kinds, last = by_position(body), ""
         for at, token in enumerate(body):
+            if at % 1024 == 1023:
+                go_on()
             kind = kinds.get(at, token.kind)
             if kind == "NAME" and (kind := self.kind(body, at) or "") == "":
                 raise mistake(self, body, at)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from backprop_tui.language.tokens import Token
+from backprop_tui.language.tokens import Token, spelled
 from backprop_tui.language.vocabulary import RESERVED
+from backprop_tui.waiting import go_on
 
 FOREIGN_OPERATORS = frozenset({"mod", "div", "for", "in", "is", "times", "plus", "minus", "over"})
 _CONSTRAINTS = frozenset({"subject to", "such that", "s . t", "subject_to", "constrained by"})
@@ -31,6 +32,7 @@ def is_class(name: str) -> bool:
 
 def by_position(body: Sequence[Token]) -> dict[int, str]:
     """The kind of each token that its place in Python's own syntax decides. "" leaves it out."""
+    go_on()
     kinds: dict[int, str] = {}
     words, depth = [token.text for token in body], 0
     for at, token in enumerate(() if {".", "=", "for"}.isdisjoint(words) else body):
@@ -78,6 +80,6 @@ def is_key(body: Sequence[Token], at: int, after_name: bool) -> bool:
         if depth == 1 and token.kind in ("COMMA", "COLON"):
             return True
         if not depth:
-            inside = "".join(token.text for token in body[at + 1 : at + end])
+            inside = spelled(body[at + 1 : at + end])
             return inside == "0" or (after_name and inside.lstrip("-").isdigit())
     return False

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from types import MappingProxyType
 
@@ -58,35 +58,42 @@ def read(
     `columns` names a table's columns, or is empty, and nothing else is free or a `param`, then the
     names that are assigned plain numbers are the parameters.
     """
-    check_length(text)
     named = None if given is None else frozenset(map(canonical, given))
     arrays = frozenset((canonical(name), shape) for name, shape in shapes.items() if shape)
     # Without dropout both readings are one, and the second is then remembered.
-    dropping = dropping and any("dropout" in token.text.lower() for token in _tokens(text))
-    settings = text, named, arrays, seed, dropping, None if columns is None else frozenset(columns)
+    dropping = dropping and _names(text, named).drops
+    by_rows = bool(columns) and all(name in (columns or ()) for name, _ in arrays)
+    sizes, written = frozenset[tuple[str, float]](), frozenset[str]()
+    reading = partial(_reading, text, named, arrays, seed, dropping, by_rows)
     try:
-        return _program(*settings, frozenset())
+        program, inputs, plain = reading(sizes, written)
     except Unknown:
         if not fixed:
             raise
-    return _program(*settings, frozenset(fixed.items()))
+        program, inputs, plain = reading(sizes := frozenset(fixed.items()), written)
+    if columns is None or program.starts or inputs.difference(columns) or not plain:
+        return program
+    return reading(sizes, plain)[0]
 
 
-def check_length(text: str) -> None:
+@lru_cache(maxsize=4)
+def _tokens(text: str) -> tuple[Token, ...]:
     if len(text) > MOST_CHARACTERS:
         message = f"This formula passes the limit of {MOST_CHARACTERS:,} characters. Shorten it."
         raise FormulaError(message, text, MOST_CHARACTERS, len(text))
-
-
-@lru_cache(maxsize=2)
-def _tokens(text: str) -> tuple[Token, ...]:
     return tuple(tokens(text))
+
+
+@lru_cache(maxsize=4)
+def lines_of(text: str, given: frozenset[str] = frozenset()) -> Sequence[Statement]:
+    """Its statements, with any backward pass."""
+    return statements(text, _tokens(text), given)
 
 
 @lru_cache(maxsize=4)
 def _names(text: str, given: frozenset[str] | None) -> Names:
     """Remembered with its syntax trees, since a program is read for several numbers of rows."""
-    lines = without_backward(statements(text, _tokens(text), given or ()))
+    lines = without_backward(lines_of(text, given) if given else lines_of(text))
     if not lines:
         raise FormulaError("The formula is empty. Write one, such as (w*x - y)^2.", text)
     check_layout(text, list(every(lines)))
@@ -94,43 +101,36 @@ def _names(text: str, given: frozenset[str] | None) -> Names:
 
 
 @lru_cache(maxsize=16)
-def _program(
+def _reading(
     text: str,
     given: frozenset[str] | None,
     arrays: frozenset[tuple[str, Shape]],
     seed: int,
     dropping: bool,
-    columns: frozenset[str] | None,
+    by_rows: bool,
     sizes: frozenset[tuple[str, float]],
-) -> Program:
-    """Remembered, since a formula is checked before it is used, and much is cached on a graph."""
-    names, shapes = _names(text, given), dict(arrays)
+    written: frozenset[str],
+) -> tuple[Program, frozenset[str], frozenset[str]]:
+    """The program, the inputs that it reads, and the keys of its plain numbers.
 
-    def reader(written: Collection[str]) -> Reader:
-        made = Reader(names, shapes, written, seed=seed, dropping=dropping, sizes=dict(sizes))
-        made.by_rows = bool(columns) and shapes.keys() <= (columns or set())
-        return made
-
-    first = reader(())
+    Remembered, since a formula is checked before it is used, and much is cached on a graph.
+    """
+    reader = Reader(
+        _names(text, given), dict(arrays), written, by_rows,
+        seed=seed, dropping=dropping, sizes=dict(sizes),
+    )  # fmt: skip
     try:
-        program = first.read()
+        program = reader.read()
     except FormulaError as error:
-        shaped = not first.elementwise or any(sign in text for sign in "[@")
+        shaped = not reader.elementwise or any(sign in text for sign in "[@")
         error.of_arrays = shaped or isinstance(error, Unknown)
-        error.lines = tuple(first.lines)
+        error.lines = tuple(reader.lines)
         raise
-    read = first.inputs.keys() - first.unread
-    if columns is None or program.starts or read - columns:
-        return program
-    settled = first.counted | first.scales
-    plain = (key for key, is_plain in first.plain_numbers.items() if is_plain)
-    written = {key for key in plain if key.rpartition("/")[2] not in settled}
-    return reader(written).read() if written else program
+    return program, frozenset(reader.inputs.keys() - reader.unread), reader.plain_keys()
 
 
 def refuse_run_together(text: str, given: Collection[str]) -> None:
     """For names that are about to get defaults: `xy` beside `x` and `y` was probably a product."""
-    check_length(text)
     names = _names(text, None)
     for token in names.free_tokens:
         if token.text not in given and token.text not in CONSTANTS:
@@ -144,24 +144,27 @@ def mentioned(text: str) -> list[str]:
 
 @lru_cache(maxsize=4)
 def _mentioned(text: str) -> tuple[str, ...]:
-    free = Names(text, without_backward(statements(text, _tokens(text))), None).free_tokens
+    free = Names(text, without_backward(lines_of(text)), None).free_tokens
     return tuple(dict.fromkeys(token.text for token in free))
 
 
 def has_backward(text: str) -> bool:
     """Whether a backward pass follows the program, and is left out when that is read; or lies
     in the function that gives the loss."""
-    if not re.search(r"\bd\w|[gG]rad|nabla", text):
+    if len(text) > MOST_CHARACTERS or not re.search(r"\bd\w|[gG]rad|nabla", text):
         return False
-    found = split(lines := statements(text, _tokens(text)))
+    found = split(lines := lines_of(text))
     return bool(found and found.sure) or within_function(lines)
 
 
 def trained_by_default(text: str, shapes: Mapping[str, Shape]) -> list[str]:
     """Of the names that a text with no `param` assigns plain numbers, those that it would train."""
-    lines = statements(text, _tokens(text))
-    treated, found = treated_as_parameters(lines, list(shapes)), split(lines)
-    shapes = {name: shape for name, shape in shapes.items() if name in treated or not treated}
+    lines = lines_of(text)
+    assigned = {token.text for line in every(lines) for token in line.targets}
+    lists = {name: stem for name in shapes if (stem := re.sub(r"_?\d+$", "", name)) in assigned}
+    typed = {name: name if name in assigned else lists.get(name, name) for name in shapes}
+    treated, found = treated_as_parameters(lines, [*dict.fromkeys(typed.values())]), split(lines)
+    shapes = {k: shape for k, shape in shapes.items() if typed[k] in treated or not treated}
     if found and found.seeds:  # a layer hands a gradient on to its input too
         given = {token.text for _, token in found.seeds}
         if arrays := [name for name, shape in shapes.items() if shape and name not in given]:
@@ -172,7 +175,7 @@ def trained_by_default(text: str, shapes: Mapping[str, Shape]) -> list[str]:
 def assumptions(text: str) -> Iterator[str]:
     """Where reading a pasted text differs from running it."""
     if re.search(r"\bd\w|grad|upstream", text):
-        found = split(statements(text, _tokens(text)))
+        found = split(lines_of(text))
         if found and found.seeds and found.sure:
             yield f"No loss is written, so it is {found.implied}: its gradient is the layer's."
     seeded = re.search(r"^[^#\n]*?(manual_seed|(?<![.\w])random\.seed)\(", text, re.MULTILINE)

@@ -6,7 +6,8 @@ from itertools import pairwise, takewhile
 
 from backprop_tui.language.dialects import LIBRARIES
 from backprop_tui.language.gradient_names import by_hand, with_plain_names
-from backprop_tui.language.tokens import Token
+from backprop_tui.language.tokens import Token, spelled
+from backprop_tui.waiting import go_on
 
 _ASIDES = ("print", "draw_dot", "cmp", "grad_check_sparse", "torch.manual_seed", "random.seed")
 """Calls that change no number."""
@@ -19,16 +20,17 @@ def tidied(lines: Sequence[list[Token]], given: Collection[str]) -> Iterator[lis
 
     What follows the last `.backward()` is left out, unless it works gradients out by hand.
     """
-    ends = [k for k, line in enumerate(lines) if _words(line[-4:], 4) == ".backward()"]
+    ends = [k for k, line in enumerate(lines) if spelled(line[-4:]) == ".backward()"]
     if ends:
         lines = [*lines[: ends[-1] + 1], *by_hand(lines[: ends[-1]], lines[ends[-1] + 1 :], given)]
     lines = with_plain_names(lines)
     valued = {*given, *(line[0].text for line in lines if line[1:2] and line[1].kind == "ASSIGN")}
     imported: dict[str, str] = {}
     marks = (".requires_grad=True", ".requires_grad_()", ".requires_grad_(True")
-    trained = {line[0].text for line in lines if _words(line[1:], 4) in marks}
+    trained = {line[0].text for line in lines if spelled(line[1:5]) in marks}
     dictionaries, opens_block = _dictionaries(lines), False
     for line in lines:
+        go_on()
         words = [token.text for token in line[:40]]
         imports = words[0] == "import" or (words[0] == "from" and "import" in words)
         if imports and line[1:2] and line[1].kind == "NAME" and words[0] not in valued:
@@ -43,9 +45,9 @@ def tidied(lines: Sequence[list[Token]], given: Collection[str]) -> Iterator[lis
                 [[first._replace(kind="NAME", text="pass", end=line[-1].end)]] if opened else ()
             )
             continue
-        if _words(line[1:], 2) in ("=torch.device", "=torch.Generator"):
+        if spelled(line[1:3]) in ("=torch.device", "=torch.Generator"):
             line = [*line[:2], line[2]._replace(text="None", end=line[-1].end)]
-        if first.text in trained and _words(line[1:], 1) == "=":
+        if first.text in trained and spelled(line[1:2]) == "=":
             trained.remove(first.text)
             call = [line[1]._replace(kind=k, text=t) for k, t in (("NAME", "param"), ("OPEN", "("))]
             line = [*line[:2], *call, *line[2:], line[-1]._replace(kind="CLOSE", text=")")]
@@ -57,19 +59,18 @@ def _says_nothing(line: Sequence[Token], valued: Collection[str]) -> bool:
     return (
         (name in _ASIDES and name not in valued and _is_call(line))
         or (name in ("assert", "raise") and name not in valued and after in ("NAME", "OPEN"))
-        or _words(line[1:], 3) in _NUMERIC
+        or spelled(line[1:4]) in _NUMERIC
         or (len(line) == 1 and line[0].kind == "STRING")
-        or _words(line[1:], 3)
-        in (".label=", ".requires_grad=", ".requires_grad_(", ".retain_grad(")
-        or _words(line[1:], 5) in (".grad=None", ".grad=0", ".grad=0.0", ".zero_grad()")
-        or _words(line, 2) in ("%matplotlib", "plt.")
+        or spelled(line[1:4]) in (".label=", ".requires_grad=", ".requires_grad_(", ".retain_grad(")
+        or spelled(line[1:6]) in (".grad=None", ".grad=0", ".grad=0.0", ".zero_grad()")
+        or spelled(line[:2]) in ("%matplotlib", "plt.")
     )
 
 
 def _is_call(line: Sequence[Token]) -> bool:
     """`cmp` may be the user's own function: Karpathy's begins with a label."""
     labelled = line[0].text != "cmp" or any(token.kind == "STRING" for token in line[2:3])
-    return _words(line[1:], 1) == "(" and labelled
+    return spelled(line[1:2]) == "(" and labelled
 
 
 def _dictionaries(lines: Sequence[list[Token]]) -> set[str]:
@@ -83,13 +84,9 @@ def _dictionaries(lines: Sequence[list[Token]]) -> set[str]:
         if line[0].text == "def" and line[1:] and calls[line[1].text] > 1:
             found.update(token.text for token in line)
         left = list(takewhile(lambda token: token.kind in ("NAME", "COMMA", "DOT"), line))
-        if _words(line[len(left) :], 1) == "=":
+        if spelled(line[len(left) : len(left) + 1]) == "=":
             found.update(token.text for token in left)
     return found
-
-
-def _words(tokens: Sequence[Token], count: int) -> str:
-    return "".join(token.text for token in tokens[:count])
 
 
 def _imports(words: Sequence[str]) -> dict[str, str]:
@@ -127,11 +124,11 @@ def _joined(
                 continue
         elif token.text == "__name__":
             token = token._replace(kind="STRING", text="'__main__'")
-        elif token.text == "None" and _words(found[-2:], 2) == "isnot":
+        elif token.text == "None" and spelled(found[-2:]) == "isnot":
             found[-2:] = [found[-2]._replace(kind="COMPARE", text="!=")]
-        elif token.text == "None" and _words(found[-1:], 1) == "is":
+        elif token.text == "None" and spelled(found[-1:]) == "is":
             found[-1] = found[-1]._replace(kind="COMPARE", text="==")
-        elif token.text == "(" and _words(found[-2:], 2) == ")|" and _words(line, 1) != "|":
+        elif token.text == "(" and spelled(found[-2:]) == ")|" and spelled(line[:1]) != "|":
             found[-1] = found[-1]._replace(kind="OR", text="or")
         found.append(token)
     return found

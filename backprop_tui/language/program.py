@@ -84,6 +84,8 @@ class Program(Struct, frozen=True, eq=False, dict=True):
     decisive: tuple[object, ...] = ()
     """The plain numbers that reading did more with than multiply and divide. If two numbers of
     rows give the same ones, no other number of rows can take reading another way."""
+    seeded: bool = False
+    """Whether it has drawn numbers that follow the run's seed."""
 
     @cached_property
     def _unrolled(self) -> tuple[Graph, dict[int, int]]:

@@ -31,6 +31,7 @@ def _draw(r: Recorder, size: tuple[Piece, ...], method: str, *numbers: float) ->
         return np.asarray(getattr(source, name)(*numbers, size=lengths), float)
 
     if not r.numpy_random:
+        r.seeded = True
         return _drawn(
             r, shape, lambda: draw(np.random.default_rng(stream), shape[::-1]).T.copy(),
             (method, *numbers),
@@ -94,6 +95,7 @@ def _orthogonal(r: Recorder, n: Piece) -> Term:
 
 
 def _own_seed(r: Recorder, seed: Piece | None) -> int:
+    r.seeded |= absent(seed)
     r.own_seed = r.whole(seed, "A seed") if seed and not absent(seed) else r.seed
     if seed and not 0 <= r.own_seed < 2**32:
         raise r.refuse(seed, f"A seed is from 0 to {2**32 - 1:,}.")

@@ -1,37 +1,29 @@
 """From statements to a program: each is followed in turn, and leaves nodes.
 
-The reader is built up in layers: Recorder, Expressions, Scopes, Calls, Loops, and then this.
+The reader is built up in layers: Recorder, Operators, Expressions, Scopes, Calls, Loops, Starts.
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from backprop_tui.autodiff.graph import Node, Term
+from backprop_tui.autodiff.graph import Term
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language import advice, indexing
 from backprop_tui.language.backward import within_function
 from backprop_tui.language.calls import Returned
 from backprop_tui.language.gradient_names import LOSSES
-from backprop_tui.language.loops import Loops
-from backprop_tui.language.new_arrays import param
-from backprop_tui.language.program import Drawn, Line, Program
+from backprop_tui.language.program import Line, Program
 from backprop_tui.language.recorder import plain_shape
 from backprop_tui.language.refusal import FormulaError, quote
 from backprop_tui.language.scopes import Stale
 from backprop_tui.language.shapes import elementwise
+from backprop_tui.language.starts import Starts
 from backprop_tui.language.statements import Statement
 from backprop_tui.language.tokens import Token
 from backprop_tui.language.values import Piece
 
 _VIEWS = ("part", "reshape", "transpose")
-
-
-def _unnamed(parameter: Node) -> str:
-    """One that is assigned to no name is called after the function that made it."""
-    calls = [part for part in parameter.group.split("/") if "#" in part and " " not in part]
-    return f"{calls[-1].partition('#')[0]}_param" if calls else "param"
 
 
 def _holds_items(value: Any, key: Sequence[Token]) -> bool:
@@ -41,7 +33,7 @@ def _holds_items(value: Any, key: Sequence[Token]) -> bool:
     return isinstance(value, dict) or (arrays and one and bool(value))
 
 
-class Reader(Loops):
+class Reader(Starts):
     def result(self, last: Piece | None) -> Term:
         """The loss, given the value of the last statement."""
         result = self.loss or last or Piece(None, len(self.text) - 1, len(self.text))
@@ -67,12 +59,13 @@ class Reader(Loops):
         stated = () if within_function(self.own.statements) else self.stated
         graph, moved = whole.only([*inputs, *whole.dependents(inputs).intersection(stated)])
         names = {k: x.index for k, x in self.scopes[0].items() if isinstance(x, Term)}
+        sizes = frozenset(k for k in self.sizes if whole.inputs.get(k) in self.counted)
         return Program(
             graph, {whole.nodes[i].name: start for i, start in self.starts.items()},
             {name: moved[i] for name, i in names.items() if i in moved}, tuple(self.masks),
             tuple(moved[i] for i in self.statistics if i in moved), tuple(self.lines),
-            frozenset(self.counted & self.sizes.keys()), self.elementwise, frozenset(self.written),
-            tuple(self.decisive),
+            sizes, self.elementwise, frozenset(self.written),
+            tuple(self.decisive), self.seeded,
         )  # fmt: skip
 
     def named_loss(self, last: Piece) -> Piece:
@@ -86,21 +79,6 @@ class Reader(Loops):
             if not assigned or loss.index in self.builder.graph(loss).sources([last.value.index]):
                 return last
         return last.holding(loss.reshape())
-
-    def name_parameters(self) -> None:
-        """One that is made several times is numbered: W1, W2."""
-        wishes = {i: self.wishes.get(i) or _unnamed(self.builder.nodes[i]) for i in self.starts}
-        for name in self.unread.intersection(wishes.values()):
-            del self.inputs[name]  # its value was given as that parameter's start
-        made, numbers = Counter(wishes.values()), Counter[str]()
-        taken = {*self.inputs, *(wish for wish in made if made[wish] == 1)}
-        for i, wish in wishes.items():
-            name = wish
-            while name in self.inputs or (made[wish] > 1 and (name == wish or name in taken)):
-                numbers[wish] += 1
-                name = f"{wish}{'_' * wish[-1].isdigit()}{numbers[wish]}"
-            taken.add(name)
-            self.inputs[name] = Term(self.builder, i).named(name)
 
     def do_def(self, line: Statement) -> None:
         self.functions[line.targets[0].text] = line
@@ -130,6 +108,9 @@ class Reader(Loops):
             self.declare(line)
         if not (targets and line.assign):
             result = self.expression(line.body)
+            if line.appends and self.names is self.own:
+                items = self.lookup(line.body[0].text)
+                items[-1] = self.starts_in(line.body[0], result.holding(items[-1]), first)
             return None if result.value is None else self.noted(result)
         if line.key and _holds_items(self.lookup(targets[0].text), line.key):
             return self.store(line, line.assign.text[:-1])
@@ -158,6 +139,8 @@ class Reader(Loops):
             value = self.assigned(targets[0], result.holding(value), first)
         elif isinstance(value, Term) and not value.node.name:
             value.named(name)
+        elif isinstance(value, list | tuple | dict) and self.names is self.own:
+            value = self.starts_in(targets[0], result.holding(value), first)
         for item in value if isinstance(value, list) else ():
             if isinstance(item, Term) and item.index >= first and item.index in self.starts:
                 self.wishes[item.index] = name
@@ -184,44 +167,15 @@ class Reader(Loops):
                 item = self.builder.constant(item)
             if isinstance(item, Term) and item.index >= first:
                 self.scopes[-1][target.text] = self.assigned(target, result.holding(item), first)
-
-    def is_plain(self, term: Term, first: int, name: str) -> bool:
-        """Whether it is numbers that are written out from node `first` on, and so may be a start.
-
-        Random numbers may be scaled by what came before, as in `std*randn(3)`.
-        """
-        nodes, waiting, new, earlier = self.builder.nodes, [term.index], set[int](), set[int]()
-        while waiting:
-            if (i := waiting.pop()) not in new:
-                (new if i >= first else earlier).add(i)
-                waiting += nodes[i].operands if i >= first else ()
-        if not new or any(nodes[i].name not in ("", name) for i in new) or self.is_mask(term):
-            return False
-        drawn = any(isinstance(nodes[i].setting, Drawn) for i in new)
-        if drawn and any(is_truth(nodes[i]) for i in new):
-            return False
-        if earlier:
-            scaled = drawn and term.node.op in ("multiply", "divide")
-            if not scaled or any(nodes[i].shape for i in earlier):
-                return False
-            self.scales.update(node.name for node in self.sources(term).nodes if node.name != name)
-        return True
+            elif isinstance(item, list | tuple | dict):
+                self.scopes[-1][target.text] = self.starts_in(target, result.holding(item), first)
 
     def assigned(self, target: Token, result: Piece, first: int, holder: str = "") -> Term:
         """Give the user's name to a new node, and note where it comes from.
 
         `holder` is the dictionary of which the name is a key.
-        A function's plain arrays count once it has drawn random ones: it then makes the starts.
         """
-        name, term = target.text, result.value
-        if not self.calling or (term.shape and self.draws > self.draws_before[-1]):
-            key = "/".join([*self.calling, holder, name])
-            once = key not in self.plain_numbers and (
-                bool(holder) or "for " not in self.builder.path
-            )
-            self.plain_numbers[key] = once and self.is_plain(term, first, name)
-            if key in self.written:
-                term = param(self, result)
+        name, term = target.text, self.start(target, result, first, holder, listed=False)
         if term.index in self.starts and term.index >= first:
             self.wishes[term.index] = name
         elif not term.node.name or (term.index >= first and term.node.group != self.builder.path):
@@ -229,8 +183,7 @@ class Reader(Loops):
         if term.index >= first and term.shape:
             row = self.text.count("\n", 0, target.start) + 1
             self.origins[term.index] = f"from line {row}: {self.between(target.start, result.end)}"
-        found: Term = term
-        return found
+        return term
 
     def noted(self, result: Piece) -> Piece:
         if isinstance(result.value, Term) and self.names is self.own:
@@ -246,6 +199,7 @@ class Reader(Loops):
         items, first = self.key(parts), len(self.builder.nodes)
         new = self.expression(line.body).listed
         if not isinstance(base.value, dict | list):
+            self.rule_out(line.targets[0].text)
             after = self.with_entries(base, items, sign, new)
             self.overwrite(self.typed(base), self.amount(base), after)
             return self.noted(after)
@@ -257,13 +211,15 @@ class Reader(Loops):
         if sign:
             before = base.holding(base.value[key]) if listed else self.entry(base, items)
             new = self.combine(sign, before, new)
-            self.plain_numbers["/".join([*self.calling, self.typed(base), str(key)])] = False
+            self.rule_out(str(key), self.typed(base))
             if isinstance(before.value, Term) and before.value.shape:
                 self.overwrite(self.typed(base), before.value, new)
         value = self.term(new) if type(new.value) is float else new.value
         if isinstance(value, Term) and isinstance(key, str) and key.isidentifier():
             target = line.targets[0]._replace(text=key)
             value = self.assigned(target, new.holding(value), first, self.typed(base))
+        else:
+            value = self.starts_in(line.targets[0], new.holding(value), first)
         base.value[key] = value
         self.check_size(place)
         return self.noted(place.holding(value))
@@ -271,7 +227,7 @@ class Reader(Loops):
     def update(self, line: Statement, sign: str) -> Piece:
         """`x += y` and `x[key] = y`. As in NumPy, they change an array under all of its names."""
         base = self.name(name := line.targets[0])
-        self.plain_numbers["/".join([*self.calling, "", name.text])] = False
+        self.rule_out(name.text)
         if not line.key:
             result = self.combine(sign, base, self.expression(line.body))
         else:

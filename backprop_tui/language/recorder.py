@@ -36,14 +36,16 @@ class Recorder:
         self.statistics: list[int] = []
         self.origins: dict[int, str] = {}
         """Where each named node comes from, for a shape error to say."""
-        self.counted: set[str] = set()
-        """The names whose values have served as sizes, axes or positions."""
+        self.counted: set[int] = set()
+        """The nodes whose values have served as sizes, axes or positions."""
         self.decisive: list[object] = []
         """See `Program.decisive`."""
         self.draws = 0
         self.numpy_random: Any = None
         """What `np.random.seed` began, if the program calls it."""
         self.own_seed: int | None = None
+        self.seeded = False
+        """See `Program.seeded`."""
         self.elementwise = True
         self.rolling = False
         """Whether a loop's body is being read once for all its turns."""
@@ -97,6 +99,7 @@ class Recorder:
     def forget(self, first: int) -> None:
         """Drop what is noted of the nodes from `first` on, which have been taken back."""
         self._checked = min(self._checked, first)
+        self.counted = {i for i in self.counted if i < first}
         self.origins = {i: text for i, text in self.origins.items() if i < first}
 
     def term(self, piece: Piece) -> Term:
@@ -190,15 +193,19 @@ class Recorder:
             return list(map(Size, value))
         return [value.part(k) for k in range(count)]
 
-    def sources(self, term: Term) -> Graph:
-        """The nodes that `term` is computed from, without a look at any other."""
+    def above(self, term: Term) -> set[int]:
+        """`term`, and the nodes that it is computed from, without a look at any other."""
         nodes, found, waiting = self.builder.nodes, {term.index}, [term.index]
         while waiting:
             new = set(nodes[waiting.pop()].operands) - found
             found |= new
             waiting += new
         self._work += len(found) // 10
-        moved = {old: new for new, old in enumerate(sorted(found))}
+        return found
+
+    def sources(self, term: Term) -> Graph:
+        nodes = self.builder.nodes
+        moved = {old: new for new, old in enumerate(sorted(self.above(term)))}
         kept = [
             nodes[i]._replace(operands=tuple(map(moved.__getitem__, nodes[i].operands)))
             for i in moved
@@ -223,8 +230,9 @@ class Recorder:
     def known(self, piece: Piece, role: str) -> Value:
         if isinstance(piece.value, float | bool):
             return piece.value
+        piece = piece.holding(term := self.amount(piece))
         graph = self.constant(piece, role)
-        self.counted.update(node.name for node in graph.nodes)
+        self.counted |= self.above(term)
         self._work += sum(math.prod(node.shape) for node in graph.nodes) // 1000
         values = evaluate(graph, self.sizes)
         if not graph.nodes[-1].shape and any(node.op not in _SCALING for node in graph.nodes):

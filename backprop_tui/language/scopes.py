@@ -24,12 +24,17 @@ class Stale(NamedTuple):
 
 class Scopes(Expressions):
     def __init__(
-        self, names: Names, shapes: Mapping[str, Shape], written: Collection[str], **settings: Any
+        self,
+        names: Names,
+        shapes: Mapping[str, Shape],
+        written: Collection[str],
+        by_rows: bool,
+        **settings: Any,
     ) -> None:
-        """`written` are the names whose plain numbers are to be parameters."""
+        """`written` are the keys whose plain numbers are to be parameters."""
         super().__init__(names.text, **settings)
         self.own = self.names = names
-        self.shapes, self.written = shapes, set(written)
+        self.shapes, self.written, self.by_rows = shapes, set(written), by_rows
         self.scopes: list[dict[str, Any]] = [{}]
         """The program's names, then those of each call that is under way."""
         self.inputs: dict[str, Term] = {}
@@ -38,15 +43,11 @@ class Scopes(Expressions):
         self.calling: list[str] = []
         self.groups: Counter[str] = Counter()
         self.lines: dict[Line, None] = {}
-        self.plain_numbers: dict[str, bool] = {}
-        """For each `call/dictionary/name`, whether it was assigned once, and a plain number."""
-        self.scales: set[str] = set()
-        """The names that random starts are scaled by, which are then no parameters themselves."""
         self.loss: Piece | None = None
         self.stated: list[int] = []
         self.unread: set[str] = set()
         self.draws_before: list[int] = []
-        """How many random arrays there were when each call that is under way began."""
+        """How many random arrays there were when each call under way began, or else the loop."""
 
     def block(self, lines: Sequence[Statement]) -> Piece | None:
         """The value of the last statement that has one."""
@@ -119,9 +120,10 @@ class Scopes(Expressions):
 
     def lookup(self, name: str) -> Any:
         """The value of a name that has one; else the reader itself, as None is a value too."""
-        scopes = (self.scopes[-1], self.scopes[0], self.inputs)
-        visible = scopes if self.names is self.own else scopes[:1]
-        return next((scope[name] for scope in visible if name in scope), self)
+        value = self.scopes[-1].get(name, self)
+        if value is self and self.names is self.own:
+            return self.scopes[0].get(name, self.inputs.get(name, self))
+        return value
 
     def is_scalar(self, name: str) -> bool:
         value = self.lookup(name)

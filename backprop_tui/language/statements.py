@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from backprop_tui.language.gradient_names import LOSSES, AnyName, is_marked, subject
 from backprop_tui.language.pasted import tidied
 from backprop_tui.language.refusal import DEEPEST_BLOCKS, DEEPEST_BRACKETS, FormulaError
-from backprop_tui.language.tokens import Token
+from backprop_tui.language.tokens import Token, spelled
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _UNFINISHED = frozenset({"SIGN", "TIMES", "OVER", "CARET", "ASSIGN", "COMPARE"})
@@ -34,6 +34,11 @@ class Statement(NamedTuple):
     word: Token | None = None
     """`break` or `continue`. For the counter of a training loop, what the loop went over."""
 
+    @property
+    def appends(self) -> bool:
+        """Whether it is `name.append(…)`."""
+        return spelled(self.body[1:3]) == ".append"
+
 
 class _Line(NamedTuple):
     tokens: list[Token]
@@ -48,14 +53,13 @@ def statements(text: str, tokens: Iterable[Token], given: Collection[str] = ()) 
     for line in tidied(list(_lines(tokens)), given):
         before = (text[end : line[0].start] + ".").splitlines()
         if len(before) > 1 or not end:
-            row, indent = line[0].start, len(before[-1].expandtabs()) - len(
-                before[-1].expandtabs().lstrip()
-            )  # fmt: skip
+            margin = before[-1].expandtabs()
+            row, indent = line[0].start, len(margin) - len(margin.lstrip())
         lines.append(_Line(line, row, indent))
         end = line[-1].end
     valued = {*given, *(line.tokens[0].text for line in lines if _assigns(line.tokens) == 1)}
     found = _one_turn(_block(lines[::-1], -1, valued, 0))
-    pairs = [pair for line in lines for pair in zip(line.tokens, line.tokens[1:], strict=False)]
+    pairs = (pair for line in lines for pair in itertools.pairwise(line.tokens))
     calls = [name.text for name, opener in pairs if opener.text == "("]
     last = _before_gradients(found)
     return [part for each in found for part in _unless_called(each, calls, each is last, given)]

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+from backprop_tui.waiting import go_on
 
 _INVISIBLE, _UNKNOWN = "\u200b", "\0"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᵝᵞᶿ"
@@ -46,6 +48,7 @@ _PATTERNS = {
     "COMMA": ",",
     "STRAY": ".",
 }
+_PLAIN_KINDS = _PATTERNS.keys() - {"SPACE", "NAME", "RAISED", "FRACTION", "FOREIGN", "STRAY"}
 _TOKEN = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items())
 
 
@@ -87,10 +90,14 @@ def canonical(name: str) -> str:
 def tokens(text: str, offset: int = 0) -> Iterator[Token]:
     """Every token of `text`. What belongs to no formula is a STRAY token, and no error yet."""
     plain = text.translate({ord(character): _plain(character) for character in set(text)})
-    for match in re.finditer(_TOKEN, plain):
-        kind, word = str(match.lastgroup), match.group().replace(_INVISIBLE, "")
+    for done, match in enumerate(re.finditer(_TOKEN, plain), 1):
+        if not done % 1024:
+            go_on()
+        kind, word = match.lastgroup or "", match[0].replace(_INVISIBLE, "")
         start, end = offset + match.start(), offset + match.end()
-        if kind == "RAISED":
+        if kind in _PLAIN_KINDS or (kind == "NAME" and word.isascii()):
+            yield Token(kind, _SPELLINGS.get(word, word), start, end)
+        elif kind == "RAISED":
             yield from _exponent(word, start)
         elif kind == "FOREIGN" or (kind == "NAME" and not canonical(word).isidentifier()):
             yield Token("STRAY", word, start, end)
@@ -101,8 +108,8 @@ def tokens(text: str, offset: int = 0) -> Iterator[Token]:
             yield Token("NUMBER", repr(int(top) / int(bottom)), start, end)
         elif kind == "NAME":
             yield Token(kind, canonical(word), start, end)
-        elif kind != "SPACE":
-            yield Token(kind, _SPELLINGS.get(word, word), start, end)
+        elif kind == "STRAY":
+            yield Token(kind, word, start, end)
 
 
 def _exponent(raised: str, start: int) -> Iterator[Token]:
@@ -114,3 +121,8 @@ def _exponent(raised: str, start: int) -> Iterator[Token]:
         yield Token("RAISE", "^", start, start)
         yield from tokens(lowered, start)
         yield Token("LOWER", "", end, end)
+
+
+def spelled(run: Sequence[Token]) -> str:
+    """The tokens, with nothing between them."""
+    return "".join([token.text for token in run])

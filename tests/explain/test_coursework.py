@@ -28,7 +28,7 @@ TRAINED = {
     "an affine layer and a relu": "x w b",
     "a training loop": "w1 w2",
     "regularized logistic regression": "initial_theta",
-    "nabla and delta": "",
+    "nabla and delta": "biases1 biases2 weights1 weights2",
     "a character model": "Wxh Whh Why bh by",
     "dictionaries in and out": "W1 b1 W2 b2",
     "bars": "W1 b1 w2",

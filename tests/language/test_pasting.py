@@ -159,3 +159,74 @@ def test_a_shape_error_has_both_origins_and_a_fix_that_numpy_takes(shapes, wrong
 def test_labels_times_chances_are_told_of_one_hot():
     with pytest.raises(InputError, match=r"Likely fix: for classes' numbers, one_hot\(y, 3\)"):
         read("p = param(ones((4, 3)))\ny = array([0, 2, 1, 1])\nsum(y*log(p))")
+
+
+_NETWORK = """
+import numpy as np
+np.random.seed(1)
+sizes = [2, 3, 1]
+{starts}
+training_data = [(np.random.randn(sizes[0]), np.random.randn(1)) for _ in range(2)]
+loss = 0
+for x, y in training_data:
+    a = x
+    for w, b in {layers}:
+        a = np.tanh(w @ a + b)
+    loss += np.sum((a - y)**2)
+"""
+_SHAPES = "zip(sizes[:-1], sizes[1:])"
+_BOTH, _LISTED = "zip(weights, biases)", "weights1 weights2 biases1 biases2"
+_ZEROS = "biases = [np.zeros(n) for n in sizes[1:]]"
+_LAYER = "def layer(m, n):\n    W = np.random.randn(n, m)\n    b = np.zeros(n)\n    return W, b\n"
+
+
+@pytest.mark.parametrize(
+    ("starts", "layers", "trained"),
+    [
+        (f"weights = [np.random.randn(y, x) for x, y in {_SHAPES}]\n"
+         "biases = [np.random.randn(y) for y in sizes[1:]]", _BOTH, _LISTED),
+        (f"weights = [np.random.randn(y, x)/np.sqrt(x) for x, y in {_SHAPES}]\n{_ZEROS}",
+         _BOTH, _LISTED),
+        (f"W = [np.random.randn(c, a) for a, c in {_SHAPES}]\nc = np.zeros(3)",
+         "[(W[0], c), (W[1], 0)]", "W1 W2 c"),
+        (f"weights = [np.random.randn(3, 2), np.random.randn(1, 3)]\n{_ZEROS}", _BOTH, _LISTED),
+        ("weights, biases = [], []\nfor k in range(2):\n"
+         "    weights.append(np.random.randn(sizes[k + 1], sizes[k])*np.sqrt(2/sizes[k]))\n"
+         "    biases.append(np.zeros(sizes[k + 1]))", _BOTH, _LISTED),
+        (f"layers = []\nfor m, n in {_SHAPES}:\n    W = np.random.randn(n, m)\n"
+         "    b = np.zeros(n)\n    layers.append((W, b))", "layers", "W1 W2 b1 b2"),
+        (f"{_LAYER}layers = [layer(m, n) for m, n in {_SHAPES}]", "layers", "W1 W2 b1 b2"),
+        (f"{_LAYER}W1, b1 = layer(2, 3)\nW2, b2 = layer(3, 1)", "[(W1, b1), (W2, b2)]",
+         "W1 W2 b1 b2"),
+        ("def made(n):\n    W = np.random.randn(n, 2)\n    return W\nW = made(1)",
+         "[(W, 0), (np.eye(1), 0)]", "W"),
+        ("p = {'W': np.random.randn(1, 2), 'b': np.zeros(1)}",
+         "[(p['W'], p['b']), (np.eye(1), 0)]", "W b"),
+        ("W = {}; c = {}\nfor k in range(2):\n    W[k] = np.random.randn(sizes[k + 1], sizes[k])\n"
+         "    c[k] = np.zeros(sizes[k + 1])", "[(W[k], c[k]) for k in range(2)]", "W1 W2 c1 c2"),
+        (f"def made():\n    return [np.random.randn(y, x) for x, y in {_SHAPES}], "
+         "[np.zeros(n) for n in sizes[1:]]\nweights, biases = made()", _BOTH, _LISTED),
+    ],
+)  # fmt: skip
+def test_starts_are_trained_wherever_they_are_kept(starts, layers, trained):
+    text = _NETWORK.format(starts=starts, layers=layers)
+    exec(text, names := {})
+    problem = problem_of(text)
+    loss, gradient = problem.gradient(problem.start, 0)
+    assert loss == pytest.approx(names["loss"], rel=1e-12)
+    assert sorted(problem.names) == sorted(trained.split())
+    assert all(np.any(x) for x in problem.point(gradient).values())
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "hs = [zeros(2)]; hs.append(hs[0] + W); h = hs[1]",
+        "hs = [zeros(2) for t in range(2)]; hs[1] = W; h = hs[0] + hs[1]",
+        "hots = {}; hots[0] = zeros(2); hots[0][1] = 1; h = hots[0]*W",
+        "shapes = [array([2, 2]), array([1, 2])]; h = ones(shapes[0]) @ W",
+        "h = W\nfor t in range(2):\n    one = ones(2)\n    h = h + one",
+    ],
+)
+def test_states_and_sizes_in_lists_are_not_trained(kept):
+    assert problem_of(f"W = randn(2)\n{kept}\nloss = sum(h^2)").names == ("W",)

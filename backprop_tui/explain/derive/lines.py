@@ -16,10 +16,11 @@ from backprop_tui.explain.derive.textbook import residual, shortcuts
 from backprop_tui.explain.derive.tidying import Tidier
 from backprop_tui.explain.derive.writing import ATOM, IN_STEPS, Text
 from backprop_tui.explain.verify.evidence import Evidence
+from backprop_tui.language.assignments import Box
 from backprop_tui.language.gradient_names import LOSSES, subject
 from backprop_tui.language.refusal import FormulaError
 from backprop_tui.language.vocabulary import operation
-from backprop_tui.language.worked import Box, Point, Worked, read_worked
+from backprop_tui.language.worked import Point, Worked, read_worked
 
 MOST_NODES = 2_000
 _LONGEST, _LONGEST_REPEATED = 60, 14

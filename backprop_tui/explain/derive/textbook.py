@@ -10,7 +10,7 @@ from backprop_tui.autodiff.graph import Term, Value
 from backprop_tui.autodiff.rules import unbroadcast
 from backprop_tui.explain.verify.evidence import Evidence
 from backprop_tui.explain.verify.verdict import ratio
-from backprop_tui.language.worked import Box
+from backprop_tui.language.assignments import Box
 
 
 def _call(template: str, like: Term, *operands: Term) -> Term:

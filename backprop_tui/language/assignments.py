@@ -1,0 +1,199 @@
+"""A reader that records each assignment and each call, and goes on past a faulty gradient."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from backprop_tui.autodiff.graph import Term
+from backprop_tui.autodiff.operations import is_truth
+from backprop_tui.language.backward import read_by, within_function
+from backprop_tui.language.gradient_names import AnyName, is_marked, subject
+from backprop_tui.language.names import Names
+from backprop_tui.language.parse import check_layout
+from backprop_tui.language.reader import Reader
+from backprop_tui.language.refusal import FormulaError
+from backprop_tui.language.statements import Statement, every
+from backprop_tui.language.tokens import Token, spelled
+from backprop_tui.language.values import Piece
+
+_MOST_ENTRIES = 64
+"""Of a list or a dictionary, so many of the last are looked at after each statement."""
+
+
+class Assignment(NamedTuple):
+    name: str
+    """In the third call of one of the program's functions, `dx` is `3/dx`. An entry of a
+    dictionary goes by its key, and one of a list is `hs[2]`."""
+    line: Statement
+    node: int | None
+    """None if the line, or one that it needs, could not be read."""
+    first: int
+    """The first node that the line made."""
+    reads: tuple[int, ...]
+    """The earlier assignments whose values it uses."""
+    error: FormulaError | None = None
+
+
+class Box(NamedTuple):
+    """A call of a function of the library."""
+
+    function: str
+    arguments: Mapping[str, Any]
+    """Terms, and plain settings."""
+    first: int
+
+
+class Recording(Reader):
+    def __init__(self, *given: Any, **settings: Any) -> None:
+        super().__init__(*given, **settings, dropping=False)
+        self.in_backward = False
+        self.assignments: list[Assignment] = []
+        self.latest: dict[str, int] = {}
+        self.holders: dict[int, int] = {}
+        """For a node, the latest assignment of it."""
+        self.arguments: dict[str, int] = {}
+        self.slopes: set[str] = set()
+        self.calls, self.prefix = 0, ""
+        self.boxes: dict[int, Box] = {}
+        changing = (s for s in every(self.own.statements) if s.assign)
+        self.changed = {
+            s.targets[0].text for s in changing if s.key or (s.assign and s.assign.text != "=")
+        }
+
+    def rolled(self, line: Statement, counts: range) -> None:
+        return None
+
+    def assigned(self, target: Token, result: Piece, first: int, holder: str = "") -> Term:
+        name, term = target.text, result.value
+        if term.index < first and not (self.calling or self.in_backward or is_truth(term.node)):
+            # After `b = a`, each has a gradient of its own, unless they change together.
+            shared = term.shape and self.changed & {name, term.node.name}
+            result = result if shared else result.holding(term.apply("copy"))
+        return super().assigned(target, result, first, holder)
+
+    def run(
+        self, name: str, names: Names, definition: Statement, given: dict[str, Piece], place: Piece
+    ) -> Any:
+        first, outer = len(self.builder.nodes), self.prefix
+        if names is self.own:
+            self.calls += 1
+            self.prefix = f"{self.calls}/"
+            terms = {k: x.value.index for k, x in given.items() if isinstance(x.value, Term)}
+            self.arguments |= {self.prefix + k: i for k, i in terms.items()}
+            if len(terms) == len(given) == 1 and not within_function([definition]):
+                self.slopes.add(self.prefix)
+        try:
+            result = super().run(name, names, definition, given, place)
+        finally:
+            self.prefix = outer
+        if names is not self.own and isinstance(result, Term) and result.index >= first:
+            function, arguments = definition.targets[0].text, {k: x.value for k, x in given.items()}
+            if function[0] != "_":
+                self.boxes[result.index] = Box(function, arguments, first)
+        return result
+
+    def forget(self, first: int) -> None:
+        while (
+            self.assignments and "/" in (last := self.assignments[-1]).name and last.first >= first
+        ):
+            self.assignments.pop()
+        kept = len(self.assignments)
+        self.holders = {i: k for i, k in self.holders.items() if k < kept}
+        self.latest = {name: k for name, k in self.latest.items() if k < kept}
+        self.arguments = {name: i for name, i in self.arguments.items() if i < first}
+        self.boxes = {i: box for i, box in self.boxes.items() if i < first}
+        super().forget(first)
+
+    def do_return(self, line: Statement) -> Piece:
+        listed = self.in_backward and not self.calling
+        return Piece(None, 0, 0) if listed else super().do_return(line)
+
+    def do_plain(self, line: Statement) -> Piece | None:
+        kinds = {token.kind for token in line.body} - {"OPEN", "CLOSE", "STRING", "COLON"}
+        if self.in_backward and not (self.calling or line.targets) and kinds <= {"NAME", "COMMA"}:
+            return None  # what a function returns
+        targets = line.targets if line.assign else line.body[: line.appends]
+        if self.names is not self.own or not targets:
+            return super().do_plain(line)
+        first, name, scope = len(self.builder.nodes), targets[0].text, self.scopes[-1]
+        sign, begun = line.assign.text if line.assign else "", len(self.assignments)
+        adds = sign != "=" or line.key
+        used = read_by(line) | ({name} if adds else set())
+        used = {
+            each
+            if each not in scope and self.prefix + each not in self.latest
+            else self.prefix + each
+            for each in used
+        }
+        reads = {self.latest[each] for each in used if each in self.latest}
+        given = (self.arguments.get(each, -1) for each in used - self.latest.keys())
+        reads |= {self.holders[i] for i in given if i in self.holders}
+        if self.in_backward and sign in ("+=", "-=") and self.lookup(name) is self:
+            scope |= {name: 0.0} if subject(name, AnyName()) else {}  # as .grad starts at 0
+        result, error = None, None
+        readable = all(self.assignments[k].node is not None for k in reads)
+        before = dict(scope) if adds else {}
+        try:
+            if readable:
+                check_layout(self.text, [line])
+                result = super().do_plain(line)
+        except FormulaError as found:
+            if not self.in_backward:
+                raise
+            readable, error = False, found
+        reads |= {k for k in range(begun, len(self.assignments)) if self.assignments[k].error}
+        aliases = [k for k, x in before.items() if k != name and scope.get(k, x) is not x]
+        for each in (*aliases, *(target.text for target in targets)):
+            if readable:
+                self.record(each, scope.get(each), line, first, reads)
+                continue
+            if isinstance(scope.get(each), dict | list):
+                each = spelled(line.key) or each
+            scope.pop(each, None)
+            self.latest[self.prefix + each] = len(self.assignments)
+            made = Assignment(self.prefix + each, line, None, first, tuple(sorted(reads)), error)
+            self.assignments.append(made)
+        return result
+
+    def record(self, name: str, value: Any, line: Statement, first: int, reads: set[int]) -> None:
+        if isinstance(value, float) and self.in_backward:
+            value = self.builder.constant(value)
+        for each, term in _entries(name, value):
+            each, earlier = self.prefix + each, self.latest.get(self.prefix + each)
+            if (
+                term is not value
+                and earlier is not None
+                and self.assignments[earlier].node == term.index
+            ):
+                continue
+            named = reads if term is value else set()
+            own = named | self.held(term.index, first, {self.assignments[k].node for k in named})
+            self.latest[each] = self.holders[term.index] = len(self.assignments)
+            self.assignments.append(Assignment(each, line, term.index, first, tuple(sorted(own))))
+
+    def held(self, node: int, first: int, seen: set[int | None]) -> set[int]:
+        """The assignments that reach `node` through a call or a container, and not by name."""
+        found, waiting = set[int](), [node]
+        while waiting:
+            if (i := waiting.pop()) not in seen:
+                seen.add(i)
+                if i in self.holders:
+                    found.add(self.holders[i])
+                elif i >= first:
+                    waiting += self.builder.nodes[i].operands
+        return found
+
+
+def _entries(name: str, value: Any) -> Iterator[tuple[str, Term]]:
+    """A value by its name; or what a list or a dictionary holds, by a name for each."""
+    if isinstance(value, Term):
+        yield name, value
+    if not isinstance(value, dict | list):
+        return
+    keys = list(value) if isinstance(value, dict) else range(len(value))
+    for key in keys[-_MOST_ENTRIES:]:
+        if isinstance(term := value[key], Term):
+            if not (isinstance(key, str) and key.isidentifier()):
+                yield f"{name}[{key}]".replace("/", ""), term
+            else:
+                plain = not (is_marked(name) or name[0] == "d") or subject(key, AnyName())
+                yield key if plain else f"{key}_grad", term
