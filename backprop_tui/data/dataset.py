@@ -35,6 +35,11 @@ class Rows:
         return Rows(self.x[rows], self.y[rows], self.places[rows])
 
     @property
+    def columns(self) -> dict[str, Array]:
+        """By the names that a program has for them. None, where there are no rows."""
+        return {"X": self.x, "y": self.y} if len(self) else {}
+
+    @property
     def labels(self) -> Positions:
         """The number of each row's class."""
         return classify(self.y - 0.5)
@@ -60,6 +65,8 @@ class Dataset:
     """A target in its own units is the first of these plus the second times `Rows.y`."""
     encoding: Encoding | None = None
     """For a table, how its rows became these."""
+    validation: Rows | None = None
+    """Where few are held out, those that choose the step to stop at. They are not in `test`."""
 
     @property
     def scaling(self) -> tuple[Array, Array] | None:
@@ -68,9 +75,7 @@ class Dataset:
 
     @property
     def columns(self) -> tuple[dict[str, Array], dict[str, Array]]:
-        """The training rows and any held-out ones, by the names that a program has for them."""
-        train, test = ({"X": part.x, "y": part.y} for part in (self.train, self.test))
-        return train, test if len(self.test) else {}
+        return self.train.columns, self.test.columns
 
     @property
     def outputs(self) -> int:

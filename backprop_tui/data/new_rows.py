@@ -14,7 +14,7 @@ from backprop_tui.autodiff.graph import Array, Shape
 from backprop_tui.data.dataset import check_size
 from backprop_tui.data.encoding import Cells, encode, places_among
 from backprop_tui.data.inputs import listed
-from backprop_tui.data.spec import Category, Encoding, Number, Reading
+from backprop_tui.data.spec import Category, Encoding, Number, Reading, Rules
 from backprop_tui.data.tables import Table, read_table
 from backprop_tui.data.tables.cells import SEPARATOR
 from backprop_tui.data.tables.numeric import hours
@@ -33,11 +33,13 @@ _FAR = 10
 class NewRows:
     """Its `notices` say what was skipped, filled in or never seen."""
 
-    def __init__(self, given: Given, wanted: Sequence[str], others: Iterable[str] = ()) -> None:
+    def __init__(
+        self, given: Given, wanted: Sequence[str], others: Iterable[str], rules: Rules
+    ) -> None:
         """`wanted` are the columns that the model reads, and `others` those that it does not."""
         self._arrays: dict[str, Any] = {}
         if isinstance(given, str | PathLike):
-            self.table = _named(read_table(Path(given)), wanted, others)
+            self.table = _named(read_table(Path(given), rules=max(rules, 2)), wanted, others)
         else:
             self._arrays = _columns(given, wanted)
             self.table = _table(dict.fromkeys(self._arrays, ""), len(self._any_array()))

@@ -1,7 +1,7 @@
 """Sentences whose first word decides the verb: "cats near the old mill … are"."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
@@ -52,6 +52,12 @@ class Sentences(NamedTuple):
     def take(self, rows: Whole | slice) -> "Sentences":
         return Sentences(self.words[rows], self.lengths[rows], self.verbs[rows])
 
+    @property
+    def keys(self) -> list[bytes]:
+        """The same for sentences that differ only in their padding."""
+        pairs = zip(self.words.astype(np.uint8), self.lengths.tolist(), strict=True)
+        return [words[:length].tobytes() for words, length in pairs]
+
     def columns(self, names: Collection[str]) -> dict[str, Array]:
         """Those of `names` that a program can read of each sentence."""
         found = {"words": self.words, "lengths": self.lengths, "y": self.verbs}
@@ -99,6 +105,28 @@ def generate(
         swapped = (kinds == _PLACE) & (random.random(kinds.shape) < 0.5)
         words[swapped] = random.integers(_SUBJECTS, size=swapped.sum())
     return Sentences(np.ascontiguousarray(words.T), lengths, verbs)
+
+
+def unseen(
+    held_out: Sentences, training: Sentences, more: Callable[[], Sentences]
+) -> Sentences | None:
+    """`held_out`, with one of `more` for each that is trained on. None if too few are left.
+
+    Each keeps its verb, and the last its full length.
+    """
+    seen, own = set(training.keys), held_out.keys
+    if seen.isdisjoint(own):
+        return held_out
+    spare, found = more(), Sentences(*map(np.copy, held_out))
+    left = list({key: k for k, key in enumerate(spare.keys) if key not in seen}.values())
+    for row in reversed([row for row, key in enumerate(own) if key in seen]):
+        least = held_out.lengths[row] if row == len(own) - 1 else 0
+        fits = (spare.verbs[left] == held_out.verbs[row]) & (spare.lengths[left] >= least)
+        if not fits.any():
+            return None
+        other = left.pop(fits.argmax())
+        found.words[row], found.lengths[row] = spare.words[other], spare.lengths[other]
+    return found
 
 
 def _following(kinds: Whole, left: Whole, luck: NDArray[np.float64]) -> Whole:

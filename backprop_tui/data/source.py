@@ -7,13 +7,22 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+from backprop_tui.data.spec import RULES, Rules
 from backprop_tui.errors import InputError
 from backprop_tui.text import printable
 
 MAX_LINE = 1_000_000
+_WESTERN = ("utf-16", "utf-32", "cp1252")
+_OTHER_SCRIPTS = ("cp1251", "koi8-r", "cp866", "cp1253", "cp1255", "cp1256", "cp874", "cp932",
+                  "euc_jp", "gb18030", "big5", "cp949")  # fmt: skip
+"""A table has too few words to tell the encodings of the Latin script apart."""
+_WORD, _MOST_WORDS = re.compile(rb"[\x80-\xff][\x40-\xff]*"), 100_000
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff](?:.?[\x80-\xff]{2}|[\x80-\xff].[\x80-\xff])|(?:\x83.){2}")
+"""Three of four bytes beyond ASCII, which accents hardly ever make; or Shift-JIS's katakana."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,7 @@ class FileKind:
     noun: str
     most_bytes: int
     encodings: tuple[str, ...] | None
-    """None for any."""
+    """None for any, which takes prose to tell apart."""
     packed: str
     office: str
     save_as: str
@@ -33,8 +42,7 @@ class FileKind:
 TABLE = FileKind(
     noun="a text table",
     most_bytes=150_000_000,
-    # A table has too few words to tell more encodings apart: "°C" would pass for Urdu.
-    encodings=("utf-8", "utf-16", "utf-32", "cp1252"),
+    encodings=_WESTERN + _OTHER_SCRIPTS,
     packed="a workbook or a zip archive",
     office="an Excel workbook",
     save_as="In your spreadsheet, save it as CSV UTF-8.",
@@ -49,14 +57,8 @@ class Source:
     name: str
     data: bytes
     encoding: str
-    mended: int = 0
-    """The first line that had a byte which is not UTF-8, in a file that otherwise is."""
-
-    @property
-    def mending(self) -> list[str]:
-        """A notice, if it was mended."""
-        text = "is UTF-8, but for stray bytes that were read as Windows-1252. The first is on line"
-        return [f"{self.name} {text} {self.mended:,}."] if self.mended else []
+    notes: tuple[str, ...] = ()
+    """How it was read, where that is a guess."""
 
     def open(self) -> "io.TextIOWrapper[io.BytesIO]":
         return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
@@ -72,31 +74,67 @@ class Source:
             yield line
 
 
-def _mended(name: str, data: bytes, marked: bool) -> Source | None:
-    """UTF-8 with stray bytes, as when rows are added in another program. None for any other file.
+def _as_utf8(name: str, data: bytes, marked: bool, mend: bool) -> Source | None:
+    """UTF-8, perhaps with stray bytes, as when rows are added in another program.
 
     Older encodings rarely spell a character of UTF-8 by chance, and never most of them.
     """
-    if data.isascii() or b"\0" in data:
+    if b"\0" in data:
         return None
+    if data.isascii():
+        return None if b"\x1b$" in data else Source(name, data, "utf-8")  # ISO-2022 escapes so
     # A part at a time, as text can take four times the room.
     parts = (data[at : at + 2**20] for at in range(0, len(data), 2**20))
     stray, whole = len(data), 0
     for part in codecs.iterdecode(parts, "utf-8", "ignore"):
         stray -= len(part.encode())
         whole += len(part) - len(part.encode("ascii", "ignore"))
-    if not stray or (whole < stray and not marked):
+    if not stray:
+        return Source(name, data, "utf-8")
+    if not mend or (whole < stray and not marked):
         return None
     text = data.decode("utf-8", "surrogateescape")
     before = re.split("[\udc80-\udcff]", text, maxsplit=1)[0]
     line = before.count("\n") + before.count("\r") - before.count("\r\n") + 1
     letters = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
-    return Source(name, text.translate(letters).encode(), "utf-8", line)
+    note = "is UTF-8, but for stray bytes that were read as Windows-1252. The first is on line"
+    return Source(name, text.translate(letters).encode(), "utf-8", (f"{name} {note} {line:,}.",))
 
 
-def load(path: Path, kind: FileKind = TABLE, mend: bool = True) -> Source:
+def _words(data: bytes) -> bytes:
+    """Those that may be of another script than the Latin one, each once.
+
+    A whole table misleads chardet: digits drown its words, and "°C" alone passes for Thai.
+    """
+    words = dict.fromkeys(match[0] for match in islice(_WORD.finditer(data), _MOST_WORDS))
+    return b" ".join(filter(_OTHER_SCRIPT.search, words))
+
+
+def _detected(name: str, data: bytes, kind: FileKind, rules: Rules) -> Source:
     import chardet
 
+    encodings = kind.encodings if rules > 2 else kind.encodings and _WESTERN
+    encoding = chardet.detect(
+        _words(data) if encodings and b"\0" not in data else data,
+        max_bytes=kind.most_bytes, include_encodings=encodings, compat_names=False,
+        empty_input_encoding="cp1252", no_match_encoding=None,
+    )["encoding"]  # fmt: skip
+    try:
+        text = data.decode(encoding) if encoding else "\0"
+    except UnicodeDecodeError:
+        text = "\0"
+    if not encoding or "\0" in text:
+        raise InputError(f"{name} is not text in any encoding that is known. {kind.save_as}")
+    word = re.search(r"\w{0,12}[^\0-\x7f]\w{0,12}", text[:MAX_LINE])
+    if encoding.startswith(("utf", "ascii")) or text.isascii():
+        return Source(name, data, encoding)
+    called = re.sub("^cp(?=125)", "Windows-", encoding)
+    shown = f', which gives "{printable(word[0])}"' if word else ""
+    note = f"{name} is not UTF-8, and was read as {called}{shown}. Is that wrong? {kind.save_as}"
+    return Source(name, data, encoding, (note,))
+
+
+def load(path: Path, kind: FileKind = TABLE, rules: Rules = RULES) -> Source:
     name = printable(str(path)).replace("\n", " ")
     data = _read_bytes(path, name, kind)
     others = {
@@ -111,16 +149,7 @@ def load(path: Path, kind: FileKind = TABLE, mend: bool = True) -> Source:
     # Neither UTF-8's mark nor the mark that DOS put at a file's end is part of the text.
     marked = data.startswith(codecs.BOM_UTF8)
     data = data.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
-    if mend and (source := _mended(name, data, marked)):
-        return source
-    encoding = chardet.detect(
-        data, max_bytes=kind.most_bytes, include_encodings=kind.encodings, no_match_encoding=None,
-        compat_names=False,
-    )["encoding"]  # fmt: skip
-    if encoding is None or "\0" in data.decode(encoding):
-        known = " in UTF-8, UTF-16 or Windows-1252" if kind.encodings else ""
-        raise InputError(f"{name} is not text{known}. {kind.save_as}")
-    return Source(name, data, encoding)
+    return _as_utf8(name, data, marked, mend=rules > 1) or _detected(name, data, kind, rules)
 
 
 def _read_bytes(path: Path, name: str, kind: FileKind) -> bytes:

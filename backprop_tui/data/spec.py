@@ -25,7 +25,9 @@ Picture: TypeAlias = tuple[_Side, _Side]
 Feature: TypeAlias = Literal["squares", "product", "sines"]
 Cycle: TypeAlias = Literal["year", "week", "day"]
 _Spread: TypeAlias = Annotated[float, Meta(gt=0)]
-Rules: TypeAlias = Literal[1, 2]
+Rules: TypeAlias = Literal[1, 2, 3]
+RULES: Rules = 3
+"""Those by which a new run reads its table or its text."""
 
 LONGEST_SENTENCE = 1000
 """In words."""
@@ -143,7 +145,7 @@ class Data(Struct, frozen=True, omit_defaults=True):
     """The share of the rows that training never sees: `HELD_OUT`, or none of a tiny table."""
     features: tuple[Feature, ...] = ()
     """Inputs that are computed from the given ones, and added to them."""
-    rules: Rules = 2
+    rules: Rules = RULES
     """By which a table is read and encoded. A run replays only under those that it was saved by."""
 
     @property

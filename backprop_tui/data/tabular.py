@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from backprop_tui.data.dataset import Dataset, Positions, Rows, check_size, enco
 from backprop_tui.data.encoding import Cells, encode, encode_numbers, scaling
 from backprop_tui.data.inputs import MOST_CLASSES, choose_inputs, listed, one_spelling, read_inputs
 from backprop_tui.data.pixels import label_and_pixels, scaled_pixels
-from backprop_tui.data.spec import ITSELF, Category, Data, Encoding, Number
+from backprop_tui.data.spec import ITSELF, Category, Data, Encoding, Number, Rules
 from backprop_tui.data.tables.numeric import kept_total
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.text import brief, count, printable
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _FEW_VALUES = 20
 _LEAST_TO_SPLIT = 12
 _LARGEST_TRUTH_TABLE = 32
+_ENOUGH_TO_CHOOSE_AND_SCORE = 500
+"""With so many held-out rows, choosing the best step moves their score by under a point."""
 
 
 def from_table(
@@ -57,8 +59,9 @@ def from_table(
         )
     classes, labels = _classes(target, answers, data, notices)
     tiny = data.held_out is None and data.rules > 1 and _needs_every_row(columns, len(answers))
-    train, test = split(labels, 0 if tiny else data.share_held_out, seed)
-    notices += _imbalance(classes, labels, test) if classes else []
+    parts = _split(labels, 0 if tiny else data.share_held_out, data.rules, seed)
+    train = parts.train
+    notices += _imbalance(classes, labels, parts.test) if classes else []
     if data.picture:
         numbers, categories = [Number(name) for name in columns], list[Category]()
     else:
@@ -91,16 +94,47 @@ def from_table(
     axes = tuple(n.column for n in numbers) if len(numbers) <= 2 and not categories else ()
     places = np.where(np.isnan(raw), scaling(encoding)[0], raw) if axes else raw[:, :0]
     rows = Rows(encode(encoding, columns), y, places)
-    parts = f"Shuffled {len(rows):,} rows: {len(train):,} train and {len(test):,} are held out."
+    told = parts.told
     if tiny:
-        parts = f"{len(rows)} rows are too few to hold any out, so no score here is of unseen rows."
+        told = f"{len(rows)} rows are too few to hold any out, so no score here is of unseen rows."
     how = " Numbers are scaled to mean 0 and spread 1, by the training rows."
-    notices.append(parts + how if numbers and not data.picture else parts)
-    dataset = Dataset(
-        rows.take(train), rows.take(test), inputs, target, classes, axes,
-        partial(encode_numbers, encoding), data.picture or _image(inputs), units, encoding,
+    notices.append(told + how if numbers and not data.picture else told)
+    return _dataset(rows.take, parts, encoding, axes), list(map(printable, notices))
+
+
+class _Parts(NamedTuple):
+    train: Positions
+    validation: Positions
+    test: Positions
+
+    @property
+    def told(self) -> str:
+        train, validation, test = map(len, self)
+        told = f"Shuffled {train + validation + test:,} rows: {train:,} train"
+        if validation:
+            told += f", {validation:,} choose the step to stop at (validation),"
+        return f"{told} and {test:,} are held out."
+
+
+def _split(groups: Positions, share: float, rules: Rules, seed: int) -> _Parts:
+    """A few rows would flatter the step that they chose, so half of them choose and half score."""
+    train, held = split(groups, share, seed)
+    if rules < 3 or not 0 < len(held) < _ENOUGH_TO_CHOOSE_AND_SCORE:
+        return _Parts(train, held[:0], held)
+    test, validation = split(groups[held], 0.5, seed)
+    return _Parts(train, held[validation], held[test])
+
+
+def _dataset(
+    take: Callable[[Positions], Rows], parts: _Parts, encoding: Encoding, axes: tuple[str, ...] = ()
+) -> Dataset:
+    train, validation, test = map(take, parts)
+    inputs = encoding.inputs
+    return Dataset(
+        train, test, inputs, encoding.target, encoding.classes, axes,
+        partial(encode_numbers, encoding), encoding.picture or _image(inputs), encoding.units,
+        encoding, validation,
     )  # fmt: skip
-    return dataset, [printable(notice) for notice in notices]
 
 
 def _unlabeled(
@@ -110,23 +144,21 @@ def _unlabeled(
     raw = np.column_stack(list(pixels.values()))
     check_size(len(raw), 2 * len(pixels))
     tiny = data.held_out is None and len(raw) < _LEAST_TO_SPLIT
-    train, test = split(np.zeros(len(raw), np.intp), 0 if tiny else data.share_held_out, seed)
+    parts = _split(
+        np.zeros(len(raw), np.intp), 0 if tiny else data.share_held_out, data.rules, seed
+    )
     notices.append("Every column is a pixel, so there is no label: the target is the picture.")
-    numbers = scaled_pixels(list(pixels), raw, train, notices)
+    numbers = scaled_pixels(list(pixels), raw, parts.train, notices)
     encoding = Encoding(ITSELF, tuple(numbers), picture=data.picture)
     if saved and _unscaled(saved) == _unscaled(encoding):
         encoding = saved
     encoding = replace(encoding, units=(encoding.numbers[0].mean, encoding.numbers[0].spread))
-    parts = (encode_numbers(encoding, raw[rows]) for rows in (train, test))
-    training, held_out = (Rows(x, x, x[:, :0]) for x in parts)
-    notices.append(
-        f"Shuffled {len(raw):,} rows: {len(train):,} train and {len(test):,} are held out."
-    )
-    dataset = Dataset(
-        training, held_out, encoding.inputs, encoding.target, (), (),
-        partial(encode_numbers, encoding), data.picture, encoding.units, encoding,
-    )  # fmt: skip
-    return dataset, [printable(notice) for notice in notices]
+
+    def take(rows: Positions) -> Rows:
+        x = encode_numbers(encoding, raw[rows])
+        return Rows(x, x, x[:, :0])
+
+    return _dataset(take, parts, encoding), list(map(printable, [*notices, parts.told]))
 
 
 def _unscaled(encoding: Encoding) -> Encoding:

@@ -37,12 +37,13 @@ def _lines(playground: Playground) -> list[Series]:
     if rivals or "test_loss" not in run.metrics:
         runs = [run, *(rival.run for rival in rivals)]
         return [loss_series(one, series(k), names[k]) for k, one in enumerate(runs)]
-    tested = {m.step: m.metrics["test_loss"] for m in run.history.measures}
-    tested[run.state.step] = run.metrics["test_loss"]
-    return [
-        loss_series(run, series(0), "batches" if traces_batches(run) else "training"),
-        Series([*tested], [*tested.values()], series(1), "held-out"),
-    ]
+    lines = [loss_series(run, series(0), "batches" if traces_batches(run) else "training")]
+    measures = {m.step: m.metrics for m in run.history.measures} | {run.state.step: run.metrics}
+    for key, label in (("test_loss", "held-out"), ("validation_loss", "validation")):
+        if key in run.metrics:
+            losses = [metrics[key] for metrics in measures.values()]
+            lines.append(Series([*measures], losses, series(len(lines)), label))
+    return lines
 
 
 def _scale(axes: Axes, values: Array, log: bool) -> None:

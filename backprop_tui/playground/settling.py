@@ -314,4 +314,5 @@ def _drifts(run: Run) -> bool:
 
 def _stopped_early(run: Run) -> Iterator[str]:
     if run.status == "running":
-        yield f"The held-out loss stopped improving, so this is its best, at step {run.state.step}."
+        rows = "validation" if "validation" in run.problem.parts else "held-out"
+        yield f"The {rows} loss stopped improving, so this is its best, at step {run.state.step}."

@@ -13,6 +13,7 @@ from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count, number
 from backprop_tui.training.budget import bowl_work, seeks_minimum
+from backprop_tui.training.history import watched
 from backprop_tui.training.marks import too_sharp_ahead
 from backprop_tui.training.rates import step_work
 from backprop_tui.training.run import Run
@@ -45,7 +46,7 @@ class _Offer(NamedTuple):
 
 
 def _score(run: Run, diagnosis: Diagnosis) -> float:
-    score = run.metrics["test_loss"] if diagnosis.held_out else run.loss
+    score = run.metrics[watched(run.metrics)] if diagnosis.held_out else run.loss
     return math.inf if run.failure or math.isnan(score) else score
 
 
@@ -119,7 +120,8 @@ def _trial(
     troubles = {diagnosis.kind, *TOO_BOLD, *(STALLED[:2] if diagnosis.kind in STALLED else ())}
     if not cure.partial and any(note.kind in troubles for note in present_notes(twin)):
         return None
-    loss = "held-out loss" if diagnosis.held_out else "loss"
+    rows = "validation" if "validation" in run.problem.parts else "held-out"
+    loss = f"{rows} loss" if diagnosis.held_out else "loss"
     other = f"against {number(otherwise)}" if otherwise < math.inf else "and it did not diverge"
     trial = f"In a trial of {count(taken, 'step')}, the" if taken else "The"
     evidence = f"{trial} {loss} came to {number(scores[-1])}, {other}."

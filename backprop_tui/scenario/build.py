@@ -228,12 +228,12 @@ def _formula(scenario: Scenario, loss: str, data: Data) -> Built:
 
 
 def _on_sentences(scenario: Scenario, spec: Sequence) -> Built:
-    from backprop_tui.scenario.sequences.build import sequence_problem
+    from backprop_tui.scenario.sequences.build import described, sequence_problem
 
     problem = sequence_problem(spec, scenario.seed, scenario.loss, *_given(scenario))
     if problem.result_shape:
         raise NoLoss(Built(scenario, problem, []), problem.result_shape)
-    return Built(scenario, problem, [])
+    return Built(scenario, problem, described(spec, scenario.seed))
 
 
 def _on_text(scenario: Scenario, spec: Text) -> Built:

@@ -45,6 +45,8 @@ def _name_rules(tables: dict[str, Any], rules: int) -> None:
     data = tables.get("data")
     if "run" in tables and isinstance(data, dict) and data.keys() & {"file", "target"}:
         data.setdefault("rules", rules)
+    if "run" in tables and isinstance(text := tables.get("text"), dict):
+        text.setdefault("rules", rules)
 
 
 def from_tables(tables: dict[str, Any], where: str = "") -> Scenario:
@@ -111,8 +113,8 @@ def _plain(array: Any) -> Any:
 
 def to_tables(scenario: Scenario) -> dict[str, Any]:
     tables: dict[str, Any] = _as_toml(msgspec.to_builtins(scenario, enc_hook=_plain))
-    if scenario.data:
-        _name_rules(tables, scenario.data.rules)
+    if read := scenario.data or scenario.text:
+        _name_rules(tables, read.rules)
     typed = scenario.optimizer.rule is not None
     if scenario.has_target or scenario.text or typed:  # where sgd is not the default
         tables["optimizer"] = {"name": scenario.optimizer.name, **tables.get("optimizer", {})}

@@ -150,7 +150,7 @@ def predict(trained: Trained, given: Given) -> Predictions:
         if "y" in how.reads:
             raise InputError("output depends on the target y, which new rows do not have.")
         wanted = [n.column for n in encoding.numbers] + [c.column for c in encoding.categories]
-        rows = NewRows(given, wanted, [encoding.target, *trained.ignored])
+        rows = NewRows(given, wanted, [encoding.target, *trained.data.ignore], trained.data.rules)
         columns = {"X": rows.inputs(encoding)}
         target, classes, units = encoding.target, encoding.classes, encoding.units
     else:
@@ -158,7 +158,8 @@ def predict(trained: Trained, given: Given) -> Predictions:
             name: trained.readings.get(name, Number(name)) for name in trained.model.columns
         }
         aim = readings.get(how.target or "", Number("output"))
-        rows = NewRows(given, [readings[name].column for name in how.reads], [aim.column])
+        wanted = [readings[name].column for name in how.reads]
+        rows = NewRows(given, wanted, [aim.column], trained.data.rules)
         columns = {k: rows.column(readings[k], trained.model.columns[k]) for k in how.reads}
         for shift in encoding.numbers if encoding else ():
             if shift.column in columns:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.data.dataset import Dataset
-from backprop_tui.data.spec import Encoding, Number, Reading
+from backprop_tui.data.spec import Data, Encoding, Number, Reading
 from backprop_tui.language.parse import canonical
 from backprop_tui.scenario.arrays import unpacked, with_starts
 from backprop_tui.scenario.format import Scenario, array_of
@@ -26,8 +26,8 @@ class Trained:
     """How rows become `X`, and what `y` means. For a formula, only how its columns are scaled."""
     readings: Mapping[str, Reading]
     """For a formula on a table, how each of its columns is read."""
-    ignored: tuple[str, ...] = ()
-    """Columns of the training table that were left out by name."""
+    data: Data
+    """By which new rows are read, as the training table was."""
 
 
 def trained_by(scenario: Scenario, run: Run) -> Trained:
@@ -35,8 +35,7 @@ def trained_by(scenario: Scenario, run: Run) -> Trained:
     problem = run.problem
     encoding = problem.encoding or _generated(scenario, problem.dataset)
     values = problem.trained(problem.vector(run.state.weights))
-    ignored = scenario.data.ignore if scenario.data else ()
-    return Trained(problem.model, values, encoding, problem.readings, ignored)
+    return Trained(problem.model, values, encoding, problem.readings, scenario.data or Data())
 
 
 def _generated(scenario: Scenario, dataset: Dataset | None) -> Encoding | None:
@@ -73,5 +72,4 @@ def saved_in(scenario: Scenario) -> Trained | None:
         return None
     readings: dict[str, Reading] = {**kept.numbers, **kept.labels}
     values = others | model.starts | model.fixed
-    ignored = scenario.data.ignore if scenario.data else ()
-    return Trained(model, values, past.encoding, readings, ignored)
+    return Trained(model, values, past.encoding, readings, scenario.data or Data())

@@ -36,7 +36,7 @@ def is_mean_over_rows(
 ) -> bool:
     """For one text, read for two `counts` of rows. Its `data_loss` and `output` must split too.
 
-    What `batch_norm` takes across the rows counts as given: each part is a batch to it.
+    What `batch_norm` takes across the rows counts as given: `normalized.py` supplies it.
     """
     one, other = programs
     if one.decisive != other.decisive:

@@ -3,6 +3,7 @@
 import copy
 from bisect import bisect_right
 from collections import deque
+from collections.abc import Mapping
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -31,6 +32,11 @@ class State(Struct, frozen=True, gc=False):
     """The greatest steepness so far."""
     memory: tuple[Vector, ...]
     """The optimizer's."""
+
+
+def watched(metrics: Mapping[str, float]) -> str:
+    """The name of the metric by which the best step is chosen."""
+    return "validation_loss" if "validation_loss" in metrics else "test_loss"
 
 
 class Measure(NamedTuple):
@@ -131,9 +137,11 @@ class History:
 
     @property
     def best(self) -> Measure | None:
-        """The measure with the lowest held-out loss."""
+        """The measure with the lowest `watched` loss."""
         tested = (measure for measure in self.measures if "test_loss" in measure.metrics)
-        return min(tested, key=lambda measure: measure.metrics["test_loss"], default=None)
+        return min(
+            tested, key=lambda measure: measure.metrics[watched(measure.metrics)], default=None
+        )
 
     @property
     def landmarks(self) -> list[State]:

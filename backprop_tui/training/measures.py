@@ -41,6 +41,10 @@ class Measured(OnRows):
     ) -> None:
         super().__init__(model, columns, held_out, judged)
         self.dataset = dataset
+        validation = dataset.validation.columns if dataset and dataset.validation else {}
+        parts = {"train": self.columns, "validation": validation, "test": self.held_out}
+        self.parts = {name: rows for name, rows in parts.items() if rows}
+        """All its rows, by the word that the names of their metrics begin with."""
         self.stochastic = model.dropping or self.batch < self.rows
         """Whether each step sees its own sample of the loss: a mini-batch, or a dropout mask."""
         self.measured = self.rows if judged or not dataset else self._most_measured()
@@ -63,7 +67,7 @@ class Measured(OnRows):
         """So that measures take about a twentieth of the time."""
         # Calling NumPy costs a layer as much as 250,000 multiplications.
         calls = 250_000 * sum(times for node, times in self.model.nodes if node.op == "matmul")
-        rows = sum(min(self.measured, count_rows(part)) for part in (self.columns, self.held_out))
+        rows = sum(min(self.measured, count_rows(part)) for part in self.parts.values())
         step = calls + 3 * self.batch * self.model.row_work + 30 * self.packing.size
         return 10 * max(1, int(2 * (calls + rows * self.model.row_work) / step))
 
@@ -112,9 +116,8 @@ class Measured(OnRows):
         if not (self.dataset or self.held_out):
             return {"train_loss": self.loss(weights)} if self.columns or self.stochastic else {}
         trained, metrics = self.trained(weights), dict[str, float]()
-        for part, columns in (("train", self.whole), ("test", self.held_out)):
-            if columns:
-                metrics |= self._scores(trained, part, taken(columns, slice(self.measured)))
+        for part, columns in (self.parts | {"train": self.whole}).items():
+            metrics |= self._scores(trained, part, taken(columns, slice(self.measured)))
         return metrics
 
     def _scores(self, trained: Mapping[str, Value], part: str, rows: Columns) -> dict[str, float]:

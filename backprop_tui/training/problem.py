@@ -14,9 +14,7 @@ from numpy.typing import ArrayLike
 from backprop_tui.autodiff.graph import Array, Graph, Shape, Value
 from backprop_tui.compile import Function, Precision, array_function
 from backprop_tui.data.spec import Encoding, Number, Reading
-from backprop_tui.errors import InputError
 from backprop_tui.language.program import Program
-from backprop_tui.language.refusal import TooLarge
 from backprop_tui.storage import digest
 from backprop_tui.training.batches import Batches
 from backprop_tui.training.measures import SAMPLE_ROWS, Measured
@@ -128,7 +126,7 @@ class Problem(Measured):
 
     @property
     def examples(self) -> Sequence[Array]:
-        return [part[name] for part in (self.columns, self.held_out) for name in sorted(part)]
+        return [part[name] for part in self.parts.values() for name in sorted(part)]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -186,13 +184,10 @@ class Problem(Measured):
 
     def check(self) -> None:
         """Refuse, now and not at some later step, rows on which the program cannot run."""
-        parts = [part for part in (self.columns, self.held_out) if part] or [{}]
+        parts = list(self.parts.values()) or [{}]
+        advice = "End with a mean over the rows, so that they can be taken in parts."
         for chunk in (chunk for part in parts if not self.scalar for chunk in self.chunks(part)):
-            try:
-                program = self.model.program(count_rows(chunk))
-            except TooLarge as error:
-                advice = "End with a mean over the rows, so that they can be taken in parts."
-                raise InputError(f"on all {self.rows:,} rows: {error.message} {advice}") from None
+            program = self.program_on(chunk, advice)
             program.check_positions(self.point(self.start) | self.fixed | chunk)
 
     @cached_property
@@ -248,9 +243,11 @@ class Problem(Measured):
 
     def hessian_times(self, weights: Vector, direction: Array) -> Array:
         """The second derivatives times a direction."""
-        if not self.model.looping:
+        tied = self.model.usual.statistics and self.rows > self.rows_at_once
+        if not (self.model.looping or tied):
             return self.exact_hessian_times(weights, direction)
-        # A loop would have to be written out to be swept twice, so its gradient is nudged.
+        # To be swept twice, a loop would have to be written out, and rows that `batch_norm` ties
+        # together taken all at once. So the gradient is nudged.
         nudge = 1e-6 * max(1.0, np.abs(weights).max()) / np.abs(direction).max()
         ahead, behind = (self.gradient(weights + h * direction, None)[1] for h in (nudge, -nudge))
         return np.asarray(np.subtract(ahead, behind) / (2 * nudge))

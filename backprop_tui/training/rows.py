@@ -8,6 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array, Value
+from backprop_tui.errors import InputError
+from backprop_tui.language.program import Program
+from backprop_tui.language.refusal import TooLarge
 from backprop_tui.training.model import Model, Result
 
 Vector: TypeAlias = tuple[float, ...] | Array
@@ -68,6 +71,13 @@ class OnRows:
         size = -(-rows // -(-rows // self.rows_at_once)) if rows else 1
         return (taken(columns, slice(first, first + size)) for first in range(0, rows or 1, size))
 
+    def program_on(self, columns: Columns, advice: str) -> Program:
+        """For these rows at once. If they are too many, the refusal ends with `advice`."""
+        try:
+            return self.model.program(count_rows(columns))
+        except TooLarge as error:
+            raise InputError(f"on all {self.rows:,} rows: {error.message} {advice}") from None
+
     @np.errstate(all="ignore")
     def _mean(
         self, result: Result, weights: Vector, columns: Columns, direction: Array | None = None
@@ -75,8 +85,17 @@ class OnRows:
         """A result over all of `columns`, as one flat array."""
         values, rows = self.packing.split(weights), count_rows(columns)
         along = () if direction is None else self.packing.split(direction)
+        chunks = list(self.chunks(columns))
+        if len(chunks) > 1 and self.model.usual.statistics:
+            from backprop_tui.training.normalized import across_parts
+
+            if direction is None:
+                parts = [(count_rows(chunk), chunk) for chunk in chunks]
+                return across_parts(self.model, self.point(weights), parts, result != "loss")
+            self.program_on(columns, "With batch_norm, this takes them all at once. Use fewer.")
+            chunks = [dict(columns)]
         total: Any = 0.0
-        for chunk in self.chunks(columns):
+        for chunk in chunks:
             size = count_rows(chunk)
             found = self.model.function(result, size, False)(values, [*chunk.values(), *along])
             found = (found[0], *found[1]) if result.endswith("gradient") else found

@@ -50,6 +50,7 @@ def draw_trace(playground: Playground, width: int, height: int, palette: Palette
     by_batch = traces_batches(run)
     lines = [loss_series(run, TRAINING_INK, "batches" if by_batch else "training", playground.loss)]
     lines += _measured(playground, "test_loss", HELD_OUT_INK, "held-out")
+    lines += _measured(playground, "validation_loss", series(2), "validation")
     rules, best = changes(run), run.history.best
     if best and any(note.kind == "overfitting" for note in notes_so_far(playground)):
         rules.append(Rule(best.step, "best", Ink.GOOD))

@@ -103,11 +103,11 @@ def test_a_saved_model_answers_as_the_run_that_saved_it_does(folder, model):
     (folder / "t.csv").unlink()
     found = predicted(folder, size=SIZE)
     assert np.array(found["chances"]) == pytest.approx(np.array([*live.values()]).T, rel=1e-9)
-    metrics = result["metrics"]
-    accuracy = 0.75 * metrics["train_accuracy"] + 0.25 * metrics["test_accuracy"]
+    metrics, shares = result["metrics"], {"train": 0.75, "validation": 0.125, "test": 0.125}
+    accuracy = sum(share * metrics[f"{part}_accuracy"] for part, share in shares.items())
     assert np.mean(found["predictions"] == KIND) == pytest.approx(accuracy)
     own = np.array(found["chances"])[found["classes"] == KIND[:, None]]
-    loss = 0.75 * metrics["train_loss"] + 0.25 * metrics["test_loss"]
+    loss = sum(share * metrics[f"{part}_loss"] for part, share in shares.items())
     assert -np.log(own).mean() == pytest.approx(loss)
     assert predicted(folder, size=SIZE[:1])["chances"][0] == pytest.approx(found["chances"][0])
 

@@ -45,7 +45,13 @@ def test_a_messy_table_just_works(built):
     })  # fmt: skip
     assert problem.dataset.inputs == ("a", "b", "color=missing", "color=green", "color=red")
     assert problem.dataset.classes == ("no", "yes")
-    for words in ("Dropped 3 of 200", "Left out Id, name", "Filled 4 missing", "49 are held out"):
+    for words in (
+        "Dropped 3 of 200",
+        "Left out Id, name",
+        "Filled 4 missing",
+        "148 train, 24 choose",
+        "and 25 are held out",
+    ):
         assert words in said
     run = Run(problem, settings)
     while not run.stop_early(problem.patience):
@@ -83,7 +89,9 @@ def test_scaling_comes_from_the_training_rows_alone(built):
         assert (column.mean(), column.std()) == pytest.approx((0, 1))
     assert abs(data.test.x[:, 0].mean()) > 1e-3
     assert not data.train.x[:, 1].any()
-    everything = data.units[0] + data.units[1] * np.vstack([data.train.y, data.test.y])
+    everything = data.units[0] + data.units[1] * np.vstack(
+        [data.train.y, data.validation.y, data.test.y]
+    )
     np.testing.assert_allclose(np.sort(everything[:, 0]), np.sort(50 + 10 * B))
 
 
@@ -199,11 +207,12 @@ def test_a_truth_table_trains_on_every_row(built, bits):
     run = Run(problem, settings)
     run.advance(1000)
     assert run.metrics["train_accuracy"] == 1
-    assert len(built(columns, held_out=0.25)[0].dataset.test) == 2**bits // 4
+    data = built(columns, held_out=0.25)[0].dataset
+    assert len(data.validation) + len(data.test) == 2**bits // 4
 
 
 def test_only_a_handful_of_other_rows_are_not_split(built):
-    assert [len(built({"a": A[:n], "y": B[:n]})[0].dataset.test) for n in (11, 16)] == [0, 4]
+    assert [built({"a": A[:n], "y": B[:n]})[0].rows for n in (11, 16)] == [11, 12]
 
 
 def test_a_stored_encoding_gives_new_rows_the_inputs_that_training_gave(built, tmp_path):
@@ -216,14 +225,14 @@ def test_a_stored_encoding_gives_new_rows_the_inputs_that_training_gave(built, t
     rows = f"Color,day,a\nBLUE,2/1/2020,{A[1]}\ngreen,3/1/2020,\n"
     (path := tmp_path / "new.csv").write_text(rows)
     known, odd = NewRows(
-        path, [c.column for c in (*encoding.numbers, *encoding.categories)]
+        path, [c.column for c in (*encoding.numbers, *encoding.categories)], (), 3
     ).inputs(encoding)
     assert known.tolist() == trained[1].tolist()
     odd = dict(zip(encoding.inputs, odd, strict=True))
     assert (odd["a"], odd["color=red"], odd["color=blue"], odd["day"]) == (0, 0, 0, trained[2, 1])
     path.write_text("color,day,a\nred,soon,1\n")
     with pytest.raises(InputError, match=r"line 2.*not a date"):
-        NewRows(path, [c.column for c in (*encoding.numbers, *encoding.categories)]).inputs(
+        NewRows(path, [c.column for c in (*encoding.numbers, *encoding.categories)], (), 3).inputs(
             encoding
         )
 

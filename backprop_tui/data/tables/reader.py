@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from backprop_tui.data.source import Source, load
-from backprop_tui.data.spec import Rules
+from backprop_tui.data.spec import RULES, Rules
 from backprop_tui.data.tables.cells import SEPARATOR, is_number, is_word, read_cell, tidy
 from backprop_tui.data.tables.layout import Layout, find_layout, split_rows
 from backprop_tui.data.tables.table import Column, Ragged, Table, on_lines, quote
@@ -44,8 +44,8 @@ class _Oddities:
         self.skipped.setdefault(what, array("I")).append(line)
 
 
-def read_table(path: Path, rules: Rules = 2) -> Table:
-    source = load(path, mend=rules > 1)
+def read_table(path: Path, rules: Rules = RULES) -> Table:
+    source = load(path, rules=rules)
     layout = find_layout(source, rules)
     oddities, lines = _Oddities(), array("I")
     pieces: list[list[str]] = [[] for _ in layout.header]
@@ -241,9 +241,7 @@ def _distinct_names(header: Sequence[str], kept: list[int]) -> list[str]:
 
 
 def _notes(source: Source, layout: Layout, names: list[str], oddities: _Oddities) -> Iterator[str]:
-    yield from source.mending
-    if source.encoding == "cp1252" and not source.data.isascii():
-        yield "Read as Windows-1252. If names look wrong, save the file as CSV UTF-8."
+    yield from source.notes
     if not any(layout.header):
         yield f"Found no header, so the columns are named {', '.join(names[:2])} and so on."
     elif numbered := [name for name in names if name.isdigit()]:

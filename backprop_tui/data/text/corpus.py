@@ -32,6 +32,8 @@ class Corpus:
     train: str
     held_out: str
     seed: int
+    weighed: bool = True
+    """Whether the loss leaves out what fills up a list's windows."""
 
     @cached_property
     def _codes(self) -> tuple[Codes, Codes]:
@@ -46,9 +48,15 @@ class Corpus:
         context, random = self.alphabet.context, np.random.default_rng([self.seed, 2])
         stride = min(context, max(1, len(self.train) * context // _OVERLAPPING))
         parts = []
-        for codes, apart in zip(self._codes, (stride, context), strict=True):
+        for codes, apart, weighed in zip(
+            self._codes, (stride, context), (self.weighed, True), strict=True
+        ):
             if self.alphabet.listed:
                 starts, lengths = _packed(codes, self.alphabet)
+                if not weighed and (lengths[:-1] < context).any():
+                    # The starts of items would count twice, and the model write longer ones.
+                    starts = np.arange(0, len(codes) - 1, apart)
+                    lengths = np.full(len(starts), context)
                 codes = np.resize(codes[:-1], len(codes) + context)
             else:
                 starts = np.arange(0, len(codes) - context, apart)

@@ -19,7 +19,4 @@ _TEXT = FileKind(
 def read_file(path: Path) -> tuple[str, list[str]]:
     """The text, and what the user should know of how it was read."""
     source = load(path, _TEXT)
-    text = normalized(source.data.decode(source.encoding)).removeprefix("\ufeff")
-    if source.encoding.startswith(("utf", "ascii")):
-        return text, source.mending
-    return text, [f"{path.name} is not UTF-8, and was read as {source.encoding}."]
+    return normalized(source.data.decode(source.encoding)).removeprefix("\ufeff"), [*source.notes]

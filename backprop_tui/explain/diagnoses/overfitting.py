@@ -6,6 +6,7 @@ from backprop_tui.explain.diagnoses.cures import setting
 from backprop_tui.explain.diagnoses.diagnosis import Cure, Diagnosis
 from backprop_tui.explain.note import Note
 from backprop_tui.text import brief, number
+from backprop_tui.training.history import watched
 from backprop_tui.training.run import Run
 
 _TRIAL_STEPS = 400
@@ -16,13 +17,15 @@ def overfitting(run: Run) -> Iterator[Note]:
     best, measures = run.history.best, run.history.measures
     if best is None or len(measures) < 4 or best.step >= measures[-3].step:
         return
-    lowest, then = best.metrics["test_loss"], best.metrics["train_loss"]
-    margin = max(0.15 * lowest, 0.05 * min(1.0, measures[0].metrics["test_loss"]))
+    key = watched(best.metrics)
+    lowest, then = best.metrics[key], best.metrics["train_loss"]
+    margin = max(0.15 * lowest, 0.05 * min(1.0, measures[0].metrics[key]))
     if all(
-        m["test_loss"] > max(lowest + margin, 2 * m["train_loss"]) and m["train_loss"] < 0.8 * then
+        m[key] > max(lowest + margin, 2 * m["train_loss"]) and m["train_loss"] < 0.8 * then
         for _, m, _ in measures[-3:]
     ):
-        test, train = (number(run.metrics[key], 2) for key in ("test_loss", "train_loss"))
+        test, train = (number(run.metrics[name], 2) for name in (key, "train_loss"))
+        rows = "held-out" if key == "test_loss" else "validation"
         decay = brief(max(0.01, 3 * (run.settings.weight_decay or 0)), 2)
         back = f"back {run.state.step - best.step}"
         cures = (
@@ -31,7 +34,7 @@ def overfitting(run: Run) -> Iterator[Note]:
         )
         yield Diagnosis(
             "overfitting",
-            f"Since step {best.step:,} the held-out loss rose from "
+            f"Since step {best.step:,} the {rows} loss rose from "
             f"{number(lowest, 2)} to {test}, and training's fell to {train}.",
             candidates=lambda: cures,
             goal=lowest + margin,

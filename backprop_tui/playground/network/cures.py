@@ -12,7 +12,7 @@ from backprop_tui.data.spec import MOST_ROWS
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.networks.build import network_problem, preset_of
-from backprop_tui.training.history import Measure
+from backprop_tui.training.history import Measure, watched
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
@@ -90,7 +90,7 @@ def trials(playground: Playground) -> Iterator[tuple[list[Trial], bool]]:
         measures = [*run.history.measures, Measure(run.state.step, run.metrics, ())]
         done.append(_trial(name, label, measures))
         if name == "none":
-            best = min(measures, key=lambda measure: measure.metrics["test_loss"])
+            best = min(measures, key=lambda measure: measure.metrics[watched(run.metrics)])
             done.append(
                 _trial("stopping", "early stop", [m for m in measures if m.step <= best.step])
             )

@@ -109,13 +109,18 @@ def batch(problem: Problem) -> str:
     return f"def batch(step):\n{indented(lines)}"
 
 
+def _unseen(problem: Problem) -> dict[str, str]:
+    names = {"validation": "VALIDATION", "test": "HELD_OUT"}
+    return {part: name for part, name in names.items() if part in problem.parts}
+
+
 def stored(problem: Problem) -> list[str]:
-    """The definitions of DATA, and of HELD_OUT and BATCHES if there are any."""
+    """The definitions of DATA, and of VALIDATION, HELD_OUT and BATCHES if there are any."""
     parts = [table("DATA", problem.columns)]
     if problem.judged:
         parts.append(f"FIRST_ROWS = taken(DATA, slice({problem.judged}))  # these stand for all")
-    if problem.held_out:
-        parts.append(table("HELD_OUT", taken(problem.held_out, slice(problem.measured))))
+    for part, name in _unseen(problem).items():
+        parts.append(table(name, taken(problem.parts[part], slice(problem.measured))))
     if batches := problem.batches:
         parts += [source for _, source in quote(Batches, "Batches")]
         parts.append(f"BATCHES = Batches({batches.rows}, size={batches.size}, seed={batches.seed})")
@@ -154,7 +159,7 @@ def metrics(problem: Problem, kinds: set[str], in_parts: str) -> list[str]:
     train = (
         f"taken({train}, slice({problem.measured}))" if problem.measured < problem.rows else train
     )
-    test = ", 'test': HELD_OUT" if problem.held_out else ""
+    test = "".join(f", {part!r}: {name}" for part, name in _unseen(problem).items())
     scaled = "f'{part}_rmse': UNITS[1] * np.sqrt(scores['squared error'])"
     more = scaled if "train_rmse" in kinds else "f'{part}_accuracy': scores['accuracy']"
     more = f", {more}" if kinds & {"train_accuracy", "train_rmse"} else ""

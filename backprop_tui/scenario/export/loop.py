@@ -6,6 +6,7 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.scenario.export.program import indented
 from backprop_tui.scenario.export.source import literal
 from backprop_tui.scenario.format import Scenario
+from backprop_tui.training.history import watched
 from backprop_tui.training.run import Run
 
 _STEPS, _STEPS_ON_A_TARGET = 100, 500
@@ -67,7 +68,7 @@ def return_of(states):
 '''
 _WATCH = """
         if step % {every} == 0 and step > FIRST_STEP:
-            if (held_out := metrics(w)["test_loss"]) < best_loss:
+            if (held_out := metrics(w)["{key}"]) < best_loss:
                 best_step, best_loss, best = step, held_out, w
             if step - best_step >= PATIENCE:
                 return best_step, best, False\
@@ -103,12 +104,12 @@ def training(scenario: Scenario, run: Run, rows: str) -> tuple[str, dict[str, Ar
     runaway, setup, watch = run.runaway, "", ""
     stored = {"start": np.asarray(runaway.start, float)} if run.state.step else {}
     if _patience(scenario, run):
-        best = "step, math.inf, w"
+        best, key = "step, math.inf, w", watched(run.metrics)
         if earlier := run.history.best:
             stored["best"] = np.asarray(earlier.weights, float)
-            best = f"{earlier.step}, {literal(earlier.metrics['test_loss'])}, MEMORY['best']"
+            best = f"{earlier.step}, {literal(earlier.metrics[key])}, MEMORY['best']"
         setup = "\n" + indented([f"best_step, best_loss, best = {best}"])
-        watch = _WATCH.format(every=run.problem.measure_every)
+        watch = _WATCH.format(every=run.problem.measure_every, key=key)
     if runaway.steps_to_return:
         setup += "\n    returns_at = step"
     whole = f" and metrics(w)['train_loss'] <= {literal(run.first_loss)}"

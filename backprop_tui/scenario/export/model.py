@@ -68,9 +68,9 @@ def differentiated(problem: Problem) -> list[str]:
 
 
 def _totals(problem: Problem) -> list[int]:
-    """The rows of the loss as a whole; and the training and held-out rows that are measured."""
-    whole, held_out = count_rows(problem.whole), count_rows(problem.held_out)
-    return [whole, min(problem.measured, whole), min(problem.measured, held_out)]
+    """The rows of the loss as a whole, and those of each part that are measured."""
+    parts = (problem.parts | {"train": problem.whole}).values()
+    return [count_rows(problem.whole), *(min(problem.measured, count_rows(x)) for x in parts)]
 
 
 def rows_at_once(problem: Problem) -> int | None:
@@ -86,7 +86,7 @@ def defined(problem: Problem, head: str, write: Callable[[int], list[str]]) -> l
         return [f"def {head}:\n{indented(write(problem.batch))}"]
     most, totals, sizes = problem.rows_at_once, _totals(problem), {problem.batch}
     if problem.model.usual.statistics:
-        sizes.add(min(problem.measured, most))
+        sizes |= {min(problem.measured, most), totals[0]}
     for total in filter(None, totals):
         size = -(-total // -(-total // most))
         sizes |= {size, total % size or size}

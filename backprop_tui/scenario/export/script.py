@@ -52,7 +52,8 @@ def script(
     scored, rows, constants = is_scored(problem), data.whole(problem), dict[str, Array]()
     twice = run.settings.optimizer.second_order and not problem.model.looping
     in_parts = "@in_parts\n" if rows_at_once(problem) else ""
-    model = (torch_model if torch else numpy_model)(problem, constants, twice, in_parts)
+    split = "" if problem.model.usual.statistics else in_parts  # batch_norm ties the rows together
+    model = (torch_model if torch else numpy_model)(problem, constants, twice, split)
     constants = {k: x for k, x in constants.items() if any(f"S[{k!r}]" in part for part in model)}
     train, remembered = loop.training(scenario, run, rows)
     values, memory = problem.point(run.state.weights), descent.memory(run)

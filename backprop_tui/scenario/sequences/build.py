@@ -1,12 +1,12 @@
 """A program on the sentences of a `[sequence]` table, as the problem that a run trains."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from backprop_tui.autodiff.graph import Value
-from backprop_tui.data.sentences import Sentences, generate
+from backprop_tui.data.sentences import Sentences, generate, unseen
 from backprop_tui.errors import InputError
 from backprop_tui.language.names import CONSTANTS
 from backprop_tui.language.parse import mentioned
@@ -25,13 +25,24 @@ _KNOWN = (
 
 @lru_cache(maxsize=2)
 def _sentences(shortest: int, longest: int, decoys: bool, seed: int) -> tuple[Sentences, Sentences]:
-    both = generate(TRAINING + HELD_OUT, shortest, longest, np.random.default_rng(seed), decoys)
-    return both.take(slice(TRAINING)), both.take(slice(TRAINING, None))
+    random = np.random.default_rng(seed)
+    draw = partial(generate, TRAINING + HELD_OUT, shortest, longest, random, decoys)
+    both = draw()
+    training, held_out = both.take(slice(TRAINING)), both.take(slice(TRAINING, None))
+    return training, unseen(held_out, training, draw) or held_out
 
 
 def sentences_of(spec: Sequence, seed: int) -> tuple[Sentences, Sentences]:
     """Training and held-out sentences. They are the same for every model, so models compare."""
     return _sentences(spec.shortest, spec.gap, spec.decoys, seed)
+
+
+def described(spec: Sequence, seed: int) -> list[str]:
+    training, held_out = sentences_of(spec, seed)
+    if set(training.keys).isdisjoint(held_out.keys):
+        return []
+    return ["So few sentences are this short that training has nearly all, so no score here is "
+            "of unseen ones. For that, make the gap longer."]  # fmt: skip
 
 
 def sequence_problem(

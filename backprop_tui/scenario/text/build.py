@@ -1,6 +1,7 @@
 """A program on the windows of a `[text]`, as the problem that a run trains."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -100,6 +101,9 @@ def text_problem(
     if loss is None:
         _check_size(spec, alphabet)
     text = text_program(spec, alphabet) if loss is None else loss
+    weighed = not alphabet.listed or "real" in mentioned(text) or spec.rules < 3
+    if weighed != corpus.weighed:
+        corpus = replace(corpus, weighed=weighed)
     batch = spec.batch or max(1, round(_CHARACTERS_A_STEP / alphabet.context))
     rows = min(batch, count_rows(corpus.columns[0]))
     model = _model(text, alphabet, rows, corpus.seed, parameters or {}, fixed or {})

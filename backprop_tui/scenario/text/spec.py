@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from backprop_tui.data.spec import LONGEST_CONTEXT, Form, TextKind
+from backprop_tui.data.spec import LONGEST_CONTEXT, RULES, Form, Rules, TextKind
 from backprop_tui.errors import InputError
 
 Writer: TypeAlias = Literal["transformer", "lstm", "pairs"]
@@ -27,6 +27,8 @@ class Text(Struct, frozen=True, omit_defaults=True):
     width: Annotated[int, Meta(ge=2, le=512)] = 64
     """Numbers in the vector at each place."""
     heads: Annotated[int, Meta(ge=1, le=16)] = 4
+    rules: Rules = RULES
+    """By which it is cut into windows. A run replays only under those that it was saved by."""
 
     def __post_init__(self) -> None:
         if self.model == "transformer" and self.width % self.heads:

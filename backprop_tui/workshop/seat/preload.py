@@ -53,8 +53,8 @@ def warm(course: Path | None) -> Callable[[Seat], int | None]:
         import_module(name)
     ours, theirs = socket.socketpair()
     with ours, theirs, tempfile.TemporaryDirectory() as home:
-        (table := Path(home, "table.csv")).write_text("x\n1\n")
-        read_table(table)  # the first reading loads 25 MB, which all seats then share
+        (table := Path(home, "table.csv")).write_text("рост\n1\n", "cp1251")
+        read_table(table)  # an older encoding loads 25 MB, which all seats then share
         vacant = Seat("", "", False, Path(home), course, "256", Link(theirs, 30))
         _tour(GuestApp(vacant))
         waiting = {depth: _stand_by(replace(vacant, depth=depth)) for depth in get_args(Depth)}
