@@ -96,6 +96,32 @@ def test_momentum_settles_at_every_rate_below_the_stable_one(loss, gradient, sta
     assert np.abs(gradient(*w)).max() < 1e-6
 
 
+@pytest.mark.parametrize(
+    ("loss", "at", "why"),
+    [
+        ("abs(3.21 - 2.64*a - 0.67*b) + 2.14*(a + 0.4*b + 0.89)^2", (-0.05, -1.87), "corner"),
+        ("abs(3.71 - 1.05*a - b) + 2.44*(0.47*a - 1.2*b - 0.7)^2", (-14.67, -0.66), "corner"),
+        ("-exp(-a^2 - 2*b^2) - 2*exp(-(a + 2)^2 - (b - 3)^2)", (6.83, -0.29), "no minimum"),
+    ],
+)
+def test_a_stable_rate_that_cannot_be_backed_is_not_marked(loss, at, why):
+    marks = rate_marks(ran((loss, dict(zip("ab", at, strict=True)))))
+    assert marks.stable is None
+    assert why in marks.why
+
+
+def test_momentum_does_not_circle_a_minimum_below_the_stable_rate():
+    problem = formula("sqrt(1 + (0.44*a - 2.97*b)^2) + cosh(b - 3)", {"a": 12.6, "b": 4.8})
+    rates = rate_marks(ran(problem, name="momentum")).stable * np.linspace(0.3, 0.95, 27)
+    w, velocity = np.array(problem.start)[:, None] + 0 * rates, 0
+    for _ in range(3000):
+        z = 0.44 * w[0] - 2.97 * w[1]
+        gradient = np.outer([0.44, -2.97], z / np.hypot(1, z)) + np.outer([0, 1], np.sinh(w[1] - 3))
+        velocity = 0.9 * velocity + gradient
+        w = w - rates * velocity
+    assert np.abs(gradient).max() < 1e-6
+
+
 def test_a_fit_that_turns_into_a_valley_has_a_minimum():
     x = np.linspace(1.1, 6.8, 12)
     data = {"columns": {"x": x.tolist(), "y": (2 * np.exp(-x / 3)).tolist()}}

@@ -24,6 +24,8 @@ _MOST_TRIALS = 30
 _NEWTON_STEPS, _DRIFTING_STEPS = 40, 5
 _MOST_FOR_NEWTON = 32
 _FURTHEST = 1e3
+ROUNDING = {"float64": 1e-9, "float32": 1e-5}
+"""By precision: a change of less than this share may be rounding alone."""
 
 
 class RateMarks(NamedTuple):
@@ -45,13 +47,18 @@ class Search(NamedTuple):
 
 def rate_marks(run: Run, search: Callable[[Search], Curvature | None] | None = None) -> RateMarks:
     """The curvature over all the rows proposes them, and where it varies, trials confirm them."""
+    marks, doubt = _tried(run, search or bottom_ahead)
+    return _none(doubt) if doubt else marks
+
+
+def _tried(run: Run, search: Callable[[Search], Curvature | None]) -> tuple[RateMarks, str]:
     problem, settings, weights = run.problem, run.settings, run.state.weights
     if why := _why_none(run):
-        return RateMarks(None, None, f"no marks: {why}")
+        return _none(why), ""
     plain = replace(settings, lr=None, schedule="constant", clip=None, patience=None)
     if _quadratic(problem):
         return _marks(problem, tuple(problem.start), plain, None)
-    return _marks(problem, tuple(weights), plain, (search or bottom_ahead)(search_ahead(run)))
+    return _marks(problem, tuple(weights), plain, search(search_ahead(run)))
 
 
 def search_ahead(run: Run) -> Search:
@@ -72,11 +79,11 @@ def too_sharp_ahead(run: Run) -> bool:
 
 
 def stable_at_start(problem: Problem, settings: Settings) -> float | None:
-    """The stable mark. Where that would hold up a start, half of the mark of a sample of rows."""
+    """The stable mark, even a doubtful one. If it would hold up a start, half that of a sample."""
     used = problem if _work(problem, settings) <= KEY else problem.sample
     if problem.stochastic or _work(used, settings) > 10 * KEY:
         return None
-    stable = rate_marks(Run(used, settings)).stable
+    stable = _tried(Run(used, settings), bottom_ahead)[0].stable
     return stable if used is problem or not stable else stable / 2
 
 
@@ -111,33 +118,72 @@ def marks_work(run: Run) -> int:
 @lru_cache(maxsize=4)
 def _marks(
     problem: Problem, weights: tuple[float, ...], settings: Settings, bottom: Curvature | None
-) -> RateMarks:
+) -> tuple[RateMarks, str]:
+    """The marks, and any reason to doubt that they hold past the ground that a trial covers."""
     decay = settings.constants["weight_decay"]
     if not (bend := _with_decay(curvature(problem, weights), decay)):
-        return RateMarks(None, None, "no marks: curvature is not finite")
+        return _none("curvature is not finite"), ""
     if bend.greatest <= max(1e-300, -1e-12 * bend.least):
         top = "hilltop" if bend.greatest < 1e-12 * bend.least else "ridge"
-        shape = f"curved like a {top}" if bend.least < 0 else "no curvature here"
-        return RateMarks(None, None, f"no marks: {shape}")
-    stable = _stable(settings, bend.greatest)
-    if not _quadratic(problem):
-        proposed = min(stable, _stable(settings, bottom.greatest)) if bottom else stable
-        even = bool(bottom and np.allclose(bend[:2], bottom[:2], 0.1, 1e-3 * bottom.greatest))
-        if not (stable := _confirmed(problem, weights, settings, proposed, even)):
-            return RateMarks(None, None, "no marks: no rate settles here")
-    least, greatest, exact = bottom or bend
+        return _none(f"curved like a {top}" if bend.least < 0 else "no curvature here"), ""
+    if _quadratic(problem):
+        return _with_best(settings, _stable(settings, bend.greatest), bend, 0.0, "one way"), ""
+    bowl = bottom if _alike(bend, bottom) else None
+    trials: list[Run] = []
+
+    def descends(rate: float) -> bool:
+        if bowl and not settings.optimizer.memory:  # plain steps never leave the even ground
+            return True
+        trials.append(Run(problem, replace(settings, lr=rate), weights))
+        return _descends(trials[-1], bowl)
+
+    stable = _limit(settings, bool(bowl)) / max(bend.greatest, (bottom or bend).greatest)
+    # Momentum may survive one rate by chance, and not a lower one.
+    shares = (0.95, 0.75) if settings.optimizer.memory else (0.95,)
+    for attempt in range(_MOST_TRIALS):
+        if all(descends(share * stable) for share in shares):
+            break
+        stable *= 0.8 if attempt < 3 else 0.5 if attempt < 12 else 0.1
+    else:
+        return _none("no rate settles here"), ""
+    marks = _with_best(settings, stable, bottom or bend, 1e-14, "bottom" if bottom else "one way")
+    if marks.best and not (bottom and marks.best < 0.99 * stable and descends(marks.best)):
+        marks = RateMarks(stable, None, "no best: curvature varies")
+    return marks, "" if bottom or len(weights) > _MOST_FOR_NEWTON else _doubt(trials[-1], bend)
+
+
+def _none(why: str) -> RateMarks:
+    return RateMarks(None, None, f"no marks: {why}")
+
+
+def _doubt(trial: Run, bend: Curvature) -> str:
+    """With no smooth minimum ahead, only a tail that levels off is known to get no sharper."""
+    if has_corners(trial.problem):
+        return "a corner may lie ahead"
+    leveling = trial.state.steepness <= trial.history.first.steepness / 2
+    return "" if leveling and bend.least >= -1e-6 * bend.greatest else "no minimum in sight"
+
+
+def _with_best(
+    settings: Settings, stable: float, bend: Curvature, level: float, where: str
+) -> RateMarks:
+    """A direction counts as flat if it has no more than the share `level` of the sharpest bend."""
+    least, greatest, exact = bend
     if least < -1e-6 * greatest:
         return RateMarks(stable, None, "no best: curves down")
-    if least <= (0 if _quadratic(problem) else 1e-14 * greatest):
-        return RateMarks(stable, None, f"no best: flat {'bottom' if bottom else 'one way'}")
+    if least <= level * greatest:
+        return RateMarks(stable, None, f"no best: flat {where}")
     best = _best(settings, least, greatest)
     if best > 0.99 * _stable(settings, greatest):  # it would only bounce from side to side
         return RateMarks(stable, None, "no best: narrow valley")
-    if not _quadratic(problem) and not (
-        bottom and best < 0.99 * stable and _descends(problem, weights, settings, best)
-    ):
-        return RateMarks(stable, None, "no best: curvature varies")
     return RateMarks(stable, best, "" if exact else "estimated")
+
+
+def _alike(bend: Curvature | None, bottom: Curvature | None) -> bool:
+    if not bend or not bottom:
+        return False
+    pairs = zip(bend[:2], bottom[:2], strict=True)
+    return all(abs(a - b) <= 0.1 * abs(b) + 1e-3 * bottom.greatest for a, b in pairs)
 
 
 def _with_decay(bend: Curvature | None, decay: float) -> Curvature | None:
@@ -152,7 +198,7 @@ def _quadratic(problem: Problem) -> bool:
     objective, start = Objective(problem), np.array(problem.start)
     way = np.sin(np.arange(1.0, len(start) + 1) ** 2)
     gradient, bent = objective.differentiate(start)[1], objective.hessian_times(start, way)
-    for length in (1.0, -1e-3, -1e3, 1e9):
+    for length in (1.0, -1e-3, -1e3, 1e5, -1e6, 1e9):
         there = start + length * way
         change = objective.differentiate(there)[1] - gradient
         slack = 1e-9 * (np.abs(gradient) + np.abs(change))
@@ -192,59 +238,66 @@ def bottom_ahead(search: Search) -> Curvature | None:
     return None
 
 
-def _confirmed(
-    problem: Problem, weights: Vector, settings: Settings, rate: float, even: bool
-) -> float:
-    """`rate`, or the first lower one under which a run does descend; or else 0."""
-    # On ground that is not `even`, momentum may survive one rate by chance, and not a lower one.
-    shares = (0.95, 0.88, 0.75) if settings.optimizer.memory and not even else (0.95,)
-    for trial in range(_MOST_TRIALS):
-        if all(_descends(problem, weights, settings, share * rate) for share in shares):
-            return rate
-        rate *= 0.8 if trial < 3 else 0.5 if trial < 12 else 0.1
-    return 0.0
-
-
 def _trial_steps(settings: Settings) -> int:
     """Momentum's first swings are wide at any rate, and take their time to die down."""
     momentum = settings.constants.get("momentum", 0.0)
     return max(_TRIAL_STEPS, min(1000, round(12 / (1 - momentum))))
 
 
-def _descends(problem: Problem, weights: Vector, settings: Settings, rate: float) -> bool:
-    """Whether plain descent at `rate` falls at every step, or momentum's swings die down."""
-    run, steps = Run(problem, replace(settings, lr=rate), weights), _trial_steps(settings)
-    decay, plain = settings.constants["weight_decay"], not settings.optimizer.memory
+def _descends(run: Run, bowl: Curvature | None) -> bool:
+    """Take a trial's steps. `bowl` is the curvature at the bottom, if it is much the same here."""
+    fine = _swings_die_down(run, bowl) if run.settings.optimizer.memory else _falls_steadily(run)
+    # A loss with no bottom is no fault of the rate.
+    return run.failure.loss < -run.limit if run.failure else fine
 
-    def height() -> float:
-        size = run.length(run.state.weights) if decay else 0.0
-        return run.state.loss + decay * size * size / 2
 
-    heights = [height()]
-    first = lowest = heights[0]
-    rounding = 1e-9 * abs(first)
-    smooth, limit = not has_corners(problem), _stable(settings, 1.0)
-    peak, highest = weights, first
-    for step in range(steps):
+def _height(run: Run, decay: float) -> float:
+    size = run.length(run.state.weights) if decay else 0.0
+    return run.state.loss + decay * size * size / 2
+
+
+def _falls_steadily(run: Run) -> bool:
+    """At 95% of the stable rate, each plain step gains at least 5% of what its slope promises.
+
+    One that gains less has crossed sharper ground, or has leapt and come down lower by luck.
+    """
+    decay, rate = run.settings.constants["weight_decay"], run.rate
+    height = _height(run, decay)
+    rounding = ROUNDING[run.problem.precision] * abs(height)
+    for _ in range(_TRIAL_STEPS):
+        now, before, slope = run.state, height, run.state.steepness
+        if decay:
+            slope = run.length(np.multiply(decay, now.weights) + now.gradient)
+        run.step()
+        height = _height(run, decay)
+        if run.failure or height > before - 0.04 * rate * slope * slope + rounding:
+            return run.status == "converged" and run.state.step > 1
+    return True
+
+
+def _swings_die_down(run: Run, bowl: Curvature | None) -> bool:
+    """In one even bowl they may first climb above the start. Elsewhere, luck decides their end."""
+    problem, settings, steps = run.problem, run.settings, _trial_steps(run.settings)
+    decay = settings.constants["weight_decay"]
+    heights = [first := _height(run, decay)]
+    smooth, limit = not has_corners(problem), _limit(settings, bool(bowl))
+    rounding = ROUNDING[problem.precision] * abs(first)
+    peak, highest = None, first + rounding
+    for _ in range(steps):
         before = run.state
         run.step()
-        if run.failure:  # a loss with no bottom is no fault of the rate
-            return run.failure.loss < -run.limit
-        # A run that crosses ground too sharp for its rate comes through by luck, if it does.
-        if smooth and (not plain or step == steps - 1) and _too_sharp(run, before, limit):
+        if run.failure or (smooth and _too_sharp(run, before, limit)):
             return False
-        heights.append(now := height())
-        if plain and now > lowest + (first - lowest) / 100 + rounding:
-            return run.status == "converged"
-        lowest = min(lowest, now)
+        heights.append(now := _height(run, decay))
         if now > highest:
+            if not bowl:
+                return False
             peak, highest = run.state.weights, now
-    # The walls that a swing climbs may be sharper than any step across the valley shows.
-    if highest > first + rounding and rate > (ceiling(problem, peak, settings) or math.inf):
+    if peak is not None and not _alike(_with_decay(curvature(problem, peak), decay), bowl):
         return False
-    late = max(heights[-steps // 10 :])
-    calm = late <= lowest + ((max(heights) if smooth else first) - lowest) / 4 + rounding
-    return plain or (calm and late <= first + rounding) or run.status == "converged"
+    late, lowest = max(heights[-steps // 10 :]), min(heights)
+    calm = late <= lowest + (highest - lowest) / 4 + rounding
+    return (calm and late <= first + rounding) or run.status == "converged"
 
 
 def _too_sharp(run: Run, before: State, limit: float) -> bool:
@@ -276,6 +329,15 @@ def _stable(settings: Settings, greatest: float) -> float:
     momentum = settings.constants.get("momentum", 0.0)
     ahead = 1 + 2 * momentum if settings.name == "nesterov" else 1
     return 2 * (1 + momentum) / (ahead * greatest)
+
+
+def _limit(settings: Settings, even: bool) -> float:
+    """The most that rate times curvature may be.
+
+    Momentum bears more than plain descent's 2 only on `even` ground. Elsewhere, such rates can
+    keep it circling for ever around a minimum that is stable from close by.
+    """
+    return min(_stable(settings, 1.0), math.inf if even else 2.0)
 
 
 def _best(settings: Settings, least: float, greatest: float) -> float:

@@ -15,12 +15,10 @@ from backprop_tui.explain.note import Note
 from backprop_tui.text import number
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.history import State
-from backprop_tui.training.marks import ceiling
+from backprop_tui.training.marks import ROUNDING, ceiling
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.run import Run
 
-_ROUNDING = {"float64": 1e-9, "float32": 1e-5}
-"""A change by less than this share may be rounding alone."""
 _BOUNCE = 0.65
 """A step that undoes this share of the one before is a bounce."""
 _NOISY_WINDOW = 5
@@ -108,7 +106,7 @@ def instability(run: Run) -> Note | None:
         return _noisy_overshoot(run)
     states = run.history.latest(8 if run.settings.optimizer.memory else 5)
     moves = [_difference(b.weights, a.weights) for a, b in pairwise(states)]
-    rounding = _ROUNDING[run.problem.precision] * run.length(run.state.weights)
+    rounding = ROUNDING[run.problem.precision] * run.length(run.state.weights)
     tiny = rounding * rounding  # ** would raise on overflow
     undone = [
         -_dot(before, after) / size if (size := _dot(before, before)) > tiny else 0.0
@@ -122,7 +120,7 @@ def instability(run: Run) -> Note | None:
 
 def _overshoot(run: Run, undone: list[float]) -> Note | None:
     history, loss, first = run.history, run.state.loss, run.first_loss
-    turned, rounding = bool(undone) and undone[-1] > 0, _ROUNDING[run.problem.precision]
+    turned, rounding = bool(undone) and undone[-1] > 0, ROUNDING[run.problem.precision]
     if held_back(run) and not turned:
         return None
     if loss > first + rounding * abs(first):
