@@ -1,1 +1,5 @@
-"""The engine. Read it in order: graph, rules, operations, evaluate, sweeps, numeric."""
+"""The engine: a graph, a table of operations, and the sweeps that differentiate it.
+
+Read `graph`, `evaluate`, `rules`, `operations` and `sweeps`, in that order: they are all of
+backpropagation. `array_operations` and `kernels` only fill more rows of the table.
+"""

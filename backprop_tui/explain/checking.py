@@ -3,16 +3,16 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from backprop_tui.autodiff.graph import Graph, Shape, Value
-from backprop_tui.autodiff.numeric import Verdict, central_difference, verdict
+from backprop_tui.autodiff.numeric import central_difference, verdict
 from backprop_tui.compile import Function, float_function
+from backprop_tui.explain.corners import doubts
 from backprop_tui.explain.entries.sums import entry_name, largest
 from backprop_tui.explain.folding import title
-from backprop_tui.explain.notes import notes
 from backprop_tui.explain.passes import Pass
 from backprop_tui.explain.steps import TOO_SMALL, VERDICTS, Sheet, Step, one_line
 from backprop_tui.explain.words import clipped
@@ -23,6 +23,8 @@ from backprop_tui.training.problem import Problem
 _SHEET_ROWS = 8
 _MOST_SAMPLES = 7
 """As many as the graph pane holds at 80x23."""
+Pushed: TypeAlias = Callable[[int], float | None]
+"""Forward mode's result for each checked entry that it has a pass for."""
 
 
 class Entry(NamedTuple):
@@ -51,8 +53,7 @@ class Check:
         self.size = sum(map(math.prod, self._shapes.values()))
         """How many entries there are to check."""
         self.sampled = not problem.scalar and self.size > _MOST_SAMPLES
-        self._verdicts: dict[tuple[Entry, float], Verdict] = {}
-        self._differences: dict[Entry, float] = {}
+        self._rows: dict[int, tuple[str, float, float, str]] = {}
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -100,20 +101,20 @@ class Check:
 
     def difference(self, entry: Entry) -> float:
         """The central difference of the loss by one entry."""
-        if entry not in self._differences:
-            self._differences[entry] = central_difference(*self._along(entry))
-        return self._differences[entry]
+        return central_difference(*self._along(entry))
 
-    def compared(self, entry: Entry, exact: float) -> tuple[float, float, Verdict]:
-        rough = self.difference(entry)
-        if (entry, exact) not in self._verdicts:
-            self._verdicts[entry, exact] = verdict(exact, rough, *self._along(entry))
-        return exact, rough, self._verdicts[entry, exact]
+    def _row(self, k: int, pushed: Pushed | None) -> tuple[str, float, float, str]:
+        """Each is kept, since it stands in the sheets of several steps."""
+        if k not in self._rows:
+            entry, exact = self.entries[k], pushed(k) if pushed else None
+            exact, rough = self.gradient(entry) if exact is None else exact, self.difference(entry)
+            found = verdict(exact, rough, *self._along(entry))
+            self._rows[k] = entry.label, exact, rough, VERDICTS[found]
+        return self._rows[k]
 
     @cached_property
     def _at_a_corner(self) -> bool:
-        found = notes(self.graph, self.numbers.route.sweep, self.numbers.values)
-        return any(note.kind == "corner" for note in found)
+        return bool(doubts(self.graph, self.numbers.values, set(self.numbers.route.wanted))[0])
 
     def _stopped(self, name: str) -> bool:
         """Whether the input reaches the loss through a `stop_gradient` of the user's own."""
@@ -122,15 +123,10 @@ class Check:
         stops = (graph.nodes[i] for i in path if graph.nodes[i].op == "stop_gradient")
         return any(not operation(title(node.group)) for node in stops)
 
-    def step(self, at: int, pushed: Callable[[int], float | None] | None) -> Step:
-        """Of the entry `at`; for −1, what checking costs. `pushed` gives forward mode's results."""
-        last, rows = at if at >= 0 else len(self.names) - 1, []
-        for k in range(max(0, last + 1 - _SHEET_ROWS), last + 1):
-            entry, exact = self.entries[k], pushed(k) if pushed else None
-            exact, rough, found = self.compared(
-                entry, self.gradient(entry) if exact is None else exact
-            )
-            rows.append((entry.label, exact, rough, VERDICTS[found]))
+    def step(self, at: int, pushed: Pushed | None) -> Step:
+        """Of the entry `at`; for −1, what checking costs."""
+        last = at if at >= 0 else len(self.names) - 1
+        rows = [self._row(k, pushed) for k in range(max(0, last + 1 - _SHEET_ROWS), last + 1)]
         header = ("", "forward mode" if pushed else "backpropagation", "nudged", "")
         sheet = Sheet(header, rows, len(rows) - 1 if at >= 0 else None, (1, 2))
         words = self._cost(bool(pushed)) if at < 0 else self._words(self.entries[at], rows[-1])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backprop_tui.autodiff.evaluate import compute
+from backprop_tui.autodiff.evaluate import fill_in
 from backprop_tui.autodiff.graph import Builder, Graph, Node, Term, Value
 from backprop_tui.autodiff.operations import OPERATIONS, is_truth
 
@@ -52,10 +52,9 @@ def _taken(graph: Graph, values: Sequence[Value]) -> dict[tuple[int, int], Value
             for port in range(len(node.operands)):
                 if condition := row.at(row.taken, port, *terms):
                     conditions[i, port] = condition.index
-    known = list(values[: len(graph.nodes)])
-    for node in builder.nodes[len(graph.nodes) :]:
-        operands = [known[j] for j in node.operands]
-        known.append(compute(node, operands) if operands else node.setting)
+    size = len(graph.nodes)
+    known = [*values[:size], *[None] * (len(builder.nodes) - size)]
+    fill_in(known, enumerate(builder.nodes[size:], size), {})
     return {branch: known[i] for branch, i in conditions.items()}
 
 

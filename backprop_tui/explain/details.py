@@ -74,7 +74,7 @@ def _sizes(numbers: Pass, nodes: list[int]) -> Sheet:
 
     rows = [
         (
-            numbers.labels[i], shape_text(numbers.graph.nodes[i].shape),
+            numbers.labels[i], shape_text(numbers.shape(i)),
             _farthest(numbers.value(i)),
             _farthest(numbers.derivative(i)) if numbers.reached(i) else "",
         )

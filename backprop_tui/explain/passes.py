@@ -3,13 +3,12 @@
 Nothing is swept or computed until it is asked for, and nothing twice.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from backprop_tui.autodiff.evaluate import compute, evaluate
+from backprop_tui.autodiff.evaluate import fill_in
 from backprop_tui.autodiff.graph import Graph, Shape, Value
 from backprop_tui.autodiff.kernels import subscript
 from backprop_tui.autodiff.sweeps import Edge, Sweep, forward, reverse, tangent
@@ -17,9 +16,8 @@ from backprop_tui.explain.spelling import labels
 from backprop_tui.language.program import Program
 from backprop_tui.training.run import Run
 
-_FEW = 500
-"""So many plain numbers are computed quicker all at once than one by one. So is any result that
-takes more than a fiftieth of the graph."""
+_FEW = 200
+"""Past so many plain numbers, computing all the rest is quicker than finding those needed."""
 
 
 class Route:
@@ -71,9 +69,8 @@ class Pass:
         """Whether this is one row of data, of many that a step averages."""
         self.program = program
         """What the graph was read from, unless it is only a piece."""
-        self._own: dict[int, Value] = {}
-        """The values of the program's nodes, which all passes at this point share."""
-        self._swept: dict[int, Value] = {}
+        self._values: list[Value] = []
+        """Of the program's nodes and then the sweep's. None, or no place yet, until computed."""
         self._aside: dict[int, Value] = {}
 
     @property
@@ -90,54 +87,45 @@ class Pass:
 
     def along(self, name: str, position: Shape = ()) -> "Pass":
         """The forward-mode pass that follows one entry of an input."""
-        direction = one_hot(self.graph.nodes[self.graph.inputs[name]].shape, position)
+        direction = one_hot(self.shape(self.graph.inputs[name]), position)
         return self._beside(route(self.graph, by=name), {tangent(name): direction})
 
     def _beside(self, other: Route, more: Mapping[str, Value]) -> "Pass":
         twin = Pass(other, {**self.inputs, **more}, self.one_row, self.program)
-        twin._own = self._own
+        self.raw(self.graph.output)  # the forward pass is the same, and is done once for both
+        twin._values = self._values[: len(self.graph.nodes)]
         return twin
 
     def raw(self, node: int) -> Value:
         """As the engine holds it: a comparison is true or false, and a position is whole."""
-        size, own, swept = len(self.graph.nodes), self._own, self._swept
-        if node in (kept := own if node < size else swept):
-            return kept[node]
-        nodes = self.graph.nodes if node < size else self.route.sweep.graph.nodes
-        share = len(nodes) // 50 if len(nodes) > _FEW else 0
-        most = share if self.route.scalar else math.inf
+        values = self._values
+        if node < len(values) and values[node] is not None:
+            return values[node]
+        nodes = (self.graph if node < len(self.graph.nodes) else self.route.sweep.graph).nodes
+        values += [None] * (len(nodes) - len(values))
         missing, waiting = {node}, [node]
-        while waiting:
-            if len(missing) > most:
-                values = evaluate(Graph(nodes, 0), self.inputs)
-                own.update(enumerate(values[:size]))
-                swept.update(enumerate(values[size:], size))
-                return kept[node]
-            for i in nodes[waiting.pop()].operands:
-                if i not in missing and i not in own and i not in swept:
-                    missing.add(i)
-                    waiting.append(i)
-        with np.errstate(all="ignore"):
-            for i in sorted(missing):
-                made = nodes[i]
-                if made.op == "input":
-                    value = self.inputs[made.name]
-                    value = float(value) if isinstance(value, int) else value
-                elif made.op == "constant":
-                    value = made.setting
-                else:
-                    value = compute(made, [(own if j < size else swept)[j] for j in made.operands])
-                (own if i < size else swept)[i] = value
-        return kept[node]
+        while waiting and not (len(missing) > _FEW and self.route.scalar):
+            new = {i for i in nodes[waiting.pop()].operands if values[i] is None} - missing
+            missing |= new
+            waiting += new
+        wanted = enumerate(nodes) if waiting else ((i, nodes[i]) for i in sorted(missing))
+        fill_in(values, wanted, self.inputs)
+        return values[node]
+
+    def shape(self, node: int) -> Shape:
+        return self.graph.nodes[node].shape
 
     def value(self, node: int) -> Value:
         """Of a node of the program, or of the sweep."""
         return plain(self.raw(node))
 
     @property
-    def values(self) -> list[Value]:
+    def values(self) -> Sequence[Value]:
         """Of every node of the sweep."""
-        return [self.raw(i) for i in range(len(self.route.sweep.graph.nodes))]
+        nodes, values = self.route.sweep.graph.nodes, self._values
+        values += [None] * (len(nodes) - len(values))
+        fill_in(values, (each for each in enumerate(nodes) if values[each[0]] is None), self.inputs)
+        return values
 
     def reached(self, node: int) -> bool:
         """Whether the sweep works out a derivative at `node`."""
@@ -150,9 +138,8 @@ class Pass:
         """
         if self.reached(node):
             return self.value(self.route.sweep.derivatives[node])
-        shape = self.graph.nodes[node].shape
-        if self.route.by or not (shape or self.graph.nodes[node].op == "input"):
-            return plain(np.zeros(shape))
+        if self.route.by or not (self.shape(node) or self.graph.nodes[node].op == "input"):
+            return plain(np.zeros(self.shape(node)))
         if node not in self._aside:
             self._aside[node] = self._beside(Route(self.graph, (node,), None), {}).derivative(node)
         return self._aside[node]
@@ -166,7 +153,7 @@ class Pass:
         """What these edges, which all end at one node, bring to it, in its shape."""
         if len(edges) == 1 and edges[0].total is not None:
             return self.value(edges[0].contribution)
-        total = np.zeros(self.graph.nodes[self.route.ends(edges[0])[1]].shape)
+        total = np.zeros(self.shape(self.route.ends(edges[0])[1]))
         with np.errstate(all="ignore"):
             for edge in edges:
                 total[self.part(edge) if edge.total is None else ...] += self.raw(edge.contribution)

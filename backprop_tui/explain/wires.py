@@ -103,6 +103,10 @@ class Flow:
     def arriving(self, node: int) -> list[int]:
         return self.wiring.arriving.get(node, [])
 
+    def place(self, k: int) -> int:
+        """How many wires arrive at its target before wire `k` does."""
+        return bisect_left(self.arriving(self.wires[k].target), k)
+
     def carry(self, k: int) -> Carry:
         if not self._latest or self._latest[0] != k:
             self._latest = k, self._carry(k)
@@ -116,7 +120,7 @@ class Flow:
             numbers.derivative(wire.source),
             self.local(k),
             numbers.contribution(wire.edges),
-            self._total(wire.target, bisect_left(self.arriving(wire.target), k) + 1),
+            self._total(wire.target, self.place(k) + 1),
         )
 
     def local(self, k: int) -> Value | None:
@@ -149,9 +153,7 @@ class Flow:
 
     def earlier(self, k: int) -> Value | None:
         """What the target of a wire holds already, from other uses."""
-        target = self.wires[k].target
-        arrived = bisect_left(self.arriving(target), k)
-        return self._total(target, arrived) if arrived else None
+        return self._total(self.wires[k].target, self.place(k)) if self.place(k) else None
 
     def so_far(self, node: int, done: int) -> tuple[Value, bool] | None:
         """At a node of the whole graph: the derivative, and whether more is to be added.

@@ -2,7 +2,6 @@
 
 import math
 import re
-from bisect import bisect_left
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.sweeps import Edge
+from backprop_tui.explain.entries.sums import enclosed
 from backprop_tui.explain.entries.values import filled
 from backprop_tui.explain.passes import Pass
 from backprop_tui.explain.spelling import as_typed, definition, spell
@@ -18,8 +18,7 @@ from backprop_tui.explain.steps import HEADLINE_WIDTH, Sheet, Step, one_line, tw
 from backprop_tui.explain.wires import Flow
 from backprop_tui.text import brief, count, dimensions, number
 
-SATURATED = 0.2
-"""A unit is called saturated below this share of its steepest slope."""
+NOT_TAKEN = "This branch is not taken, so it contributes exactly 0."
 KEPT = "Each value is kept, because the local slopes will need it."
 _WHY_AT_PORT = {
     ("subtract", 0): "a difference passes the gradient to its first term unchanged",
@@ -48,7 +47,7 @@ def clipped(name: str, most: int = 9) -> str:
 
 def shown(numbers: Pass, node: int) -> str:
     """A node's value: a constant as typed, a comparison as true or false."""
-    if shape := numbers.graph.nodes[node].shape:
+    if shape := numbers.shape(node):
         return f"[{'×'.join(map(str, shape))}]"
     op, value = numbers.graph.nodes[node].op, numbers.value(node)
     if op in OPERATIONS and OPERATIONS[op].truth:
@@ -132,6 +131,11 @@ def _why_local(numbers: Pass, edge: Edge) -> list[str]:
     return [f"The local slope is {rule}: {why}.", f"The local slope is {rule}.", ""]
 
 
+def flatness(op: str) -> float:
+    """Below this slope, a fifth of its steepest, a unit is called flat."""
+    return 0.2 * (0.25 if op == "sigmoid" else 1)
+
+
 def _remarks(flow: Flow, k: int) -> list[str]:
     numbers, edge, carry = flow.numbers, flow.wires[k].edges[0], flow.carry(k)
     node = numbers.graph.nodes[edge.node]
@@ -139,30 +143,26 @@ def _remarks(flow: Flow, k: int) -> list[str]:
     if row.corner and row.corner(*map(numbers.value, node.operands)):
         return [f"{label} is at a corner: {row.convention}."]
     if edge.live is not None and not numbers.raw(edge.live):
-        return ["This branch is not taken, so it contributes exactly 0."]
-    steepest = 0.25 if node.op == "sigmoid" else 1
-    if row.saturates and abs(carry.local) < SATURATED * steepest:
-        how = "saturated" if abs(carry.local) < SATURATED * steepest / 4 else "nearly saturated"
+        return [NOT_TAKEN]
+    if row.saturates and abs(carry.local) < flatness(node.op):
+        how = "saturated" if abs(carry.local) < flatness(node.op) / 4 else "nearly saturated"
         return [f"{label} is {how}: little gets through."]
     if not math.isfinite(carry.contribution) and math.isfinite(carry.upstream):
         return ["There is no finite slope here."]
     return []
 
 
-def _adding(flow: Flow, k: int) -> list[str]:
-    route, carry, arriving = flow.route, flow.carry(k), flow.arriving(flow.wires[k].target)
-    place = bisect_left(arriving, k)
-    left = len(arriving) - place - 1
-    words = []
-    if place:
-        before = number(flow.earlier(k) or 0)
-        added = number(carry.contribution)
-        added = f"({added})" if added.startswith("-") else added
-        words.append(f"Branches add: {before} + {added} = {number(carry.total)}.")
-    if left:
-        kind = "more use" if route.by is None else "more operand"
-        words.append(f"{clipped(carry.target, 16)} has {count(left, kind)} to add.")
-    return words
+def adding(earlier: str, added: str, total: str) -> str:
+    return f"Branches add: {earlier} + {enclosed(added)} = {total}."
+
+
+def still_to_add(flow: Flow, k: int) -> str:
+    """Nothing, if wire `k` is the last to arrive at its target."""
+    target = flow.wires[k].target
+    left = len(flow.arriving(target)) - flow.place(k) - 1
+    kind = "more operand" if flow.route.by else "more use"
+    name = clipped(flow.numbers.labels[target], 16)
+    return f"{name} has {count(left, kind)} to add." if left else ""
 
 
 def moving(name: str, gradient: float, one_row: bool = False) -> str:
@@ -186,13 +186,15 @@ def edge_words(flow: Flow, k: int, parameters: Collection[str]) -> tuple[str, st
         f"= {number(carry.contribution)}"
     )
     ends = (f"{clipped(carry.source, n)}→{clipped(carry.target, n)}" for n in (24, 12, 8))
-    words = _adding(flow, k) if wire.boxed else [*_remarks(flow, k), *_adding(flow, k)]
-    target = wire.target
-    if flow.arriving(target)[-1] == k:
-        if route.by is None and carry.target in parameters:
-            words.append(moving(carry.target, carry.total, numbers.one_row))
-        elif route.by and target == numbers.graph.output:
-            words.append(f"That is the gradient of {clipped(route.by, 16)}, from a whole pass.")
+    words = [] if wire.boxed else _remarks(flow, k)
+    if (earlier := flow.earlier(k)) is not None:
+        words.append(adding(*map(number, (earlier, carry.contribution, carry.total))))
+    if more := still_to_add(flow, k):
+        words.append(more)
+    elif route.by is None and carry.target in parameters:
+        words.append(moving(carry.target, carry.total, numbers.one_row))
+    elif route.by and wire.target == numbers.graph.output:
+        words.append(f"That is the gradient of {clipped(route.by, 16)}, from a whole pass.")
     if wire.boxed:
         name = clipped(flow.folded.title(wire.node), 24)
         whys = [f"The local slope is that of all of {name}: the chain rule, applied inside it.", ""]

@@ -20,17 +20,15 @@ from backprop_tui.explain.entries.sums import (
     Digits,
     EntrySum,
     Table,
-    chosen,
     enclosed,
     entry_name,
     listed,
     marked,
     numbered,
-    position_of,
     products,
     taken,
 )
-from backprop_tui.explain.entries.values import table, value_sum
+from backprop_tui.explain.entries.values import result_of, table, value_sum
 from backprop_tui.explain.entries.windows import sliding_in, window_sum, window_uses
 from backprop_tui.explain.folding import Folded, title
 from backprop_tui.explain.passes import Pass
@@ -98,15 +96,11 @@ def call_text(numbers: Pass, folded: Folded, box: int) -> str:
 
 def box_value_sum(numbers: Pass, folded: Folded, box: int, position: Shape | None) -> EntrySum:
     node = folded.results[box][-1]
+    result, rule = result_of(numbers, node, position), call_text(numbers, folded, box)
     if sliding := sliding_in(numbers, folded, box):
-        result = chosen(numbers.labels[node], numbers.value(node), position)
-        return window_sum(numbers, sliding, call_text(numbers, folded, box), result)
+        return window_sum(numbers, sliding, rule, result)
     if not (found := _softmax(numbers, folded, box)):
         return value_sum(numbers, node, position)
-    result, rule = (
-        chosen(numbers.labels[node], numbers.value(node), position),
-        call_text(numbers, folded, box),
-    )
     mask = marked(result) if found.labels is None else np.expand_dims(marked(result), found.axis)
     scores = table(numbers, found.scores, found.row(mask), "←")
     row = taken(scores)
@@ -163,8 +157,7 @@ def wire_sum(flow: Flow, wire: Wire, position: Shape | None) -> EntrySum:
             return replace(found, why=_why_through(numbers, wire, found, name))
     reaching = [edge for edge in wire.edges if _covers(numbers, edge, result)] or wire.edges[:1]
     if len(reaching) == 1:
-        at = position_of(result.lit[0], np.shape(result.values))
-        found = edge_sum(numbers, reaching[0], at)
+        found = edge_sum(numbers, reaching[0], result.position)
         return replace(found, result=result._replace(upright=found.result.upright))
     return _uses(numbers, wire.target, reaching, result, name)
 
@@ -227,9 +220,9 @@ def _from_chances(numbers: Pass, wire: Wire, soft: _Softmax, result: Table) -> E
 def _uses(numbers: Pass, node: int, edges: Sequence[Edge], result: Table, name: str) -> EntrySum:
     """A box that reads a value several times sends it the sum of all those edges."""
     values = np.array([np.ravel(numbers.contribution([edge]))[result.lit[0]] for edge in edges])
-    position = position_of(result.lit[0], np.shape(result.values))
-    label = f"{entry_name(result.label, position)}, use by use"
-    parts = [Table(label, values, np.arange(len(values)), "←", derivative=True)]
+    parts = [
+        Table(f"{result.entry}, use by use", values, np.arange(len(values)), "←", derivative=True)
+    ]
     if len(edges) <= _MOST_TABLES:
         parts = [
             Table(

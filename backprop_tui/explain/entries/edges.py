@@ -29,7 +29,7 @@ from backprop_tui.explain.entries.values import positions_used, table, uses_text
 from backprop_tui.explain.passes import Pass
 from backprop_tui.explain.slopes import Piece
 from backprop_tui.explain.spelling import definition, key_text, spell
-from backprop_tui.explain.words import SATURATED, local_rule, why_at
+from backprop_tui.explain.words import NOT_TAKEN, flatness, local_rule, why_at
 from backprop_tui.text import count, dimensions
 
 _AS_COLUMN, _AS_ROW = "[:, None]", "[None]"
@@ -101,20 +101,25 @@ def _unwrapped(nodes: Sequence[Node], edge: Edge, mask: Any) -> tuple[int, Any]:
     return index, mask
 
 
+def _inner(nodes: Sequence[Node], index: int, end: int) -> int:
+    """What `index` reshapes or spreads, but no farther back than `end`."""
+    while index != end and nodes[index].op in ("reshape", "broadcast"):
+        index = nodes[index].operands[0]
+    return index
+
+
 def _masked(nodes: Sequence[Node], edge: Edge, index: int) -> bool:
     return nodes[index].op == "where" and index != edge.upstream
 
 
 def _rule(numbers: Pass, edge: Edge, core: int, text: str) -> str:
     """The whole contribution, with `text` for the node that it sums up or spreads."""
-    nodes, index = numbers.route.sweep.graph.nodes, edge.contribution
-    while index != core and nodes[index].op in ("reshape", "broadcast"):
-        index = nodes[index].operands[0]
+    index = _inner(numbers.route.sweep.graph.nodes, edge.contribution, core)
     return _written(numbers, edge, index, {core: "\1"}).replace("\1", text)
 
 
 def _entry(numbers: Pass, node: int, place: Any) -> str:
-    return entry_name(numbers.labels[node], position_of(place, numbers.graph.nodes[node].shape))
+    return entry_name(numbers.labels[node], position_of(place, numbers.shape(node)))
 
 
 def _elementwise(numbers: Pass, edge: Edge, result: Table) -> EntrySum:
@@ -174,9 +179,8 @@ def _why_elementwise(numbers: Pass, edge: Edge, result: Table, slopes: Any) -> s
     size = count(every.size, "entry", "entries")
     if row.taken and (blocked := np.sum(every == 0)) and every.size > 1:
         return f"Each entry is let through or blocked, and {made.op} blocks {blocked:,} of {size}."
-    steepest = 0.25 if made.op == "sigmoid" else 1
-    if row.saturates and abs(slopes[0]) < SATURATED * steepest and every.size > 1:
-        flat = np.sum(np.abs(every) < SATURATED * steepest)
+    if row.saturates and abs(slopes[0]) < flatness(made.op) and every.size > 1:
+        flat = np.sum(np.abs(every) < flatness(made.op))
         return f"Little gets through: {made.op} is nearly flat at {flat:,} of {size}."
     return f"Entry by entry, {why_at(numbers, edge)}."
 
@@ -211,8 +215,7 @@ def _product(numbers: Pass, edge: Edge, result: Table) -> EntrySum:
     right = tables[1]._replace(sign=OPERATIONS[made.op].sign, upright=standing)
     result = result._replace(upright=standing)
     if cut and not numbers.raw(nodes[wrapped].operands[0]):
-        why = "This branch is not taken, so it contributes exactly 0."
-        return EntrySum(rule, result, [left, right], products(np.zeros(0)), why)
+        return EntrySum(rule, result, [left, right], products(np.zeros(0)), NOT_TAKEN)
     columns = taken(left), taken(right)
     terms = columns if left.derivative else columns[::-1]
     why = _why_product(numbers, edge, result, len(places[0]))
@@ -233,15 +236,14 @@ def _why_product(numbers: Pass, edge: Edge, result: Table, uses: int) -> str:
     name, out = _entry(numbers, edge.operand, result.lit[0]), numbers.labels[edge.node]
     if uses == 1:
         return f"{name} was used once, and its slope is the number that it was multiplied by."
-    if edge.port and len(numbers.graph.nodes[made.operands[0]].shape) == 2 >= len(made.shape):
+    if edge.port and len(numbers.shape(made.operands[0])) == 2 >= len(made.shape):
         return f"Each of the {uses:,} rows used {name} once, and uses add."
     return f"{name} went into {uses:,} entries of {out}, and uses add."
 
 
 def through(numbers: Pass, piece: Piece, source: int, result: Table, rule: str) -> EntrySum:
     """Each entry at `source` that has a slope, times that slope."""
-    position = position_of(result.lit[0], np.shape(result.values))
-    slopes = piece.row(position) if numbers.route.by else piece.column(position)
+    slopes = (piece.row if numbers.route.by else piece.column)(result.position)
     up = carried(numbers, source, np.flatnonzero(slopes))
     local = Table("slopes", slopes, up.lit, "×")
     terms = taken(up), taken(local)
@@ -255,9 +257,8 @@ def _mixed(numbers: Pass, edge: Edge, result: Table) -> EntrySum:
     assert found.terms
     (ups, slopes), up = found.terms, found.parts[0]
     if found.value == 0 and not np.isfinite(ups).all():
-        why = "This branch is not taken, so it contributes exactly 0."
-        return replace(found, parts=[up], arithmetic=products(ups[:0]), why=why, terms=None)
-    shapes = made.shape, numbers.graph.nodes[edge.operand].shape
+        return replace(found, parts=[up], arithmetic=products(ups[:0]), why=NOT_TAKEN, terms=None)
+    shapes = made.shape, numbers.shape(edge.operand)
     size = math.prod(shapes[1]) // math.prod(shapes[0])
     if made.op == "mean" and size > 1:
         form = f"({{}})/{size}" if len(ups) > 1 or ups[0] < 0 else f"{{}}/{size}"
@@ -296,9 +297,7 @@ def _mixed_rule(numbers: Pass, edge: Edge) -> str:
         return _written(numbers, edge, index)
     if math.prod(made.shape) == math.prod(nodes[edge.operand].shape):
         return up
-    while index != edge.upstream and nodes[index].op in ("reshape", "broadcast"):
-        index = nodes[index].operands[0]
-    shape = dimensions(nodes[edge.operand].shape)
+    index, shape = _inner(nodes, index, edge.upstream), dimensions(nodes[edge.operand].shape)
     return f"{_written(numbers, edge, index)}, repeated to fill {shape}"
 
 

@@ -8,14 +8,22 @@ import numpy as np
 from backprop_tui.autodiff.graph import Shape
 from backprop_tui.autodiff.operations import OPERATIONS, is_truth
 from backprop_tui.explain.entries.boxes import box_value_sum, call_text, wire_sum
-from backprop_tui.explain.entries.sums import EntrySum, enclosed, entry_name
+from backprop_tui.explain.entries.sums import EntrySum, entry_name
 from backprop_tui.explain.entries.values import value_sum
 from backprop_tui.explain.folding import BOX, Folded
 from backprop_tui.explain.passes import Pass
 from backprop_tui.explain.steps import Step, one_line, two_lines
 from backprop_tui.explain.wires import Flow
-from backprop_tui.explain.words import KEPT, clipped, computation, edge_words, moving
-from backprop_tui.text import brief, count, shape_text
+from backprop_tui.explain.words import (
+    KEPT,
+    adding,
+    clipped,
+    computation,
+    edge_words,
+    moving,
+    still_to_add,
+)
+from backprop_tui.text import brief, shape_text
 
 
 def digits(value: float) -> str:
@@ -82,11 +90,10 @@ def wire_step(flow: Flow, k: int, position: Shape | None, parameters: Collection
     headline = one_line(f"{ends}   {rule}{inside}", f"{ends}   {rule}", rule, ends)
     total, remarks = float(np.asarray(carry.total)[found.position]), [found.why]
     if earlier is not None:
-        before, added = digits(np.asarray(earlier)[found.position]), enclosed(digits(found.value))
-        remarks.insert(0, f"Branches add: {before} + {added} = {digits(total)}.")
-    if left := len(arriving) - arriving.index(k) - 1:
-        kind = "more operand" if flow.route.by else "more use"
-        remarks.append(f"{clipped(carry.target, 16)} has {count(left, kind)} to add.")
+        sums = np.asarray(earlier)[found.position], found.value, total
+        remarks.insert(0, adding(*map(digits, sums)))
+    if more := still_to_add(flow, k):
+        remarks.append(more)
     elif flow.route.by is None and carry.target in parameters:
         entry = entry_name(carry.target, found.position)
         remarks.append(moving(entry, total, flow.numbers.one_row))

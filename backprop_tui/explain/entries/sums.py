@@ -31,6 +31,16 @@ class Table(NamedTuple):
     anchor: int | None = None
     """The entry to keep in the middle, where not all are in view."""
 
+    @property
+    def position(self) -> Shape:
+        """Of the first entry that is lit."""
+        return position_of(self.lit[0], np.shape(self.values))
+
+    @property
+    def entry(self) -> str:
+        """That entry's name: `W[0,1]`."""
+        return entry_name(self.label, self.position)
+
 
 class EntrySum(Struct, frozen=True, eq=False):
     rule: str
@@ -46,7 +56,7 @@ class EntrySum(Struct, frozen=True, eq=False):
 
     @property
     def position(self) -> Shape:
-        return position_of(self.result.lit[0], np.shape(self.result.values))
+        return self.result.position
 
     @property
     def value(self) -> float:
@@ -143,6 +153,14 @@ def weighted(values: Array, slopes: Array) -> Arithmetic:
     if len(slopes) > 1 and (slopes == -1).all():
         return around("−({})", products(values))
     return products(values, slopes)
+
+
+def among(function: str, values: Array) -> Arithmetic:
+    """`max(1, 0.2, …)`."""
+    return around(
+        f"{function}({{}})",
+        lambda digits, most: listed(lambda k: digits(values[k]), len(values), most, ", "),
+    )
 
 
 def around(form: str, inner: Arithmetic) -> Arithmetic:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Node, Shape
 from backprop_tui.autodiff.kernels import subscript
@@ -14,11 +13,10 @@ from backprop_tui.explain.entries.sums import (
     Digits,
     EntrySum,
     Table,
+    among,
     around,
     chosen,
-    entry_name,
     factors,
-    listed,
     marked,
     meeting,
     numbered,
@@ -36,7 +34,7 @@ _ALONG = ("sum", "mean", "largest", "smallest", "argmax")
 
 def value_sum(numbers: Pass, node: int, position: Shape | None) -> EntrySum:
     made = numbers.graph.nodes[node]
-    result = chosen(numbers.labels[node], numbers.value(node), position)
+    result = result_of(numbers, node, position)
     if not made.operands:
         value = taken(result)
         return EntrySum(result.label, result, [], products(value), "It is given.")
@@ -59,6 +57,10 @@ def table(numbers: Pass, node: int, lit: object, sign: str = "") -> Table:
     return Table(numbers.labels[node], numbers.value(node), lit, sign)
 
 
+def result_of(numbers: Pass, node: int, position: Shape | None) -> Table:
+    return chosen(numbers.labels[node], numbers.value(node), position)
+
+
 def line_through(label: str, shape: Shape, place: int, axes: Sequence[int]) -> str:
     """`row 0 of X`, `X[2,:,0]`: the entries along `axes` that pass through one."""
     position = position_of(place, shape)
@@ -70,7 +72,7 @@ def line_through(label: str, shape: Shape, place: int, axes: Sequence[int]) -> s
 
 
 def _product(numbers: Pass, made: Node, rule: str, result: Table) -> EntrySum:
-    shapes = [numbers.graph.nodes[j].shape for j in made.operands]
+    shapes = [numbers.shape(j) for j in made.operands]
     places = factors(shapes[0], shapes[1], marked(result))
     left = table(numbers, made.operands[0], places[0], "=")
     right = table(numbers, made.operands[1], places[1], "@")._replace(upright=True)
@@ -82,7 +84,7 @@ def _product(numbers: Pass, made: Node, rule: str, result: Table) -> EntrySum:
 
 
 def _reduction(numbers: Pass, made: Node, rule: str, result: Table) -> EntrySum:
-    shape = numbers.graph.nodes[made.operands[0]].shape
+    shape = numbers.shape(made.operands[0])
     axes = made.setting[0] if made.op != "argmax" else [made.setting]
     axes = range(len(shape)) if None in axes else [axis % len(shape) for axis in axes]
     kept = marked(result).reshape([1 if k in axes else n for k, n in enumerate(shape)])
@@ -95,12 +97,10 @@ def _reduction(numbers: Pass, made: Node, rule: str, result: Table) -> EntrySum:
     if made.op == "mean":
         mean = around(f"({{}})/{len(values)}", products(values))
         return EntrySum(rule, result, [source], mean, f"It is the mean of {entries}.")
-
-    def among(digits: Digits, most: int) -> str:
-        return f"{gate(made)}({listed(lambda k: digits(values[k]), len(values), most, ', ')})"
-
     kind = "position of the largest" if made.op == "argmax" else made.op
-    return EntrySum(rule, result, [source], among, f"It is the {kind} of {entries}.")
+    return EntrySum(
+        rule, result, [source], among(gate(made), values), f"It is the {kind} of {entries}."
+    )
 
 
 def _elementwise(numbers: Pass, node: int, rule: str, result: Table) -> EntrySum:
@@ -123,9 +123,10 @@ def _elementwise(numbers: Pass, node: int, rule: str, result: Table) -> EntrySum
     why = "It works entry by entry."
     for j, part in zip(made.operands, parts, strict=True):
         if nodes[j].op != "constant" and np.size(part.values) < mask.size:
-            name = entry_name(part.label, position_of(part.lit[0], nodes[j].shape))
-            uses = uses_text(nodes[j].shape, made.shape)
-            why = f"{part.label} is broadcast: {name if nodes[j].shape else 'it'} serves {uses}."
+            name = part.entry if nodes[j].shape else "it"
+            why = (
+                f"{part.label} is broadcast: {name} serves {uses_text(nodes[j].shape, made.shape)}."
+            )
     return EntrySum(rule, result, parts, write, why)
 
 
@@ -142,32 +143,26 @@ def positions_used(numbers: Pass, made: Node, places: object) -> list[Table]:
     """The positions by which a look-up of rows fills these entries of its result."""
     if made.op != "gather" or made.setting != (None,):
         return []
-    row = math.prod(numbers.graph.nodes[made.operands[0]].shape[1:])
+    row = math.prod(numbers.shape(made.operands[0])[1:])
     return [table(numbers, made.operands[1], np.asarray(places) // row)._replace(upright=True)]
 
 
 def _rearranged(numbers: Pass, node: int, rule: str, result: Table) -> EntrySum:
     """Each entry is one that was picked or moved, or a sum of some."""
     made, parts = numbers.graph.nodes[node], []
-    position = position_of(result.lit[0], made.shape)
     for port, j in enumerate(made.operands):
         if OPERATIONS[made.op].flows(port) and _may_fill(made, port, result):
-            lit = np.flatnonzero(Piece(numbers, [node], j, node, port).row(position))
+            lit = np.flatnonzero(Piece(numbers, [node], j, node, port).row(result.position))
             parts += [table(numbers, j, lit, "←")] if len(lit) else []
     values = np.concatenate([*map(taken, parts), []])
     why = "Nothing was put there."
     if made.op == "cumsum":
         why = "It adds up the entries so far."
     elif parts:
-        first = parts[0]
-        source = position_of(first.lit[0], np.shape(first.values))
-        why = f"It is a copy of {entry_name(first.label, source)}."
-    found = EntrySum(rule, result, parts, products(values), why)
+        why = f"It is a copy of {parts[0].entry}."
     if used := positions_used(numbers, made, result.lit):
-        at = entry_name(used[0].label, position_of(used[0].lit[0], np.shape(used[0].values)))
-        why = f"{why[:-1]}, because {at} is {int(taken(used[0])[0])}."
-        return replace(found, parts=[*parts, *used], why=why)
-    return found
+        why = f"{why[:-1]}, because {used[0].entry} is {int(taken(used[0])[0])}."
+    return EntrySum(rule, result, [*parts, *used], products(values), why)
 
 
 def _may_fill(made: Node, port: int, result: Table) -> bool:

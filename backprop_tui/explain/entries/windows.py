@@ -4,18 +4,16 @@ import math
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
-from backprop_tui.autodiff.graph import Shape
 from backprop_tui.explain.entries.edges import carried, derivative_name
 from backprop_tui.explain.entries.sums import (
     Digits,
     EntrySum,
     Table,
+    among,
     around,
     enclosed,
     entry_name,
-    listed,
     position_of,
     products,
     taken,
@@ -39,11 +37,7 @@ def sliding_in(numbers: Pass, folded: Folded, box: int) -> Sliding | None:
 
 
 def _lit(numbers: Pass, node: int, *position: Any) -> Any:
-    return np.ravel_multi_index(position, numbers.graph.nodes[node].shape).ravel()
-
-
-def _position(result: Table) -> Shape:
-    return position_of(result.lit[0], np.shape(result.values))
+    return np.ravel_multi_index(position, numbers.shape(node)).ravel()
 
 
 def _centered(lit: Table) -> Table:
@@ -54,6 +48,18 @@ def _centered(lit: Table) -> Table:
     plane = lit.lit[np.abs(taken(lit)).argmax()] // size
     own = np.sort(lit.lit[lit.lit // size == plane])
     return lit._replace(anchor=int(own[len(own) // 2]))
+
+
+def _on_filter(weights: Table, unit: int, channel: int) -> Table:
+    """With the view on the middle of one filter."""
+    *_, height, width = shape = np.shape(weights.values)
+    middle = np.ravel_multi_index((unit, channel, height // 2, width // 2), shape)
+    return weights._replace(anchor=int(middle))
+
+
+def _carried(numbers: Pass, sliding: Sliding, *position: Any) -> Table:
+    """The gradient of the maps, lit at these positions."""
+    return carried(numbers, sliding.result, _lit(numbers, sliding.result, *position))
 
 
 @np.errstate(all="ignore")
@@ -68,28 +74,25 @@ def _window(numbers: Pass, sliding: Sliding, row: int, column: int) -> tuple[Any
     """Of a window's entries that are no padding: their pixels' y and x, and their own i and j."""
     i, j = np.indices(sliding.window)
     y, x = sliding.pixel(row, column, i, j)
-    real = inside(y, x, numbers.graph.nodes[sliding.source].shape)
+    real = inside(y, x, numbers.shape(sliding.source))
     return y[real], x[real], i[real], j[real]
 
 
 def window_sum(numbers: Pass, sliding: Sliding, rule: str, result: Table) -> EntrySum:
-    *lead, unit, row, column = (0, *_position(result))[len(_position(result)) > 2 :]
+    *lead, unit, row, column = (0, *result.position)[len(result.position) > 2 :]
     y, x, i, j = _window(numbers, sliding, row, column)
     size, label = math.prod(sliding.window), numbers.labels[sliding.source]
     edge = f" {size - len(y)} of its {size} places are padding." if len(y) < size else ""
     if sliding.filters is None:
-        lit = _lit(numbers, sliding.source, *_position(result)[:-2], y, x)
+        lit = _lit(numbers, sliding.source, *result.position[:-2], y, x)
         pixels = _centered(table(numbers, sliding.source, lit, "←"))
         values, window = taken(pixels), f"one {dimensions(sliding.window)} window of {label}"
         if sliding.op == "mean":
             mean = around(f"({{}})/{size}", products(values))
             return EntrySum(rule, result, [pixels], mean, f"It is the mean of {window}.{edge}")
-
-        def among(digits: Digits, most: int) -> str:
-            return f"max({listed(lambda k: digits(values[k]), len(values), most, ', ')})"
-
-        return EntrySum(rule, result, [pixels], among, f"It is the largest in {window}.")
-    channels = np.arange(numbers.graph.nodes[sliding.source].shape[-3])[:, None]
+        why = f"It is the largest in {window}."
+        return EntrySum(rule, result, [pixels], among("max", values), why)
+    channels = np.arange(numbers.shape(sliding.source)[-3])[:, None]
     pixels = table(numbers, sliding.source, _lit(numbers, sliding.source, *lead, channels, y, x))
     weights = table(numbers, sliding.filters, _lit(numbers, sliding.filters, unit, channels, i, j))
     pairs = products(taken(pixels), taken(weights))
@@ -100,12 +103,11 @@ def window_sum(numbers: Pass, sliding: Sliding, rule: str, result: Table) -> Ent
 
     pixels = _centered(pixels._replace(sign="←"))
     channel = position_of(pixels.anchor, np.shape(pixels.values))[-3]
-    middle = _lit(numbers, sliding.filters, unit, channel, *(n // 2 for n in sliding.window))
     deep = f" of all {len(channels):,} channels" if len(channels) > 1 else ""
     plus = "" if bias is None else ", and its bias"
     own = entry_name(weights.label, (unit,))
     why = f"One window{deep} times the filter {own}, pair by pair{plus}.{edge}"
-    parts = [pixels, weights._replace(sign="×", anchor=int(middle[0]))]
+    parts = [pixels, _on_filter(weights._replace(sign="×"), unit, channel)]
     return EntrySum(rule, result, parts, write, why)
 
 
@@ -113,71 +115,64 @@ def window_uses(numbers: Pass, sliding: Sliding, target: int, result: Table) -> 
     """What the backward pass brings to one entry of the pictures, the filters or the bias."""
     if [sliding.source, sliding.filters, sliding.bias].count(target) != 1:
         return None
-    name = entry_name(numbers.labels[target], _position(result))
+    name = entry_name(numbers.labels[target], result.position)
     if sliding.filters is None:
         return _from_pooling(numbers, sliding, name, result)
     if target == sliding.source:
         return _to_pixel(numbers, sliding, name, result)
-    *lead, _, height, width = numbers.graph.nodes[sliding.result].shape
-    unit, *place = _position(result)
+    *lead, _, height, width = numbers.shape(sliding.result)
+    unit, *place = result.position
     *pictures, rows, columns = np.indices((*lead, height, width))
     out, many = derivative_name(numbers, sliding.result), math.prod(lead)
     among = f" of {many:,} pictures" if many > 1 else ""
     if target == sliding.bias:
-        up = carried(
-            numbers, sliding.result, _lit(numbers, sliding.result, *pictures, unit, rows, columns)
-        )
-        (up,) = _weightiest_first(up)
+        (up,) = _weightiest_first(_carried(numbers, sliding, *pictures, unit, rows, columns))
         why = f"{name} was added to all {count(len(up.lit), 'window')}{among}, and uses add."
         terms = taken(up), np.ones(len(up.lit))
         return EntrySum(
             f"{out}, summed over each map", result, [up], products(terms[0]), why, terms
         )
     y, x = sliding.pixel(rows, columns, *place[1:])
-    real = inside(y, x, numbers.graph.nodes[sliding.source].shape)
+    real = inside(y, x, numbers.shape(sliding.source))
     pictures = [part[real] for part in pictures]
-    lit = _lit(numbers, sliding.result, *pictures, unit, rows[real], columns[real])
-    up = carried(numbers, sliding.result, lit)
+    up = _carried(numbers, sliding, *pictures, unit, rows[real], columns[real])
     lit = _lit(numbers, sliding.source, *pictures, place[0], y[real], x[real])
     pixels = table(numbers, sliding.source, lit, "×")
     up, pixels = _weightiest_first(up, pixels)
-    terms = taken(up), taken(pixels)
     why = f"{name} is shared: it met a pixel in {count(len(lit), 'window')}{among}, and uses add."
     rule = f"{out} × each window of {pixels.label}, summed"
-    return EntrySum(rule, result, [up, pixels], products(*terms), why, terms)
+    return _paired(rule, result, up, pixels, why)
+
+
+def _paired(rule: str, result: Table, up: Table, slopes: Table, why: str) -> EntrySum:
+    terms = taken(up), taken(slopes)
+    return EntrySum(rule, result, [up, slopes], products(*terms), why, terms)
 
 
 def _to_pixel(numbers: Pass, sliding: Sliding, name: str, result: Table) -> EntrySum:
     assert sliding.filters is not None
-    *lead, channel, y, x = _position(result)
-    maps = numbers.graph.nodes[sliding.result].shape
+    *lead, channel, y, x = result.position
+    maps = numbers.shape(sliding.result)
     rows, columns, i, j = sliding.covering(y, x, maps)
     units = np.arange(maps[-3])[:, None]
-    up = carried(
-        numbers, sliding.result, _lit(numbers, sliding.result, *lead, units, rows, columns)
-    )
+    up = _carried(numbers, sliding, *lead, units, rows, columns)
     lit = _lit(numbers, sliding.filters, units, channel, i, j)
     weights = table(numbers, sliding.filters, lit, "×")
     each = f" of each of {len(units):,} filters" if len(units) > 1 else ""
     why = f"{name} lies in {count(len(rows), 'window')}{each}, and uses add."
     if not len(rows):
         why = f"No window holds {name}, so it gets nothing."
-    terms, rule = (
-        (taken(up), taken(weights)),
-        f"{up.label} × {weights.label}, added in at each window",
-    )
-    if len(rows):
+    else:
         up = _centered(up)
-        unit = position_of(up.anchor, maps)[-3]
-        middle = _lit(numbers, sliding.filters, unit, channel, *(n // 2 for n in sliding.window))
-        weights = weights._replace(anchor=int(middle[0]))
-    return EntrySum(rule, result, [up, weights], products(*terms), why, terms)
+        weights = _on_filter(weights, position_of(up.anchor, maps)[-3], channel)
+    rule = f"{up.label} × {weights.label}, added in at each window"
+    return _paired(rule, result, up, weights, why)
 
 
 def _from_pooling(numbers: Pass, sliding: Sliding, name: str, result: Table) -> EntrySum:
-    *lead, y, x = _position(result)
-    rows, columns, *_ = sliding.covering(y, x, numbers.graph.nodes[sliding.result].shape)
-    up = carried(numbers, sliding.result, _lit(numbers, sliding.result, *lead, rows, columns))
+    *lead, y, x = result.position
+    rows, columns, *_ = sliding.covering(y, x, numbers.shape(sliding.result))
+    up = _carried(numbers, sliding, *lead, rows, columns)
     windows = [
         _lit(numbers, sliding.source, *lead, *_window(numbers, sliding, row, column)[:2])
         for row, column in zip(rows, columns, strict=True)
@@ -185,11 +180,8 @@ def _from_pooling(numbers: Pass, sliding: Sliding, name: str, result: Table) -> 
     rivals = table(numbers, sliding.source, np.unique(np.concatenate([*windows, result.lit])))
     size, values = math.prod(sliding.window), np.asarray(rivals.values)
     if sliding.op == "mean":
-        rule, parts, shares = (
-            f"{up.label}/{size}, to all of its window",
-            [up],
-            [1 / size] * len(rows),
-        )
+        rule = f"{up.label}/{size}, to all of its window"
+        parts, shares = [up], [1 / size] * len(rows)
         why = f"A mean gives {name} an equal share, one in {size}."
     else:
         own = values.flat[result.lit[0]]
@@ -204,8 +196,8 @@ def _from_pooling(numbers: Pass, sliding: Sliding, name: str, result: Table) -> 
     elif len(windows) > 1 and sliding.op == "mean":
         why = f"{name} lies in {len(windows)} windows, and uses add."
     terms = taken(up), np.array(shares)
-    found = EntrySum(rule, result, parts, products(*terms), why, terms)
-    return replace(found, arithmetic=products(terms[0])) if shares == [1] else found
+    arithmetic = products(terms[0]) if shares == [1] else products(*terms)
+    return EntrySum(rule, result, parts, arithmetic, why, terms)
 
 
 def _won(name: str, tops: list[int]) -> str:

@@ -5,34 +5,32 @@ from functools import lru_cache
 
 import numpy as np
 
-from backprop_tui.autodiff.evaluate import evaluate
-from backprop_tui.autodiff.graph import Builder, Graph, Value
-from backprop_tui.autodiff.sweeps import Sweep, reverse
+from backprop_tui.autodiff.graph import Builder, Graph
 from backprop_tui.explain.layers.finding import Layer
 from backprop_tui.explain.layers.survey import Signals
+from backprop_tui.explain.passes import Pass, route
 
 
 @dataclass(frozen=True)
 class Neuron:
-    graph: Graph
-    sweep: Sweep
-    values: list[Value]
-    """Of the sweep's graph."""
+    numbers: Pass
     upstream: float
     """The gradient that reaches the unit from the rest of the network."""
-    others: int
-    """How many of its weighted inputs are added up in the node `rest`."""
+
+    @property
+    def graph(self) -> Graph:
+        return self.numbers.graph
 
     def value(self, node: int) -> float:
-        return float(self.values[node])
+        return float(self.numbers.value(node))
 
     def gradient(self, node: int) -> float:
         """For an input of the unit, this is the unit's contribution alone."""
-        return self.upstream * float(self.values[self.sweep.derivatives[node]])
+        return self.upstream * float(self.numbers.derivative(node))
 
     def local(self, node: int, port: int) -> float | None:
-        edges = (e for e in self.sweep.edges if (e.node, e.port) == (node, port))
-        return next((float(self.values[e.local]) for e in edges if e.local is not None), None)
+        edges = (e for e in self.numbers.route.edges if (e.node, e.port) == (node, port))
+        return next((self.value(e.local) for e in edges if e.local is not None), None)
 
     @property
     def parameters(self) -> frozenset[int]:
@@ -40,9 +38,7 @@ class Neuron:
 
 
 @lru_cache(maxsize=16)
-def _circuit(
-    signal: str, shown: tuple[int, ...], rest: bool, bias: bool, activation: str
-) -> tuple[Graph, Sweep]:
+def _circuit(signal: str, shown: tuple[int, ...], rest: bool, bias: bool, activation: str) -> Graph:
     builder = Builder()
     products = (builder.input(f"w{i + 1}") * builder.input(f"{signal}{i + 1}") for i in shown)
     total = next(products)
@@ -51,8 +47,7 @@ def _circuit(
     if rest:
         total = total + builder.input("rest")
     total = (total + builder.input("b") if bias else total).named("z")
-    graph = builder.graph(total if activation == "none" else total.apply(activation).named("out"))
-    return graph, reverse(graph)
+    return builder.graph(total if activation == "none" else total.apply(activation).named("out"))
 
 
 def shown_activation(layer: Layer) -> str:
@@ -69,13 +64,11 @@ def open_neuron(seen: Signals, number: int, unit: int, most: int) -> Neuron:
     order = np.argsort(-np.abs(weights), kind="stable").tolist()
     shown, others = (order, []) if len(order) <= most else (order[: most - 1], order[most - 1 :])
     activation = shown_activation(layer)
-    graph, sweep = _circuit(
-        signal, tuple(sorted(shown)), bool(others), bool(layer.bias), activation
-    )
+    graph = _circuit(signal, tuple(sorted(shown)), bool(others), bool(layer.bias), activation)
     inputs = {"rest": weights[others] @ signals[others]}
     if layer.bias:
         inputs["b"] = np.ravel(seen.inputs[layer.bias])[unit]
     for i in shown:
         inputs |= {f"w{i + 1}": weights[i], f"{signal}{i + 1}": signals[i]}
     upstream = seen.gradient(layer.total if activation == "none" else layer.activated)[0, unit]
-    return Neuron(graph, sweep, evaluate(sweep.graph, inputs), float(upstream), len(others))
+    return Neuron(Pass(route(graph), inputs), float(upstream))

@@ -210,7 +210,7 @@ class Diagnosis:
             return found
         nodes = [self.wrong.node, evidence.sweep.derivatives[self.target]]
         k = evidence.first_miss(mine, self.true, nodes) or 0
-        kind, text = unexplained(both, k, evidence.trials[k], evidence.given and not k)
+        kind, text = unexplained(both, k, evidence.trials[k])
         others = (x for x in self.own if x.name != self.wrong.name)
         helpers = {bare(x.name): self.worked.row(x.line) for x in others}
         if helpers:

@@ -13,6 +13,7 @@ from backprop_tui.autodiff.graph import Graph, Value
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.errors import InputError
+from backprop_tui.explain.changes import with_changes
 from backprop_tui.explain.verify.points import Trial, trials
 from backprop_tui.language.conventions import is_count
 from backprop_tui.language.worked import Point, Worked, bare
@@ -50,9 +51,8 @@ def _on_a_corner(graph: Graph, forward: Iterable[int], values: Sequence[Value]) 
         node = graph.nodes[i]
         operands = [values[j] for j in node.operands]
         if node.op in ("largest", "smallest"):
-            if np.sum(
-                operands[0] == compute(node._replace(setting=(node.setting[0], True)), operands)
-            ) > np.size(values[i]):
+            top = compute(node._replace(setting=(node.setting[0], True)), operands)
+            if np.sum(operands[0] == top) > np.size(top):
                 return True
         elif operands and (corner := OPERATIONS[node.op].corner) and np.any(corner(*operands)):
             return True
@@ -114,8 +114,6 @@ class Evidence:
                 "the loss or its gradient is not finite at the given point, or at any other that "
                 "was tried. Give a point where they are."
             )
-        self.given = self.trials[0].values is point.values
-        """Whether the first point is the given one."""
         self.points = range(len(self.trials))
 
     def _held(self, point: Point, asked: Collection[str]) -> Iterator[str]:
@@ -165,19 +163,15 @@ class Evidence:
         nodes = [self.sweep.derivatives[forward]]
         return self.first_miss(lambda k: 0.0, self.true(forward), nodes) is None
 
-    @np.errstate(all="ignore")
     def depends(self, node: int, on: int) -> bool:
         """Whether the value of `node` would be another, were that of `on` doubled."""
-        nodes = self.worked.graph.nodes
-        if on not in self.worked.graph.sources([node]):
+        graph = self.worked.graph
+        if on not in graph.sources([node]):
             return False
+        positions = {i for i, made in enumerate(graph.nodes) if made.op == "positions"}
 
         def changed(k: int) -> Value:
             values = self.values[k]
-            new = {on: 2.0 * values[on]}
-            for i in range(on + 1, node + 1):
-                if nodes[i].op != "positions" and not new.keys().isdisjoint(nodes[i].operands):
-                    new[i] = compute(nodes[i], [new.get(j, values[j]) for j in nodes[i].operands])
-            return new[node] * 1.0 if node in new else values[node] * 1.0
+            return with_changes(graph, values, {on: 2.0 * values[on]}, node, positions) * 1.0
 
         return self.first_miss(changed, self.value(node), [node]) is not None

@@ -1,6 +1,6 @@
 """The same check for a Python function that returns gradients. Only its numbers can be seen."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -67,17 +67,29 @@ def _gradients(result: Any, known: Mapping[str, Any]) -> dict[str, tuple[str, Va
 
 
 def _verdict(
-    comparisons: list[Comparison], miss: Callable[[Comparison], int | None],
-    why: Callable[[Comparison, int], Finding],
-) -> Verdict:  # fmt: skip
-    missed = [(each, miss(each)) for each in comparisons]
+    keys: Mapping[str, tuple[str, Value]],
+    results: Callable[[int], Mapping[str, tuple[str, Value]]],
+    true: Callable[[str], AtEach],
+    miss: Callable[[str, AtEach, AtEach], int | None],
+    seen: Sequence[Trial],
+    omitted: Callable[[Comparison], Finding | None] = lambda found: None,
+) -> Verdict:
+    """`results` are the function's at each point `seen`, and `miss` finds the first that is off."""
+
+    def compared(key: str, of: str) -> Comparison:
+        return Comparison(
+            key, of, lambda k: results(k)[key][1], true(of), range(len(seen)),
+            lambda a, b: miss(of, a, b) is None,
+        )  # fmt: skip
+
+    def why(found: Comparison, k: int) -> Finding:
+        return scaled(found) or misshapen(found) or omitted(found) or unexplained(found, k, seen[k])
+
+    comparisons = (compared(key, of) for key, (of, _) in keys.items())
+    missed = [(each, miss(each.of, each.mine, each.true)) for each in comparisons]
     marks = (Mark(x.name, x.of, None, "right" if k is None else "wrong") for x, k in missed)
     faults = (Fault(x.name, None, *why(x, k)) for x, k in missed if k is not None)
-    return Verdict(tuple(marks), next(faults, None), len(comparisons[0].points))
-
-
-def _returned(results: Callable[[int], Mapping[str, tuple[str, Value]]], key: str) -> AtEach:
-    return lambda k: results(k)[key][1]
+    return Verdict(tuple(marks), next(faults, None), len(seen))
 
 
 def against_program(
@@ -95,24 +107,19 @@ def against_program(
     def results(k: int) -> dict[str, tuple[str, Value]]:
         return _gradients(_called(function, given, evidence.trials[k].values), worked.versions)
 
+    last = {of: nodes[-1] for of, nodes in worked.versions.items()}
+
     def miss(of: str, mine: AtEach, true: AtEach) -> int | None:
-        return evidence.first_miss(
-            mine, true, [evidence.sweep.derivatives[worked.versions[of][-1]]]
-        )
+        return evidence.first_miss(mine, true, [evidence.sweep.derivatives[last[of]]])
 
-    def compared(key: str, of: str) -> Comparison:
-        true, mine = evidence.true(worked.versions[of][-1]), _returned(results, key)
-        return Comparison(key, of, mine, true, evidence.points, lambda a, b: miss(of, a, b) is None)
+    def omitted(found: Comparison) -> Finding | None:
+        omissions = Omissions(evidence, last[found.of], ())
+        return omissions.find(found) or omissions.find(found, last=True)
 
-    def why(found: Comparison, k: int) -> Finding:
-        omissions = Omissions(evidence, worked.versions[found.of][-1], ())
-        finding = scaled(found) or misshapen(found) or omissions.find(found)
-        finding = finding or omissions.find(found, last=True)
-        return finding or unexplained(found, k, evidence.trials[k], evidence.given and not k)
-
-    comparisons = [compared(key, of) for key, (of, _) in keys.items()]
-    comparisons.sort(key=lambda each: -worked.versions[each.of][-1])
-    return _verdict(comparisons, lambda x: miss(x.of, x.mine, x.true), why)
+    keys = dict(sorted(keys.items(), key=lambda item: -last[item[1][0]]))
+    return _verdict(
+        keys, results, lambda of: evidence.true(last[of]), miss, evidence.trials, omitted
+    )
 
 
 def _measured(loss: Callable[[Value], float], x: Value) -> tuple[Value, Value]:
@@ -171,7 +178,8 @@ def against_differences(function: Callable[..., Any], given: Mapping[str, Any]) 
         raise InputError(f"{size:,} numbers pass the limit of {MOST_NUDGED:,}. Use smaller arrays.")
     wanted = max(_FEWEST_POINTS, min(_MOST_POINTS, _NUDGES // size))
     held = [name for name in start if _is_whole(given[name]) and _counts(loss, start, name)]
-    seen: list[tuple[Trial, Any, dict[str, tuple[Value, Value]]]] = []
+    seen, results = list[Trial](), list[dict[str, tuple[str, Value]]]()
+    measured: list[dict[str, tuple[Value, Value]]] = []
     for k, trial in enumerate(islice(trials(start, held, (), asked), 8 * wanted)):
         at = trial.values
         if trial.far or len(seen) == wanted or (k == 1 and seen):
@@ -181,7 +189,9 @@ def against_differences(function: Callable[..., Any], given: Mapping[str, Any]) 
                 continue
             true = {of: _measured(lambda x: loss({**at, of: x}), at[of]) for of in asked}  # noqa: B023
             if all(_is_smooth(*pair, loss(at)) for pair in true.values()):
-                seen.append((trial, _gradients(_called(function, given, at), start), true))
+                results.append(_gradients(_called(function, given, at), start))
+                measured.append(true)
+                seen.append(trial)
         except (ArithmeticError, ValueError) as error:  # as math.log raises, out of its domain
             if isinstance(error, InputError):
                 raise
@@ -189,27 +199,11 @@ def against_differences(function: Callable[..., Any], given: Mapping[str, Any]) 
         raise InputError(
             "the loss is not finite and smooth at the given point, or at any other that was tried."
         )
-    points = range(len(seen))
 
     def miss(of: str, a: AtEach, b: AtEach) -> int | None:
-        wrong = (
-            k
-            for k in points
-            if not fits(a(k), b(k)) or np.any(misses(a(k), b(k), seen[k][2][of][1]))
-        )
-        return next(wrong, None)
+        for k, each in enumerate(measured):
+            if not fits(a(k), b(k)) or np.any(misses(a(k), b(k), each[of][1])):
+                return k
+        return None
 
-    def compared(key: str, of: str) -> Comparison:
-        mine = _returned(lambda k: seen[k][1], key)
-        return Comparison(
-            key, of, mine, lambda k: seen[k][2][of][0], points, lambda a, b: miss(of, a, b) is None
-        )
-
-    def why(found: Comparison, k: int) -> Finding:
-        trial = seen[k][0]
-        return (
-            scaled(found) or misshapen(found) or unexplained(found, k, trial, trial.values is start)
-        )
-
-    comparisons = [compared(key, of) for key, (of, _) in keys.items()]
-    return _verdict(comparisons, lambda x: miss(x.of, x.mine, x.true), why)
+    return _verdict(keys, results.__getitem__, lambda of: lambda k: measured[k][of][0], miss, seen)

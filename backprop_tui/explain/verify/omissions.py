@@ -1,25 +1,22 @@
 """What was left out of the chain rule: the true sweep is spoiled until its numbers match."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cached_property, partial
 from itertools import islice
-from typing import TypeAlias
 
 import numpy as np
 
-from backprop_tui.autodiff.evaluate import compute
 from backprop_tui.autodiff.graph import Shape, Value
 from backprop_tui.autodiff.sweeps import Edge
-from backprop_tui.explain.spelling import spell
+from backprop_tui.explain.changes import Changes, with_changes
+from backprop_tui.explain.spelling import Labelled, as_typed, labels
 from backprop_tui.explain.verify.evidence import AtEach, Evidence, fits
 from backprop_tui.explain.verify.verdict import Comparison, Finding
 from backprop_tui.language.refusal import quote
 from backprop_tui.language.worked import bare
 
 _MOST_WORK = 200_000_000
-_Changes: TypeAlias = Mapping[int, Callable[[Callable[[int], Value]], Value]]
-"""For some nodes of the sweep, their value in place of the true one, given the other values."""
 
 
 def _summed_to(x: Value, shape: Shape) -> Value:
@@ -43,37 +40,21 @@ class Omissions:
             if reached and (edge.operand == target or edge.operand not in known):
                 self.into[edge.operand].append(edge)
                 self.into.setdefault(edge.node, [])
-        self.needed = sorted(sweep.graph.sources([self.slope]))
 
-    def spoiled(self, changes: _Changes) -> AtEach:
-        @np.errstate(all="ignore")
-        def at(k: int) -> Value:
-            values, new = self.evidence.values[k], dict[int, Value]()
+    def spoiled(self, changes: Changes) -> AtEach:
+        graph, values = self.evidence.sweep.graph, self.evidence.values
+        return lambda k: with_changes(graph, values[k], changes, self.slope, self.frozen)
 
-            def value(i: int) -> Value:
-                return new.get(i, values[i])
+    def without(self, edges: Iterable[Edge]) -> AtEach:
+        return self.spoiled({edge.contribution: 0 for edge in edges})
 
-            for i in self.needed:
-                node = self.nodes[i]
-                if i in changes:
-                    new[i] = changes[i](value)
-                elif i not in self.frozen and not new.keys().isdisjoint(node.operands):
-                    new[i] = compute(node, list(map(value, node.operands)))
-            return value(self.slope)
-
-        return at
-
-    def filled(self, number: float, *nodes: int) -> _Changes:
-        return {i: partial(lambda i, _: np.full(self.nodes[i].shape, number), i) for i in nodes}
-
-    def _unguarded(self, i: int) -> _Changes:
+    def _unguarded(self, i: int) -> Changes:
         """A branch above `i` that is not taken stops the gradient. Its own is then left out too."""
         edges, first = self.evidence.sweep.edges, len(self.worked.graph.nodes)
         lives = {edge.live for edge in edges if edge.operand == i and edge.live}
-        changes = dict(self.filled(1, *(live for live in lives if live >= first)))
-        for j in self.needed if lives else ():
-            op, operands, *_ = self.nodes[j]
-            if j >= first and op == "where" and operands[0] in lives:
+        changes: dict[int, Value] = {live: 1 for live in lives if live >= first}
+        for j, (op, operands, *_) in enumerate(self.nodes[first:] if lives else (), first):
+            if op == "where" and operands[0] in lives:
                 changes[j] = partial(lambda kept, value: value(kept), operands[1])
         return changes
 
@@ -85,19 +66,15 @@ class Omissions:
             return self.named[i]
         return f"{boxes[max(outer)].function}(…)" if outer else self.defined(i)
 
+    @cached_property
+    def as_named(self) -> Labelled:
+        """The learner's own names have no primes and no turns."""
+        graph = self.worked.graph
+        names = (node.name or x for node, x in zip(graph.nodes, labels(graph), strict=True))
+        return Labelled(graph.nodes, graph.output, tuple(names), {})
+
     def defined(self, i: int) -> str:
-        near = {i}
-        for _ in range(3):
-            near |= {j for k in near for j in self.nodes[k].operands}
-
-        def word(j: int) -> str | None:
-            if j in self.named and j != i:
-                return self.named[j]
-            if j in self.worked.boxes:
-                return f"{self.worked.boxes[j].function}(…)"
-            return None if j in near else "…"
-
-        return quote(spell(self.nodes, i, word))
+        return quote(as_typed(self.as_named, i))
 
     def line_of(self, i: int) -> tuple[int, int]:
         """The node that the statement which holds `i` assigns, and that statement's line."""
@@ -116,7 +93,7 @@ class Omissions:
                 f"{name} lacks the gradient that arrives at {self.shown(i)}. "
                 "The chain rule multiplies the local slope by that."
             )
-            changes = {**self._unguarded(i), **self.filled(1, derivatives[i])}
+            changes = {**self._unguarded(i), derivatives[i]: 1}
             return self.spoiled(changes), ("missing-upstream", text)
 
         if last:
@@ -128,8 +105,7 @@ class Omissions:
             for edge in (x for x in edges if len(edges) > 1 and users.count(x.node) == 1):
                 lacks = f"{name} lacks what comes back through {self.shown(edge.node)}."
                 why = f"{self.shown(node)} is used more than once, and the uses add up."
-                cut = self.filled(0, edge.contribution)
-                yield self.spoiled(cut), ("missing-branch", f"{lacks} {why}")
+                yield self.without([edge]), ("missing-branch", f"{lacks} {why}")
         yield from self._whole_terms(name, of)
         for edge in (edge for edges in self.into.values() for edge in edges):
             if edge.local is not None and self.nodes[edge.local].op != "constant":
@@ -145,13 +121,13 @@ class Omissions:
         """A term of a sum that uses the value several times, or all uses but one."""
         uses, why = self.into[self.target], f"{of} is used more than once, and the uses add up."
         for edge in uses if len(uses) > 2 else ():
-            others = self.filled(0, *(each.contribution for each in uses if each is not edge))
+            others = self.without(each for each in uses if each is not edge)
             text = f"{name} has only what comes back through {self.shown(edge.node)}. {why}"
-            yield self.spoiled(others), ("missing-branch", text)
+            yield others, ("missing-branch", text)
         for node, edges in self.into.items() if len(uses) > 1 else ():
             if len(edges) == 1 and self.nodes[edges[0].node].op in ("add", "subtract"):
                 text = f"{name} lacks what comes back through {self.shown(node)}. {why}"
-                yield self.spoiled(self.filled(0, edges[0].contribution)), ("missing-branch", text)
+                yield self.without(edges), ("missing-branch", text)
 
     def _whole_lines(self, name: str, of: str) -> Iterator[tuple[AtEach, Finding]]:
         """The gradient of a whole statement, handed on as it is."""
@@ -159,8 +135,8 @@ class Omissions:
         for user in dict.fromkeys(self.line_of(edge.node)[0] for edge in uses):
             if user == self.worked.graph.output or user not in self.named:
                 continue
-            mine = [edge.contribution for edge in uses if self.line_of(edge.node)[0] == user]
-            rest, arriving = self.spoiled(self.filled(0, *mine)), self.evidence.true(user)
+            mine = [edge for edge in uses if self.line_of(edge.node)[0] == user]
+            rest, arriving = self.without(mine), self.evidence.true(user)
             text = (
                 f"{name} takes the gradient of {self.named[user]} as it is. "
                 f"It lacks the local slope of {self.named[user]} by {of}."

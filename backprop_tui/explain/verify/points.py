@@ -20,6 +20,7 @@ class Trial(NamedTuple):
     values: Mapping[str, Value]
     far: bool = False
     """Whether it lies so far out that a right line may overflow there."""
+    given: bool = False
 
 
 def _like_labels(x: Value, random: np.random.Generator) -> Value:
@@ -69,7 +70,7 @@ def trials(
         x = _drawn(given[name], style, random)
         return x if np.ndim(x) else float(x)
 
-    yield Trial(given)
+    yield Trial(given, given=True)
     styles = ("both", "near", "own", "both", "far", "mixed", "both", "small", "positive", "mixed")
     for style in ("beside", *styles * (_TRIES // len(styles))):
         values = {**given, **{name: moved(name, style) for name in free}}

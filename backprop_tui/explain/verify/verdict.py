@@ -133,7 +133,7 @@ def sums(have: Shape, want: Shape) -> list[tuple[int, ...]]:
     return [axes for axes in chosen if [have[k] for k in long if k not in axes] == lengths]
 
 
-def unexplained(found: Comparison, k: int, trial: Trial, given: bool) -> Finding:
+def unexplained(found: Comparison, k: int, trial: Trial) -> Finding:
     """Both numbers, at the point `k`, where they differ."""
     name, of, mine, true = found.name, found.of, found.mine(k), found.true(k)
     if not fits(mine, true):
@@ -146,7 +146,7 @@ def unexplained(found: Comparison, k: int, trial: Trial, given: bool) -> Finding
     a, b = float(mine[at]), float(np.asarray(true)[at])
     digits = next((n for n in range(4, 12) if brief(a, n) != brief(b, n)), 12)
     entry = f"[{', '.join(map(str, at))}]" if at else ""
-    place = "the given point" if given else _listed(trial)
+    place = "the given point" if trial.given else _listed(trial)
     return "other", (
         f"At {place}, {name}{entry} is {brief(a, digits)}, and the gradient is {brief(b, digits)}."
     )  # fmt: skip
