@@ -40,7 +40,7 @@ def shows_layers(playground: Playground) -> bool:
 @lru_cache(maxsize=4)
 def _around_products(graph: Graph) -> dict[str, bool]:
     """A convolution or a pooling stays one box, which the walk tells by one window."""
-    from backprop_tui.explain.windows import slidings
+    from backprop_tui.explain.slidings import slidings
 
     cores = {sliding.core for sliding in slidings(graph).values()}
     products = cores | {i for i, node in enumerate(graph.nodes) if node.op == "matmul"}

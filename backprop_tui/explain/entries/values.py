@@ -123,10 +123,9 @@ def _elementwise(numbers: Pass, node: int, rule: str, result: Table) -> EntrySum
     why = "It works entry by entry."
     for j, part in zip(made.operands, parts, strict=True):
         if nodes[j].op != "constant" and np.size(part.values) < mask.size:
-            name = part.entry if nodes[j].shape else "it"
-            why = (
-                f"{part.label} is broadcast: {name} serves {uses_text(nodes[j].shape, made.shape)}."
-            )
+            shape = nodes[j].shape
+            name, uses = part.entry if shape else "it", uses_text(shape, made.shape)
+            why = f"{part.label} is broadcast: {name} serves {uses}."
     return EntrySum(rule, result, parts, write, why)
 
 

@@ -21,7 +21,7 @@ from backprop_tui.explain.entries.sums import (
 from backprop_tui.explain.entries.values import table
 from backprop_tui.explain.folding import Folded
 from backprop_tui.explain.passes import Pass
-from backprop_tui.explain.windows import Sliding, inside, slidings
+from backprop_tui.explain.slidings import Sliding, inside, slidings
 from backprop_tui.text import count, dimensions
 
 _FEW = 9

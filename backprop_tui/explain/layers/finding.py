@@ -3,16 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from backprop_tui.autodiff.evaluate import evaluate
-from backprop_tui.autodiff.graph import Array, Graph, Node, Shape, Value
+from backprop_tui.autodiff.graph import Array, Graph, Node
 from backprop_tui.autodiff.operations import OPERATIONS
-from backprop_tui.explain.windows import Sliding, slidings
+from backprop_tui.explain.layers.network import Layer, Network, origin
+from backprop_tui.explain.slidings import Sliding, slidings
 from backprop_tui.language.program import Program
 from backprop_tui.training.problem import Problem
 
@@ -20,117 +21,8 @@ _PROBES = np.array([-30, -7, -2.5, -1, -0.3, 0.2, 0.9, 1.7, 8, 25])
 _ACTIVATIONS = ("relu", "tanh", "sigmoid", "leaky_relu", "gelu", "softplus", "sin")
 _REDUCTIONS = ("sum", "mean", "largest", "smallest")
 _REARRANGING = ("transpose", "reshape", "copy")
-_ADDING = ("add", "subtract", "negate", "broadcast", "part", "assemble", "sum", "mean")
-_COPYING = ("windows", "assign")
-
-
-@dataclass(frozen=True)
-class Layer:
-    """A product with a parameter, and all that is done to it before it is handed on."""
-
-    weight: str
-    transposed: bool
-    """Whether that parameter has a row for each unit, and not for each input."""
-    inputs: int
-    units: int
-    source: int
-    product: int
-    total: int
-    """With the bias. A step that the layer lacks has the node of the step before it."""
-    activated: int
-    output: int
-    steps: tuple[int, ...]
-    """The result of each step, from the product to the output."""
-    bias: str | None = None
-    normalization: str = "none"
-    activation: str = "none"
-    """An operation's name, however it was written; or `other`."""
-    before_activation: int = -1
-    skips: bool = False
-    """Whether an earlier value is added to it: a residual path."""
-    window: Shape = ()
-    """Of a convolution. Its units are its filters, and its inputs are those of one window."""
-    pooled: tuple[int, int] | None = None
-    """The nodes before and after its pooling."""
-
-    def matrix(self, values: Value) -> Array:
-        """The weights or their gradient, with a row for each input."""
-        if self.window:
-            return np.reshape(values, (self.units, -1)).T
-        return np.asarray(values).T if self.transposed else np.asarray(values)
-
-
-@dataclass(frozen=True, eq=False)
-class Network:
-    """Layers count from 1, and layer 0 is the inputs."""
-
-    graph: Graph
-    layers: tuple[Layer, ...]
-    by_columns: frozenset[int]
-    """The layers' nodes that have a column for each example, and not a row."""
-    masks: frozenset[int]
-    """The inputs that dropout multiplies by."""
-    stacked: bool
-    """Whether the layers are one stack: the first takes the inputs, and each feeds the next."""
-    linear: bool
-    """Whether what it answers is a linear function of the inputs, plus a constant."""
-    answer_shape: Shape
-    """That of its `output`, if that answers the target from each example's inputs alone."""
-
-    @property
-    def depth(self) -> int:
-        return len(self.layers)
-
-    @property
-    def hidden(self) -> range:
-        return range(1, self.depth)
-
-    @cached_property
-    def convolutions(self) -> list[int]:
-        """The numbers of the layers that have filters."""
-        return [k for k, layer in enumerate(self.layers, 1) if layer.window]
-
-    @cached_property
-    def widths(self) -> tuple[int, ...]:
-        """A convolution's is the number of its maps, and that of pictures is their channels."""
-        inputs = self.layers[0].inputs // math.prod(self.layers[0].window) if self.layers else 0
-        return inputs, *(layer.units for layer in self.layers)
-
-    @cached_property
-    def chained(self) -> bool:
-        """Whether nothing lies between one layer's activation and the next one's product."""
-        return (
-            self.stacked
-            and not self.convolutions
-            and all(
-                not layer.skips and _origin(self.graph, layer.source) == _origin(self.graph, before)
-                for layer, before in zip(
-                    self.layers, map(self.output, range(self.depth)), strict=True
-                )
-            )
-        )
-
-    @cached_property
-    def plain(self) -> bool:
-        """Whether, after training, each layer is its product and its bias and nothing more."""
-        nodes, masks = self.graph.nodes, self.masks
-        return all(
-            x.output == x.total
-            or (x.total in (uses := nodes[x.output].operands) and not masks.isdisjoint(uses))
-            for x in self.layers
-        )
-
-    def layer(self, number: int) -> Layer:
-        return self.layers[number - 1]
-
-    def output(self, number: int) -> int:
-        """The node of what a layer hands on."""
-        return self.layer(number).output if number else self.graph.inputs["X"]
-
-    def by_rows(self, node: int, values: Value) -> Array:
-        """The value or the gradient of one of the layers' nodes, with a row for each example."""
-        rows = np.asarray(values).T if node in self.by_columns else np.asarray(values)
-        return rows.reshape(len(rows), -1) if rows.ndim > 2 else rows
+_ADDING = ("add", "subtract", "negate", "sum", "mean")
+_LINEAR = ("input", "broadcast", "part", "assemble", "windows", "assign", *_REARRANGING, *_ADDING)
 
 
 def network_of(problem: Problem, program: Program | None = None) -> Network:
@@ -151,7 +43,7 @@ def _network(program: Program, parameters: frozenset[str]) -> Network:
     masks = frozenset(graph.inputs[mask.name] for mask in program.masks)
     stacked = (
         bool(layers)
-        and _origin(graph, _unshaped(graph, layers[0]), masks) == graph.inputs["X"]
+        and origin(graph, _unshaped(graph, layers[0]), masks) == graph.inputs["X"]
         and math.prod(graph.nodes[end].shape) == math.prod(graph.nodes[layers[-1].output].shape)
         and all(a.units == b.inputs or a.window or b.window for a, b in pairwise(layers))
         and all(finder.feeds(a.output, b.source) for a, b in pairwise(layers))
@@ -169,13 +61,6 @@ def _network(program: Program, parameters: frozenset[str]) -> Network:
     )
 
 
-def _origin(graph: Graph, node: int, masks: frozenset[int] = frozenset()) -> int:
-    """What `node` is, but for transposes, and for dropout by `masks`."""
-    while graph.nodes[node].op in ("transpose", "copy") or masks & {*graph.nodes[node].operands}:
-        node = graph.nodes[node].operands[0]
-    return node
-
-
 def _unshaped(graph: Graph, layer: Layer) -> int:
     """What a layer takes in. For a convolution, that is before its rows were shaped and scaled."""
     node, nodes = layer.source, graph.nodes
@@ -191,11 +76,7 @@ def _is_linear(node: Node, varying: Collection[int]) -> bool:
     varies = [operand in varying for operand in node.operands]
     if node.op in ("multiply", "matmul"):
         return sum(varies) == 1
-    return (
-        not varies[1]
-        if node.op == "divide"
-        else node.op in ("input", *_REARRANGING, *_ADDING, *_COPYING)
-    )
+    return not varies[1] if node.op == "divide" else node.op in _LINEAR
 
 
 class _Finder:
@@ -273,10 +154,7 @@ class _Finder:
         entering = None  # where a row of steps began that treat each number alike
         while step := self.step_from(at := layer.output):
             if (pooled := self.pooling(layer, step)) is not None:
-                layer, entering = (
-                    layer if entering is None else self.activated(layer, entering),
-                    None,
-                )
+                layer, entering = self.activated(layer, entering), None
                 layer = replace(
                     layer, output=pooled, steps=(*layer.steps, pooled), pooled=(at, pooled)
                 )
@@ -294,7 +172,7 @@ class _Finder:
             if turned != (at in self.by_columns):
                 self.by_columns.add(end)
             alike = not others & self.of_inputs and all(self.by_entry(i) for i in step)
-            if entering is not None and not alike:
+            if not alike:
                 layer = self.activated(layer, entering)
             entering = (at if entering is None else entering) if alike else None
             if joins:
@@ -304,7 +182,7 @@ class _Finder:
             if kind := self.normalization(at, step, others):
                 layer = replace(layer, normalization=kind)
             layer = replace(layer, output=end, steps=(*layer.steps, end))
-        layer = layer if entering is None else self.activated(layer, entering)
+        layer = self.activated(layer, entering)
         return replace(layer, activated=max(layer.activated, layer.total))
 
     def step_from(self, at: int) -> list[int]:
@@ -346,9 +224,9 @@ class _Finder:
             return None
         return "batch" if int(at in self.by_columns) in axes.pop() else "layer"
 
-    def activated(self, layer: Layer, entering: int) -> Layer:
+    def activated(self, layer: Layer, entering: int | None) -> Layer:
         """Tell what the steps from `entering` compute by trying them on some numbers."""
-        if layer.activation != "none":
+        if entering is None or layer.activation != "none":
             return layer
         last = self.nodes[layer.output]
         if last.operands == (entering,) and last.op in _ACTIVATIONS:

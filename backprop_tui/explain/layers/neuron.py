@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from backprop_tui.autodiff.graph import Builder, Graph
-from backprop_tui.explain.layers.finding import Layer
+from backprop_tui.explain.layers.network import Layer
 from backprop_tui.explain.layers.survey import Signals
 from backprop_tui.explain.passes import Pass, route
 

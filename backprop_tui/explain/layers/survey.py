@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array, Value
 from backprop_tui.data.dataset import Rows
-from backprop_tui.explain.layers.finding import Network, network_of
+from backprop_tui.explain.layers.finding import network_of
+from backprop_tui.explain.layers.network import Network
 from backprop_tui.explain.passes import Pass, route
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.scores import as_scores, size_of

@@ -1,7 +1,8 @@
 """The layers of a model with a target, what is chosen in them, and their numbers."""
 
 from backprop_tui.data.dataset import Dataset
-from backprop_tui.explain.layers.finding import Network, network_of
+from backprop_tui.explain.layers.finding import network_of
+from backprop_tui.explain.layers.network import Network
 from backprop_tui.explain.layers.survey import Signals, Survey
 from backprop_tui.explain.passes import backward_pass
 from backprop_tui.playground.state import Playground
