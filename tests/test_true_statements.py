@@ -234,6 +234,12 @@ def test_rounding_in_float32_is_no_overshoot():
             36,
             {},
         ),
+        (
+            "abs(0.52*a - 0.09*b + 2.06) + 2.31*(0.59*a + 0.04*b + 0.86)^2",
+            {"a": -0.7, "b": -0.38},
+            81,
+            {"lr": 0.08},
+        ),
     ],
 )
 def test_a_cure_does_not_fall_behind_later(loss, at, steps, optimizer):

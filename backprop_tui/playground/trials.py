@@ -28,6 +28,8 @@ _HEAVY = 200_000
 _FEWEST_STEPS = 12
 _LOOKS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 7 / 8, 1.0)
 """The shares of a trial after which it is asked whether it has ended."""
+_LATER_STEPS = 2000
+"""A fit's cure must not have fallen behind after so many, or as many as a trial can afford."""
 _FEWEST_TRIALS = 4
 _MOST_MISSES = 2
 """A ladder of rates is left after so many rungs that were no better than one before."""
@@ -76,10 +78,34 @@ def _relapses(run: Run, first: int, opening: float) -> bool:
     return max(history.losses[half:]) > opening
 
 
+def _later(run: Run, step: int) -> Generator[_Work, None, float]:
+    """The loss that `run` can be relied on for at `step`: of one that bounces, the worst."""
+    yield from _advance(run, step)
+    if run.failure:
+        return math.inf
+    return run.loss if run.problem.stochastic else max(run.history.losses[-20:])
+
+
+def _falls_behind(
+    run: Run, first: int, untreated: Run, present: int
+) -> Generator[_Work, None, bool]:
+    """A quick start may end in a jitter, or a false valley, that the slower run gets below."""
+    steps = min(_LATER_STEPS, _TRIAL_WORK // max(_step_work(run), _step_work(untreated)))
+    if not seeks_minimum(run.problem) or first + steps <= run.state.step:
+        return False
+    cured = run.loss if run.status == "converged" else (yield from _later(run, first + steps))
+    otherwise = yield from _later(untreated, present + steps)
+    slack = (0.1 if run.problem.stochastic else 0.01) * abs(otherwise)
+    return cured > otherwise + slack + 1e-6 * abs(untreated.first_loss)
+
+
 def _trial(
-    playground: Playground, diagnosis: Diagnosis, cure: Cure, untreated: Run
+    playground: Playground, diagnosis: Diagnosis, cure: Cure, untreated: Run, distant: Run
 ) -> Generator[_Work, None, _Offer | None]:
-    """A cure helps if it ends lower than the run left alone, and with the trouble gone."""
+    """A cure helps if it ends lower than the run left alone, and with the trouble gone.
+
+    `untreated` and `distant` are copies of that run, for the trial's end and for long after it.
+    """
     twin, present = playground.copy(), playground.run.state.step
     try:
         for line in cure.commands:
@@ -125,7 +151,8 @@ def _trial(
     other = f"against {number(otherwise)}" if otherwise < math.inf else "and it did not diverge"
     trial = f"In a trial of {count(taken, 'step')}, the" if taken else "The"
     evidence = f"{trial} {loss} came to {number(scores[-1])}, {other}."
-    return _Offer(diagnosis, cure, evidence, cured, run.status == "converged")
+    offer = _Offer(diagnosis, cure, evidence, cured, run.status == "converged")
+    return None if (yield from _falls_behind(run, first, distant, present)) else offer
 
 
 class _Search:
@@ -141,7 +168,7 @@ class _Search:
     def _slices(self, playground: Playground) -> Iterator[None]:
         if not self.diagnoses:
             return
-        untreated = playground.copy().run
+        untreated, distant = playground.copy().run, playground.copy().run
         least = 2 * _FEWEST_TRIALS * _FEWEST_STEPS * playground.problem.work
         budget = max(_SEARCH_WORK, least)
         for diagnosis in self.diagnoses:
@@ -150,7 +177,7 @@ class _Search:
                 climbing = not best or (best.cure.rung and cure.rung and not best.settled)
                 if self.share >= 1 or not climbing or misses == _MOST_MISSES:
                     break
-                trial = _trial(playground, diagnosis, cure, untreated)
+                trial = _trial(playground, diagnosis, cure, untreated, distant)
                 try:
                     while True:
                         self.share += next(trial) / budget

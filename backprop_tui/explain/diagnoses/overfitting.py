@@ -7,9 +7,14 @@ from backprop_tui.explain.diagnoses.diagnosis import Cure, Diagnosis
 from backprop_tui.explain.note import Note
 from backprop_tui.text import brief, number
 from backprop_tui.training.history import watched
+from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.run import Run
 
 _TRIAL_STEPS = 400
+
+
+def more_decay(settings: Settings) -> float:
+    return max(0.01, 3 * settings.constants["weight_decay"])
 
 
 def overfitting(run: Run) -> Iterator[Note]:
@@ -20,13 +25,15 @@ def overfitting(run: Run) -> Iterator[Note]:
     key = watched(best.metrics)
     lowest, then = best.metrics[key], best.metrics["train_loss"]
     margin = max(0.15 * lowest, 0.05 * min(1.0, measures[0].metrics[key]))
-    if all(
-        m[key] > max(lowest + margin, 2 * m["train_loss"]) and m["train_loss"] < 0.8 * then
-        for _, m, _ in measures[-3:]
-    ):
+
+    def shows(metrics: dict[str, float]) -> bool:
+        train = metrics["train_loss"]
+        return metrics[key] > max(lowest + margin, 2 * train) and train < 0.8 * then
+
+    if all(shows(measure.metrics) for measure in measures[-3:]) and shows(run.metrics):
         test, train = (number(run.metrics[name], 2) for name in (key, "train_loss"))
         rows = "held-out" if key == "test_loss" else "validation"
-        decay = brief(max(0.01, 3 * (run.settings.weight_decay or 0)), 2)
+        decay = brief(more_decay(run.settings), 2)
         back = f"back {run.state.step - best.step}"
         cures = (
             setting(f"Use a weight decay of {decay}.", f"optimizer.weight_decay={decay}"),

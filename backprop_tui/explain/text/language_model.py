@@ -140,6 +140,12 @@ class LanguageModel:
         """Whether a guess changes with the very character that it guesses, or a later one."""
         context, size = self.alphabet.context, len(self.alphabet.letters)
         codes = np.random.default_rng(0).integers(size, size=(1, context))
-        changed = np.where(np.arange(context) < context // 2, codes, (codes + 1) % size)
-        one, other = (self.output(x)[0, : context // 2] for x in (codes, changed))
-        return bool(np.abs(one - other).max(initial=0) > 1e-4 * np.abs(one).max(initial=0))
+        # Chances are compared, since one number that is added to all the scores changes no guess.
+        usual = log_chances(self.output(codes))[0]
+
+        def moved_by_those_from(cut: int) -> bool:
+            changed = np.where(np.arange(context) < cut, codes, (codes + 1) % size)
+            other = log_chances(self.output(changed))[0]
+            return not np.allclose(usual[:cut], other[:cut], 1e-5, 1e-5, equal_nan=True)
+
+        return any(map(moved_by_those_from, {1, context // 2}))

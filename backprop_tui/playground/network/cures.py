@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from backprop_tui.data.generated import MOST_PIXELS, generate
 from backprop_tui.data.spec import MOST_ROWS
+from backprop_tui.explain.diagnoses.overfitting import more_decay
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.networks.build import network_problem, preset_of
@@ -51,7 +52,7 @@ def _runs(
     data, seed, settings = problem.dataset, scenario.seed, replace(settings, patience=None)
     architecture, arrays = preset_of(scenario, data), problem.point(problem.start) | problem.fixed
     yield "none", "as it is", Run(problem, settings)
-    decay = max(0.01, 3 * (settings.weight_decay or 0))
+    decay = more_decay(settings)
     yield "decay", f"decay {decay:.2g}", Run(problem, replace(settings, weight_decay=decay))
     if architecture.depth > 1:
         share = max(0.5, (1 + architecture.dropout) / 2)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from backprop_tui.data.sentences import KINDS, VERBS, Sentences
+from backprop_tui.data.sentences import KIND_OF, KINDS, VERBS, WORDS, Sentence, Sentences
 from backprop_tui.explain.diagnoses.cures import setting
 from backprop_tui.explain.diagnoses.diagnosis import Cure, Diagnosis
 from backprop_tui.explain.note import Note
@@ -20,10 +20,14 @@ from backprop_tui.playground.sequence.in_view import (
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.sequences.build import sentences_of
 from backprop_tui.text import count, number, percent_right
+from backprop_tui.training.problem import Problem
+from backprop_tui.training.scores import score
 
 _FAR_OFF = 1e3
 """Between the last word and the first, a gradient that changes this much has lost its measure."""
 _LEARNED = 0.9
+_LUCKY = 0.65
+"""Guessing gets this share of the held-out sentences right in under one try of a thousand."""
 _PATIENCE = 300
 """A healthy model may stay at chance for this many steps before it finds the first word."""
 _BETTER_THAN_CHANCE = 0.35
@@ -42,7 +46,7 @@ def sequence_notes(playground: Playground, general: list[Note]) -> list[Note]:
     recurrent = has(playground, "state", "vectors")
     own = _lost_gradient(playground) if recurrent else _blind_to_order(playground)
     general = [note for note in general if note.kind != "plateau"]  # the notes here say more
-    if not own and not general and step >= _PATIENCE:
+    if not own and not general and step >= _PATIENCE and metrics["test_accuracy"] < _LUCKY:
         right = percent_right(metrics["test_accuracy"])
         text = f"after {count(step, 'step')}, only {right} of held-out verbs"
         own = _diagnosis("guessing", f"Guessing: {text} are right.", *_other_ways(playground))
@@ -108,7 +112,8 @@ def _shortcut(playground: Playground) -> Iterator[Note]:
     (least, ignored), (most, sought) = sorted(
         (float(shares[sentences.verbs == verb].mean()), verb) for verb in range(len(VERBS))
     )
-    if least < 0.1 < 0.5 < most:
+    shared_out = np.allclose(now(playground).values["shares"].sum(0), 1)
+    if least < 0.1 < 0.5 < most and shared_out and _says_by_default(playground, ignored):
         yield Note(
             "shortcut",
             f"Shortcut: it looks only for a {list(KINDS)[sought]} subject, and says "
@@ -117,15 +122,34 @@ def _shortcut(playground: Playground) -> Iterator[Note]:
         )
 
 
+def _says_by_default(playground: Playground, verb: int) -> bool:
+    """Whether that is its answer to the held-out sentences once their subjects are taken out."""
+    problem, sentences = playground.problem, _held_out(playground)
+    subjects = np.array(KIND_OF)[sentences.words] < len(VERBS)
+    bare = sentences._replace(words=np.where(subjects, WORDS.index("here"), sentences.words))
+    trained = problem.trained(playground.run.state.weights)
+    (output,) = problem.answers(trained, bare.columns(problem.columns), "output")
+    said = score(None, output, np.full(len(output), verb), problem.model.gives_chances)
+    return said["accuracy"] >= _LEARNED
+
+
+def _ignores_order(problem: Problem, plain: Sentence) -> bool:
+    """Whether its answer stays when the first word moves to the last place but one.
+
+    It is asked at stirred weights, since zeros or a saturated unit hide what it is able to see.
+    """
+    weights = problem.start + np.random.default_rng(0).normal(0, 0.1, len(problem.start))
+    first, *others, last = plain.words
+    moved = plain._replace(words=(*others, first, last))
+    one, other = (read(problem, weights, words).chances for words in (plain, moved))
+    return moved != plain and np.allclose(one, other, rtol=1e-11, atol=0)
+
+
 def _blind_to_order(playground: Playground) -> Note | None:
-    """Whether it is so shows in a sentence whose words, up to the last, are turned round."""
-    if not table(playground).decoys:
+    problem, longest = playground.problem, _held_out(playground).one(-1)
+    if not table(playground).decoys or len(longest.words) < 3:
         return None
-    problem, weights = playground.problem, playground.run.state.weights
-    plain = _held_out(playground).one(-1)
-    turned = plain._replace(words=(*plain.words[-2::-1], plain.words[-1]))
-    chances = [read(problem, weights, words).chances for words in (plain, turned)]
-    if turned == plain or not np.allclose(chances[0], chances[1], rtol=1e-11, atol=0):
+    if not playground.cached("ignores order", problem, lambda: _ignores_order(problem, longest)):
         return None
     model = built_in(playground)
     advice = "Turn positions on." if model == "attention" else "Use attention, with positions."

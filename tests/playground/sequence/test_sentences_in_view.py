@@ -15,6 +15,7 @@ from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.sequence.comparison import COMPARED, comparison
 from backprop_tui.playground.sequence.in_view import now, sentence
 from backprop_tui.playground.walking import present_step, present_walk
+from backprop_tui.scenario.files import from_tables
 from backprop_tui.scenario.sequences.build import sentences_of, sequence_problem
 from backprop_tui.training.run import Run
 from tests.playground.playing import played
@@ -134,6 +135,42 @@ def test_the_comparison_is_left_to_the_background():
 )
 def test_each_fault_is_named(name, commands, kind):
     assert kind in kinds(played(name, *commands))[:1]
+
+
+def own_model(lines, *commands, lr=0.03, **sequence):
+    loss = "vectors = param(randn(24, 6))[words]; places = arange(words.shape[1]); "
+    loss += f"{lines}; mean(softmax_cross_entropy(output, y))"
+    tables = {"loss": loss, "sequence": sequence, "optimizer": {"name": "adam", "lr": lr}}
+    return played(from_tables(tables), *commands)
+
+
+@pytest.mark.parametrize(
+    ("read", "blind"),
+    [
+        ("sum(vectors, axis=1)", True),
+        ("sum(vectors*0.7**places[:, None], axis=1)", False),
+        ("(vectors[:, 0] + vectors[:, -2])", False),
+    ],
+)
+def test_order_blindness_is_in_the_model_and_not_in_its_weights(read, blind):
+    playground = own_model(f"output = {read} @ param(zeros(6, 2))", decoys=True, spread=0)
+    assert ("order-blind" in kinds(playground)) == blind
+
+
+def test_a_model_that_knows_half_is_not_guessing():
+    lines = "output = (vectors[:, 0]*(words[:, :1] < 2)) @ param(zeros(6, 2)) + param(zeros(2))"
+    playground = own_model(lines, "step 300", gap=3)
+    assert 0.65 < playground.run.metrics["test_accuracy"] < 0.9
+    assert "guessing" not in kinds(playground)
+
+
+def test_gates_are_no_shares_of_attention():
+    lines = "shares = 0.02 + 0.9*(words < 4); mixed = sum(vectors*shares[:, :, None], axis=1); "
+    playground = own_model(
+        f"{lines}output = mixed @ param(zeros(6, 2)) + param(zeros(2))", "step 60"
+    )
+    assert playground.run.metrics["test_accuracy"] == 1
+    assert "shortcut" not in kinds(playground)
 
 
 @pytest.mark.parametrize("name", ["embeddings", "lstm", "attention"])
