@@ -1,7 +1,5 @@
 """What a model answers, over its data: the boundary between classes, or the fit."""
 
-from collections.abc import Callable
-
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -12,18 +10,14 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.figures.style import MARKERS, Look, Moment, color, legend, words
 from backprop_tui.playground.network.layers import survey
 from backprop_tui.playground.state import Playground
-from backprop_tui.training.fit import find_fit
 from backprop_tui.training.landscape import Range
-from backprop_tui.training.problem import taken
-from backprop_tui.views.network.answers import boundary_scores, data_window
+from backprop_tui.views.fit import Fitted, of_formula
+from backprop_tui.views.network.answers import boundary_scores, data_window, fitted
 from backprop_tui.views.network.inks import class_mark
 from backprop_tui.views.palette import Ink, Palette, series
 
 _MOST_POINTS = 600
 _SAMPLES = 160
-
-Cloud = tuple[Array, Array, str]
-"""Points, and their name."""
 
 
 def _tint(palette: Palette, ink: int, share: float) -> tuple[float, ...]:
@@ -89,71 +83,35 @@ def _span(values: Array) -> Range:
     return low - margin, high + margin
 
 
-def _of_a_network(playground: Playground) -> tuple[list[Cloud], str, str, Callable[..., Array]]:
-    """The rows as (input or prediction, target), their names, and the curve for one input."""
-    seen = survey(playground)
-    data, (middle, spread) = seen.data, seen.data.units
-    curve = len(data.axes) == 1
-
-    def answer(x: Array) -> Array:
-        return np.asarray(middle + spread * seen.scores(x)[:, 0])
-
-    parts = ((data.train, "training"), (data.test, "held-out"))
-    rows = [(part.take(slice(_MOST_POINTS)), name) for part, name in parts if len(part)]
-    clouds = [
-        (part.places[:, 0] if curve else answer(part.x), middle + spread * part.y[:, 0], name)
-        for part, name in rows
-    ]
-    feature = data.axes[0] if curve else ""
-    return clouds, feature, data.target, lambda xs: answer(data.encode(xs[:, None]))
+def _fitted(playground: Playground) -> Fitted:
+    if playground.problem.dataset:
+        return fitted(playground, _MOST_POINTS)
+    return of_formula(playground.problem.sample, playground.run.state.weights)
 
 
-def _of_a_formula(playground: Playground) -> tuple[list[Cloud], str, str, Callable[..., Array]]:
-    sample, weights = playground.problem.sample, playground.run.state.weights
-    fit, columns = find_fit(sample), sample.columns
-    assert fit
-    predicted, actual = fit.compare(weights, columns)
-    curve = len(fit.features) == 1 and columns[fit.features[0]].ndim == 1
-    feature = fit.features[0] if curve else ""
-
-    def answer(xs: Array) -> Array:
-        return fit.compare(weights, taken(columns, np.zeros(len(xs), int)) | {feature: xs})[0]
-
-    return [(columns[feature] if curve else predicted, actual, "rows")], feature, fit.target, answer
-
-
-@np.errstate(all="ignore")
 def draw_fit(axes: Axes, playground: Playground, palette: Palette, still: bool) -> Moment:
-    """One input gives a curve over the points, and more give predicted against actual."""
-    problem = playground.problem
-    read = _of_a_network if problem.dataset else _of_a_formula
-    clouds, feature, target, answer = read(playground)
-    firsts, actual = (np.concatenate([cloud[k] for cloud in clouds]) for k in (0, 1))
-    across = _span(firsts if feature else actual)
-    xs = np.linspace(*across, 2 * _SAMPLES)
-    up = _span(np.append(actual, np.median(answer(xs)) if feature else firsts))
-    labels = (feature, target) if feature else (target, "predicted")
-    axes.set(xlim=across, ylim=up, xlabel=words(labels[0]), ylabel=words(labels[1]))
-    rows = (
-        len(problem.dataset.train) + len(problem.dataset.test) if problem.dataset else problem.rows
-    )
-    axes.set_title(f"Data and fit{_some(len(actual), rows)}")
-    line: Look = {"color": color(palette, Ink.PARAMETER), "linewidth": 2 if feature else 1}
+    (names, clouds, curve, *_), problem = _fitted(playground), playground.problem
+    firsts, seconds = np.concatenate([(cloud.xs, cloud.ys) for cloud in clouds], axis=1)
+    xs = np.linspace(*_span(firsts), 2 * _SAMPLES)
+    up = _span(np.append(seconds, np.median(curve(xs)) if curve else firsts))
+    axes.set(xlim=xs[[0, -1]], ylim=up, xlabel=words(names[0]), ylabel=words(names[1]))
+    rows = len(data.train) + len(data.test) if (data := problem.dataset) else problem.rows
+    axes.set_title(f"Data and fit{_some(len(firsts), rows)}")
+    line: Look = {"color": color(palette, Ink.PARAMETER), "linewidth": 2 if curve else 1}
     looks: list[Look] = [
         {"linestyle": "", "marker": MARKERS[k], "markersize": 3.6, "alpha": 0.75}
         | {"color": color(palette, series(k)), "mfc": "none" if k else None}
         for k in range(len(clouds))
     ]
-    entries = [(Line2D([], [], **look), c[2]) for look, c in zip(looks, clouds, strict=True)]
-    legend(axes, [*entries, (Line2D([], [], **line), "fit" if feature else "exact")])
+    entries = [(Line2D([], [], **look), c.label) for look, c in zip(looks, clouds, strict=True)]
+    legend(axes, [*entries, (Line2D([], [], **line), "fit" if curve else "exact")])
 
-    @np.errstate(all="ignore")
     def moment(now: Playground) -> list[Artist]:
-        clouds, _, _, answer = read(now)
+        _, clouds, curve, *_ = _fitted(now)
         drawn, far = list[Artist](), 1e3 * (up[1] - up[0])
-        for (first, second, _), look in zip(clouds, looks, strict=True):
-            drawn += axes.plot(*((first, second) if feature else (second, first)), **look)
-        heights = answer(xs).clip(up[0] - far, up[1] + far) if feature else xs
+        for cloud, look in zip(clouds, looks, strict=True):
+            drawn += axes.plot(cloud.xs, cloud.ys, **look)
+        heights = curve(xs).clip(up[0] - far, up[1] + far) if curve else xs
         return [*drawn, *axes.plot(xs, heights, **line)]
 
     return moment

@@ -20,30 +20,15 @@ from backprop_tui.figures.style import (
     words,
 )
 from backprop_tui.playground.state import Playground
-from backprop_tui.text import brief, count
-from backprop_tui.training.rates import RateSweep, mapping, sweep
-from backprop_tui.views.chart import Series
+from backprop_tui.text import brief
+from backprop_tui.training.rates import mapping, sweep
 from backprop_tui.views.palette import BANDS, Ink, Palette, band, series
 from backprop_tui.views.program.rate_map import heights, lowest, present
-from backprop_tui.views.program.studies import sweep_steps
-from backprop_tui.views.trace import changes, loss_series, traces_batches
+from backprop_tui.views.program.studies import loss_after, sweep_steps
+from backprop_tui.views.trace import changes, loss_lines, losses_name
 
 _MOST_DOTS = 40
 _LARGEST = 1e150
-
-
-def _lines(playground: Playground) -> list[Series]:
-    run, rivals, names = playground.run, playground.experiment.rivals, run_names(playground)
-    if rivals or "test_loss" not in run.metrics:
-        runs = [run, *(rival.run for rival in rivals)]
-        return [loss_series(one, series(k), names[k]) for k, one in enumerate(runs)]
-    lines = [loss_series(run, series(0), "batches" if traces_batches(run) else "training")]
-    measures = {m.step: m.metrics for m in run.history.measures} | {run.state.step: run.metrics}
-    for key, label in (("test_loss", "held-out"), ("validation_loss", "validation")):
-        if key in run.metrics:
-            losses = [metrics[key] for metrics in measures.values()]
-            lines.append(Series([*measures], losses, series(len(lines)), label))
-    return lines
 
 
 def _scale(axes: Axes, values: Array, log: bool) -> None:
@@ -62,15 +47,15 @@ def _scale(axes: Axes, values: Array, log: bool) -> None:
 
 
 def draw_trace(axes: Axes, playground: Playground, palette: Palette, still: bool) -> Moment:
-    run, lines = playground.run, _lines(playground)
+    run, names = playground.run, run_names(playground)
+    lines = loss_lines(playground, names)
     _scale(axes, np.concatenate([line.ys for line in lines]), playground.log_scale)
     first, last = run.history.first.step, max(int(np.max(line.xs)) for line in lines)
     margin = max(1, last - first) / 50
     axes.set(xlabel="step", ylabel="loss", xlim=(first - margin, max(last, first + 1) + margin))
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda step, _: f"{step:,.0f}"))
-    what = "Batch loss" if traces_batches(run) and playground.experiment.rivals else "Loss"
-    axes.set_title(f"{what} by step" + ", until it diverged" * bool(run.failure))
+    axes.set_title(losses_name(playground) + ", until it diverged" * bool(run.failure))
     for rule in changes(run):
         ink = color(palette, rule.ink)
         axes.axvline(rule.at, color=ink, linewidth=0.8, linestyle=DASHES[2])
@@ -91,15 +76,11 @@ def draw_trace(axes: Axes, playground: Playground, palette: Palette, still: bool
 
     def moment(now: Playground) -> list[Artist]:
         drawn: list[Artist] = []
-        for line, look in zip(_lines(now), looks, strict=True):
+        for line, look in zip(loss_lines(now, names), looks, strict=True):
             drawn += axes.plot(line.xs, np.clip(line.ys, -_LARGEST, _LARGEST), **look)
         return drawn
 
     return moment
-
-
-def _after(found: RateSweep) -> str:
-    return f"{'Sampled loss' if found.sampled else 'Loss'} after {count(found.steps, 'step')}"
 
 
 def _by_rate(axes: Axes, low: float, high: float) -> None:
@@ -115,7 +96,9 @@ def draw_sweep(axes: Axes, playground: Playground, palette: Palette, still: bool
     _by_rate(axes, found.rates[0], found.rates[-1])
     (line,) = axes.plot(found.rates, losses, color=color(palette, series(0)), marker=".")
     now = axes.axvline(run.settings.rate, color=color(palette, Ink.PARAMETER), linestyle=DASHES[2])
-    axes.set(ylabel="loss", title=_after(found) + ", up to divergence" * bool(np.isnan(losses[-1])))
+    axes.set(
+        ylabel="loss", title=loss_after(found) + ", up to divergence" * bool(np.isnan(losses[-1]))
+    )
     legend(axes, [(line, run.settings.name), (now, f"rate {brief(run.settings.rate)}")])
     return lambda now: []
 
@@ -129,7 +112,7 @@ def draw_sweep_map(axes: Axes, playground: Playground, palette: Palette, still: 
     faint, ranked = color(palette, Ink.FAINT), heights(losses)
     mesh = axes.pcolormesh(*edges, ranked, cmap=shades, vmin=0, vmax=1, rasterized=True)
     _by_rate(axes, edges[0][0], edges[0][-1])
-    axes.set(ylabel=found.key, title=f"{_after(found.sweeps[0])} of {found.optimizer}")
+    axes.set(ylabel=found.key, title=f"{loss_after(found.sweeps[0])} of {found.optimizer}")
     axes.patch.set(hatch="////", edgecolor=faint)
     entries: list[tuple[Artist, str]] = [(Patch(fill=False, hatch="////", color=faint), "diverged")]
     if best := lowest(found):

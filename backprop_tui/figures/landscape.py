@@ -25,13 +25,15 @@ from backprop_tui.playground.window import window
 from backprop_tui.text import brief
 from backprop_tui.training.landscape import Window, centers, grid, losses_on, moved
 from backprop_tui.training.problem import Vector
-from backprop_tui.training.projection import path_of, plane_through
+from backprop_tui.training.projection import plane_through
 from backprop_tui.training.run import Run
 from backprop_tui.training.searches import attempts, fitted_bowl
-from backprop_tui.training.survey import surveys
 from backprop_tui.views.landscape.bands import levels_of
 from backprop_tui.views.landscape.curve import span_of
 from backprop_tui.views.palette import BANDS, Ink, Palette, band, series
+from backprop_tui.views.program.measuring import surveyed
+from backprop_tui.views.program.plane import fit_words, window_around
+from backprop_tui.views.program.terrain import path_taken, rivals_alike
 
 Placing = Callable[[Sequence[Vector]], Array]
 """From sets of weights to a row of xs and a row of ys."""
@@ -44,14 +46,7 @@ _FAR = 1e3  # windows; matplotlib cannot draw a line to 1e300
 
 
 def _runs(playground: Playground) -> dict[int, Run]:
-    """The run and those of its rivals that have its parameters, by their numbers."""
-    shapes = playground.problem.packing.shapes
-    runs = [playground.run, *(rival.run for rival in playground.experiment.rivals)]
-    return {k: run for k, run in enumerate(runs) if run.problem.packing.shapes == shapes}
-
-
-def _path(run: Run) -> Sequence[Vector]:
-    return run.history.places if run.problem.has_path else path_of(run)
+    return {0: playground.run} | rivals_alike(playground)
 
 
 def _to_scale(view: Window) -> Window:
@@ -67,9 +62,7 @@ def _to_scale(view: Window) -> Window:
 def _surveyed(
     playground: Playground, at: Callable[[float, float], Vector], view: Window, flat: bool = False
 ) -> Array:
-    sample = playground.problem.sample
-    work = sample.whole_work // 3 + len(sample.start) // 10
-    *_, (losses, _) = surveys(lambda x, y: sample.loss(at(x, y)), work // 4, view, flat)
+    *_, (losses, _) = surveyed(playground.problem, at, view, flat, finer=4)
     assert losses is not None
     return losses
 
@@ -113,13 +106,13 @@ def _paths(axes: Axes, final: Playground, place: Placing, palette: Palette) -> M
     halo = [withStroke(linewidth=2.6, foreground=paper, alpha=0.7)]
     bounds = np.array([axes.get_xlim(), axes.get_ylim()])
     low, high = (bounds + _FAR * np.diff(bounds) * [-1, 1]).T[..., None]
-    dotted = {k: len(_path(run)) <= _MOST_DOTS for k, run in _runs(final).items()}
+    dotted = {k: len(path_taken(run)) <= _MOST_DOTS for k, run in _runs(final).items()}
 
     def moment(playground: Playground) -> list[Artist]:
         drawn: list[Artist] = []
         for k, run in reversed(_runs(playground).items()):
             with np.errstate(all="ignore"):
-                xs, ys = place(_path(run))
+                xs, ys = place(path_taken(run))
                 # Scaled toward the view, a far place keeps its direction.
                 beyond = np.maximum(np.abs([xs, ys] - bounds[:, :1]) / (high - low), 1).max(axis=0)
                 xs, ys = bounds[:, :1] + ([xs, ys] - bounds[:, :1]) / beyond
@@ -228,19 +221,12 @@ def draw_plane(axes: Axes, playground: Playground, palette: Palette, still: bool
     def place(path: Sequence[Vector]) -> Array:
         return plane.places([np.asarray(weights) for weights in path])
 
-    with np.errstate(all="ignore"):
-        places = np.nan_to_num(place(path_of(playground.run))).clip(-1e100, 1e100)
-    middles, sizes = (places.min(1) + places.max(1)) / 2, np.ptp(places, axis=1)
-    half = 0.7 * max(sizes[0], _SHAPE * sizes[1]) or 1.4
-    x, y = (
-        (float(m - h), float(m + h)) for m, h in zip(middles, (half, half / _SHAPE), strict=True)
-    )
-    view, vector = Window(x, y), playground.problem.vector
+    view, vector = _to_scale(window_around(plane, playground.run)), playground.problem.vector
     _draw_ground(
         axes, _surveyed(playground, lambda *at: vector(plane.weights(*at)), view), view, palette
     )
     axes.set(xlabel="first direction", ylabel="second direction")
     title = _title(playground, "Loss along the path")
-    axes.set_title(f"{title}\nThis plane holds {plane.share:.0%} of its movement")
+    axes.set_title(f"{title}\n{' '.join(fit_words(plane)).capitalize()}")
     _legend(axes, playground, palette)
     return _paths(axes, playground, place, palette)

@@ -52,13 +52,13 @@ class Canvas:
 
     def put(self, x: int, y: int, text: str, ink: int = Ink.TEXT, paper: int | None = None) -> int:
         """Write one line of text from (x, y). Returns the column after it."""
-        codes = _codes(text)
-        end = x + len(codes)
+        cells = codes(text)
+        end = x + len(cells)
         if x < 0 or end > self.width:
-            codes, x = codes[max(0, -x) : max(0, self.width - x)], max(0, x)
+            cells, x = cells[max(0, -x) : max(0, self.width - x)], max(0, x)
         if 0 <= y < self.height:
-            place = y, slice(x, x + len(codes))
-            self.chars[place], self.ink[place] = codes, ink
+            place = y, slice(x, x + len(cells))
+            self.chars[place], self.ink[place] = cells, ink
             if paper is not None:
                 self.paper[place] = paper
         return end
@@ -88,6 +88,11 @@ class Canvas:
             heads[:, :-1] &= ~whole
             tails[:, 1:] &= ~whole
             self.chars[heads | tails] = ord(" ")
+
+    def fill(self, glyphs: str, picks: NDArray[np.integer]) -> Canvas:
+        """Give each cell the one of `glyphs` that it picks."""
+        self.chars[:] = codes(glyphs)[picks]
+        return self
 
     def line(self, y: int) -> str:
         """One row, a character for each cell."""
@@ -130,7 +135,7 @@ def shorten_name(name: str, width: int) -> str:
 
 
 @lru_cache(maxsize=512)
-def _codes(text: str) -> NDArray[np.uint32]:
+def codes(text: str) -> NDArray[np.uint32]:
     """A code point for each cell. Kept, since most of a frame's texts were in the one before."""
     if not (text.isascii() and text.isprintable()):
         text = in_cells(text)

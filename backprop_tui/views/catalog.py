@@ -24,19 +24,16 @@ def _before_the_rest(own: tuple[View, ...]) -> tuple[View, ...]:
 
 def catalog(playground: Playground) -> tuple[View, ...]:
     """Those that only some models can offer are loaded only for them."""
-    if playground.scenario.sequence:
-        from backprop_tui.views.sequence import catalog as of_sentences
-
-        return _before_the_rest(of_sentences.VIEWS)
-    if playground.scenario.text:
-        from backprop_tui.views.text import catalog as of_text
-
-        return _before_the_rest(of_text.VIEWS)
-    if playground.scenario.has_target:
-        from backprop_tui.views.network import catalog as of_layers
-
-        return _before_the_rest(of_layers.VIEWS)
-    return VIEWS
+    scenario = playground.scenario
+    if scenario.sequence:
+        from backprop_tui.views.sequence.catalog import VIEWS as OWN
+    elif scenario.text:
+        from backprop_tui.views.text.catalog import VIEWS as OWN
+    elif scenario.has_target:
+        from backprop_tui.views.network.catalog import VIEWS as OWN
+    else:
+        return VIEWS
+    return _before_the_rest(OWN)
 
 
 def check_shown(playground: Playground) -> None:

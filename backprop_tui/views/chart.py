@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.landscape import Range
@@ -20,6 +19,7 @@ from backprop_tui.views.chart_axes import (
 )
 from backprop_tui.views.chart_frame import columns_of, draw_frame, draw_legend
 from backprop_tui.views.chart_lines import Grid, Masks, draw_dots, draw_line, keep_peaks, warm_up
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import Palette
 
 __all__ = ["MARKERS", "Rule", "Series", "draw_chart", "warm_up"]
@@ -78,8 +78,9 @@ def draw_chart(
     rules: Iterable[Rule] = (),
     x_label: str = "",
     y_label: str = "",
+    points_on_top: bool = False,
 ) -> Canvas:
-    """A chart of exactly this size. Later series are drawn over earlier ones.
+    """A chart of exactly this size. Later series go over earlier ones, and lines over points.
 
     Ranges are in the data's own units, also on a log scale. Without one, an axis gets a round
     range; a linear y axis of lines alone includes zero. A value that is not finite leaves a gap.
@@ -104,7 +105,7 @@ def draw_chart(
 
     canvas = draw_frame(width, height, area, grid, x_axis, y_axis, x_label, y_label).copy()
     plot = Canvas(area.width, area.height)
-    glyphs = _draw_series(plot, series, points, grid)
+    glyphs = _draw_series(plot, series, points, grid, points_on_top)
     for one, (_, _, sunk) in zip(series, points, strict=True):
         if len(sunk):
             _mark_sunk(plot, columns_of(sunk, x_axis, grid), one.ink)
@@ -174,7 +175,7 @@ def _fit_y(points: Sequence[_Points], log: bool, only_lines: bool, grid: Grid) -
 
 
 def _draw_series(
-    plot: Canvas, series: Sequence[Series], points: Sequence[_Points], grid: Grid
+    plot: Canvas, series: Sequence[Series], points: Sequence[_Points], grid: Grid, on_top: bool
 ) -> list[str]:
     """Draw points, then lines, then the markers at their ends. Returns each series' glyph."""
     glyphs = [MARKERS[index % len(MARKERS)] for index in range(len(series))]
@@ -192,6 +193,7 @@ def _draw_series(
             cells = grid.cells(xs, ys)
             plot.chars[cells], plot.ink[cells] = ord(glyphs[index]), ink
 
+    below = plot.copy() if on_top else None
     together: Masks = np.zeros((grid.rows, grid.columns), dtype=np.uint8)
     ends: dict[tuple[int, int], int] = {}
     drawn: list[tuple[Masks, int]] = []
@@ -216,6 +218,8 @@ def _draw_series(
                 beside = (column + shift for n in range(len(series)) for shift in (-n, n))
                 spots = (c for c in beside if 0 <= c < grid.columns and (row, c) not in ends)
                 ends[row, next(spots, column)] = index
+    if below:
+        np.copyto(plot.cells, below.cells, where=below.chars != _BLANK)
     for cell, index in ends.items():
         plot.chars[cell], plot.ink[cell] = ord(glyphs[index]), series[index].ink
     return glyphs

@@ -3,12 +3,12 @@
 from functools import lru_cache
 
 import numpy as np
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.views.canvas import Box, Canvas, shorten
 from backprop_tui.views.chart_axes import LABEL_WIDTH, Axis
 from backprop_tui.views.chart_lines import Grid
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import Ink
 
 

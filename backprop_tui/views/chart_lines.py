@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array
+from backprop_tui.views.canvas import codes
 from backprop_tui.views.raster import Whole, dots_along
 
 Masks: TypeAlias = NDArray[np.uint8]
@@ -58,7 +59,7 @@ class Grid(NamedTuple):
     def characters(self, masks: Masks) -> NDArray[np.uint32]:
         if self.braille:
             return masks.astype(np.uint32) + _BRAILLE
-        return np.frombuffer(_QUADRANTS.encode("utf-32-le"), dtype="<u4")[masks]
+        return codes(_QUADRANTS)[masks]
 
 
 def warm_up() -> None:

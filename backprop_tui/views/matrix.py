@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array, Shape
 from backprop_tui.text import shape_text, squeeze
-from backprop_tui.views.canvas import Box, Canvas, shorten
+from backprop_tui.views.canvas import Box, Canvas, codes, shorten
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import BOLD, Ink, Palette, signed
 from backprop_tui.views.shading import draw_pixels, largest, pixel_rows, pooled, spread
 
@@ -169,7 +169,7 @@ def draw_matrix(matrix: Matrix, width: int, height: int, palette: Palette) -> Ca
     if picture:
         _draw_picture(canvas, matrix, picture, parts.window, scale, palette)
     if numbers and numbers.x + numbers.width <= width:  # a number cut short is another number
-        _draw_numbers(canvas, matrix, numbers, parts, palette.depth in ("true", "256"))
+        _draw_numbers(canvas, matrix, numbers, parts, palette.shaded)
     return canvas
 
 
@@ -218,7 +218,7 @@ def _draw_picture(
             weights[matrix.place[axis]] = 2
         weights = np.maximum.reduceat(weights, spread(len(weights), cells))
         ticks = Canvas(cells, 1) if axis else Canvas(1, cells)
-        ticks.chars.flat[:] = np.take([ord(mark) for mark in marks], weights)
+        ticks.chars.flat[:] = codes(marks)[weights]
         ticks.ink.flat[:] = np.where(weights == 2, Ink.ACTIVE, Ink.DIM)
         canvas.paste(ticks, *((box.x, box.y + box.height) if axis else (box.x - 1, box.y)))
 

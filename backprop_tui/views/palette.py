@@ -140,6 +140,11 @@ class Palette(Struct, frozen=True):
     def colored(self) -> bool:
         return self.depth != "none"
 
+    @property
+    def shaded(self) -> bool:
+        """Whether it has colors enough for an amount to be a shade."""
+        return self.depth in ("true", "256")
+
     def color(self, ink: int) -> Color:
         ink %= BOLD
         if ink >= _FIRST_LIT:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from backprop_tui.views.canvas import Span, chop, width_of
+from backprop_tui.views.canvas import Canvas, Span, chop, width_of
 from backprop_tui.views.glyphs import WIDE_TAIL, as_text, cell_len, in_cells
 from backprop_tui.views.palette import BOLD, Ink
 
@@ -50,6 +50,14 @@ def wrap(
         last += more
         lines = [*lines[: most - 1], last][:most]
     return lines
+
+
+def draw_notice(text: str, width: int, height: int, ink: int = Ink.DIM) -> Canvas:
+    """A sentence in the middle of a pane that has nothing else to show."""
+    canvas, lines = Canvas(width, height), wrap([(text, ink)], min(width, 52))
+    for y, line in enumerate(lines, max(0, (height - len(lines)) // 2)):
+        canvas.write(max(0, (width - width_of(line)) // 2), y, line)
+    return canvas
 
 
 def _parts(word: str, width: int) -> Iterator[str]:

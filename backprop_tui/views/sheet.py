@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
-from rich.cells import cell_len
 
 from backprop_tui.explain.steps import Sheet
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import BOLD, Ink, signed
 
 T = TypeVar("T")

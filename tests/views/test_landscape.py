@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from backprop_tui.training.framing import fit_window
 from backprop_tui.training.landscape import Window, centers
+from backprop_tui.views.fit import draw_fit, of_formula
 from backprop_tui.views.landscape import Scene, Trail, draw_landscape, place_at
 from backprop_tui.views.landscape.bands import banded, levels_of
-from backprop_tui.views.landscape.fit import draw_fit
 from backprop_tui.views.landscape.ground import ground_of
 from backprop_tui.views.landscape.pane import frame_of
 from backprop_tui.views.landscape.scene import DOWNHILL_INK, GHOST_INK, UPHILL_INK
@@ -304,7 +304,7 @@ def test_bands_are_distinct_and_no_line_has_the_color_of_one(depth, dark):
 def fit(text, row=None, batch=None, rows=9, **at):
     x = np.linspace(0, 8, rows)
     problem = making.formula(text, at, columns={"miles": x, "z": x % 3, "km": 2 * x})
-    return draw_fit(problem, problem.start, row, batch, 60, 14, Palette())
+    return draw_fit(of_formula(problem, problem.start, row, batch), 60, 14, Palette())
 
 
 def test_a_perfect_fit_passes_through_its_points_and_hides_none():

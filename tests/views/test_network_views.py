@@ -13,9 +13,9 @@ from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.library import load
 from backprop_tui.scenario.networks.spec import Model
+from backprop_tui.text import squeeze
 from backprop_tui.views import chart
 from backprop_tui.views.network.catalog import VIEWS
-from backprop_tui.views.network.inks import fitted
 from backprop_tui.views.palette import SHADES, Palette, shade
 from backprop_tui.views.screen import Trim, draw_screen
 from tests.playground.playing import played
@@ -72,13 +72,13 @@ def test_every_view_draws_at_every_size(state):
 def test_the_walk_reveals_a_layer_at_a_time():
     playground = played("xor", "example 2", "next")
     seen = signals(playground)
-    first, second = (fitted(seen.value(seen.network.output(k))[0, 0], 6) for k in (1, 2))
+    first, second = (squeeze(seen.value(seen.network.output(k))[0, 0], 6) for k in (1, 2))
     assert first not in str(drawn(playground, "layers"))
     perform(playground, "next 3")
     assert first in str(drawn(playground, "layers"))
     assert second not in str(drawn(playground, "layers"))
     perform(playground, "act backward")
-    gradient = fitted(seen.gradient(seen.network.output(2))[0, 0], 6)
+    gradient = squeeze(seen.gradient(seen.network.output(2))[0, 0], 6)
     assert gradient not in str(drawn(playground, "layers"))
     perform(playground, "next 4")
     assert gradient in str(drawn(playground, "layers"))
@@ -90,7 +90,7 @@ def test_the_walk_reveals_a_layer_at_a_time():
 def test_a_click_selects_the_unit_whose_number_is_under_it():
     playground = played("moons", "example 1")
     seen = signals(playground)
-    text, canvas = fitted(seen.value(seen.network.output(2))[0, 3], 6), drawn(playground, "layers")
+    text, canvas = squeeze(seen.value(seen.network.output(2))[0, 3], 6), drawn(playground, "layers")
     y = next(y for y in range(canvas.height) if text in canvas.line(y))
     x = canvas.line(y).index(text)
     assert BY_NAME["layers"].click(playground, x, y, 80, 14, Palette()) == "select 2 4"

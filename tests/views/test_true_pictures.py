@@ -9,7 +9,6 @@ from backprop_tui.playground.commands import perform
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.views.canvas import shorten_name
 from backprop_tui.views.chart import Series, draw_chart
-from backprop_tui.views.measures import draw_trace
 from backprop_tui.views.network.traces import draw_sizes
 from backprop_tui.views.palette import Palette, series
 from backprop_tui.views.screen import Trim, draw_screen
@@ -26,13 +25,12 @@ def screen(playground):
     return str(draw_screen(playground, 80, 23, Palette("256"), Trim()).canvas)
 
 
-@pytest.mark.parametrize("draw", [draw_trace, draw_losses])
-def test_a_loss_that_soars_between_two_measures_is_drawn(draw):
+def test_a_loss_that_soars_between_two_measures_is_drawn():
     playground, losses = played("xor", "lr 10"), []
     for _ in range(20):
         losses.append(playground.run.step())
     assert max(m.metrics["train_loss"] for m in playground.run.history.measures) < 1
-    rows = str(draw(playground, 60, 24, Palette("none"))).splitlines()
+    rows = str(draw_losses(playground, 60, 24, Palette("none"))).splitlines()
     ticks = {float(row.split("┤")[0]): y for y, row in enumerate(rows) if "┤" in row}
     highest = next(y for y, row in enumerate(rows) if re.search(DOTS, row))
     assert max(losses) > 10

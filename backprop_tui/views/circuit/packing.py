@@ -6,7 +6,6 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import numpy as np
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Shape
 from backprop_tui.explain.spelling import Labelled, gate, labels
@@ -15,6 +14,7 @@ from backprop_tui.views.canvas import shorten
 from backprop_tui.views.circuit.faces import Look, face_of
 from backprop_tui.views.circuit.lanes import Plan, is_plain_constant, takes_many
 from backprop_tui.views.circuit.search import ABOVE, LEFT, Stop
+from backprop_tui.views.glyphs import cell_len
 
 
 class Density(NamedTuple):

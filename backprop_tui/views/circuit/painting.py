@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Graph, Node, Value
 from backprop_tui.autodiff.operations import is_truth
@@ -19,6 +18,7 @@ from backprop_tui.views.circuit.marks import Marks
 from backprop_tui.views.circuit.packing import Glyph
 from backprop_tui.views.circuit.viewport import View, nodes_in, view_of
 from backprop_tui.views.circuit.wiring import draw_wires, embolden
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import BOLD, Ink, Palette, signed
 
 PARAMETER_MARK = "◆"

@@ -15,7 +15,7 @@ from backprop_tui.views.palette import Ink
 
 _N, _E, _S, _W = 1, 2, 4, 8
 # Indexed by the sum of a cell's arms. A lone arm lies under a gate, or in the gap after a name.
-_LIGHT = np.array([ord(c) for c in "   ╰ │╭├ ╯─┴╮┤┬┼"], np.uint32)
+_LIGHT = "   ╰ │╭├ ╯─┴╮┤┬┼"
 _HEAVY = {
     ("─", _E | _W): "━", ("│", _N | _S): "┃",
     ("╰", _N | _E): "┗", ("╭", _S | _E): "┏", ("╯", _N | _W): "┛", ("╮", _S | _W): "┓",
@@ -49,9 +49,8 @@ def draw_wires(layout: Layout, window: Box) -> Canvas:
     for x, y, goes_on in layout.joins:
         if window.contains(x, y):
             arms[y - window.y, x - window.x] |= _W | _E * goes_on
-    canvas.chars[:] = _LIGHT[arms]
     canvas.ink[arms > 0] = Ink.FAINT
-    return canvas
+    return canvas.fill(_LIGHT, arms)
 
 
 def embolden(canvas: Canvas, window: Box, wires: Iterable[Wire], backward: bool) -> None:

@@ -8,17 +8,19 @@ import numpy as np
 from backprop_tui.text import brief
 from backprop_tui.training.basins import DIVERGED, ELSEWHERE, MOVING, Basins, End
 from backprop_tui.training.landscape import Window
-from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.landscape.blocks import FINE, draw_regions
 from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.landscape.ground import Ground
-from backprop_tui.views.landscape.picture import HATCH, UNDEFINED
 from backprop_tui.views.landscape.sketch import Mark, Sketch
+from backprop_tui.views.listing import Row, draw_rows
 from backprop_tui.views.palette import BOLD, SERIES, Ink, Palette, region
+from backprop_tui.views.picture import HATCH, UNDEFINED
 from backprop_tui.views.shading import spread
 
 _COLORS = SERIES - 1
 """The last is gray, for the starts that are still moving."""
+_TEXTURES = "·░-:╲+"
 _RESTS = {MOVING: ("~", "moving"), DIVERGED: (HATCH, "diverges"), ELSEWHERE: (" ", "elsewhere")}
 
 
@@ -53,22 +55,16 @@ def _letters(basins: Basins) -> dict[int, str]:
 def basins_ground(basins: Basins | None, frame: Frame, palette: Palette) -> Ground:
     width, height = frame.area.width, frame.area.height
     if basins is None:
-        return Ground(Canvas(width, height), (), False)
+        return Ground(Canvas(width, height))
     size = (FINE * height, FINE // 2 * width) if palette.colored else (height, width)
     picks = (spread(len(basins.labels), 2 * pixels)[1::2] for pixels in size)
     labels, colors = basins.labels[np.ix_(*picks)], colors_of(basins)
     if palette.colored:
         inks = np.array([*map(region, colors), Ink.PAPER, region(_COLORS), UNDEFINED])
         kinds, places = np.unique(inks, return_inverse=True)
-        return Ground(draw_regions(places.astype(np.uint8)[labels], kinds, width), (), False)
-    glyphs = [*(_texture(color) for color in colors), *(_RESTS[k][0] for k in sorted(_RESTS))]
-    picture = Canvas(width, height)
-    picture.chars[:] = np.array(list(map(ord, glyphs)))[labels]
-    return Ground(picture, (), False)
-
-
-def _texture(color: int) -> str:
-    return "·░-:╲+"[color]
+        return Ground(draw_regions(places.astype(np.uint8)[labels], kinds, width))
+    glyphs = [*(_TEXTURES[color] for color in colors), *(_RESTS[k][0] for k in sorted(_RESTS))]
+    return Ground(Canvas(width, height).fill("".join(glyphs), labels))
 
 
 def mark_ends(basins: Basins, sketch: Sketch, frame: Frame) -> list[Mark]:
@@ -89,44 +85,38 @@ def _place(end: End, window: Window, room: int) -> str:
 
 
 def draw_key(
-    basins: Basins | None, frame: Frame, notes: list[str], size: tuple[int, int], palette: Palette
+    basins: Basins | None, frame: Frame, notes: list[str], width: int, height: int
 ) -> Canvas:
     """Each end, with its share of the starts if that fits. The smallest may be left out."""
-    canvas, (width, height) = Canvas(*size), size
-    entries: list[tuple[str, int, int, str, float]] = []
-    fits, heading = True, "ends at"
-    if basins:
-        colors, letters = colors_of(basins), _letters(basins)
-        for label, (glyph, words) in _RESTS.items():
-            if share := float((basins.labels == label).mean()):
-                paper = region(_COLORS) if label == MOVING else Ink.PAPER
-                entries.append((glyph, Ink.DIM, paper, words, share))
-        room = max(1, height - 1 - len(entries) - len(notes))
-        shown = sorted(_by_interest(basins)[: min(len(letters), room - (len(basins.ends) > room))])
-        losses = {
-            k: brief(end.loss, 3) for k, end in enumerate(basins.ends) if end.loss is not None
-        }
-        if len(set(losses.values())) > 1:  # the letters on the map already say where they are
-            heading, texts = "final loss", losses
-        else:
-            fits = all(_place(basins.ends[k], frame.window, width - 6) for k in shown)
-            room = width - (6 if fits else 2)
-            texts = {k: _place(basins.ends[k], frame.window, room) for k in shown}
-            notes = [*notes, *(f"loss {loss}" for loss in set(losses.values()))]
-        entries[:0] = [
-            (letters[k], Ink.MARK + BOLD, region(colors[k]), texts[k], basins.ends[k].share)
-            for k in shown
-        ]
-        if rest := [end.share for k, end in enumerate(basins.ends) if k not in shown]:
-            entries.insert(len(shown), (" ", Ink.DIM, Ink.PAPER, f"{len(rest)} more", sum(rest)))
-    canvas.put(0, 0, heading * bool(entries), Ink.DIM)
-    for y, (glyph, ink, paper, words, share) in enumerate(entries, 1):
+    if not basins:
+        return draw_rows(map(Row, notes), width, height)
+    colors, letters, ends = colors_of(basins), _letters(basins), basins.ends
+    rests = {label: share for label in _RESTS if (share := float((basins.labels == label).mean()))}
+    room = max(1, height - 1 - len(rests) - len(notes))
+    shown = sorted(_by_interest(basins)[: min(len(letters), room - (len(ends) > room))])
+    texts = {k: brief(end.loss, 3) for k, end in enumerate(ends) if end.loss is not None}
+    losses, fits = set(texts.values()), True
+    if len(losses) < 2:  # else those tell more, as the letters on the map say where they are
+        fits = all(_place(ends[k], frame.window, width - 6) for k in shown)
+        texts = {k: _place(ends[k], frame.window, width - (6 if fits else 2)) for k in shown}
+        notes = [*notes, *(f"loss {loss}" for loss in losses)]
+
+    def row(
+        glyph: str, words: str, share: float, ink: int = Ink.DIM, paper: int = Ink.PAPER
+    ) -> Row:
         value = f"{share:.0%}" if share >= 0.005 else "<1%"
-        canvas.put(0, y, glyph, ink, paper)
-        canvas.put(2, y, shorten(words, width - 2), Ink.TEXT)
-        if fits and len(words + value) + 3 <= width:
-            canvas.put(width - len(value), y, value, Ink.STRONG)
-    top = len(entries) + bool(entries)
-    for y, note in enumerate(notes, top + (0 < top < height - len(notes))):
-        canvas.put(0, y, shorten(note, width), Ink.DIM)
-    return canvas
+        value *= fits and len(words + value) + 3 <= width
+        return Row(words, value, Ink.TEXT, mark=(glyph, ink, paper))
+
+    rows = [Row("final loss" if len(losses) > 1 else "ends at")]
+    rows += [
+        row(letters[k], texts[k], ends[k].share, Ink.MARK + BOLD, region(colors[k])) for k in shown
+    ]
+    if others := [end.share for k, end in enumerate(ends) if k not in shown]:
+        rows.append(row(" ", f"{len(others)} more", sum(others)))
+    for label, share in rests.items():
+        rows.append(
+            row(*_RESTS[label], share, paper=region(_COLORS) if label == MOVING else Ink.PAPER)
+        )
+    rows += [Row()] * (len(rows) + len(notes) < height)
+    return draw_rows([*rows, *map(Row, notes)], width, height)

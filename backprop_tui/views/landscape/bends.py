@@ -11,9 +11,10 @@ from backprop_tui.training.landscape import centers
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.landscape.pane import Layer
-from backprop_tui.views.landscape.panel import Row, draw_rows
+from backprop_tui.views.landscape.panel import scale_notes
 from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.sketch import Mark, Sketch
+from backprop_tui.views.listing import Row, draw_rows
 from backprop_tui.views.palette import BOLD, Ink, series
 
 _INKS = Ink.PARAMETER + BOLD, series(1) + BOLD
@@ -66,29 +67,27 @@ def with_bends(scene: Scene, bends: Bends | None, missing: str) -> Layer:
     """`missing` is said where there are no `bends`."""
 
     def panel(frame: Frame, notes: list[str], width: int, height: int) -> Canvas:
-        canvas, rows, sentences = Canvas(width, height), list[Row](), [missing]
+        rows, sentences = list[Row](), [missing]
         if bends:
             for (word, k), ink in zip(_named(bends), _INKS, strict=False):
                 word = "curvature" if word == "curve" and width >= 18 else word
-                rows.append((word, ink, squeeze(bends.values[k], max(5, width - 7)), Ink.STRONG))
+                rows.append(Row(word, squeeze(bends.values[k], max(5, width - 7)), ink))
             if len(bends.values) > 1 and (times := bends.condition):
                 value = "∞" if times == math.inf else squeeze(times, max(5, width - 10))
                 word = "condition" if len(value) + 10 <= width else "cond."
-                rows.append((word, Ink.DIM, value, Ink.STRONG))
+                rows.append(Row(word, value))
             sentences = in_words(bends)
-        if len(scene.axes) > 1 and not frame.to_scale:
-            notes = [*notes, "unequal scales" if width >= 14 else "stretched"]
+        notes = [*notes, *scale_notes(scene, frame, width)]
         first, *more = (textwrap.wrap(text, width) for text in sentences)
         extras = [(lines, Ink.TEXT) for lines in more]
         spare = height - len(rows) - len(first) - len(notes)
-        rows += [("", Ink.DIM, "", Ink.DIM)] * (spare > 0)
-        rows += [(line, Ink.TEXT, "", Ink.DIM) for line in first]
+        rows += [Row()] * (spare > 0)
+        rows += [Row(line, ink=Ink.TEXT) for line in first]
         for lines, ink in [*extras, (notes, Ink.DIM)]:
             room = height - len(rows) - len(notes) * (lines is not notes)
             if len(lines) <= room:
-                rows += [(line, ink, "", Ink.DIM) for line in [""] * (len(lines) < room) + lines]
-        draw_rows(canvas, rows)
-        return canvas
+                rows += [Row(line, ink=ink) for line in [""] * (len(lines) < room) + lines]
+        return draw_rows(rows, width, height)
 
     def under(sketch: Sketch, frame: Frame) -> list[Mark]:
         if not bends or scene.gradient is None:

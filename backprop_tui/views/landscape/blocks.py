@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backprop_tui.views.canvas import Canvas
-from backprop_tui.views.landscape.picture import HATCH, UNDEFINED, Inks
-from backprop_tui.views.palette import Ink
+from backprop_tui.views.picture import UNDEFINED, Inks, marked
 
 Singles: TypeAlias = NDArray[np.float32]
 
@@ -74,9 +73,7 @@ def draw_blocks(chars: NDArray[np.uint32], front: Inks, back: Inks) -> Canvas:
         back = np.where(missing, front, back)
     two = front != back
     canvas.chars[two], canvas.ink[two], canvas.paper[:] = chars[two], front[two], back
-    if missing.any():
-        canvas.cells[:, back == UNDEFINED] = np.array([[ord(HATCH)], [Ink.FAINT], [Ink.PAPER]])
-    return canvas
+    return marked(canvas, back == UNDEFINED)
 
 
 def draw_regions(labels: NDArray[np.uint8], inks: Inks, width: int) -> Canvas:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
 
 from backprop_tui.text import brief
 from backprop_tui.views.canvas import Canvas
@@ -33,8 +32,7 @@ def draw_contours(picture: Canvas, bands: Bands, levels: Sequence[float], palett
         cells = by_cell(here, picture.width, 4)
         gentle = cells.max(axis=2) - cells.min(axis=2) < 4
         lines = [line[:, gentle[line[1] >> 2, line[0] >> 1]] for line in lines]
-    # In 16 colors a sketch clears the ground under its lines.
-    sketch = Sketch.over(picture, replace(palette, depth="256"))
+    sketch = Sketch(picture, palette, clears=False)
     sketch.light(np.concatenate(lines, axis=1), Ink.PAPER)
     for rank, line in zip(ranks, lines, strict=True):
         if float(text := brief(levels[rank], 3)) == float(f"{levels[rank]:.9g}"):

@@ -7,18 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array
-from backprop_tui.training.landscape import Range, Window, centers, grid, round_range
-from backprop_tui.training.problem import Problem
+from backprop_tui.training.landscape import Range, Window, centers, round_range
 from backprop_tui.training.survey import stretched
-from backprop_tui.views.canvas import Box
 from backprop_tui.views.landscape.arrows import arrow_length, draw_both_ways
 from backprop_tui.views.landscape.blocks import FINE, draw_blocks, split
 from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.landscape.ground import Ground
-from backprop_tui.views.landscape.picture import UNDEFINED, half_blocks
-from backprop_tui.views.landscape.scene import Scene
+from backprop_tui.views.landscape.scene import Scene, Slice
 from backprop_tui.views.landscape.sketch import Mark, Sketch
 from backprop_tui.views.palette import BANDS, Ink, Palette, band
+from backprop_tui.views.picture import UNDEFINED, half_blocks
 
 _SAMPLES = 600
 
@@ -32,8 +30,8 @@ class Profile(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def _profile(problem: Problem, held: tuple[float, ...], axis: int, x: Range) -> Profile:
-    return _spanned(grid(problem, held, (axis,), Window(x, x), _SAMPLES, 1)[0], x)
+def _profile(cut: Slice, x: Range) -> Profile:
+    return _spanned(cut.losses(Window(x, x), _SAMPLES, 1)[0], x)
 
 
 @np.errstate(all="ignore")
@@ -54,7 +52,7 @@ def _spanned(losses: Array, x: Range) -> Profile:
 def _profile_of(scene: Scene) -> Profile:
     if scene.measured and (found := scene.measured(scene.window)[0]) is not None:
         return _spanned(stretched(found, 1, _SAMPLES)[0], scene.window.x)
-    return _profile(scene.problem.sample, scene.held(scene.weights), scene.axes[0], scene.window.x)
+    return _profile(scene.slice(), scene.window.x)
 
 
 def curve_window(scene: Scene) -> Window:
@@ -76,14 +74,12 @@ def heights(scene: Scene, xs: Array) -> Array:
 def hill(scene: Scene, frame: Frame, palette: Palette) -> Ground:
     if scene.measured:
         return _under(_profile_of(scene), frame, palette)
-    return _painted(scene.problem.sample, scene.held(scene.weights), scene.axes[0], frame, palette)
+    return _painted(scene.slice(), frame, palette)
 
 
 @lru_cache(maxsize=8)
-def _painted(
-    problem: Problem, held: tuple[float, ...], axis: int, frame: Frame, palette: Palette
-) -> Ground:
-    return _under(_profile(problem, held, axis, frame.window.x), frame, palette)
+def _painted(cut: Slice, frame: Frame, palette: Palette) -> Ground:
+    return _under(_profile(cut, frame.window.x), frame, palette)
 
 
 @np.errstate(all="ignore")
@@ -97,9 +93,8 @@ def _under(profile: Profile, frame: Frame, palette: Palette) -> Ground:
     inks[:, missing] = UNDEFINED
     picture = half_blocks(inks, palette)
     if not palette.colored:
-        whole = frame._replace(area=Box(0, 0, area.width, area.height))
-        line = whole.dots(xs, np.where(np.isfinite(losses), losses, np.nan))
-        Sketch(picture, whole, palette).line(line, Ink.DIM, glyph=".")
+        line = frame.dots(xs, np.where(np.isfinite(losses), losses, np.nan))
+        Sketch(picture, palette).line(line, Ink.DIM, glyph=".")
         return Ground(picture, (), bool(missing.any()))
     fine = np.interp(centers(frame.window.x, FINE * area.width), xs, losses)
     chars, *means = split(

@@ -45,7 +45,7 @@ def with_field(scene: Scene, palette: Palette) -> Layer:
     """Without color the arrows stand alone, as the map's glyphs would drown them."""
 
     def blank(frame: Frame) -> Ground:
-        return Ground(Canvas(frame.area.width, frame.area.height), (), False)
+        return Ground(Canvas(frame.area.width, frame.area.height))
 
     @np.errstate(all="ignore")
     def draw(sketch: Sketch, frame: Frame) -> list[Mark]:

@@ -1,21 +1,19 @@
-"""A plot's place on a canvas, its labeled axes, and the legend of its colors."""
+"""A plot's place on a canvas, and its labeled axes."""
 
 import math
-from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.landscape import Range, Window
 from backprop_tui.views.canvas import Box, Canvas, name_width, shorten_name
 from backprop_tui.views.chart_axes import LABEL_WIDTH, label
-from backprop_tui.views.landscape.picture import half_blocks
-from backprop_tui.views.palette import Ink, Palette
+from backprop_tui.views.glyphs import cell_len
+from backprop_tui.views.palette import Ink
 
 _MOST_WIDENING = 4
 _FAR = 1e9
@@ -137,24 +135,4 @@ def draw_axes(frame: Frame, width: int, height: int, inks: tuple[int, int]) -> C
         left = area.x + column - len(text) // 2
         if taken <= left and left + len(text) < end:
             taken = canvas.put(left, area.height, text, Ink.DIM) + 1
-    return canvas
-
-
-def draw_strip(inks: Sequence[int], ends: tuple[str, str], width: int, palette: Palette) -> Canvas:
-    """A legend of two rows: the inks from left to right, and under them what the ends mean."""
-    picked = np.array(inks)[np.linspace(0, len(inks) - 1, width).round().astype(np.intp)]
-    canvas = Canvas(width, 2)
-    canvas.paste(half_blocks(np.array([picked, picked]), palette), 0, 0)
-    if len(ends[0]) + len(ends[1]) < width:
-        canvas.put(0, 1, ends[0], Ink.DIM)
-    canvas.put(width - len(ends[1]), 1, ends[1], Ink.DIM)
-    return canvas
-
-
-def draw_scale(inks: Sequence[int], labels: Sequence[str], palette: Palette) -> Canvas:
-    """An upright legend, two inks and one label to a row. Both are given from the bottom up."""
-    canvas = Canvas(3 + max(map(len, labels)), len(labels))
-    canvas.paste(half_blocks(np.array([inks[::-1]] * 2).T, palette), 0, 0)
-    for row, text in enumerate(reversed(labels)):
-        canvas.put(3, row, text, Ink.DIM)
     return canvas

@@ -6,17 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array
-from backprop_tui.training.landscape import Window, grid
-from backprop_tui.training.problem import Problem
+from backprop_tui.training.landscape import Window
 from backprop_tui.training.survey import stretched
 from backprop_tui.views.canvas import Box, Canvas
 from backprop_tui.views.landscape.bands import NO_BAND, Bands, banded, levels_of, well_spread
 from backprop_tui.views.landscape.blocks import FINE, by_cell, draw_blocks, split
 from backprop_tui.views.landscape.contours import ROOMY, draw_contours
 from backprop_tui.views.landscape.frame import Frame
-from backprop_tui.views.landscape.picture import UNDEFINED, half_blocks
-from backprop_tui.views.landscape.scene import Scene
+from backprop_tui.views.landscape.scene import Scene, Slice
 from backprop_tui.views.palette import BANDS, Palette, band
+from backprop_tui.views.picture import HATCH, UNDEFINED, half_blocks
 
 _MOST_FINE = 3_000
 """A map of more cells than this has half as many samples each way."""
@@ -29,18 +28,16 @@ class Ground(NamedTuple):
     """The part of a plot that stays while the point moves. It is shared: never draw on it."""
 
     picture: Canvas
-    levels: tuple[float, ...]
+    levels: tuple[float, ...] = ()
     """The levels between its bands. A curve has none, nor a map of lines alone or of no loss."""
-    undefined: bool
+    undefined: bool = False
 
 
 def ground_of(scene: Scene, frame: Frame, palette: Palette) -> Ground:
     """A slice keeps the levels that it had at the start of the run, for as long as they suit it."""
     if scene.measured and (found := scene.measured(frame.window)[0]) is not None:
         return measured_ground(found, frame, palette)
-    held = scene.held(scene.weights)
-    first = scene.held(scene.path[0]) if len(scene.path) else held
-    return _painted(scene.problem.sample, held, first, scene.axes, frame, palette)
+    return _painted(scene.slice(), scene.slice(at_start=True), frame, palette)
 
 
 def losses_over(
@@ -50,21 +47,17 @@ def losses_over(
     if scene.measured:
         found = scene.measured(window)[0]
         return None if found is None else stretched(found, rows, columns)
-    return _grid(
-        scene.problem, scene.held(scene.weights), scene.axes, window, columns, rows, enough
-    )
+    return _losses(scene.slice(), window, columns, rows, enough)
 
 
-_grid = lru_cache(maxsize=2)(grid)
+_losses = lru_cache(maxsize=2)(Slice.losses)
 
 
 def levels_over(scene: Scene, frame: Frame, losses: Array) -> Array:
     """The levels with which the map begins, as long as they suit other `losses` of its slice."""
-    held = scene.held(scene.weights)
-    first = scene.held(scene.path[0]) if len(scene.path) else held
     if not scene.measured:
-        levels = _levels(scene.problem.sample, first, scene.axes, frame)
-        if held == first or well_spread(banded(losses, levels)):
+        levels = _levels(first := scene.slice(at_start=True), frame)
+        if first == scene.slice() or well_spread(banded(losses, levels)):
             return levels
     return levels_of(losses)
 
@@ -83,15 +76,12 @@ def _stretched(found: bytes, rows: int, frame: Frame, palette: Palette) -> Groun
 
 
 @lru_cache(maxsize=1)
-def _survey(
-    problem: Problem, held: tuple[float, ...], axes: tuple[int, ...], frame: Frame
-) -> Array:
+def _survey(cut: Slice, frame: Frame) -> Array:
     """A slice moves at every step, and so gets fewer samples."""
     area = frame.area
-    most = _MOST_FINE if len(held) == len(axes) else _MOST_FINE // 10
-    across = down = FINE if area.width * area.height <= most else FINE // 2
-    size = across * area.width, down * area.height
-    return grid(problem, held, axes, frame.window, *size, enough=2 / (across * down))
+    most = _MOST_FINE if len(cut.problem.start) == len(cut.axes) else _MOST_FINE // 10
+    fine = FINE if area.width * area.height <= most else FINE // 2
+    return cut.losses(frame.window, fine * area.width, fine * area.height, enough=2 / fine**2)
 
 
 def _levels_in(losses: Array, area: Box) -> Array:
@@ -99,26 +89,16 @@ def _levels_in(losses: Array, area: Box) -> Array:
 
 
 @lru_cache(maxsize=8)
-def _levels(
-    problem: Problem, held: tuple[float, ...], axes: tuple[int, ...], frame: Frame
-) -> Array:
-    return _levels_in(_survey(problem, held, axes, frame), frame.area)
+def _levels(cut: Slice, frame: Frame) -> Array:
+    return _levels_in(_survey(cut, frame), frame.area)
 
 
 @lru_cache(maxsize=8)
-def _painted(
-    problem: Problem,
-    held: tuple[float, ...],
-    first: tuple[float, ...],
-    axes: tuple[int, ...],
-    frame: Frame,
-    palette: Palette,
-) -> Ground:
-    levels = _levels(problem, first, axes, frame)
-    losses = _survey(problem, held, axes, frame)
+def _painted(cut: Slice, first: Slice, frame: Frame, palette: Palette) -> Ground:
+    levels, losses = _levels(first, frame), _survey(cut, frame)
     bands = banded(losses, levels)
-    if held != first and not well_spread(bands):
-        levels = _levels(problem, held, axes, frame)
+    if cut != first and not well_spread(bands):
+        levels = _levels(cut, frame)
         bands = banded(losses, levels)
     return _drawn(bands, levels, frame, palette)
 
@@ -136,7 +116,7 @@ def _drawn(bands: Bands, levels: Array, frame: Frame, palette: Palette) -> Groun
         return Ground(picture, (), undefined)
     if palette.braille and width * frame.area.height >= ROOMY:
         if not palette.colored:  # lines alone leave the path in view, and need no legend
-            picture.chars[picture.ink != UNDEFINED] = ord(" ")
+            picture.chars[picture.chars != ord(HATCH)] = ord(" ")
         draw_contours(picture, bands, levels.tolist(), palette)
         return Ground(picture, tuple(levels.tolist()) if palette.colored else (), undefined)
     return Ground(picture, tuple(levels.tolist()), undefined)

@@ -9,7 +9,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.text import number
 from backprop_tui.training.problem import Vector
-from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.landscape import scene as look
 from backprop_tui.views.landscape.arrows import draw_arrows
 from backprop_tui.views.landscape.contours import drop_broken_labels
@@ -21,6 +21,7 @@ from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.search import draw_search
 from backprop_tui.views.landscape.sketch import Mark, Sketch
 from backprop_tui.views.palette import Ink, Palette
+from backprop_tui.views.prose import draw_notice
 
 _SLICE = "slice through"
 _APART = 3
@@ -44,12 +45,14 @@ def draw_landscape(
     """A picture of exactly this size."""
     frame, layer = frame_of(scene, width, height), layer or Layer()
     if frame is None:
-        return _sentence(scene, width, height)
+        loss = number(scene.loss)
+        untrained = f"Nothing here is trained, so there is no landscape. The loss is {loss}."
+        return draw_notice(f"loss {loss}" if scene.axes else untrained, width, height)
     flat, fresh = len(scene.axes) == 1, True
     if scene.measured and not layer.ground:
         picture, fresh = scene.measured(scene.window if flat else frame.window)
         if picture is None:
-            return _sentence(scene, width, height, "Measuring the loss around the point…")
+            return draw_notice("Measuring the loss around the point…", width, height)
     inks = Ink.PARAMETER, Ink.DIM if flat else Ink.PARAMETER
     canvas = draw_axes(frame, width, height, inks).copy()
     ground = (
@@ -58,7 +61,7 @@ def draw_landscape(
         else (hill if flat else ground_of)(scene, frame, palette)
     )
     canvas.paste(ground.picture, frame.area.x, frame.area.y)
-    seen = _draw_run(Sketch(canvas, frame, palette), scene, frame, palette, layer)
+    seen = _draw_run(Sketch(canvas, palette, frame.area), scene, frame, palette, layer)
     drop_broken_labels(ground.picture, canvas, frame.area.x, frame.area.y)
 
     side = panel_width(width)
@@ -67,10 +70,10 @@ def draw_landscape(
         notes.append(f"{len(scene.attempts)} trials")
     if not seen:
         notes.append(f"{look.POINT} out of view" if side >= 13 else f"{look.POINT} outside")
+    size = side, frame.area.height + 1
     if side and layer.panel:
-        canvas.paste(layer.panel(frame, notes, side, frame.area.height + 1), width - side, 0)
+        canvas.paste(layer.panel(frame, notes, *size), width - side, 0)
     elif side:
-        size = side, frame.area.height + 1
         canvas.paste(draw_panel(scene, frame, ground, notes, size, palette), width - side, 0)
     return canvas
 
@@ -111,19 +114,6 @@ def frame_of(scene: Scene, width: int, height: int) -> Frame | None:
         window = scene.window if waiting else curve_window(scene)
         return fit_frame(width, height, window, (scene.names[0], "loss"), False)
     return fit_frame(width, height, scene.window, scene.names)
-
-
-def _sentence(scene: Scene, width: int, height: int, text: str = "") -> Canvas:
-    canvas = Canvas(width, height)
-    text = text or f"loss {number(scene.loss)}"
-    if not scene.axes:
-        text = (
-            f"Nothing here is trained, so there is no landscape. The loss is {number(scene.loss)}."
-        )
-    lines = textwrap.wrap(text, max(1, min(width, 52)))
-    for row, line in enumerate(lines, max(0, (height - len(lines)) // 2)):
-        canvas.put(max(0, (width - len(line)) // 2), row, shorten(line, width), Ink.DIM)
-    return canvas
 
 
 def _draw_run(sketch: Sketch, scene: Scene, frame: Frame, palette: Palette, layer: Layer) -> bool:

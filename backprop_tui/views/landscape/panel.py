@@ -4,21 +4,19 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from rich.cells import cell_len
 
-from backprop_tui.text import brief, number
+from backprop_tui.text import brief, number, squeeze
 from backprop_tui.training.problem import Vector
 from backprop_tui.views.canvas import Canvas, name_width, shorten, shorten_name
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.landscape import scene as look
-from backprop_tui.views.landscape.frame import Frame, draw_scale, draw_strip
+from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.landscape.ground import Ground
-from backprop_tui.views.landscape.picture import HATCH
 from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.sketch import arrow_glyph
+from backprop_tui.views.listing import Row, draw_rows
 from backprop_tui.views.palette import BANDS, Ink, Palette, band, signed
-
-Row = tuple[str, int, str, int]
-"""A label and its ink, then a value and its ink, which go to the right."""
+from backprop_tui.views.picture import HATCH, half_blocks
 
 _SCALE_ROWS = BANDS // 2
 
@@ -41,6 +39,11 @@ def slice_words(scene: Scene, width: int) -> str:
     return text
 
 
+def scale_notes(scene: Scene, frame: Frame | None, width: int) -> list[str]:
+    stretched = frame is not None and len(scene.axes) > 1 and not frame.to_scale
+    return ["unequal scales" if width >= 14 else "stretched"] * stretched
+
+
 def draw_panel(
     scene: Scene,
     frame: Frame | None,
@@ -54,9 +57,7 @@ def draw_panel(
     With no `frame`, the picture is not seen from above, and has no arrows.
     """
     width, height = size
-    canvas = Canvas(width, height)
-    if frame and len(scene.axes) > 1 and not frame.to_scale:
-        notes = [*notes, "unequal scales" if width >= 14 else "stretched"]
+    notes = [*notes, *scale_notes(scene, frame, width)]
     if frame and scene.gradient is not None and scene.problem.stochastic:
         # The loss and the map are of all the rows, and the arrows need not point down them.
         notes = ["batch slope" if scene.problem.batches else "noisy slope", *notes]
@@ -67,36 +68,26 @@ def draw_panel(
     if len(rows) + len(parts) + len(notes) + strip <= height:
         rows += parts
     elif len(rows) + len(notes) + strip < height and len(parts) == 2:
-        rows.append(("", Ink.DIM, _pair(scene, width), Ink.TEXT))
-    draw_rows(canvas, rows)
+        rows.append(Row("", _pair(scene, width), value_ink=Ink.TEXT))
 
     room = height - len(rows) - len(notes)
     upright = len(set(ground.levels)) > 1 and width >= 18 and room >= _SCALE_ROWS + 2
-    keys = _keys(scene, palette, frame is not None)
-    y = len(rows) + (room > strip + 1)
-    for note in notes:
-        canvas.put(0, y, shorten(note, width), Ink.DIM)
-        y += 1
+    rows += [*[Row()] * (room > strip + 1), *map(Row, notes)]
+    canvas, keys, y = draw_rows(rows, *size), _keys(scene, palette, frame is not None), len(rows)
     if upright:
         top = height - 1 - _SCALE_ROWS
         scale = _scale(ground.levels, palette)
         canvas.paste(scale, 0, top)
-        if y + bool(notes) + len(keys) < top:
-            _draw_keys(canvas, keys, 0, y + bool(notes))
-        elif scale.width + 9 <= width:
-            _draw_keys(canvas, keys, width - 8, height - 1 - len(keys))
+        if y + bool(notes) + keys.height < top:
+            canvas.paste(keys, 0, y + bool(notes))
+        elif scale.width + keys.width < width:
+            canvas.paste(keys, width - keys.width, height - 1 - keys.height)
     else:
         if strip:
             canvas.paste(draw_levels(ground.levels, width, palette), 0, height - 2)
-        if y + len(keys) + strip + bool(strip) <= height:
-            _draw_keys(canvas, keys, 0, y)
+        if y + keys.height + strip + bool(strip) <= height:
+            canvas.paste(keys, 0, y)
     return canvas
-
-
-def draw_rows(canvas: Canvas, rows: list[Row]) -> None:
-    for y, (label, label_ink, value, ink) in enumerate(rows):
-        canvas.put(0, y, shorten_name(label, canvas.width - len(value) - bool(value)), label_ink)
-        canvas.put(canvas.width - len(value), y, value, ink)
 
 
 def _readouts(scene: Scene, frame: Frame | None, width: int) -> tuple[list[Row], list[Row]]:
@@ -104,28 +95,28 @@ def _readouts(scene: Scene, frame: Frame | None, width: int) -> tuple[list[Row],
     steepness = "steepness" if width >= 18 else "steep"
     downhill = "downhill" if width >= 14 else "down"
     ink = Ink.STRONG if math.isfinite(scene.loss) else Ink.BAD
-    rows: list[Row] = [("loss", Ink.DIM, _fitted(scene.loss, width - 5), ink)]
+    rows = [Row("loss", squeeze(scene.loss, width - 5), value_ink=ink)]
     if frame is None:
         return rows, []
     labels = [f"∂{name}" for name in scene.names] if len(scene.axes) > 1 else ["slope"]
     if scene.gradient is None:
-        rows += [(label, Ink.DIM, "?", Ink.DIM) for label in (steepness, downhill)]
-        return rows, [(label, Ink.DIM, "?", Ink.DIM) for label in labels]
-    size = _fitted(_length(scene.gradient), width - len(steepness) - 1)
+        rows += [Row(label, "?", value_ink=Ink.DIM) for label in (steepness, downhill)]
+        return rows, [Row(label, "?", value_ink=Ink.DIM) for label in labels]
+    size = squeeze(_length(scene.gradient), width - len(steepness) - 1)
     slopes = [float(scene.gradient[axis]) for axis in scene.axes]
     way = "none"
     if any(slopes) and all(map(math.isfinite, slopes)):
         right, lower = frame.heading(-slopes[0], -sum(slopes[1:]))
         way = arrow_glyph(right, -lower)
-    rows.append((downhill, Ink.DIM, way, look.DOWNHILL_INK))
+    rows.append(Row(downhill, way, value_ink=look.DOWNHILL_INK))
     if not scene.slopes_shown:
         return rows, []
-    rows.insert(1, (steepness, Ink.DIM, size, Ink.TEXT))
+    rows.insert(1, Row(steepness, size, value_ink=Ink.TEXT))
     room = max(
         5, width - 1 - max(name_width(label, 5 if label == "slope" else 4) for label in labels)
     )
     return rows, [
-        (label, Ink.DIM, "+" * (slope > 0) + _fitted(slope, room - (slope > 0)), signed(slope))
+        Row(label, _with_sign(slope, room), value_ink=signed(slope))
         for label, slope in zip(labels, slopes, strict=True)
     ]
 
@@ -134,9 +125,10 @@ def _length(vector: Vector) -> float:
     return math.hypot(*vector) if len(vector) < 1000 else math.sqrt(np.vdot(vector, vector))
 
 
-def _fitted(value: float, width: int) -> str:
+def _with_sign(value: float, width: int) -> str:
     """As many digits as there is room for, up to three."""
-    return next((t for d in (3, 2) if len(t := number(value, d)) <= width), number(value, 1))
+    texts = ["+" * (value > 0) + number(value, digits) for digits in (3, 2, 1)]
+    return next((text for text in texts if len(text) <= width), texts[-1])
 
 
 def _pair(scene: Scene, width: int) -> str:
@@ -150,7 +142,7 @@ def _pair(scene: Scene, width: int) -> str:
     return next((text for text in texts if len(text) <= width), "")
 
 
-def _keys(scene: Scene, palette: Palette, arrows: bool) -> list[tuple[str, int, str]]:
+def _keys(scene: Scene, palette: Palette, arrows: bool) -> Canvas:
     keys = [(look.POINT, look.POINT_INK, "point"), ("•", look.PATH_INK, "path")]
     if scene.bowl:
         keys.append(("⠒" if palette.braille else "·", look.BOWL_INK, "bowl"))
@@ -162,12 +154,7 @@ def _keys(scene: Scene, palette: Palette, arrows: bool) -> list[tuple[str, int, 
         keys.append((look.STEP, look.STEP_INK, "step"))
     if len(scene.ghost):
         keys.append((look.GHOST, look.GHOST_INK, "ahead"))
-    return keys
-
-
-def _draw_keys(canvas: Canvas, keys: list[tuple[str, int, str]], x: int, y: int) -> None:
-    for row, (glyph, ink, meaning) in enumerate(keys, y):
-        canvas.write(x, row, [(glyph, ink), (f" {meaning}", Ink.DIM)])
+    return draw_rows([Row(words, mark=(glyph, ink)) for glyph, ink, words in keys], 8, len(keys))
 
 
 def _labels(levels: tuple[float, ...]) -> list[str]:
@@ -184,14 +171,25 @@ def _labels(levels: tuple[float, ...]) -> list[str]:
 @lru_cache(maxsize=8)
 def _scale(levels: tuple[float, ...], palette: Palette) -> Canvas:
     """Each label is the level between the two bands of its row."""
-    return draw_scale(range(band(0), band(BANDS)), _labels(levels[::2]), palette)
+    labels = _labels(levels[::2])
+    canvas = Canvas(3 + max(map(len, labels)), len(labels))
+    canvas.paste(half_blocks(band(0) + np.array([range(BANDS)[::-1]] * 2).T, palette), 0, 0)
+    for row, text in enumerate(reversed(labels)):
+        canvas.put(3, row, text, Ink.DIM)
+    return canvas
 
 
 @lru_cache(maxsize=8)
 def draw_levels(levels: tuple[float, ...], width: int, palette: Palette) -> Canvas:
-    low, high = _labels((levels[0], levels[-1]))
+    """Two rows: the bands from left to right, and under them what the ends mean."""
+    (low, high), last = _labels((levels[0], levels[-1])), BANDS - 1
     if low == high:
-        return draw_strip([band(0)], ("", f"all {low}"), width, palette)
-    if len(low + high) + 3 <= width and not high.startswith("+"):
+        low, high, last = "", f"all {low}", 0
+    elif len(low + high) + 3 <= width and not high.startswith("+"):
         low, high = f"≤{low}", f">{high}"
-    return draw_strip(range(band(0), band(BANDS)), (low, high), width, palette)
+    canvas = draw_rows(
+        [Row(), Row(low * (len(low + high) < width), high, value_ink=Ink.DIM)], width, 2
+    )
+    inks = band(0) + np.linspace(0, last, width).round().astype(np.intp)
+    canvas.paste(half_blocks(np.array([inks, inks]), palette), 0, 0)
+    return canvas

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Array
-from backprop_tui.training.landscape import Window
+from backprop_tui.training.landscape import Window, grid
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.views.palette import BOLD, Ink, series
 
@@ -27,6 +27,26 @@ BOWL_INK = Ink.PARAMETER
 TRIED_INK = series(1) + BOLD
 DOWNHILL_INK = Ink.PARAMETER + BOLD
 UPHILL_INK = series(1) + BOLD
+
+
+def held(weights: Vector, axes: tuple[int, ...]) -> bytes:
+    """`weights` with zeros on the axes, for `np.frombuffer`: what tells one slice from another."""
+    others = np.array(weights, float)
+    others[list(axes)] = 0
+    return others.tobytes()
+
+
+class Slice(NamedTuple):
+    """The loss along some axes, with the other weights held. It serves as a cache's key."""
+
+    problem: Problem
+    axes: tuple[int, ...]
+    held: bytes
+
+    def losses(self, window: Window, columns: int, rows: int, enough: float = 1.0) -> Array:
+        return grid(
+            self.problem, np.frombuffer(self.held), self.axes, window, columns, rows, enough
+        )
 
 
 class Trail(NamedTuple):
@@ -73,11 +93,10 @@ class Scene(Struct, frozen=True):
     def sliced(self) -> bool:
         return len(self.weights) > len(self.axes)
 
-    def held(self, weights: Vector) -> tuple[float, ...]:
-        """`weights` with zeros on the axes: what tells one slice from another."""
-        others = np.array(weights, float)
-        others[list(self.axes)] = 0
-        return tuple(others.tolist())
+    def slice(self, at_start: bool = False) -> Slice:
+        """Through the point, or through the start of its path."""
+        weights = self.path[0] if at_start and len(self.path) else self.weights
+        return Slice(self.problem, self.axes, held(weights, self.axes))
 
     def along(self, places: Sequence[Vector]) -> list[Array]:
         """For each axis, the value on it of each place."""

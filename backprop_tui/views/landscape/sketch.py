@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from backprop_tui.autodiff.graph import Array
-from backprop_tui.training.landscape import Window
 from backprop_tui.views.canvas import Box, Canvas
-from backprop_tui.views.landscape.frame import Frame
 from backprop_tui.views.palette import BANDS, Ink, Palette, band
 from backprop_tui.views.raster import Whole, clipped, dots_along, dots_at, inside
 
@@ -36,18 +34,21 @@ def arrow_glyph(right: float, up: float) -> str:
 
 
 class Sketch:
-    """Draws in a frame's area. Places are in dots, as `Frame.dots` gives them; NaN lifts the pen.
+    """Draws in an area. Places are in dots, as `Frame.dots` gives them; NaN lifts the pen.
 
     What is drawn later takes a cell for itself. Without braille, a line is a glyph to a cell.
+    Of 16 colors no ink shows on the strong ones, so a sketch that `clears` leaves bare paper there.
     """
 
-    def __init__(self, canvas: Canvas, frame: Frame, palette: Palette) -> None:
-        x, y, width, height = frame.area
+    def __init__(
+        self, canvas: Canvas, palette: Palette, area: Box | None = None, clears: bool = True
+    ) -> None:
+        x, y, width, height = area or (0, 0, canvas.width, canvas.height)
         self._chars, self._ink, self._paper = canvas.cells[:, y : y + height, x : x + width]
         # A cell that a block mostly fills has that block's color behind whatever replaces it.
         covered = (self._chars >= ord("▄")) & (self._chars <= ord("▋"))
         self._ground = np.where(covered, self._ink, self._paper)
-        if palette.depth == "16":  # with so few colors, no ink shows on the strong ones
+        if clears and palette.depth == "16":
             plain = (self._ground >= band(0)) & (self._ground < band(8 if palette.dark else 11))
             self._ground[~plain] = Ink.PAPER
         # Dots that belong to the picture stay lit among those of a line, unless they are faint.
@@ -55,12 +56,6 @@ class Sketch:
         self._dots = (self._chars * kept).astype(np.uint8)
         self._size = _CELL * [[width], [height]]
         self._braille = palette.braille
-
-    @classmethod
-    def over(cls, canvas: Canvas, palette: Palette) -> "Sketch":
-        """One that draws on all of a canvas."""
-        area = Box(0, 0, canvas.width, canvas.height)
-        return cls(canvas, Frame(area, Window((0, 1), (0, 1)), ("", "")), palette)
 
     def cell(self, dot: Array) -> tuple[int, int] | None:
         """The row and column of one place, if it is in view."""

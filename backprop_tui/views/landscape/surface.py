@@ -64,7 +64,7 @@ def draw_surface(
     solid = _solid(losses.tobytes(), levels, camera, palette)
     picture = solid.picture.copy()
     # Without color, only another glyph tells the path from the net.
-    sketch = Sketch.over(picture, replace(palette, braille=palette.braille and palette.colored))
+    sketch = Sketch(picture, replace(palette, braille=palette.braille and palette.colored))
     spans = np.array([window.x, window.y])
     _name_axes(picture, scene, camera)
     note = _draw_run(sketch, scene, solid, spans)
@@ -72,7 +72,7 @@ def draw_surface(
     canvas.paste(picture, 0, 0)
     notes = ["log heights"] * solid.relief.logarithmic + say_what_is_left_out(canvas, scene) + note
     if side:
-        legend = Ground(picture, levels if palette.depth in ("true", "256") else (), False)
+        legend = Ground(picture, levels if palette.shaded else (), False)
         panel = draw_panel(scene, None, legend, notes, (side, picture.height), palette)
         canvas.paste(panel, width - side, 0)
     return canvas
@@ -88,7 +88,7 @@ def _solid(losses: bytes, levels: tuple[float, ...], camera: Camera, palette: Pa
     relief = _relief(losses)
     sight, bands = look(relief, camera), banded(relief.losses, np.array(levels))
     sight.top[:] &= bands.take(sight.parts) != NO_BAND
-    if palette.depth in ("true", "256"):
+    if palette.shaded:
         picture = _shaded(relief, bands, camera, sight, palette)
     else:
         picture = _meshed(relief, camera, sight, palette)
@@ -122,14 +122,13 @@ def _meshed(relief: Relief, camera: Camera, sight: Sight, palette: Palette) -> C
     if not palette.braille:
         cells = np.s_[FINE // 2 :: FINE, ::2]
         shades = (brightness(relief, camera).take(sight.parts[cells]) * 3.99).astype(np.intp)
-        glyphs = np.array(list(map(ord, ".:+#" if palette.dark else "#+:.")))
-        picture.chars[:], picture.ink[:] = np.where(sight.top[cells], glyphs[shades], 32), Ink.DIM
-        return picture
+        picture.ink[:] = Ink.DIM
+        return picture.fill(" .:+#" if palette.dark else " #+:.", (shades + 1) * sight.top[cells])
     mesh = PARTS // (4 if picture.height < 12 else 8 if picture.height < 30 else 12)
     rows, columns = np.divmod(sight.parts[1::2], PARTS)
     tiles = np.where(sight.top[1::2], rows // mesh * PARTS + columns // mesh + 2, sight.side[1::2])
     edges = (np.diff(tiles, axis=0, prepend=0) != 0) | (np.diff(tiles, axis=1, prepend=0) != 0)
-    Sketch.over(picture, palette).light(np.array(edges.nonzero()[::-1]), Ink.FAINT)
+    Sketch(picture, palette).light(np.array(edges.nonzero()[::-1]), Ink.FAINT)
     return picture
 
 

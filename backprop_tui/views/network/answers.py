@@ -4,25 +4,26 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec.structs import replace
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.dataset import Rows, classify
 from backprop_tui.playground.network.layers import example, survey
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import percent_right
-from backprop_tui.training.landscape import Range, Window, centers, round_range
+from backprop_tui.training.landscape import Range, Window, centers
 from backprop_tui.training.survey import stretched
-from backprop_tui.views.canvas import Canvas, Span, shorten
-from backprop_tui.views.chart import Series, draw_chart
+from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.fit import Cloud, Fitted
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.landscape.blocks import FINE, draw_blocks, draw_regions, split
 from backprop_tui.views.landscape.frame import Frame, draw_axes, fit_frame
-from backprop_tui.views.landscape.picture import HATCH, UNDEFINED, Inks, half_blocks
 from backprop_tui.views.landscape.sketch import Sketch
-from backprop_tui.views.measures import HELD_OUT_INK, TRAINING_INK
-from backprop_tui.views.network.inks import class_mark, draw_list, shaded
+from backprop_tui.views.listing import Row, draw_rows
+from backprop_tui.views.network.inks import class_mark
 from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, region, shade
+from backprop_tui.views.picture import HATCH, UNDEFINED, Inks, half_blocks
+from backprop_tui.views.shading import shaded, spread
+from backprop_tui.views.trace import HELD_OUT_INK, TRAINING_INK
 
 _PICTURE_WORK = 100_000_000
 _GROUNDS = np.array([shade(2), shade(6), *map(region, (4, 1, 2, 3, 6))])
@@ -51,9 +52,8 @@ def _asked(playground: Playground, columns: int, rows: int) -> tuple[int, int]:
     """A network that would take long to ask about so many places is asked about fewer."""
     seen = survey(playground)
     share = min(1.0, math.sqrt(_PICTURE_WORK / (seen.problem.model.row_work * columns * rows)))
-    return max(4, int(columns * share)), 1 if len(seen.data.axes) == 1 else max(
-        4, int(rows * share)
-    )
+    across, down = (max(4, int(count * share)) for count in (columns, rows))
+    return across, 1 if len(seen.data.axes) == 1 else down
 
 
 def _at(playground: Playground, layer: int | None, xs: Array, ys: Array) -> Array:
@@ -64,13 +64,11 @@ def _at(playground: Playground, layer: int | None, xs: Array, ys: Array) -> Arra
     return found.reshape(len(ys), len(xs), -1)
 
 
-def responses(
-    playground: Playground, window: Window, layer: int | None, columns: int, rows: int
-) -> Array:
-    """What `layer`, or the whole model, makes of each pixel of the plane: [row, column, unit]."""
-    across, down = _asked(playground, columns, rows)
+def responses(playground: Playground, layer: int, side: int) -> Array:
+    """What `layer` makes of each pixel of a square over the data: [row, column, unit]."""
+    window, (across, down) = data_window(playground), _asked(playground, side, side)
     found = _at(playground, layer, centers(window.x, across), centers(window.y, down))
-    return found[np.ix_(np.arange(rows) * down // rows, np.arange(columns) * across // columns)]
+    return found[np.ix_(spread(down, side), spread(across, side))]
 
 
 def boundary_scores(playground: Playground, window: Window, columns: int, rows: int) -> Array:
@@ -86,10 +84,10 @@ def _side(width: int) -> int:
     return 0 if width < 34 else 13 if width < 60 else 16
 
 
-def _scores(playground: Playground) -> list[tuple[Sequence[Span], str]]:
+def _scores(playground: Playground) -> list[Row]:
     metrics = playground.metrics
     parts = (("training", "train_accuracy"), ("held-out", "test_accuracy"))
-    return [([word], percent_right(metrics[key])) for word, key in parts if key in metrics]
+    return [Row(word, percent_right(metrics[key])) for word, key in parts if key in metrics]
 
 
 def _frame(playground: Playground, width: int, height: int) -> Frame:
@@ -120,10 +118,8 @@ def _ground(playground: Playground, frame: Frame, palette: Palette) -> Canvas:
             answers[scores > best] = k
             defined &= np.isfinite(np.maximum(best, scores, out=best))
         if not palette.colored:
-            textures = np.array(list(map(ord, _TEXTURES + HATCH)))
-            picture = Canvas(width, area.height)
-            picture.chars[:] = textures[np.where(defined, answers, len(_TEXTURES))]
-            return picture
+            picks = np.where(defined, answers, len(_TEXTURES))
+            return Canvas(width, area.height).fill(_TEXTURES + HATCH, picks)
         if not (two and palette.depth == "true" and defined.all()):  # too few shades for a ramp
             answers[~defined] = len(_GROUNDS)
             return draw_regions(answers, np.append(_GROUNDS, UNDEFINED), width)
@@ -146,8 +142,7 @@ def draw_boundary(playground: Playground, width: int, height: int, palette: Pale
     picture = _ground(playground, frame, palette)
     canvas = draw_axes(frame, width, height, (Ink.TEXT, Ink.TEXT)).copy()
     canvas.paste(picture, area.x, area.y)
-    # In 16 colors a sketch clears the ground under its marks, which here would hide the answer.
-    sketch = Sketch(canvas, frame, replace(palette, depth="256"))
+    sketch = Sketch(canvas, palette, area, clears=False)  # the ground is the answer
     points = seen.train.take(slice(max(40, area.width * area.height // 4)))
     dots, labels = _dots(frame, points), points.labels
     for label in range(len(classes)):
@@ -155,22 +150,22 @@ def draw_boundary(playground: Playground, width: int, height: int, palette: Pale
         if palette.depth != "true":  # there, a class's ink is lost on its own ground
             lost = canvas.ink == class_mark(label, len(classes))[1]
             canvas.ink[lost & (canvas.paper == _GROUNDS[label])] = Ink.MARK
-    rows = [*_scores(playground), ([], "")]
+    rows = [*_scores(playground), Row()]
     for k, name in enumerate(classes):
         ground = "" if palette.colored else 2 * _TEXTURES[k]
-        rows.append(([class_mark(k, len(classes)), f" {name}"], ground))
+        rows.append(Row(name, ground, mark=class_mark(k, len(classes))))
     if (row := example(playground)) is not None:
         chosen = seen.data.train.take(slice(row, row + 1))
         sketch.mark(_dots(frame, chosen)[:, 0], _EXAMPLE, Ink.MARK + BOLD)
-        rows.append(([(_EXAMPLE, Ink.MARK + BOLD), f" no. {row + 1:,}"], ""))
+        rows.append(Row(f"no. {row + 1:,}", mark=(_EXAMPLE, Ink.MARK + BOLD)))
     if len(points) < len(seen.data.train):
-        drawn = [f"{len(points):,} of {len(seen.data.train):,}", "rows drawn"]
+        drawn = [Row(f"{len(points):,} of {len(seen.data.train):,}"), Row("rows drawn")]
         if len(rows) + len(drawn) > height:
-            rows.remove(([], ""))
+            rows.remove(Row())
         elif len(rows) + len(drawn) < height:
-            rows.append(([], ""))
-        rows += [([line], "") for line in drawn] if len(rows) + len(drawn) <= height else []
-    canvas.paste(draw_list(rows, _side(width), height), area.x + area.width + 1, 0)
+            rows.append(Row())
+        rows += drawn if len(rows) + len(drawn) <= height else []
+    canvas.paste(draw_rows(rows, _side(width), height), area.x + area.width + 1, 0)
     return canvas
 
 
@@ -183,56 +178,28 @@ def example_at(playground: Playground, x: int, y: int, w: int, h: int, _: Palett
     return f"row {np.hypot(*(_dots(frame, survey(playground).train) - here)).argmin() + 1}"
 
 
-def _extent(values: Array) -> Range:
-    return round_range(float(values.min()), float(values.max()))
-
-
 @np.errstate(all="ignore")
-def draw_fit(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
-    """One input gives a curve over the points, and more give predicted against actual."""
-    seen = survey(playground)
-    data, curve = seen.data, len(seen.data.axes) == 1
-    middle, spread = data.units
+def fitted(playground: Playground, most: int = 200) -> Fitted:
+    """With up to so many of the training rows, and of the held-out ones."""
+    seen, row = survey(playground), example(playground)
+    data, (middle, unit), flat = seen.data, seen.data.units, len(seen.data.axes) == 1
 
-    def cloud(rows: Rows) -> tuple[Array, Array]:
-        actual = middle + spread * rows.y[:, 0]
-        if curve:
-            return rows.places[:, 0], actual
-        return actual, middle + spread * seen.scores(rows.x)[:, 0]
+    def answer(x: Array) -> Array:
+        return np.asarray(middle + unit * seen.scores(x)[:, 0])
 
-    lines = [
-        Series(*cloud(rows.take(slice(200))), ink, label, dots=True)
-        for rows, ink, label in (
-            (seen.train, TRAINING_INK, "training"),
-            (seen.test, HELD_OUT_INK, "held-out"),
-        )
-        if len(rows)
-    ]
-    y_range = _extent(middle + spread * seen.train.y)
-    x_range = _extent(seen.train.places) if curve else y_range
-    xs = ys = centers(x_range, 2 * width)
-    if curve:
-        ys = middle + spread * responses(playground, Window(x_range, y_range), None, len(xs), 1)[0]
-    # Of 16 colors on light, a parameter's is that of the held-out points.
-    ink = Ink.STRONG if palette.depth == "16" and not palette.dark else Ink.PARAMETER
-    lines.append(Series(xs, ys, ink, "fit" if curve else "exact"))
-    if (row := example(playground)) is not None:
-        chosen = data.train.take(slice(row, row + 1))
-        lines.append(Series(*cloud(chosen), Ink.MARK + BOLD, f"{row + 1:,}", dots=True))
-    labels = (data.axes[0], data.target) if curve else (data.target, "predicted")
+    def cloud(rows: Rows, label: str, ink: int = TRAINING_INK) -> Cloud:
+        actual = middle + unit * rows.y[:, 0]
+        xs, ys = (rows.places[:, 0], actual) if flat else (actual, answer(rows.x))
+        return Cloud(xs, ys, label, ink)
 
-    def chart(shown: list[Series]) -> Canvas:
-        return draw_chart(
-            shown, width, height, palette, x_range=x_range, y_range=y_range,
-            x_label=labels[0], y_label=labels[1],
-        )  # fmt: skip
-
-    canvas = chart(lines)
-    if not curve:  # good predictions lie on the diagonal, so it must not cover them
-        points = chart([one if one.dots else one._replace(xs=[], ys=[]) for one in lines])
-        marked = points.chars != ord(" ")
-        canvas.cells[:, marked] = points.cells[:, marked]
-    return canvas
+    parts = (data.train, "training", TRAINING_INK), (data.test, "held-out", HELD_OUT_INK)
+    return Fitted(
+        (data.axes[0], data.target) if flat else (data.target, "predicted"),
+        [cloud(rows.take(slice(most)), label, ink) for rows, label, ink in parts if len(rows)],
+        (lambda xs: answer(data.encode(xs[:, None]))) if flat else None,
+        not flat,
+        None if row is None else cloud(data.train.take(slice(row, row + 1)), f"{row + 1:,}"),
+    )
 
 
 def _draw_pixels(
@@ -289,13 +256,13 @@ def draw_confusion(playground: Playground, width: int, height: int, palette: Pal
         end = _draw_pixels(canvas, inks, classes, width - side, palette)
     side = max(side, min(28, width - end - 1))
     mistakes = np.where(np.eye(size, dtype=bool), 0, counts)
-    notes = [*_scores(playground), *[([], "")] * (height > 5)]
-    notes.append(([("true→answer" * bool(mistakes.any()), Ink.TEXT)], ""))
+    notes = [*_scores(playground), *[Row()] * (height > 5)]
+    notes.append(Row("true→answer" * bool(mistakes.any()), ink=Ink.TEXT))
     for place in np.argsort(-mistakes, axis=None, kind="stable")[: height - 3].tolist():
         if mistakes.flat[place]:
             true, answer = (classes[k] for k in divmod(place, size))
             room = side - 4 - len(str(mistakes.max()))
             true = shorten(true, max(room // 2, room - cell_len(answer)))
-            notes.append(([f"{true}→{answer}"], str(mistakes.flat[place])))
-    canvas.paste(draw_list(notes, side - 2, height), end + 2, 0)
+            notes.append(Row(f"{true}→{answer}", str(mistakes.flat[place])))
+    canvas.paste(draw_rows(notes, side - 2, height), end + 2, 0)
     return canvas

@@ -4,14 +4,15 @@ from backprop_tui.playground.choosing import AHEAD, TOWARD
 from backprop_tui.playground.network import cures
 from backprop_tui.playground.network.layers import dataset, network, survey
 from backprop_tui.playground.state import Playground
-from backprop_tui.views.measures import draw_accuracy, draw_trace, trace_title
+from backprop_tui.views.fit import draw_fit
+from backprop_tui.views.measures import ACCURACY
 from backprop_tui.views.network import answers, insides, traces
 from backprop_tui.views.network.cures import draw_cures
 from backprop_tui.views.network.graph import LAYERS
 from backprop_tui.views.network.inks import MOST_CLASSES
 from backprop_tui.views.pictures import catalog as pictures
 from backprop_tui.views.program.terrain import PLANE
-from backprop_tui.views.trace import above_slider
+from backprop_tui.views.trace import TRACE, above_slider
 from backprop_tui.views.view import View
 
 
@@ -55,10 +56,6 @@ def _collapses(playground: Playground) -> bool:
     return _has_hidden(playground) and found.linear and found.chained and found.plain
 
 
-def _by_example(playground: Playground, way: str) -> str:
-    return f"row {TOWARD[way]}"
-
-
 def _by_unit(playground: Playground, way: str) -> str:
     moves = {"left": "select up", "right": "select down", "up": "layer previous"}
     return moves.get(way, "layer next")
@@ -89,19 +86,20 @@ VIEWS = (
         "boundary", "landscape", "Decision boundary",
         "The class that the network answers at each place, deeper where it is surer, under as many "
         "training points as fit. Arrows, or a click, choose the example that the graph follows.",
-        answers.draw_boundary, _has_boundary, _by_example, answers.example_at,
+        answers.draw_boundary, _has_boundary, pictures.by_example, answers.example_at,
     ),
     View(
         "fit", "landscape", "Fit",
         "With one input, the network's curve over the training and held-out points. With more, "
         "its prediction against the true value. Arrows choose the example that the graph follows.",
-        answers.draw_fit, _fits_one_number, _by_example,
+        lambda playground, *room: draw_fit(answers.fitted(playground), *room),
+        _fits_one_number, pictures.by_example,
     ),
     View(
         "confusion", "landscape", _confusion_title,
         "A row for each true class, and a column for each answer. Right answers lie on the "
         "diagonal. The commonest mistakes are listed as true→answer.",
-        answers.draw_confusion, lambda p: _answers(p) and _classifies(p), _by_example,
+        answers.draw_confusion, lambda p: _answers(p) and _classifies(p), pictures.by_example,
     ),
     *pictures.LATER,
     View(
@@ -131,16 +129,12 @@ VIEWS = (
         "overfitting. Shorter bars are better. Press e to apply one.",
         draw_cures, cures.offered,
     ),
-    above_slider(
-        "trace", trace_title,
-        "The loss on the rows that each step trains on and, now and then, on held-out rows. When "
-        "only the first goes on falling, the network is learning the noise. Below it is the rate.",
-        draw_trace,
+    TRACE._replace(
+        about="The loss on the rows that each step trains on and, now and then, on held-out rows. "
+        "When only the first goes on falling, the network is learning the noise. Below it is the "
+        "rate.",
     ),
-    above_slider(
-        "accuracy", "Accuracy, %", "The share of the examples that get the right class.",
-        draw_accuracy, lambda playground: "train_accuracy" in playground.metrics,
-    ),
+    ACCURACY,
     above_slider(
         "sizes", "Size by layer, per example",
         "The typical size of each layer's values, and of the gradient that comes back to them, "

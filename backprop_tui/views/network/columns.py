@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from rich.cells import cell_len
+from backprop_tui.views.glyphs import cell_len
 
 LOSS_WIDTH = 8
 MOST_WIRED = 8

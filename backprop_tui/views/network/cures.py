@@ -4,10 +4,10 @@ import math
 
 from backprop_tui.playground.network import cures
 from backprop_tui.playground.state import Playground
+from backprop_tui.text import squeeze
 from backprop_tui.views.bar import bar
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import MARKERS, Series, draw_chart
-from backprop_tui.views.network.inks import fitted
 from backprop_tui.views.palette import Ink, Palette, series
 
 _LABEL = 14
@@ -31,7 +31,7 @@ def draw_cures(playground: Playground, width: int, height: int, palette: Palette
         loss = trial.losses[-1]
         drawn = bar(loss, longest, room)
         canvas.write(1, y, [(f"{marker} ", ink), trial.label])
-        canvas.write(_LABEL + 3, y, [(fitted(loss, 5), Ink.STRONG), (f" {drawn}", ink)])
+        canvas.write(_LABEL + 3, y, [(squeeze(loss, 5).rjust(5), Ink.STRONG), (f" {drawn}", ink)])
         if classifies:
             canvas.put(width - 5, y, f"{trial.metrics['test_accuracy']:4.0%}")
     if trials and height >= len(trials) + 7:

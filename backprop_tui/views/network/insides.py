@@ -3,27 +3,24 @@
 from collections.abc import Callable
 
 import numpy as np
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.playground.network.layers import chosen_layer, dataset, network, survey
 from backprop_tui.playground.state import Playground
-from backprop_tui.text import number
+from backprop_tui.text import number, squeeze
 from backprop_tui.training.projection import flattened
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
-from backprop_tui.views.landscape.picture import Inks, half_blocks
-from backprop_tui.views.network.answers import data_window, responses
+from backprop_tui.views.glyphs import cell_len
+from backprop_tui.views.network.answers import responses
 from backprop_tui.views.network.inks import (
     DEAD,
     class_mark,
-    draw_shades,
-    fitted,
-    reach,
-    shaded,
 )
-from backprop_tui.views.palette import SHADES, Ink, Palette, shade
-from backprop_tui.views.pictures.pixels import draw_signed
+from backprop_tui.views.network.progress import selected_in
+from backprop_tui.views.palette import Ink, Palette
+from backprop_tui.views.picture import half_blocks
 from backprop_tui.views.pictures.tiles import Page, Tile, draw_page, page_of, say_more
+from backprop_tui.views.shading import draw_signed, reach, shaded
 
 _Room = tuple[int, int]
 
@@ -32,12 +29,8 @@ def layer_in_view(playground: Playground) -> int:
     return max(1, chosen_layer(playground))
 
 
-def _selected(playground: Playground, layer: int) -> int | None:
-    return playground.selection.unit if chosen_layer(playground) == layer else None
-
-
 def _draw_tiles(
-    playground: Playground, layer: int, page: Page, picture: Callable[[int], Canvas], room: _Room
+    playground: Playground, layer: int, page: Page, picture: Callable[[int], Canvas]
 ) -> Canvas:
     """A labeled picture for each unit of `page`."""
     dead = survey(playground).dead(layer)
@@ -46,7 +39,7 @@ def _draw_tiles(
         marks: list[Span] = [(f" {DEAD}", Ink.BAD), (" dead", Ink.BAD)] if dead[unit] else []
         return Tile([(str(unit + 1), Ink.DIM), *marks], [picture(unit)])
 
-    return say_more(draw_page(page, room, _selected(playground, layer), tile), page)
+    return say_more(draw_page(page, selected_in(playground, layer), tile), page)
 
 
 def _draw_images(
@@ -54,13 +47,13 @@ def _draw_images(
 ) -> Canvas:
     """`images` has a column for each unit."""
     shape, scale = dataset(playground).image or (1, 1), 0.7 * reach(images)
-    page = page_of(shape, images.shape[1], _selected(playground, layer) or 0, room)
+    page = page_of(shape, images.shape[1], selected_in(playground, layer) or 0, room)
 
     def picture(unit: int) -> Canvas:
         pixels = images[: shape[0] * shape[1], unit].reshape(shape)
         return draw_signed(pixels, scale, page.size, palette)
 
-    return _draw_tiles(playground, layer, page, picture, room)
+    return _draw_tiles(playground, layer, page, picture)
 
 
 @np.errstate(all="ignore")
@@ -72,20 +65,20 @@ def draw_units(playground: Playground, width: int, height: int, palette: Palette
         images = x.T @ centered / np.maximum(np.abs(centered).sum(0), 1e-300)
         return _draw_images(playground, layer, images, (width, height), palette)
     units, room = seen.network.widths[layer], (width, height)
-    page = page_of((2, 2), units, _selected(playground, layer) or 0, room, zooms=range(3, 20))
+    page = page_of((2, 2), units, selected_in(playground, layer) or 0, room, zooms=range(3, 20))
     side = max(2, page.size[0] // 2 * 2)
-    found = responses(playground, data_window(playground), layer, side, side)
+    found = responses(playground, layer, side)
 
-    def inks(unit: int) -> Inks:
+    def picture(unit: int) -> Canvas:
         values = found[..., unit]
         scale = reach(values) or 1.0
-        if len(seen.data.axes) == 2:
-            return shaded(values, scale)
-        heights = np.linspace(scale, -scale, side + 2)[1:-1, None]
-        under = (values * heights > 0) & (np.abs(heights) <= np.abs(values))
-        return np.where(under, shaded(np.sign(values), 1.0), shade(SHADES // 2))
+        if len(seen.data.axes) == 1:  # a curve, filled from the axis
+            heights = np.linspace(scale, -scale, side + 2)[1:-1, None]
+            under = (values * heights > 0) & (np.abs(heights) <= np.abs(values))
+            values = np.where(under, np.sign(values) * scale, 0)
+        return draw_signed(values, scale, (side, side), palette, calm=True)
 
-    return _draw_tiles(playground, layer, page, lambda k: draw_shades(inks(k), palette), room)
+    return _draw_tiles(playground, layer, page, picture)
 
 
 def draw_weights(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
@@ -106,7 +99,7 @@ def draw_weights(playground: Playground, width: int, height: int, palette: Palet
         name = shorten(data.inputs[row], names)
         canvas.put(names - cell_len(name), y, name, Ink.DIM)
         for unit, weight in enumerate(shown[y - 1] if cell >= 6 else ()):
-            text = f"{weight:.2f}" if 0.1 <= abs(weight) < 10 else fitted(weight, cell - 1)
+            text = f"{weight:.2f}" if 0.1 <= abs(weight) < 10 else squeeze(weight, cell - 1)
             canvas.put(names + 1 + unit * cell, y, f"{text:>{cell - 1}} ", Ink.STRONG)
     heading = f"units 1 to {shown.shape[1]:,}, up to ±{number(reach(weights), 2)}"
     canvas.put(names + 1, 0, shorten(heading, room), Ink.DIM)

@@ -1,15 +1,14 @@
 """The network by layers: a column of units for each, and between them wires or a matrix."""
 
 import numpy as np
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.playground.network.layers import chosen_layer, dataset, survey
 from backprop_tui.playground.state import Playground
-from backprop_tui.training.landscape import Window
+from backprop_tui.text import squeeze
 from backprop_tui.training.scores import size_of
-from backprop_tui.views.canvas import Box, Canvas, shorten
-from backprop_tui.views.landscape.frame import Frame
+from backprop_tui.views.canvas import Canvas, shorten
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.landscape.sketch import Sketch
 from backprop_tui.views.network.columns import (
     LEAST_GAP,
@@ -20,10 +19,10 @@ from backprop_tui.views.network.columns import (
     label_width,
     lay_out,
 )
-from backprop_tui.views.network.inks import DEAD, draw_shades, fitted, reach, shaded
-from backprop_tui.views.network.progress import Progress, Shown
+from backprop_tui.views.network.inks import DEAD
+from backprop_tui.views.network.progress import Progress, Shown, selected_in
 from backprop_tui.views.palette import BOLD, Ink, Palette, signed
-from backprop_tui.views.shading import sampled
+from backprop_tui.views.shading import draw_signed, reach, sampled
 
 
 def _names(playground: Playground, now: Progress, height: int) -> list[tuple[str, ...]]:
@@ -51,6 +50,7 @@ def draw_layers(playground: Playground, width: int, height: int, palette: Palett
     # Hidden layers share one scale, so that a signal that fades or swells is seen to.
     shared = reach(np.array([size for layer, size in sizes.items() if 0 < layer < depth]))
     _draw_gaps(canvas, playground, layout, now, palette)
+    _draw_ends(canvas, playground, layout, now)
     for column, shown in zip(layout.columns, signals, strict=True):
         own = column.layer == depth or (not column.layer and not now.backward)
         scale = 1.8 * ((not own and shared) or sizes[column.layer])
@@ -64,12 +64,10 @@ def draw_layers(playground: Playground, width: int, height: int, palette: Palett
         )
         texts += [str(column.layer), str(column.layer % 100)]
         left = column.x - (room - layout.cell) // 2
-        texts = [text for text in texts if _stands_apart(canvas, left, room, text)]
         _heading(canvas, left, room, texts, Ink.TEXT, shown.active)
         _draw_units(canvas, layout, column, shown.array, scale, palette)
         size = _captioned(playground, now, column.layer, sizes[column.layer])
         _draw_marks(canvas, playground, layout, column, shown, size)
-    _draw_ends(canvas, playground, layout, now)
     return canvas
 
 
@@ -84,15 +82,12 @@ def _captioned(playground: Playground, now: Progress, layer: int, size: float) -
 
 
 def _centered(canvas: Canvas, x: int, y: int, room: int, texts: list[str], *look: int) -> None:
-    """The first of `texts` that fits, in the middle of `room`."""
-    text = next((text for text in texts if cell_len(text) <= room), "")
-    canvas.put(max(0, x + (room - cell_len(text)) // 2), y, text, *look)
-
-
-def _stands_apart(canvas: Canvas, x: int, room: int, text: str) -> bool:
-    """Whether a heading would have a blank between it and those of the weights."""
-    start = max(0, x + (room - cell_len(text)) // 2)
-    return bool((canvas.chars[0, max(0, start - 1) : start + cell_len(text) + 1] == ord(" ")).all())
+    """The first of `texts` that fits in the middle of `room`, and touches nothing."""
+    for text in texts:
+        start, size = max(0, x + (room - cell_len(text)) // 2), cell_len(text)
+        if size <= room and not canvas.line(y)[max(0, start - 1) : start + size + 1].strip():
+            canvas.put(start, y, text, *look)
+            return
 
 
 def _heading(canvas: Canvas, x: int, room: int, texts: list[str], ink: int, active: bool) -> None:
@@ -101,10 +96,11 @@ def _heading(canvas: Canvas, x: int, room: int, texts: list[str], ink: int, acti
 
 def _picture(values: Array, scale: float, column: Column, width: int, palette: Palette) -> Canvas:
     """A row of `values` for each unit of `column`, where that has the unit."""
+    size = 2 * (len(values) if column.spacing else column.height), width
+    rows = draw_signed(sampled(values, *size), scale, size, palette, calm=True)
     if not column.spacing:
-        return draw_shades(shaded(sampled(values, 2 * column.height, width), scale), palette)
-    inks = shaded(sampled(values, len(values), width), scale)
-    rows, spaced = draw_shades(inks.repeat(2, axis=0), palette), Canvas(width, column.height)
+        return rows
+    spaced = Canvas(width, column.height)
     spaced.cells[:, :: column.spacing] = rows.cells
     return spaced
 
@@ -125,7 +121,8 @@ def _draw_units(
     strip = layout.cell - digits - bool(digits)
     canvas.paste(_picture(array[:strip].T, scale, column, strip, palette), column.x, column.top)
     for unit, value in enumerate(array[0].tolist() if digits else ()):
-        canvas.put(column.x + strip + 1, column.row(unit), fitted(value, digits), signed(value))
+        text = squeeze(value, digits).rjust(digits)
+        canvas.put(column.x + strip + 1, column.row(unit), text, signed(value))
 
 
 def _draw_marks(
@@ -142,11 +139,10 @@ def _draw_marks(
         word = f"{DEAD} dead" if cell >= 6 else DEAD
         for unit in np.flatnonzero(dead).tolist() if column.spacing else ():
             canvas.put(x, column.row(unit), word.center(cell), Ink.BAD, Ink.PAPER)
-        number, room = fitted(size, min(5, cell)).strip(), layout.caption
-        texts = [f"size {number}", number]
+        texts = [squeeze(size, 5, digits) for digits in (3, 2, 1)]
+        texts, room = [f"size {texts[0]}", *texts], layout.caption
         _centered(canvas, x - (room - cell) // 2, canvas.height - 1, room, texts, Ink.DIM)
-    chosen = playground.selection.unit
-    if column.layer == chosen_layer(playground) and chosen is not None:
+    if (chosen := selected_in(playground, column.layer)) is not None:
         canvas.put(x - 1, column.row(chosen), "[", Ink.ACTIVE + BOLD)
         canvas.put(x + cell, column.row(chosen), "]", Ink.ACTIVE + BOLD)
 
@@ -178,13 +174,12 @@ def _draw_gaps(
         else:
             signs = "←←" if now.backward and not now.flow.route.by else "@→"
             _draw_matrix(canvas, shown.array, left, start, gap, signs, palette)
-    frame = Frame(Box(0, 0, canvas.width, canvas.height), Window((0, 1), (0, 1)), ("", ""))
     for ink, points in strokes.items():
         if points:  # a new sketch keeps the dots of the one before
             # Without color, dots tell the sign. Without braille, they would look like a strip's.
             dotted = ink == Ink.NEGATIVE and palette.braille and not palette.colored
             glyph = "─" if ink == Ink.POSITIVE else "┄"
-            Sketch(canvas, frame, palette).line(np.array(points).T, ink, 1 + dotted, glyph)
+            Sketch(canvas, palette).line(np.array(points).T, ink, 1 + dotted, glyph)
 
 
 def _wired(playground: Playground, weights: Array, left: Column, right: Column) -> Array:
@@ -212,7 +207,8 @@ def _draw_matrix(
     """A row for each unit on the left, beside that unit, and a column for each on the right."""
     units, room = weights.shape[1], gap - (6 if gap >= 12 else 4)
     width = min(room, 2 * units) if units > room else units * min(2, room // units)
-    picture = _picture(weights, 2 * size_of(weights), left, width, palette)
+    some = weights[:: 1 + len(weights) // 128, :: 1 + units // 128]  # enough for a typical size
+    picture = _picture(weights, 2 * size_of(some), left, width, palette)
     x, middle = start + (gap - width) // 2, (canvas.height - 1) // 2
     canvas.paste(picture, x, left.top)
     # These tell the weights from the values on either side.
@@ -242,7 +238,7 @@ def _draw_ends(canvas: Canvas, playground: Playground, layout: Layout, now: Prog
     if loss.array is None:
         canvas.put(x, middle, "·".center(room), Ink.FAINT)
     else:
-        canvas.put(x, middle, fitted(float(loss.array), room).strip().center(room), Ink.STRONG)
+        canvas.put(x, middle, squeeze(float(loss.array), room).center(room), Ink.STRONG)
 
 
 def unit_at(playground: Playground, x: int, y: int, width: int, height: int) -> str:

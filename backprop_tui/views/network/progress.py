@@ -3,9 +3,14 @@
 from typing import NamedTuple
 
 from backprop_tui.autodiff.graph import Array, Value
-from backprop_tui.playground.network.layers import signals
+from backprop_tui.playground.network.layers import chosen_layer, signals
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import moment
+
+
+def selected_in(playground: Playground, layer: int) -> int | None:
+    """The selected unit, if it is one of `layer`."""
+    return playground.selection.unit if chosen_layer(playground) == layer else None
 
 
 class Shown(NamedTuple):

@@ -24,7 +24,7 @@ def _convolves(playground: Playground) -> bool:
     return bool(network(playground).convolutions)
 
 
-def _by_example(playground: Playground, way: str) -> str:
+def by_example(playground: Playground, way: str) -> str:
     return f"row {TOWARD[way]}"
 
 
@@ -34,7 +34,7 @@ FIRST = (
         "copies", "landscape", "Pictures and their copies",
         "Training pictures, each beside the model's output for it. Arrows, or a click, choose the "
         "example that the graph follows.",
-        rows.draw_copies, rows.copies_pictures, _by_example,
+        rows.draw_copies, rows.copies_pictures, by_example,
         lambda playground, x, y, w, h, _: rows.picture_at(playground, x, y, w, h, 2),
     ),
     View(
@@ -59,7 +59,7 @@ LATER = (
         "examples", "landscape", "Training examples",
         "The pictures that the network trains on, each under its label. Once training has begun, "
         "✗ marks those that it gets wrong. Arrows choose the example that the graph follows.",
-        rows.draw_examples, _has_pictures, _by_example,
+        rows.draw_examples, _has_pictures, by_example,
         lambda playground, x, y, w, h, _: rows.picture_at(playground, x, y, w, h, 1),
     ),
     View(
@@ -73,7 +73,7 @@ LATER = (
         "Beside each training picture, the gradient ∂ of its own loss. More ink where it is blue "
         "would raise the loss, and where it is orange lower it. Each has its own scale. Arrows "
         "choose the example that the graph follows.",
-        rows.draw_gradients, _has_gradients, _by_example,
+        rows.draw_gradients, _has_gradients, by_example,
         lambda playground, x, y, w, h, _: rows.picture_at(playground, x, y, w, h, 2),
     ),
 )

@@ -8,10 +8,10 @@ from backprop_tui.playground.network.layers import chosen_layer, network, pictur
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas
-from backprop_tui.views.network.inks import reach
+from backprop_tui.views.network.progress import selected_in
 from backprop_tui.views.palette import Ink, Palette
-from backprop_tui.views.pictures.pixels import draw_map, draw_signed
 from backprop_tui.views.pictures.tiles import ZOOMS, Page, Tile, draw_page, page_of, say_more
+from backprop_tui.views.shading import DEEPEST, draw_signed, reach
 
 
 def convolution_in_view(playground: Playground) -> int:
@@ -20,8 +20,11 @@ def convolution_in_view(playground: Playground) -> int:
 
 
 def _chosen(playground: Playground) -> int | None:
-    in_view = chosen_layer(playground) == convolution_in_view(playground)
-    return playground.selection.unit if in_view else None
+    return selected_in(playground, convolution_in_view(playground))
+
+
+def _select(playground: Playground, unit: int | None) -> str | None:
+    return None if unit is None else f"select {convolution_in_view(playground)} {unit + 1}"
 
 
 def by_filter(playground: Playground, way: str) -> str:
@@ -70,7 +73,7 @@ def draw_filters(playground: Playground, width: int, height: int, palette: Palet
             [(str(item + 1), Ink.DIM)], [draw_signed(shown[item], scale, page.size, palette)]
         )
 
-    canvas = draw_page(page, room, chosen if whole else None, tile)
+    canvas = draw_page(page, chosen if whole else None, tile)
     return say_more(canvas, page) if whole else say_more(canvas, page, "")
 
 
@@ -78,12 +81,8 @@ def filter_at(
     playground: Playground, x: int, y: int, w: int, h: int, palette: Palette
 ) -> str | None:
     shape = _filters(playground).shape
-    unit = _filter_page(playground, shape, (w, h), palette).item_at(x, y)
-    return (
-        None
-        if unit is None or shape[1] > 1
-        else f"select {convolution_in_view(playground)} {unit + 1}"
-    )
+    page = _filter_page(playground, shape, (w, h), palette)
+    return None if shape[1] > 1 else _select(playground, page.item_at(x, y))
 
 
 def _backward(playground: Playground) -> bool:
@@ -108,6 +107,14 @@ def _map_page(playground: Playground, maps: Array, room: tuple[int, int]) -> Pag
     return page_of(maps.shape[1:], len(maps), _chosen(playground) or 0, room)
 
 
+def draw_map(maps: Array, unit: int, size: Shape, palette: Palette) -> Canvas:
+    """A weak map is brightened, but only so far: one of mere noise must still look faint."""
+    values, scale = maps[unit], 0.8 * max(reach(maps[unit]), reach(maps) / 3)
+    if palette.depth == "256":  # there even the first shade is vivid, and noise would stand out
+        values = np.where(np.abs(values) < scale / DEEPEST, 0, values)
+    return draw_signed(values, scale, size, palette)
+
+
 def draw_maps(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     maps = _maps(playground)
     page = _map_page(playground, maps, (width, height))
@@ -115,9 +122,8 @@ def draw_maps(playground: Playground, width: int, height: int, palette: Palette)
     def tile(unit: int) -> Tile:
         return Tile([(str(unit + 1), Ink.DIM)], [draw_map(maps, unit, page.size, palette)])
 
-    return say_more(draw_page(page, (width, height), _chosen(playground), tile), page)
+    return say_more(draw_page(page, _chosen(playground), tile), page)
 
 
 def map_at(playground: Playground, x: int, y: int, w: int, h: int, _: Palette) -> str | None:
-    unit = _map_page(playground, _maps(playground), (w, h)).item_at(x, y)
-    return None if unit is None else f"select {convolution_in_view(playground)} {unit + 1}"
+    return _select(playground, _map_page(playground, _maps(playground), (w, h)).item_at(x, y))

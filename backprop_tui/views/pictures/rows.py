@@ -10,10 +10,11 @@ from backprop_tui.playground.network.layers import dataset, example, survey
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import brief, count, number
 from backprop_tui.views.canvas import Canvas, Span, shorten
-from backprop_tui.views.network.inks import reach
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import Ink, Palette
-from backprop_tui.views.pictures.pixels import draw_gray, draw_signed, draw_unknown
-from backprop_tui.views.pictures.tiles import Page, Tile, draw_page, page_of, say_more
+from backprop_tui.views.pictures.tiles import Page, Tile, draw_page, draw_unknown, page_of, say_more
+from backprop_tui.views.prose import draw_notice
+from backprop_tui.views.shading import draw_gray, draw_signed, reach
 
 _WANTED, _WANTED_PAIRS = 12, 4
 """Pictures are enlarged only while so many stay in view."""
@@ -66,7 +67,7 @@ def draw_examples(playground: Playground, width: int, height: int, palette: Pale
         name = _name(seen.data, row, page.wide - 1 - 2 * len(mark))
         return Tile([name, *mark], [draw_gray(pictures[place], page.size, palette)])
 
-    return draw_page(page, (width, height), example(playground), tile)
+    return draw_page(page, example(playground), tile)
 
 
 @np.errstate(all="ignore")
@@ -92,9 +93,8 @@ def draw_mistakes(playground: Playground, width: int, height: int, palette: Pale
     seen, (wrong, answers) = survey(playground), mistakes(playground)
     data, rows = seen.data, seen.held_out_rows
     if not len(wrong):
-        canvas = Canvas(width, height)
-        canvas.put(1, height // 2, f"✓ It gets all {count(len(rows), 'picture')} right.", Ink.GOOD)
-        return canvas
+        praise = f"✓ It gets all {count(len(rows), 'picture')} right."
+        return draw_notice(praise, width, height, Ink.GOOD)
     assert data.image
     page = page_of(data.image, len(wrong), 0, (width, height), _WANTED)
     shown = rows.take(wrong[: page.shown.stop])
@@ -103,11 +103,11 @@ def draw_mistakes(playground: Playground, width: int, height: int, palette: Pale
     def tile(place: int) -> Tile:
         true, answer = data.classes[labels[place]], data.classes[answers[wrong[place]]]
         room = max(2, page.wide - 2)
-        true = shorten(true, max(room // 2, room - len(answer)))
-        label: list[Span] = [true, (f"→{shorten(answer, room - len(true))}", Ink.BAD)]
+        true = shorten(true, max(room // 2, room - cell_len(answer)))
+        label: list[Span] = [true, (f"→{shorten(answer, room - cell_len(true))}", Ink.BAD)]
         return Tile(label, [draw_gray(pictures[place], page.size, palette)])
 
-    return say_more(draw_page(page, (width, height), None, tile), page, "")
+    return say_more(draw_page(page, None, tile), page, "")
 
 
 def copies_pictures(playground: Playground) -> bool:
@@ -132,7 +132,7 @@ def draw_copies(playground: Playground, width: int, height: int, palette: Palett
         name = _name(seen.data, row, page.size[1]).ljust(page.size[1] + 1)
         return Tile([name, ("copy", Ink.DIM)], [draw_gray(x, page.size, palette) for x in pair])
 
-    return draw_page(page, (width, height), example(playground), tile)
+    return draw_page(page, example(playground), tile)
 
 
 @np.errstate(all="ignore")
@@ -152,4 +152,4 @@ def draw_gradients(playground: Playground, width: int, height: int, palette: Pal
         label: list[Span] = [name.ljust(page.size[1] + 1), (f"∂ ±{number(reach(own), 1)}", Ink.DIM)]
         return Tile(label, [picture, draw_signed(own, reach(own), page.size, palette)])
 
-    return draw_page(page, (width, height), example(playground), tile)
+    return draw_page(page, example(playground), tile)

@@ -6,20 +6,20 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from rich.cells import cell_len
 
 from backprop_tui.autodiff.graph import Array, Shape
 from backprop_tui.playground.network.layers import chosen_layer, dataset, example
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_entry
-from backprop_tui.text import dimensions
+from backprop_tui.text import dimensions, squeeze
 from backprop_tui.views.canvas import Box, Canvas, shorten
-from backprop_tui.views.network.inks import fitted, reach
-from backprop_tui.views.network.progress import Progress, Shown
+from backprop_tui.views.glyphs import cell_len
+from backprop_tui.views.network.progress import Progress, Shown, selected_in
 from backprop_tui.views.palette import BOLD, Ink, Palette, signed
-from backprop_tui.views.pictures.pixels import draw_gray, draw_map, draw_signed, draw_unknown
+from backprop_tui.views.pictures.filters import draw_map
 from backprop_tui.views.pictures.rows import grays, label_of
-from backprop_tui.views.pictures.tiles import shrunk
+from backprop_tui.views.pictures.tiles import draw_unknown, shrunk
+from backprop_tui.views.shading import draw_gray, draw_signed, reach
 
 _NUMBER, _NAME, _STRIP, _LOSS = 6, 7, 3, 8
 _ZOOMS = (4, 3, 2, 1, 1 / 2, 1 / 3, 1 / 4, 1 / 8, 1 / 16)
@@ -161,7 +161,7 @@ def _chosen(
 ) -> int | None:
     """The walk's map or unit in a layer, or else the selected one."""
     entries = (_entry(playground, now, stage) for stage in stages if stage.layer == layer)
-    selected = playground.selection.unit if chosen_layer(playground) == layer else None
+    selected = selected_in(playground, layer)
     return next((entry[1] for entry in entries if entry and len(entry) > 1), selected)
 
 
@@ -191,15 +191,8 @@ def draw_stages(playground: Playground, width: int, height: int, palette: Palett
         if stage.shape[0] == 1:
             sizes = [f"{name} {dimensions(stage.shape[1:])}"]
         texts = [*sizes, name] if len(stage.shape) == 3 else [name]
-        _label(
-            canvas,
-            each.x,
-            0,
-            texts,
-            max(each.width + 1, end - each.x - 1),
-            Ink.TEXT,
-            stage.shown.active,
-        )
+        room = max(each.width + 1, end - each.x - 1)
+        _label(canvas, each.x, 0, texts, room, Ink.TEXT, stage.shown.active)
         _draw_gap(canvas, playground, now, each, each is placed[0])
         if stage.names:
             _draw_scores(canvas, now, each, values, row, chosen)
@@ -213,7 +206,7 @@ def draw_stages(playground: Playground, width: int, height: int, palette: Palett
         canvas.put(min(x, width - 1), middle, "▸", Ink.ACTIVE)
     elif x + _NUMBER <= width:
         _label(canvas, x, 0, [loss.name], _NUMBER, Ink.TEXT, loss.active)
-        text = "·" if loss.array is None else fitted(float(loss.array), _NUMBER).strip()
+        text = "·" if loss.array is None else squeeze(float(loss.array), _NUMBER)
         canvas.put(x, middle, text, Ink.FAINT if loss.array is None else Ink.STRONG)
     return canvas
 
@@ -316,7 +309,7 @@ def _draw_scores(
         else:
             value = float(values.flat[unit])
             ink = signed(value) + BOLD * (unit == answer)
-            canvas.put(each.x + room + 1, y, fitted(value, _NUMBER - 1), ink)
+            canvas.put(each.x + room + 1, y, squeeze(value, _NUMBER - 1).rjust(_NUMBER - 1), ink)
     if units and (hidden := len(each.stage.names) - len(units)):
         canvas.put(each.x, y + 1, f"+{hidden:,} more", Ink.DIM)
 

@@ -25,6 +25,8 @@ class Page(NamedTuple):
     across: int
     shown: range
     total: int
+    room: tuple[int, int]
+    """The pane's width and height."""
 
     def corner(self, item: int) -> tuple[int, int]:
         row, column = divmod(item - self.shown.start, self.across)
@@ -53,7 +55,7 @@ def page_of(
 ) -> Page:
     """Enlarged as far as leaves room for all, or for `wanted`, or else by the least of `zooms`.
 
-    `room` is the pane's width and height, and a tile has `beside` pictures.
+    A tile has `beside` pictures.
     """
     width, height = room
     for zoom in reversed(zooms):
@@ -66,13 +68,11 @@ def page_of(
     wide += across * (wide + 1) <= width and (beside > 1 or wanted is not None)
     page = across * max(1, height // tall)
     first = min(chosen, max(0, count - 1)) // page * page
-    return Page(size, wide, tall, across, range(first, min(first + page, count)), count)
+    return Page(size, wide, tall, across, range(first, min(first + page, count)), count, room)
 
 
-def draw_page(
-    page: Page, room: tuple[int, int], chosen: int | None, tile: Callable[[int], Tile]
-) -> Canvas:
-    canvas = Canvas(*room)
+def draw_page(page: Page, chosen: int | None, tile: Callable[[int], Tile]) -> Canvas:
+    canvas = Canvas(*page.room)
     for item in page.shown:
         (x, y), (label, pictures) = page.corner(item), tile(item)
         first, *rest = label
@@ -84,6 +84,13 @@ def draw_page(
         canvas.write(x, y, [first, *rest])
         for k, picture in enumerate(pictures):
             canvas.paste(picture, x + k * (page.size[1] + 1), y + 1)
+    return canvas
+
+
+def draw_unknown(size: Shape) -> Canvas:
+    """Where a picture will be, once it has been computed."""
+    canvas = Canvas(size[1], (size[0] + 1) // 2)
+    canvas.chars[:], canvas.ink[:] = ord("·"), Ink.FAINT
     return canvas
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from rich.cells import cell_len
-
 from backprop_tui.errors import InputError
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count, printable
 from backprop_tui.views.canvas import Canvas, Span
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import Ink, Palette
 from backprop_tui.views.program.graph import CIRCUIT
 from backprop_tui.views.prose import wrap

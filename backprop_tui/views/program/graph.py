@@ -1,7 +1,5 @@
 """A program's graph at the present step of its walk, and the node that is selected in it."""
 
-from rich.cells import cell_len
-
 from backprop_tui.explain.details import array_details, box_details, entry_details
 from backprop_tui.explain.folding import Folded
 from backprop_tui.explain.steps import HEADLINE_WIDTH, Sheet
@@ -18,6 +16,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import folded, moment, present_pass, present_walk
 from backprop_tui.views.canvas import Canvas, Span, width_of
 from backprop_tui.views.circuit import Marks, circuit_height, draw_circuit, neighbor, node_at
+from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import BOLD, Ink, Palette
 from backprop_tui.views.program.array import click_in_array, draw_array, move_in_array
 from backprop_tui.views.sheet import draw_sheet

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 from msgspec.structs import replace
 
 from backprop_tui.explain.diagnoses.nodes import inspect
@@ -19,6 +18,7 @@ from backprop_tui.views.landscape.basins import basins_ground, draw_key, mark_en
 from backprop_tui.views.landscape.bends import with_bends
 from backprop_tui.views.landscape.field import with_field
 from backprop_tui.views.landscape.pane import Layer, frame_of
+from backprop_tui.views.landscape.scene import held
 from backprop_tui.views.landscape.surface import draw_surface
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.program.measuring import latest_picture
@@ -69,7 +69,7 @@ def basins_so_far(playground: Playground, window: Window) -> tuple[Basins | None
     """The newest picture, and whether it is of the present optimizer and slice."""
     run, axes = playground.run, playground.selection.axes
     problem, weights, settings = lighter(run.problem), run.state.weights, run.settings
-    moment = settings, np.delete(weights, axes).tobytes()
+    moment = settings, held(weights, axes)
     return latest_picture(
         playground, "basins", (problem, axes, window), moment,
         lambda: basins(problem, settings, weights, axes, window),
@@ -85,6 +85,6 @@ def _with_basins(
     return Layer(
         lambda frame: basins_ground(found, frame, palette),
         lambda sketch, frame: mark_ends(found, sketch, frame) if found else [],
-        lambda frame, notes, *size: draw_key(found, frame, [state, *notes], size, palette),
+        lambda frame, notes, *size: draw_key(found, frame, [state, *notes], *size),
         arrows=False,
     )

@@ -5,9 +5,26 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from backprop_tui.autodiff.graph import Array
 from backprop_tui.playground.state import Playground
+from backprop_tui.training.landscape import Window
+from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.survey import surveys
 
 T = TypeVar("T")
+
+
+def surveyed(
+    problem: Problem,
+    at: Callable[[float, float], Vector],
+    window: Window,
+    flat: bool = False,
+    finer: int = 1,
+) -> Iterator[tuple[Array | None, bool]]:
+    """`surveys` of the loss at the weights `at` each place, with `finer` times a pane's points."""
+    sample = problem.sample
+    work = sample.whole_work // 3 + len(sample.start) // 10
+    yield from surveys(lambda x, y: sample.loss(at(x, y)), work // finer, window, flat)
 
 
 class _Progress(Struct):

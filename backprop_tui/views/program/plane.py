@@ -12,15 +12,16 @@ from backprop_tui.text import brief, count
 from backprop_tui.training.landscape import Window
 from backprop_tui.training.projection import Plane, path_of, plane_through
 from backprop_tui.training.run import Run
-from backprop_tui.training.survey import surveys
 from backprop_tui.views.canvas import Canvas, Span
 from backprop_tui.views.landscape.frame import draw_axes, fit_frame
 from backprop_tui.views.landscape.ground import measured_ground
 from backprop_tui.views.landscape.panel import draw_levels
 from backprop_tui.views.landscape.scene import PATH_INK, POINT, POINT_INK
 from backprop_tui.views.landscape.sketch import Sketch
+from backprop_tui.views.listing import Row, draw_rows
 from backprop_tui.views.palette import Ink, Palette
-from backprop_tui.views.program.measuring import latest_picture
+from backprop_tui.views.program.measuring import latest_picture, surveyed
+from backprop_tui.views.prose import draw_notice
 
 _SIDE = 14
 
@@ -32,8 +33,9 @@ class _Map(NamedTuple):
     """At evenly spaced places from edge to edge of the window, with the greatest y first."""
 
 
-def _window(places: Array) -> Window:
-    places = np.nan_to_num(places).clip(-1e100, 1e100)
+@np.errstate(all="ignore")
+def window_around(plane: Plane, run: Run) -> Window:
+    places = np.nan_to_num(plane.places(path_of(run))).clip(-1e100, 1e100)
     low, high = places.min(1), places.max(1)
     size = float((high - low).max()) or 2.0
     halves = np.maximum(0.7 * (high - low), [0.7 * size, 0.35 * size])
@@ -42,18 +44,16 @@ def _window(places: Array) -> Window:
 
 
 def _maps(run: Run) -> Iterator[tuple[_Map | None, bool]]:
-    with np.errstate(all="ignore"):
-        plane = plane_through(run)
-        window = _window(plane.places(path_of(run)))
+    plane = plane_through(run)
     yield None, False
-    sample = run.problem.sample
-    work = sample.whole_work // 3 + len(plane.origin) // 10
-    found = surveys(lambda x, y: sample.loss(sample.vector(plane.weights(x, y))), work, window)
+    window = window_around(plane, run)
+    yield None, False
+    found = surveyed(run.problem, lambda x, y: run.problem.vector(plane.weights(x, y)), window)
     for losses, last in found:
         yield None if losses is None else _Map(plane, window, losses), last
 
 
-def _fit_words(plane: Plane) -> tuple[str, str]:
+def fit_words(plane: Plane) -> tuple[str, str]:
     """Between its snapshots, nothing is known of the path."""
     if plane.snapshots <= 3:
         return "slice through", count(plane.snapshots, "snapshot")
@@ -66,9 +66,7 @@ def draw_plane(playground: Playground, width: int, height: int, palette: Palette
         playground, "plane", run, playground.cache_key, lambda: _maps(run)
     )
     if found is None:
-        canvas = Canvas(width, height)
-        canvas.put(2, height // 2, "Measuring the loss around the path…", Ink.DIM)
-        return canvas
+        return draw_notice("Measuring the loss around the path…", width, height)
     side = _SIDE if width >= 36 else 0
     frame = fit_frame(width - side - 1, height, found.window, ("1st", "2nd"), False)
     area = frame.area
@@ -80,23 +78,24 @@ def draw_plane(playground: Playground, width: int, height: int, palette: Palette
         way = frame.dots(
             *playground.cached("shadow", key, lambda: found.plane.places(path_of(run)))
         )
-    sketch = Sketch(canvas, frame, palette)
+    sketch = Sketch(canvas, palette, area)
     sketch.path(way, PATH_INK)
     sketch.mark(way[:, 0], "○", POINT_INK)
     sketch.mark(way[:, -1], POINT, POINT_INK)
     sketch.beyond(way[:, -1], POINT_INK)
-    fit, snapshots = _fit_words(found.plane)
-    legend: list[list[Span]] = [
-        [(f"{len(found.plane.origin):,} weights", Ink.DIM)],
-        [(fit, Ink.DIM)],
-        [(snapshots, Ink.DIM)],
-        [("○", POINT_INK), (" start  ", Ink.DIM), (POINT, POINT_INK), (" now", Ink.DIM)],
-        [("" if fresh or playground.playing else "measuring…", Ink.DIM)],
-    ]
-    if len(found.plane.origin) >= 100_000:
-        legend[0] = [(f"{brief(len(found.plane.origin) / 1e6, 2)}M weights", Ink.DIM)]
-    for y, spans in enumerate(legend if side else ()):
-        canvas.write(width - side, y, spans)
+    size = len(found.plane.origin)
+    weights = f"{size:,} weights" if size < 100_000 else f"{brief(size / 1e6, 2)}M weights"
+    rows = [Row(words) for words in (weights, *fit_words(found.plane))]
+    rows += [Row(), Row("" if fresh or playground.playing else "measuring…")]
+    canvas.paste(draw_rows(rows, side, height), width - side, 0)
+    if side:
+        ends: list[Span] = [
+            ("○", POINT_INK),
+            (" start  ", Ink.DIM),
+            (POINT, POINT_INK),
+            (" now", Ink.DIM),
+        ]
+        canvas.write(width - side, 3, ends)
     if side and height >= 6 and ground.levels:
         canvas.paste(draw_levels(ground.levels, side, palette), width - side, height - 2)
     return canvas

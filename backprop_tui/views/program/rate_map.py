@@ -13,8 +13,6 @@ from backprop_tui.views.palette import BANDS, BOLD, Ink, Palette, band
 from backprop_tui.views.shading import pixel_rows
 
 _LEFT = 5
-_FILLS = np.array([ord(c) for c in " ░▒▓█"], np.uint32)
-_PLAIN = np.array([ord(c) for c in " .:+#"], np.uint32)
 
 
 @np.errstate(all="ignore")
@@ -57,8 +55,8 @@ def _picture(ranked: Array, width: int, height: int, palette: Palette) -> Canvas
         canvas.chars[:], canvas.ink[:], canvas.paper[:] = ord("▀"), inks[0::2], inks[1::2]
         failed = failed[0::2] & failed[1::2]
     else:
-        glyphs = _FILLS if palette.colored else _PLAIN
-        canvas.chars[:], canvas.ink[:] = glyphs[(len(glyphs) * shares**0.6).astype(int)], Ink.FAINT
+        canvas.fill(" ░▒▓█" if palette.colored else " .:+#", (5 * shares**0.6).astype(int))
+        canvas.ink[:] = Ink.FAINT
     canvas.chars[failed], canvas.ink[failed] = ord("×"), Ink.FAINT
     return canvas
 

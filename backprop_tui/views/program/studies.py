@@ -7,11 +7,15 @@ from msgspec.structs import replace
 
 from backprop_tui.explain.steps import Sheet
 from backprop_tui.playground.state import Playground
+from backprop_tui.text import count
 from backprop_tui.training.cost import Cost, cost_table, opposite_table, own_operations
+from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.rates import RateMap, RateSweep, mapping, sweep, sweeping, with_momentum
+from backprop_tui.training.run import Run
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Rule, Series, draw_chart
 from backprop_tui.views.palette import Ink, Palette, series
+from backprop_tui.views.prose import draw_notice
 from backprop_tui.views.sheet import draw_sheet
 from backprop_tui.views.trace import above_slider
 from backprop_tui.views.view import Draw, View
@@ -28,28 +32,32 @@ def _has_rate(playground: Playground) -> bool:
     return playground.run.settings.optimizer.has_rate
 
 
+def loss_after(found: RateSweep) -> str:
+    return f"{'Sampled loss' if found.sampled else 'Loss'} after {count(found.steps, 'step')}"
+
+
+def _question(run: Run, settings: Settings) -> object:
+    """A sweep holds for every rate of a decade."""
+    return run, replace(settings, lr=None), math.floor(math.log10(settings.rate or 1))
+
+
 def _sweep(playground: Playground) -> RateSweep | None:
     """Of as many steps as the scenario names. That of an array program is made between keys."""
     run, steps = playground.run, sweep_steps(playground)
     if playground.problem.scalar:
         return sweep(run, steps)
-    decade = math.floor(math.log10(run.settings.rate or 1))
-    key = run, replace(run.settings, lr=None), decade
+    key = _question(run, run.settings)
     return playground.background.want("sweep", key, lambda: sweeping(run, steps))
 
 
 def _sweep_title(playground: Playground) -> str:
-    if not (found := _sweep(playground)):
-        return "Loss by rate"
-    return f"{'Sampled loss' if found.sampled else 'Loss'} after {found.steps} steps, by rate"
+    return f"{loss_after(found)}, by rate" if (found := _sweep(playground)) else "Loss by rate"
 
 
 def _draw_sweep(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     if found := _sweep(playground):
         return sweep_chart(found, playground.run.settings.rate, width, height, palette)
-    canvas = Canvas(width, height)
-    canvas.put(2, height // 2, "Trying each rate…", Ink.DIM)
-    return canvas
+    return draw_notice("Trying each rate…", width, height)
 
 
 def sweep_chart(found: RateSweep, rate: float, width: int, height: int, palette: Palette) -> Canvas:
@@ -62,19 +70,14 @@ def sweep_chart(found: RateSweep, rate: float, width: int, height: int, palette:
 
 
 def _map(playground: Playground) -> RateMap | None:
-    run, settings = playground.run, with_momentum(playground.run.settings)[0]
-    decade = math.floor(math.log10(settings.rate or 1))
-    key = run, replace(settings, lr=None), decade
-    return playground.background.want(
-        "sweep map", key, lambda: mapping(run, sweep_steps(playground))
-    )
+    run, steps = playground.run, sweep_steps(playground)
+    key = _question(run, with_momentum(run.settings)[0])
+    return playground.background.want("sweep map", key, lambda: mapping(run, steps))
 
 
 def _map_title(playground: Playground) -> str:
-    if not (found := _map(playground)):
-        return "Loss by rate and momentum"
-    row = found.sweeps[0]
-    return f"{'Sampled loss' if row.sampled else 'Loss'} after {row.steps} steps, as a map"
+    found = _map(playground)
+    return f"{loss_after(found.sweeps[0])}, as a map" if found else "Loss by rate and momentum"
 
 
 def _draw_map(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
@@ -82,9 +85,7 @@ def _draw_map(playground: Playground, width: int, height: int, palette: Palette)
 
     if found := _map(playground):
         return draw_rate_map(found, playground.run.settings, width, height, palette)
-    canvas = Canvas(width, height)
-    canvas.put(2, height // 2, "Trying each rate and momentum…", Ink.DIM)
-    return canvas
+    return draw_notice("Trying each rate and momentum…", width, height)
 
 
 def cost_sheet(costs: Sequence[Cost], counted: str, ratio: bool = False) -> Sheet:

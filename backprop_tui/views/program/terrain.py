@@ -6,21 +6,19 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from backprop_tui.autodiff.graph import Array, Shape
+from backprop_tui.autodiff.graph import Array
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.window import preview, window
 from backprop_tui.training.budget import COMMAND, KEY, bowl_work, is_small_fit, seeks_minimum
 from backprop_tui.training.landscape import Window, moved
-from backprop_tui.training.problem import SAMPLE_ROWS, Problem, Vector
+from backprop_tui.training.problem import SAMPLE_ROWS, Vector
 from backprop_tui.training.run import Run
-from backprop_tui.training.survey import surveys
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import MARKERS
 from backprop_tui.views.landscape import Scene, Trail, draw_landscape, place_at
+from backprop_tui.views.landscape.scene import held
 from backprop_tui.views.palette import Palette, series
-from backprop_tui.views.program.measuring import latest_picture
+from backprop_tui.views.program.measuring import latest_picture, surveyed
 from backprop_tui.views.trace import above_slider
 from backprop_tui.views.view import View
 
@@ -30,8 +28,11 @@ if TYPE_CHECKING:
 _LIGHT, _MOST_BENT = 12_000, 100_000  # the work of a gradient
 
 
-def _shapes(problem: Problem) -> list[tuple[str, Shape]]:
-    return [(name, np.shape(x)) for name, x in problem.point(problem.start).items()]
+def rivals_alike(playground: Playground) -> dict[int, Run]:
+    """Those that have the run's parameters, in their order, by their numbers."""
+    shapes, rivals = playground.problem.packing.shapes.items(), playground.experiment.rivals
+    runs = ((k, rival.run) for k, rival in enumerate(rivals, 1))
+    return {k: run for k, run in runs if [*run.problem.packing.shapes.items()] == [*shapes]}
 
 
 def scene_of(playground: Playground) -> Scene:
@@ -42,9 +43,9 @@ def scene_of(playground: Playground) -> Scene:
     step_work = bowl_work(problem) if run.settings.optimizer.searches else len(state.weights)
     foreseen = open_book and (problem.scalar or step_work <= KEY // 10)
     others = [
-        Trail(rival.run.history.places, series(k), MARKERS[k % len(MARKERS)])
-        for k, rival in enumerate(playground.experiment.rivals, 1)
-        if problem.has_path and _shapes(rival.run.problem) == _shapes(problem)
+        Trail(rival.history.places, series(k), MARKERS[k % len(MARKERS)])
+        for k, rival in rivals_alike(playground).items()
+        if problem.has_path
     ]
     searched: tuple[Sequence[Attempt], FittedBowl | None] = (), None
     if foreseen and run.settings.optimizer.searches and not playground.playing:
@@ -59,7 +60,7 @@ def scene_of(playground: Playground) -> Scene:
         run.loss,
         state.gradient if open_book else None,
         state.steepest,
-        _path(run),
+        path_taken(run),
         ahead,
         run.propose()[0] if foreseen and not plain and not run.failure else None,
         others,
@@ -70,7 +71,7 @@ def scene_of(playground: Playground) -> Scene:
     )
 
 
-def _path(run: Run) -> Sequence[Vector]:
+def path_taken(run: Run) -> Sequence[Vector]:
     if run.problem.has_path:
         return run.history.places
     from backprop_tui.training.projection import path_of
@@ -86,25 +87,19 @@ def _search(playground: Playground) -> tuple[Sequence[Attempt], FittedBowl | Non
 
 def _measured(playground: Playground, view: Window) -> tuple[Array | None, bool]:
     """A light loss gets a rough picture at once. It grows finer between keys, as any other does."""
-    problem, axes, weights = (
-        playground.problem,
-        playground.selection.axes,
-        playground.run.state.weights,
-    )
-
-    def held() -> bytes:
-        return np.delete(weights, axes).tobytes()
+    problem, axes = playground.problem, playground.selection.axes
+    weights = playground.run.state.weights
 
     def start() -> Iterator[tuple[Array | None, bool]]:
-        sample = problem.sample
-        work = sample.whole_work // 3 + len(weights) // 20
-        yield from surveys(
-            lambda *place: sample.loss(moved(sample, weights, axes, place[: len(axes)])),
-            work, view, flat=len(axes) == 1,
-        )  # fmt: skip
+        return surveyed(
+            problem,
+            lambda *at: moved(problem, weights, axes, at[: len(axes)]),
+            view,
+            len(axes) == 1,
+        )
 
     subject = problem, axes, view
-    moment = playground.cached("held", (playground.cache_key, axes), held)
+    moment = playground.cached("held", (playground.cache_key, axes), lambda: held(weights, axes))
     rough = None
     if problem.work_on(min(problem.rows, SAMPLE_ROWS)) <= _LIGHT:
         first = (picture for picture, _ in start() if picture is not None)
@@ -177,11 +172,13 @@ def _has_fit(playground: Playground) -> bool:
 
 
 def _draw_fit(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
-    from backprop_tui.views.landscape.fit import draw_fit
+    from backprop_tui.views.fit import draw_fit, of_formula
 
     problem, state = playground.problem, playground.run.state
     batch = problem.batches.at(state.step) if problem.batches else None
-    return draw_fit(problem, state.weights, playground.row, batch, width, height, palette)
+    return draw_fit(
+        of_formula(problem, state.weights, playground.row, batch), width, height, palette
+    )
 
 
 LANDSCAPE = View(

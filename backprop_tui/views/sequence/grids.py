@@ -8,7 +8,7 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.explain.sentences.reading import attention
 from backprop_tui.playground.sequence.in_view import has, now, reading_at, sentence
 from backprop_tui.playground.state import Playground
-from backprop_tui.views.canvas import Canvas
+from backprop_tui.views.canvas import Canvas, codes
 from backprop_tui.views.palette import Ink, Palette, series
 from backprop_tui.views.sequence import lanes
 from backprop_tui.views.sequence.reach import along, cursor
@@ -16,9 +16,9 @@ from backprop_tui.views.shading import draw_pixels, pixel_rows, spread
 from backprop_tui.views.view import View
 
 _GUTTER, _WIDEST = 10, 7
-_RAMP = np.array([ord(c) for c in "·░▒▓█"])
+_RAMP = codes("·░▒▓█")
 _SHARE_STEPS = (0.04, 0.15, 0.4, 0.75)
-_BARS = np.array([ord(c) for c in " ▁▂▃▄▅▆▇█"])
+_BARS = codes(" ▁▂▃▄▅▆▇█")
 
 
 class _Along:

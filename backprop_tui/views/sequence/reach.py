@@ -13,6 +13,7 @@ from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Rule, Series, draw_chart
 from backprop_tui.views.palette import Ink, Palette, series
+from backprop_tui.views.prose import draw_notice
 from backprop_tui.views.view import View
 
 _LEAST_DECADES = 6
@@ -65,9 +66,7 @@ def draw_reaches(
 
 
 def draw_hidden(width: int, height: int) -> Canvas:
-    canvas, text = Canvas(width, height), "Hidden until you answer"
-    canvas.put(max(0, (width - len(text)) // 2), height // 2, text, Ink.DIM)
-    return canvas
+    return draw_notice("Hidden until you answer", width, height)
 
 
 def _draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:

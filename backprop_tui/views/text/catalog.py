@@ -4,14 +4,14 @@ from backprop_tui.explain.text.guess import has_blocks
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.text.in_view import now, writes
 from backprop_tui.views.canvas import Canvas
-from backprop_tui.views.measures import draw_by_layer, draw_trace, trace_title
+from backprop_tui.views.measures import draw_by_layer
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.program.graph import CIRCUIT
 from backprop_tui.views.text.heads import HEADS
 from backprop_tui.views.text.prompt import PROMPT
 from backprop_tui.views.text.samples import SAMPLES
 from backprop_tui.views.text.side_by_side import RACE, TABLE
-from backprop_tui.views.trace import above_slider
+from backprop_tui.views.trace import TRACE, above_slider
 
 
 def _draw_sizes(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
@@ -20,12 +20,10 @@ def _draw_sizes(playground: Playground, width: int, height: int, palette: Palett
     return draw_by_layer(playground, layers, values, gradients, width, height, palette, "block")
 
 
-TRACE = above_slider(
-    "trace",
-    trace_title,
-    "The loss on each step's windows, and on held-out ones: −log of the chance that the true next "
-    "character got. Guessing evenly costs the log of the number of letters. Below it is the rate.",
-    draw_trace,
+_TRACE = TRACE._replace(
+    about="The loss on each step's windows, and on held-out ones: −log of the chance that the true "
+    "next character got. Guessing evenly costs the log of the number of letters. Below it is the "
+    "rate."
 )
 SIZES = above_slider(
     "sizes",
@@ -37,4 +35,4 @@ SIZES = above_slider(
 )
 
 # In the walk, the circuit is the first that the graph pane offers.
-VIEWS = (PROMPT, CIRCUIT, TABLE, SAMPLES, HEADS, TRACE, SIZES, RACE)
+VIEWS = (PROMPT, CIRCUIT, TABLE, SAMPLES, HEADS, _TRACE, SIZES, RACE)

@@ -35,10 +35,7 @@ def _draw(playground: Playground, width: int, height: int, palette: Palette) -> 
         canvas.put(x, y, f"head {head + 1}" if side > 6 else str(head + 1), Ink.DIM)
         pixels = pooled(picture, side, side)
         # A share too small to matter is left blank, as are the places that cannot be seen.
-        pixels = pixels * (pixels >= 0.05)
-        padded = pixels[[*range(side), *[0] * (tall * deep - side)]]
-        padded[side:] = 0
-        canvas.paste(draw_pixels(padded, 1.0, palette), x, y + 1)
+        canvas.paste(draw_pixels(pixels * (pixels >= 0.05), 1.0, palette), x, y + 1)
         for place, text in enumerate(signs if spelt else ()):
             ink = Ink.ACTIVE + BOLD if place == shown.place else Ink.DIM
             canvas.put(x + place * scale + (scale - 1) // 2, y + 1 + tall, text, ink)

@@ -59,7 +59,7 @@ def _draw_shares(
     canvas: Canvas, y: int, columns: _Columns, shares: Array, ink: int, palette: Palette
 ) -> None:
     """In figures where there is room, and else as bars against the largest."""
-    largest, shaded = shares.max() or 1.0, palette.depth in ("true", "256") and ink == Ink.TEXT
+    largest, shaded = shares.max() or 1.0, palette.shaded and ink == Ink.TEXT
     for place in range(columns.places.start, min(columns.places.stop, len(shares))):
         share, x, size = shares[place], columns.x(place), columns.size
         if not np.isfinite(share):

@@ -9,9 +9,8 @@ from backprop_tui.text import number
 from backprop_tui.views.bar import bar
 from backprop_tui.views.canvas import Canvas, shorten
 from backprop_tui.views.chart import Series
-from backprop_tui.views.measures import draw_loss_chart
 from backprop_tui.views.palette import BOLD, Ink, Palette, series
-from backprop_tui.views.trace import above_slider
+from backprop_tui.views.trace import above_slider, draw_loss_chart
 from backprop_tui.views.view import View
 
 _WEIGHTS, _LOSS, _BAR = 15, 34, 44
