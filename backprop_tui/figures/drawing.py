@@ -12,6 +12,7 @@ from PIL import Image
 
 from backprop_tui.figures import answers, charts, landscape
 from backprop_tui.figures.circuit import circuit_figure
+from backprop_tui.figures.fonts import add_fallbacks
 from backprop_tui.figures.gif import gif
 from backprop_tui.figures.replay import detached, stops
 from backprop_tui.figures.style import DPI, Moment, color, saved, styled, words
@@ -102,6 +103,7 @@ def animation(playground: Playground, views: Sequence[str], palette: Palette) ->
     steps, twin, frames = stops(playground, MOST_FRAMES), detached(playground), []
     with styled(palette):
         figure, moment = _composed(playground, views, palette, still=False)
+        add_fallbacks(figure)
         figure.set_dpi(_GIF_DPI)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()  # type: ignore[no-untyped-call]

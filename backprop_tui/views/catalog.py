@@ -1,5 +1,8 @@
 """Every view, and which one a pane shows. It opens with the first that it offers."""
 
+from functools import cache
+from importlib import import_module
+
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Pane
@@ -17,7 +20,9 @@ VIEWS = (
 )  # fmt: skip
 
 
-def _before_the_rest(own: tuple[View, ...]) -> tuple[View, ...]:
+@cache
+def _with_those_of(folder: str) -> tuple[View, ...]:
+    own: tuple[View, ...] = import_module(f"backprop_tui.views.{folder}.catalog").VIEWS
     taken = {view.name for view in own}
     return *own, *(view for view in VIEWS if view.name not in taken)
 
@@ -25,15 +30,9 @@ def _before_the_rest(own: tuple[View, ...]) -> tuple[View, ...]:
 def catalog(playground: Playground) -> tuple[View, ...]:
     """Those that only some models can offer are loaded only for them."""
     scenario = playground.scenario
-    if scenario.sequence:
-        from backprop_tui.views.sequence.catalog import VIEWS as OWN
-    elif scenario.text:
-        from backprop_tui.views.text.catalog import VIEWS as OWN
-    elif scenario.has_target:
-        from backprop_tui.views.network.catalog import VIEWS as OWN
-    else:
-        return VIEWS
-    return _before_the_rest(OWN)
+    if scenario.sequence or scenario.text:
+        return _with_those_of("sequence" if scenario.sequence else "text")
+    return _with_those_of("network") if scenario.has_target else VIEWS
 
 
 def check_shown(playground: Playground) -> None:

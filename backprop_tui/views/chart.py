@@ -46,6 +46,8 @@ class Series(NamedTuple):
     """Whether nothing is known between the points. Those far apart are marked, and not joined."""
     short: str = ""
     """The label for a legend that has no room."""
+    under: bool = False
+    """Whether a line passes under the chart's points, and not over them."""
 
 
 class Rule(NamedTuple):
@@ -78,9 +80,8 @@ def draw_chart(
     rules: Iterable[Rule] = (),
     x_label: str = "",
     y_label: str = "",
-    points_on_top: bool = False,
 ) -> Canvas:
-    """A chart of exactly this size. Later series go over earlier ones, and lines over points.
+    """A chart of exactly this size. Later series are drawn over earlier ones.
 
     Ranges are in the data's own units, also on a log scale. Without one, an axis gets a round
     range; a linear y axis of lines alone includes zero. A value that is not finite leaves a gap.
@@ -105,7 +106,7 @@ def draw_chart(
 
     canvas = draw_frame(width, height, area, grid, x_axis, y_axis, x_label, y_label).copy()
     plot = Canvas(area.width, area.height)
-    glyphs = _draw_series(plot, series, points, grid, points_on_top)
+    glyphs = _draw_series(plot, series, points, grid)
     for one, (_, _, sunk) in zip(series, points, strict=True):
         if len(sunk):
             _mark_sunk(plot, columns_of(sunk, x_axis, grid), one.ink)
@@ -175,7 +176,7 @@ def _fit_y(points: Sequence[_Points], log: bool, only_lines: bool, grid: Grid) -
 
 
 def _draw_series(
-    plot: Canvas, series: Sequence[Series], points: Sequence[_Points], grid: Grid, on_top: bool
+    plot: Canvas, series: Sequence[Series], points: Sequence[_Points], grid: Grid
 ) -> list[str]:
     """Draw points, then lines, then the markers at their ends. Returns each series' glyph."""
     glyphs = [MARKERS[index % len(MARKERS)] for index in range(len(series))]
@@ -193,7 +194,7 @@ def _draw_series(
             cells = grid.cells(xs, ys)
             plot.chars[cells], plot.ink[cells] = ord(glyphs[index]), ink
 
-    below = plot.copy() if on_top else None
+    below = plot.copy() if any(one.under for one in series) else plot
     together: Masks = np.zeros((grid.rows, grid.columns), dtype=np.uint8)
     ends: dict[tuple[int, int], int] = {}
     drawn: list[tuple[Masks, int]] = []
@@ -218,10 +219,10 @@ def _draw_series(
                 beside = (column + shift for n in range(len(series)) for shift in (-n, n))
                 spots = (c for c in beside if 0 <= c < grid.columns and (row, c) not in ends)
                 ends[row, next(spots, column)] = index
-    if below:
-        np.copyto(plot.cells, below.cells, where=below.chars != _BLANK)
     for cell, index in ends.items():
         plot.chars[cell], plot.ink[cell] = ord(glyphs[index]), series[index].ink
+    for ink in (one.ink for one in series if one.under):
+        np.copyto(plot.cells, below.cells, where=(plot.ink == ink) & (below.chars != _BLANK))
     return glyphs
 
 

@@ -12,6 +12,9 @@ from backprop_tui.training.problem import SAMPLE_ROWS, Problem, Vector, taken
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Series, draw_chart
 from backprop_tui.views.palette import BOLD, Ink, Palette
+from backprop_tui.views.raster import Whole
+
+_Rows = Sequence[int] | Whole
 
 
 class Cloud(NamedTuple):
@@ -37,7 +40,7 @@ class Fitted(NamedTuple):
 
 
 def of_formula(
-    problem: Problem, weights: Vector, row: int | None = None, batch: Sequence[int] | None = None
+    problem: Problem, weights: Vector, row: int | None = None, batch: _Rows | None = None
 ) -> Fitted:
     """Where it has no prediction to find, each row's loss is shown against a column."""
     sample, fit = problem.sample, find_fit(problem.sample)
@@ -55,7 +58,7 @@ def of_formula(
         assert fit
         return fit.compare(weights, taken(sample.columns, np.zeros(len(xs), int)) | {x: xs})[0]
 
-    def picked(rows: Sequence[int], label: str) -> Cloud:
+    def picked(rows: _Rows, label: str) -> Cloud:
         return cloud(taken(problem.columns, np.asarray(rows, np.intp)), label, Ink.STRONG)
 
     label = "rows" if sample is problem else f"{sample.rows} of {problem.rows:,}"
@@ -83,16 +86,17 @@ def draw_fit(fitted: Fitted, width: int, height: int, palette: Palette) -> Canva
         xs = np.linspace(*x_range, max(2, width))
         # Of 16 colors on light, a parameter's is that of a network's held-out points.
         ink = Ink.STRONG if palette.depth == "16" and not palette.dark else Ink.PARAMETER
-        series.append(Series(xs, ys := line(xs), ink, "exact" if diagonal else "fit"))
+        # A good fit would hide the points on it, and a dense cloud would hide a curve.
+        under = diagonal or sum(map(len, across)) <= width
+        series.append(Series(xs, ys := line(xs), ink, "exact" if diagonal else "fit", under=under))
         # The axes stay with the data, so that it is the fit that moves, unless it is lost.
         if not ((y_range[0] <= ys) & (ys <= y_range[1])).any():
             y_range = _extent(*up, ys)
     if row:  # with a stroke for its error, which ends at the row
-        way = (row.xs.repeat(2), np.append(line(row.xs), row.ys)) if line else (row.xs, row.ys)
-        series.append(Series(*way, Ink.ACTIVE + BOLD, f"row {row.label}", short=row.label))
-    # A good fit would hide the points that it passes through, and a dense cloud would hide a curve.
-    on_top = diagonal or sum(map(len, across)) <= width
+        heights = np.append(line(row.xs), row.ys) if line else row.ys
+        xs, label = row.xs.repeat(len(heights)), f"row {row.label}"
+        series.append(Series(xs, heights, Ink.ACTIVE + BOLD, label, short=row.label))
     return draw_chart(
         series, width, height, palette, x_range=x_range, y_range=y_range,
-        x_label=names[0], y_label=names[1], points_on_top=on_top,
+        x_label=names[0], y_label=names[1],
     )  # fmt: skip

@@ -52,7 +52,7 @@ def wrap(
     return lines
 
 
-def draw_notice(text: str, width: int, height: int, ink: int = Ink.DIM) -> Canvas:
+def draw_sentence(text: str, width: int, height: int, ink: int = Ink.DIM) -> Canvas:
     """A sentence in the middle of a pane that has nothing else to show."""
     canvas, lines = Canvas(width, height), wrap([(text, ink)], min(width, 52))
     for y, line in enumerate(lines, max(0, (height - len(lines)) // 2)):

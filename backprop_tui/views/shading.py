@@ -60,7 +60,7 @@ def draw_pixels(pixels: Array, scale: float, palette: Palette) -> Canvas:
 def _levels(values: Array, scale: float, most: int) -> Inks:
     """From −`most` to `most`, which are for ±`scale` and beyond. What is not finite gets 0."""
     shares = np.where(np.isfinite(values), values / (scale or 1.0), 0)
-    return np.rint(np.fmin(np.fmax(shares, -1), 1) * most).astype(np.intp)
+    return np.asarray(np.rint(np.fmin(np.fmax(shares, -1), 1) * most), np.intp)
 
 
 def shaded(values: Array, scale: float) -> Inks:

@@ -9,8 +9,8 @@ from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.views.catalog import offered, showing
 from backprop_tui.views.network.catalog import VIEWS
 from backprop_tui.views.palette import Ink, Palette
-from backprop_tui.views.pictures.pixels import draw_gray, draw_signed
 from backprop_tui.views.screen import Trim, draw_screen
+from backprop_tui.views.shading import draw_gray, draw_signed
 from tests.pictures.test_model import AS_IN_PYTORCH
 from tests.playground.playing import played
 

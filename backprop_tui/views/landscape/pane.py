@@ -21,7 +21,7 @@ from backprop_tui.views.landscape.scene import Scene
 from backprop_tui.views.landscape.search import draw_search
 from backprop_tui.views.landscape.sketch import Mark, Sketch
 from backprop_tui.views.palette import Ink, Palette
-from backprop_tui.views.prose import draw_notice
+from backprop_tui.views.prose import draw_sentence
 
 _SLICE = "slice through"
 _APART = 3
@@ -47,12 +47,12 @@ def draw_landscape(
     if frame is None:
         loss = number(scene.loss)
         untrained = f"Nothing here is trained, so there is no landscape. The loss is {loss}."
-        return draw_notice(f"loss {loss}" if scene.axes else untrained, width, height)
+        return draw_sentence(f"loss {loss}" if scene.axes else untrained, width, height)
     flat, fresh = len(scene.axes) == 1, True
     if scene.measured and not layer.ground:
         picture, fresh = scene.measured(scene.window if flat else frame.window)
         if picture is None:
-            return draw_notice("Measuring the loss around the point…", width, height)
+            return draw_sentence("Measuring the loss around the point…", width, height)
     inks = Ink.PARAMETER, Ink.DIM if flat else Ink.PARAMETER
     canvas = draw_axes(frame, width, height, inks).copy()
     ground = (

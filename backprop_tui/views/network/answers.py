@@ -68,7 +68,7 @@ def responses(playground: Playground, layer: int, side: int) -> Array:
     """What `layer` makes of each pixel of a square over the data: [row, column, unit]."""
     window, (across, down) = data_window(playground), _asked(playground, side, side)
     found = _at(playground, layer, centers(window.x, across), centers(window.y, down))
-    return found[np.ix_(spread(down, side), spread(across, side))]
+    return found.take(spread(down, side), 0).take(spread(across, side), 1)
 
 
 def boundary_scores(playground: Playground, window: Window, columns: int, rows: int) -> Array:

@@ -13,7 +13,7 @@ from backprop_tui.views.canvas import Canvas, Span, shorten
 from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import Ink, Palette
 from backprop_tui.views.pictures.tiles import Page, Tile, draw_page, draw_unknown, page_of, say_more
-from backprop_tui.views.prose import draw_notice
+from backprop_tui.views.prose import draw_sentence
 from backprop_tui.views.shading import draw_gray, draw_signed, reach
 
 _WANTED, _WANTED_PAIRS = 12, 4
@@ -94,7 +94,7 @@ def draw_mistakes(playground: Playground, width: int, height: int, palette: Pale
     data, rows = seen.data, seen.held_out_rows
     if not len(wrong):
         praise = f"✓ It gets all {count(len(rows), 'picture')} right."
-        return draw_notice(praise, width, height, Ink.GOOD)
+        return draw_sentence(praise, width, height, Ink.GOOD)
     assert data.image
     page = page_of(data.image, len(wrong), 0, (width, height), _WANTED)
     shown = rows.take(wrong[: page.shown.stop])

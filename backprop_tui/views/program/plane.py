@@ -21,7 +21,7 @@ from backprop_tui.views.landscape.sketch import Sketch
 from backprop_tui.views.listing import Row, draw_rows
 from backprop_tui.views.palette import Ink, Palette
 from backprop_tui.views.program.measuring import latest_picture, surveyed
-from backprop_tui.views.prose import draw_notice
+from backprop_tui.views.prose import draw_sentence
 
 _SIDE = 14
 
@@ -66,7 +66,7 @@ def draw_plane(playground: Playground, width: int, height: int, palette: Palette
         playground, "plane", run, playground.cache_key, lambda: _maps(run)
     )
     if found is None:
-        return draw_notice("Measuring the loss around the path…", width, height)
+        return draw_sentence("Measuring the loss around the path…", width, height)
     side = _SIDE if width >= 36 else 0
     frame = fit_frame(width - side - 1, height, found.window, ("1st", "2nd"), False)
     area = frame.area

@@ -15,7 +15,7 @@ from backprop_tui.training.run import Run
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Rule, Series, draw_chart
 from backprop_tui.views.palette import Ink, Palette, series
-from backprop_tui.views.prose import draw_notice
+from backprop_tui.views.prose import draw_sentence
 from backprop_tui.views.sheet import draw_sheet
 from backprop_tui.views.trace import above_slider
 from backprop_tui.views.view import Draw, View
@@ -57,7 +57,7 @@ def _sweep_title(playground: Playground) -> str:
 def _draw_sweep(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
     if found := _sweep(playground):
         return sweep_chart(found, playground.run.settings.rate, width, height, palette)
-    return draw_notice("Trying each rate…", width, height)
+    return draw_sentence("Trying each rate…", width, height)
 
 
 def sweep_chart(found: RateSweep, rate: float, width: int, height: int, palette: Palette) -> Canvas:
@@ -85,7 +85,7 @@ def _draw_map(playground: Playground, width: int, height: int, palette: Palette)
 
     if found := _map(playground):
         return draw_rate_map(found, playground.run.settings, width, height, palette)
-    return draw_notice("Trying each rate and momentum…", width, height)
+    return draw_sentence("Trying each rate and momentum…", width, height)
 
 
 def cost_sheet(costs: Sequence[Cost], counted: str, ratio: bool = False) -> Sheet:

@@ -13,7 +13,7 @@ from backprop_tui.text import number
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Rule, Series, draw_chart
 from backprop_tui.views.palette import Ink, Palette, series
-from backprop_tui.views.prose import draw_notice
+from backprop_tui.views.prose import draw_sentence
 from backprop_tui.views.view import View
 
 _LEAST_DECADES = 6
@@ -66,7 +66,7 @@ def draw_reaches(
 
 
 def draw_hidden(width: int, height: int) -> Canvas:
-    return draw_notice("Hidden until you answer", width, height)
+    return draw_sentence("Hidden until you answer", width, height)
 
 
 def _draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
