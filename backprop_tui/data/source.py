@@ -63,9 +63,10 @@ class Source:
     def open(self) -> "io.TextIOWrapper[io.BytesIO]":
         return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
 
-    def lines(self, text: TextIO) -> Iterator[str]:
+    def lines(self, *texts: TextIO, first: int = 1) -> Iterator[str]:
         """The lines of what `open` gave, with their endings."""
-        for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
+        lines = (line for text in texts for line in iter(partial(text.readline, MAX_LINE + 1), ""))
+        for number, line in enumerate(lines, first):
             if len(line) > MAX_LINE:
                 raise InputError(
                     f"{self.name}, line {number:,}: it has over {MAX_LINE:,} characters. "

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,8 +14,6 @@ Floats: TypeAlias = NDArray[np.float64]
 
 SEPARATOR = "\0"
 """Joins a column's cells into one string, which takes a tenth of the memory of a list."""
-
-_DIGITS = re.compile(f"[0-9][0-9{SEPARATOR}]*")
 
 MISSING = frozenset(
     {"", "-", "--", "---", "–", "—", "−", ".", "..", "...", "…", "?", "\\n"}
@@ -62,7 +61,9 @@ _WITH_POINT = re.compile(
 _WITH_COMMA = re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}([.' ])[0-9]{3}(?:\1[0-9]{3})*)(?:,[0-9]+)?")
 _FROM_POINT = str.maketrans("", "", ",' ")
 _FROM_COMMA = str.maketrans(",", ".", ".' ")
-_NOT_BARE = re.compile(r"[^0-9eE+\-.,\0]")
+_SPACED = bytes.maketrans(b"\0", b" ")
+_EXACT_DIGITS = 15
+_POWERS = np.array([float(10**k) for k in range(_EXACT_DIGITS + 1)])
 _LOOSE_COMMA = re.compile(r",(?![0-9])")
 _FULL_WIDTH = re.compile("[！-￦]")
 _COMMON_GAP = re.compile(r"\0(?:NA|N/A|n/a|NaN|nan|NULL|null|#N/A|\?|-)(?=\0)")
@@ -75,6 +76,7 @@ def tidy(text: str) -> str:
     return " ".join(text.replace("\ufeff", "").replace("\u200b", "").split())
 
 
+@lru_cache(maxsize=16_384)  # the first lines are read once for each separator that is tried
 def read_cell(text: str) -> Cell:
     if not text.isascii():
         # Not NFKC throughout, which would turn 10² into 102.
@@ -119,11 +121,7 @@ def is_word(text: str) -> bool:
 
 def read_cells(joined: str) -> tuple[NDArray[np.uint8], Floats, set[str]]:
     """The kinds and values of many cells, and the units on those that are not zero."""
-    if _DIGITS.fullmatch(joined):  # as pixels are, by the million
-        whole = np.fromstring(joined.replace(SEPARATOR, " "), np.int64, sep=" ")
-        if len(whole) == joined.count(SEPARATOR) + 1 and whole.max() < 10**15:
-            return np.full(len(whole), Kind.WHOLE, np.uint8), whole.astype(float), {""}
-    if bare := _read_bare(_COMMON_GAP.sub(SEPARATOR, SEPARATOR + joined + SEPARATOR)[1:-1]):
+    if bare := _read_bare(joined) or _read_bare(_COMMON_GAP.sub("\0", f"\0{joined}\0")[1:-1]):
         return *bare, {""}
     texts = joined.split(SEPARATOR)
     known = {text: read_cell(text) for text in set(texts)}
@@ -133,30 +131,41 @@ def read_cells(joined: str) -> tuple[NDArray[np.uint8], Floats, set[str]]:
 
 
 def _read_bare(joined: str) -> tuple[NDArray[np.uint8], Floats] | None:
-    """The same answer as `read_cell` gives, ten times as fast, for numbers with nothing on them."""
-    if _NOT_BARE.search(joined) or _LOOSE_COMMA.search(joined):
+    """The same answer as `read_cell` gives, far faster, for numbers with nothing on them."""
+    text = joined.encode(errors="replace")
+    others = text.translate(None, b"0123456789\0")
+    if others.translate(None, b"eE+-.,") or (b"," in others and _LOOSE_COMMA.search(joined)):
         return None
-    try:
-        texts = joined.replace(",", ".").split(SEPARATOR)
-        values = np.array([text or "nan" for text in texts], dtype=np.float64)
-    except ValueError:
-        return None
-    if np.isinf(values).any():
-        return None
-    kinds = np.where(np.isnan(values), Kind.MISSING, Kind.WHOLE).astype(np.uint8)
-    codes = np.frombuffer((joined + SEPARATOR * 4).encode(), dtype=np.uint8)
-    ends = np.flatnonzero(codes == 0)
-    for mark, sure, unsure in (
-        (".", Kind.POINT, Kind.POINT_OR_THOUSANDS),
-        (",", Kind.COMMA, Kind.COMMA_OR_THOUSANDS),
-    ):
-        marks = np.flatnonzero(codes == ord(mark))
-        cells = ends.searchsorted(marks)
-        size = np.abs(values[cells])
-        grouped = (ends[cells] - marks == 4) & (size >= 1) & (size < 1000)
-        starts = np.concatenate(([0], ends + 1))[cells]
-        grouped &= codes[starts + (codes[starts] < ord("0"))] != ord("0")  # after any sign
-        for place in (1, 2):
-            grouped &= codes[marks + place] <= ord("9")  # not an exponent
-        kinds[cells] = np.where(grouped, unsure, sure)
+    codes = np.frombuffer(b"\0" + text + b"\0" * 4, dtype=np.uint8)
+    edges = np.flatnonzero(codes[:-3] == 0)
+    starts, ends = edges[:-1] + 1, edges[1:]
+    marks = np.flatnonzero((codes == ord(".")) | (codes == ord(",")))
+    marked = ends.searchsorted(marks)
+    firsts, decimals = codes[starts], ends[marked] - marks - 1
+    signed = (firsts == ord("-")) | (firsts == ord("+"))
+    digits = ends - starts - signed
+    digits[marked] -= 1
+    filled = ends > starts
+    plain = len(others) == len(marks) + np.count_nonzero(signed) and np.diff(marked).all()
+    if plain and digits.max() <= _EXACT_DIGITS and np.array_equal(digits > 0, filled):
+        # The digits and the power of ten are both exact, so their ratio is rounded as `float` does.
+        values = np.full(len(starts), np.nan)
+        values[filled] = np.fromstring(text.translate(_SPACED, b"+-.,"), np.int64, sep=" ")
+        values[marked] /= _POWERS[decimals]
+        values *= np.where(firsts == ord("-"), -1, 1)
+    else:
+        try:
+            texts = joined.replace(",", ".").split(SEPARATOR)
+            values = np.array([cell or "nan" for cell in texts], dtype=np.float64)
+        except ValueError:
+            return None
+        if np.isinf(values).any():
+            return None
+    kinds = np.where(filled, np.uint8(Kind.WHOLE), np.uint8(Kind.MISSING))
+    kinds[marked] = np.where(codes[marks] == ord("."), Kind.POINT, Kind.COMMA)
+    marks, marked = marks[decimals == 3], marked[decimals == 3]
+    size = np.abs(values[marked])
+    grouped = (size >= 1) & (size < 1000) & (codes[starts[marked] + signed[marked]] != ord("0"))
+    grouped &= np.maximum(codes[marks + 1], codes[marks + 2]) <= ord("9")  # not an exponent
+    kinds[marked[grouped]] += Kind.POINT_OR_THOUSANDS - Kind.POINT
     return kinds, values

@@ -5,7 +5,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING
 
 from backprop_tui.data.source import Source
 from backprop_tui.data.spec import Rules
@@ -18,6 +19,9 @@ from backprop_tui.data.tables.header import (
     has_row_names,
 )
 from backprop_tui.errors import InputError
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 MAX_COLUMNS = 20_000
 ONE_COLUMN = "\x1f"
@@ -45,18 +49,44 @@ class Layout:
     """The lines before that which are neither empty nor the header."""
 
 
-def split_rows(
-    lines: Iterable[str], separator: str, name: str
-) -> Iterator[tuple[int, int, list[str]]]:
-    """Each row's first line, last line and cells."""
+def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "Reader":
     if separator == BLANKS:
         lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator[0], skipinitialspace=True)
-    line = 1
+    return csv.reader(lines, delimiter=separator[0], skipinitialspace=True, strict=strict)
+
+
+def even_cells(text: str, separator: str, width: int) -> list[str] | None:
+    """The cells of whole lines, end to end, if each line is a row of `width`.
+
+    They are those of `split_rows`, found with no step of Python for each row.
+    """
+    text = text.replace("\r\n", "\n").removesuffix("\n")
+    if "\r" in text or len(text) > csv.field_size_limit():
+        return None
+    if '"' in text or " " in text or separator == BLANKS or not separator.isascii():
+        try:
+            rows = list(_reader(text.split("\n"), separator, strict=True))
+        except csv.Error:
+            return None
+        even = len(rows) == text.count("\n") + 1 and set(map(len, rows)) == {width}
+        return list(chain.from_iterable(rows)) if even else None
+    row = (separator * (width - 1) + "\n").encode()
+    skeleton = (
+        text.encode().translate(None, bytes(set(range(256)) - {*row, ord(separator)})) + b"\n"
+    )
+    even = skeleton == row * (len(skeleton) // width)
+    return text.replace("\n", separator).split(separator) if even else None
+
+
+def split_rows(
+    lines: Iterable[str], separator: str, name: str, first: int = 1
+) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row's first line, last line and cells."""
+    reader, line = _reader(lines, separator), first
     try:
         for cells in reader:
-            yield line, reader.line_num, cells
-            line = reader.line_num + 1
+            yield line, first + reader.line_num - 1, cells
+            line = first + reader.line_num
     except csv.Error:
         raise InputError(
             f"{name}, line {line:,}: a cell runs on for over {csv.field_size_limit():,} "
@@ -128,8 +158,8 @@ def _first_lines(source: Source) -> list[str]:
 def _sample(lines: list[str], separator: str, name: str) -> list[Row]:
     rows = []
     for line, _, cells in split_rows(lines, separator, name):
-        if filled := {i for i, cell in enumerate(cells[: MAX_COLUMNS + 1]) if tidy(cell)}:
-            kinds = {i: read_cell(cells[i]).kind for i in filled}
+        kinds = [read_cell(cell).kind for cell in cells[: MAX_COLUMNS + 1]]
+        if filled := {i for i, kind in enumerate(kinds) if kind != Kind.MISSING or tidy(cells[i])}:
             numbers = {i for i in filled if kinds[i] < Kind.MISSING}
             words = {i for i in filled if kinds[i] == Kind.WORD}
             rows.append(Row(line, cells, numbers, words, filled))

@@ -30,8 +30,7 @@ def numeric_columns(table: Table, columns: Iterable[str]) -> Numeric:
     values, notes, readings = {}, list(table.notes), {}
     for k, name in enumerate(names):
         with part(k, len(names)):
-            table.column(name).read()
-        readings[name] = reading_of(table, name)
+            readings[name] = reading_of(table, name)
         values[name] = _as_numbers(table, readings[name], notes)
     complete = np.ones(table.rows, dtype=bool)
     gappy = []

@@ -1,19 +1,20 @@
 """Reading a table's rows, and setting aside the lines that are not data."""
 
+import io
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from backprop_tui.data.source import Source, load
+from backprop_tui.data.source import MAX_LINE, Source, load
 from backprop_tui.data.spec import RULES, Rules
 from backprop_tui.data.tables.cells import SEPARATOR, is_number, is_word, read_cell, tidy
-from backprop_tui.data.tables.layout import Layout, find_layout, split_rows
+from backprop_tui.data.tables.layout import Layout, even_cells, find_layout, split_rows
 from backprop_tui.data.tables.table import Column, Ragged, Table, on_lines, quote
 from backprop_tui.data.tables.units import without_unit
 from backprop_tui.errors import InputError
@@ -21,6 +22,8 @@ from backprop_tui.text import count, printable
 from backprop_tui.waiting import go_on
 
 _BATCH_CELLS = 30_000
+_STRETCH = 32_768
+"""Characters that are read at once, and then the rest of their last line."""
 _MAX_PADDING = 5_000_000
 _TOTALS = r"(?:grand |sub-? ?)?totals?|totaal|totale|totaux|sum|summe|suma|somme|gesamt|insgesamt"
 _AVERAGES = r"average|avg|mean|median|count|min|max|minimum|maximum|mittelwert|moyenne"
@@ -81,47 +84,73 @@ def _batches(
     source: Source, layout: Layout, lines: "array[int]", oddities: _Oddities
 ) -> Iterator[list[str]]:
     """The cells of many rows at a time, end to end. Each row's line is added to `lines`."""
-    width = len(layout.header)
-    first_name = re.escape(layout.header[0].partition(" ")[0] or "#")
-    words = f"{first_name}|{_TOTALS}|{_AVERAGES}|source|note|quelle"
-    # One quick look at its first cell lets an ordinary row skip every other check.
-    starts = rf"[\s\ufeff]*(?:$|-(?![0-9])|[=_#*†©/:`\x1a]|{words}|.{{1,80}} total$)"
-    may_not_be_data = re.compile(starts, re.IGNORECASE).match
-    batch: list[str] = []
-    size = width * max(_BATCH_CELLS // width, 100)
+    width, first, batch = len(layout.header), 1, list[str]()
+    size, odd_start = width * max(_BATCH_CELLS // width, 100), _odd_start(layout)
+
+    def add(line: int, cells: list[str]) -> None:
+        if len(cells) == width + 1 and not cells[-1]:
+            if _may_be_split(cells, layout) and not _other_than_data(cells, layout):
+                shown = ",".join(cells)[:80]
+                oddities.ragged.append(Ragged(len(lines), width + 1, width, 0, shown))
+            cells.pop()
+        if len(cells) != width or not cells[-1] or odd_start(f"\0{cells[0]}\0"):
+            if not any(map(str.strip, cells)):
+                return
+            if what := _other_than_data(cells, layout) or _subtotal(cells, batch, width):
+                oddities.skip(what, line)
+                return
+            cells = _fit(cells, len(lines), layout, oddities)
+            if oddities.padding > _MAX_PADDING:
+                raise InputError(
+                    f"{source.name}, line {line:,}: this row and many before it have fewer "
+                    f"cells than the {width:,} of the header. Give every row as many."
+                )
+        batch.extend(cells)
+        lines.append(line)
+
     with source.open() as text:
-        for line, last, cells in split_rows(source.lines(text), layout.separator, source.name):
-            if line < layout.first_line:
-                continue
-            if last > line:
-                _check_quotes(cells, line, layout, source)
-            if len(cells) == width + 1 and not cells[-1]:
-                if _may_be_split(cells, layout) and not _other_than_data(cells, layout):
-                    shown = ",".join(cells)[:80]
-                    oddities.ragged.append(Ragged(len(lines), width + 1, width, 0, shown))
-                cells.pop()
-            if len(cells) != width or not cells[-1] or may_not_be_data(cells[0]):
-                if not any(map(str.strip, cells)):
-                    continue
-                if what := _other_than_data(cells, layout) or _subtotal(cells, batch, width):
-                    oddities.skip(what, line)
-                    continue
-                cells = _fit(cells, len(lines), layout, oddities)
-                if oddities.padding > _MAX_PADDING:
-                    raise InputError(
-                        f"{source.name}, line {line:,}: this row and many before it have fewer "
-                        f"cells than the {width:,} of the header. Give every row as many."
-                    )
-            if len(batch) >= 2 * size:  # the rest is held back, to judge the last rows by
+        while stretch := text.read(_STRETCH) + text.readline(MAX_LINE + 1):
+            if first >= layout.first_line and (cells := _only_data(stretch, layout, odd_start)):
+                batch += cells
+                last = first + len(cells) // width - 1
+                lines.frombytes(np.arange(first, last + 1, dtype=lines.typecode).tobytes())
+            else:
+                own = io.StringIO(stretch, newline="")
+                more = source.lines(own, text, first=first)  # a quote may run on past the stretch
+                for line, last, cells in split_rows(more, layout.separator, source.name, first):
+                    if line >= layout.first_line:
+                        if last > line:
+                            _check_quotes(cells, line, layout, source)
+                        add(line, cells)
+                    if own.tell() == len(stretch):
+                        break
+            first = last + 1
+            while len(batch) > 2 * size:  # the rest is held back, to judge the last rows by
                 yield batch[:size]
                 del batch[:size]
-                go_on(text.buffer.tell() / len(source.data))
-            batch += cells
-            lines.append(line)
+            go_on(text.buffer.tell() / len(source.data))
     _drop_last_summaries(batch, lines, width, oddities)
     if batch:
         yield batch
-    go_on(1.0)
+
+
+def _odd_start(layout: Layout) -> Callable[[str], object]:
+    """Whether any of some first cells, each between two NULs, may start a row that is not data."""
+    name = re.escape(layout.header[0].partition(" ")[0] or "#")
+    words = f"{name}|{_TOTALS}|{_AVERAGES}|source|note|quelle"
+    starts = rf"[\s\ufeff]*(?:\0|-(?![0-9])|[=_#*†©/:`\x1a]|{words}|[^\0\n]{{1,80}} total\n?\0)"
+    return re.compile(rf"\0(?:{name}|(?!-?[0-9][^\0 ]*+\0){starts})", re.IGNORECASE).search
+
+
+def _only_data(stretch: str, layout: Layout, odd_start: Callable[[str], object]) -> list[str]:
+    """Its cells, end to end, unless some row needs a closer look."""
+    width = len(layout.header)
+    cells = even_cells(stretch, layout.separator, width)
+    if not cells or odd_start(f"\0{SEPARATOR.join(cells[::width])}\0"):
+        return []
+    lasts = cells[width - 1 :: width]
+    unended = () if all(lasts) else [k * width for k, cell in enumerate(lasts) if not cell]
+    return [] if any(_other_than_data(cells[k : k + width], layout) for k in unended) else cells
 
 
 def _other_than_data(cells: list[str], layout: Layout) -> str | None:

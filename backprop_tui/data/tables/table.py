@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
-from itertools import islice
+from functools import cache, cached_property
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ from backprop_tui.waiting import go_on
 TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "": np.nan}
 _MOST_CATEGORIES = 12
 _LEAST_CODES = 3
-_PIECE = 20_000
+_PIECE = 60_000
 """The characters that are read at once, or so."""
 _EIGHT_DIGITS = re.compile(r"\d{8}|")
 
@@ -59,31 +59,23 @@ class Column:
     position: int
     pieces: tuple[str, ...]
     """The cells as written, many to a string."""
-    _read: list[_Reading] = field(default_factory=list, compare=False, repr=False)
 
     def cells(self) -> Iterator[str]:
-        for piece in self.pieces:
-            yield from piece.split(SEPARATOR)
+        return chain.from_iterable(piece.split(SEPARATOR) for piece in self.pieces)
 
-    def read(self) -> _Reading:
-        """What the cells say. Only the first call has work to do."""
-        if not self._read:
-            # A wide table's pieces are short, and each call has a cost of its own.
-            parts, stride = [], max(1, _PIECE // (len(self.pieces[0]) + 100))
-            for first in range(0, len(self.pieces), stride):
-                parts.append(read_cells(SEPARATOR.join(self.pieces[first : first + stride])))
-                go_on(min(1.0, (first + stride) / len(self.pieces)))
-            kinds, values, units = zip(*parts, strict=True)
-            joined = np.concatenate(kinds)
-            counts = np.bincount(joined, minlength=len(Kind)).tolist()
-            numbers = np.concatenate(values)
-            numbers.flags.writeable = False  # so that they can be handed out with no copy
-            self._read.append(_Reading(joined, numbers, set().union(*units), counts))
-        return self._read[0]
-
-    @property
+    @cached_property
     def reading(self) -> _Reading:
-        return self.read()
+        """What the cells say."""
+        # A wide table's pieces are short, and each call has a cost of its own.
+        parts, stride = [], max(1, _PIECE // (len(self.pieces[0]) + 100))
+        for first in range(0, len(self.pieces), stride):
+            parts.append(read_cells(SEPARATOR.join(self.pieces[first : first + stride])))
+            go_on(min(1.0, (first + stride) / len(self.pieces)))
+        kinds, values, units = zip(*parts, strict=True)
+        joined, numbers = np.concatenate(kinds), np.concatenate(values)
+        counts = [int(np.count_nonzero(joined == kind.value)) for kind in Kind]
+        numbers.flags.writeable = False  # so that they can be handed out with no copy
+        return _Reading(joined, numbers, set().union(*units), counts)
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -217,13 +209,7 @@ class Table:
 
     def padded_texts(self, name: str) -> NDArray[np.object_]:
         """As `texts`, but a ragged row is not refused: what it lacks is missing."""
-        known: dict[str, str] = {}
-        texts = np.empty(self.rows, dtype=object)
-        for row, cell in enumerate(self.column(name).cells()):
-            if cell not in known:
-                known[cell] = _text(cell)
-            texts[row] = known[cell]
-        return texts
+        return np.fromiter(map(cache(_text), self.column(name).cells()), object, self.rows)
 
     def padded_numbers(self, name: str) -> Floats:
         """As `numbers`, but a ragged row is not refused: what it lacks is missing."""
@@ -292,7 +278,7 @@ class Table:
                 )
 
     def _refusal(self, name: str, row: int, problem: str) -> InputError:
-        text = next(cell for index, cell in enumerate(self.column(name).cells()) if index == row)
+        text = next(islice(self.column(name).cells(), row, None))
         return InputError(
             f"{self.source}, line {self.lines[row]:,}, column {quote(name)}: "
             f"{quote(text)} {problem}"
