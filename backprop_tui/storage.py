@@ -7,6 +7,8 @@ import stat
 from pathlib import Path
 from typing import TypeVar
 
+from backprop_tui.errors import InputError
+
 T = TypeVar("T")
 
 
@@ -39,6 +41,16 @@ def write_atomically(path: Path, data: bytes, mode: int | None = 0o600) -> None:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+def check_writable(path: Path, where: str = "") -> None:
+    """Refuse a place where `write_for_user` would fail, before the work that is to go there."""
+    if not path.parent.is_dir():
+        raise InputError(f"{where}there is no folder {path.parent}.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{where}{path} is not a file. Name another.")
+    if not all(os.access(x, os.W_OK) for x in (path.resolve().parent, path) if x.exists()):
+        raise InputError(f"{where}{path} cannot be written. Name another file.")
 
 
 def write_for_user(path: Path, data: bytes, like: Path | None = None) -> None:

@@ -16,6 +16,7 @@ from backprop_tui.autodiff.graph import Value
 from backprop_tui.errors import InputError
 from backprop_tui.explain.note import Note
 from backprop_tui.explain.steps import Step
+from backprop_tui.language.parse import canonical
 from backprop_tui.language.refusal import in_file
 from backprop_tui.playground import settling, tuning
 from backprop_tui.playground.state import Playground
@@ -23,10 +24,11 @@ from backprop_tui.playground.trials import notes_with_cure
 from backprop_tui.playground.walking import present_walk
 from backprop_tui.scenario.files import is_program
 from backprop_tui.scenario.format import Scenario, array_of
+from backprop_tui.scenario.idle import idle
 from backprop_tui.scenario.library import chooses_optimizer, load, locate, own_file
 from backprop_tui.scenario.overrides import changed
 from backprop_tui.scenario.trained import saved_in, trained_by
-from backprop_tui.scenario.unused import dotted, refuse_unused
+from backprop_tui.scenario.unused import dotted, in_vain, refuse_unused
 from backprop_tui.training.run import Status
 
 
@@ -163,7 +165,12 @@ def descent_of(
     scenario = changed(scenario, changes)
     keys = dotted({key: x for key, x in changes.items() if x is not None})
     refuse_unused(scenario, keys)
-    return Descent(scenario, chosen or any(map(settling.says_how, keys)), source)
+    descent = Descent(scenario, chosen or any(map(settling.says_how, keys)), source)
+    asked = set(map(canonical, keys))
+    for key, why in idle(scenario, descent._run.problem, asked).items():
+        if key in asked:
+            raise in_vain(key, why)
+    return descent
 
 
 def open_scenario(source: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Descent:

@@ -1,78 +1,19 @@
 """The commands and their options."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from backprop_tui.cli import options as shared
 from backprop_tui.cli.group import Commands
 from backprop_tui.errors import InputError
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def _together(*options: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 def _examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  backprop-tui {line}".rstrip() for line in lines)
-
-
-_source: Callable[[Any], Any] = _together(
-    click.argument("source", required=False),
-    click.option("--loss", metavar="FORMULA", help="A formula, in place of a scenario."),
-    click.option("--at", multiple=True, metavar="x=1,y=2", help="Trained names, and their start."),
-    click.option("--fix", multiple=True, metavar="k=3", help="Names that are not trained."),
-    click.option("--data", metavar="FILE.csv", help="A table. Names in the formula match columns."),
-    click.option("--target", metavar="COLUMN", help="Fit a network that predicts this column."),
-    click.option("--text", metavar="FILE", help="Learn this text, a character at a time."),
-    click.option("--batch", type=int, metavar="N", help="Rows in each step; 0 for all."),
-    click.option("--optimizer", metavar="NAME", help="sgd, momentum, adam, newton, and more."),
-    click.option("--rule", metavar="RULE", help="Your own update, as in 'w = w - lr*sign(g)'."),
-    click.option("--lr", metavar="RATE", help="The learning rate."),
-    click.option("--seed", type=int, metavar="N", help="The seed of all that is random."),
-    click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Any scenario key."),
-)
-_look: Callable[[Any], Any] = _together(
-    click.option("--theme", type=click.Choice(["dark", "light"]), envvar="BACKPROP_TUI_THEME",
-                 show_envvar=True, help="By default dark, unless COLORFGBG says light."),
-    click.option("--braille/--no-braille", default=True, envvar="BACKPROP_TUI_BRAILLE",
-                 show_envvar=True, help="Whether to draw lines with braille dots."),
-)  # fmt: skip
-_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-_steps = click.option(
-    "--steps",
-    type=click.IntRange(0, 10**15),
-    metavar="N",
-    help="By default the scenario's, or until it settles.",
-)
-_race = click.option(
-    "--race", metavar="'NAME:RATE KEY=VALUE …'", help="Race other settings against the run."
-)
-_PATH = click.Path(path_type=Path)
-
-_LOOKS = "about view"
-_TRAINING = "steps optimizer"
-_IGNORED_KEYS = {
-    "grad": f"title {_LOOKS} {_TRAINING} data.batch sequence.batch text.batch model.dropout",
-    "verify": f"title {_LOOKS} {_TRAINING} model.dropout",
-    "explain": f"{_LOOKS} steps optimizer.patience",
-    "run": "title about view.axes view.x view.y view.show view.ghost",
-    "torch": _LOOKS,
-    "numpy": _LOOKS,
-    "dot": f"{_LOOKS} {_TRAINING}",
-    "program": f"title {_LOOKS} {_TRAINING} parameters",
-}
-"""The scenario keys that a command, or an export, does not read. No option may set them."""
 
 
 def _refuse_given(why: str, *names: str) -> None:
@@ -101,21 +42,21 @@ def cli() -> None:
 
 
 @cli.command("open", epilog=_examples("two-units", "--loss 'x^2 + 3y^2' --at x=2,y=1"))
-@_source
-@_look
-def open_(theme: str | None, braille: bool, **source: Any) -> None:
+@shared.source
+@shared.look
+def open_(**options: Any) -> None:
     """Open the playground (the default command)."""
     from backprop_tui.cli.launch import open_playground
 
-    open_playground(source, theme, braille)
+    open_playground(**options)
 
 
 @cli.command(epilog=_examples("learn", "learn momentum", "learn my-lessons/", "learn --list"))
 @click.argument("lesson", required=False)
 @click.option("--list", "listed", is_flag=True, help="Print the lessons, and which are done.")
 @click.option("--reset", is_flag=True, help="Forget the progress in LESSON, or in all lessons.")
-@_json
-@_look
+@shared.as_json
+@shared.look
 def learn(lesson: str | None, listed: bool, reset: bool, as_json: bool, **look: Any) -> None:
     """Open the course where you left it.
 
@@ -134,7 +75,7 @@ def learn(lesson: str | None, listed: bool, reset: bool, as_json: bool, **look: 
 
 
 @cli.command(epilog=_examples("grad --loss 'x*sin(y)' --at x=2,y=1", "grad chain --mode numeric"))
-@_source
+@shared.source
 @click.option(
     "--mode",
     type=click.Choice(["reverse", "forward", "numeric"]),
@@ -142,16 +83,16 @@ def learn(lesson: str | None, listed: bool, reset: bool, as_json: bool, **look: 
     help="Backpropagation (the default), a pass for each input, or nudging.",
 )
 @click.option("--hessian", is_flag=True, help="Also the second derivatives, and their eigenvalues.")
-@_json
-def grad(mode: str, hessian: bool, as_json: bool, **source: Any) -> None:
+@shared.as_json
+def grad(**options: Any) -> None:
     """Print the loss and the gradient at a point, or an array's Jacobian."""
     from backprop_tui.cli.results import print_gradient
 
-    print_gradient(source | {"ignores": _IGNORED_KEYS["grad"]}, mode, hessian, as_json)
+    print_gradient(**options)
 
 
 @cli.command(epilog=_examples("explain chain", "explain --loss 'x*x' --at x=3 --mode forward"))
-@_source
+@shared.source
 @click.option(
     "--mode",
     type=click.Choice(["reverse", "forward"]),
@@ -159,41 +100,39 @@ def grad(mode: str, hessian: bool, as_json: bool, **source: Any) -> None:
     help="Which way derivatives are carried. By default, reverse.",
 )
 @click.option("--row", type=int, metavar="N", help="The row of data to follow.")
-@_json
-def explain(mode: str, row: int | None, as_json: bool, **source: Any) -> None:
+@shared.as_json
+def explain(**options: Any) -> None:
     """Print the whole walk as plain text."""
     from backprop_tui.cli.results import print_walk
 
-    print_walk(source | {"ignores": _IGNORED_KEYS["explain"]}, mode, row, as_json)
+    print_walk(**options)
 
 
 @cli.command(epilog=_examples("derive two-units", "derive --loss 'x*sin(x*y)' --to latex"))
-@_source
+@shared.source
 @click.option(
     "--to", type=click.Choice(["text", "latex"]), default="text", help="How to write closed forms."
 )
-@_json
-def derive(to: str, as_json: bool, **source: Any) -> None:
+@shared.as_json
+def derive(**options: Any) -> None:
     """Print the backward pass as lines, and derivatives in closed form."""
     from backprop_tui.cli.derivatives import print_derivation
 
-    print_derivation(source | {"ignores": _IGNORED_KEYS["verify"]}, to, as_json)
+    print_derivation(**options)
 
 
 @cli.command(epilog=_examples("verify --loss 'L = (w*x)^2; dw = 2*w*x*x'", "verify homework.py"))
-@_source
+@shared.source
 @click.option("--reveal", is_flag=True, help="Also print the right line.")
-@_json
-def verify(reveal: bool, as_json: bool, **source: Any) -> None:
+@shared.as_json
+def verify(**options: Any) -> None:
     """Check a backward pass that is written after the program.
 
     It exits with 1 if a gradient is wrong.
     """
     from backprop_tui.cli.derivatives import print_verdict
 
-    sys.exit(
-        0 if print_verdict(source | {"ignores": _IGNORED_KEYS["verify"]}, reveal, as_json) else 1
-    )
+    sys.exit(0 if print_verdict(**options) else 1)
 
 
 @cli.command(
@@ -207,32 +146,23 @@ def verify(reveal: bool, as_json: bool, **source: Any) -> None:
         "run bowl --rule 'w = w - lr*sign(g)' --lr 0.1 --steps 50",
     )
 )
-@_source
-@_steps
-@click.option("--csv", type=_PATH, metavar="FILE", help="Write every step to this file.")
-@click.option("--save", type=_PATH, metavar="FILE.toml", help="Save the trained run.")
-@_race
-@click.option("--sweep", is_flag=True, help="Also plot the loss after the steps against the rate.")
-@click.option("--sweep-map", is_flag=True, help="Also map that loss by rate and momentum.")
-@_json
-def run(
-    steps: int | None,
-    csv: Path | None,
-    race: str | None,
-    sweep: bool,
-    sweep_map: bool,
-    as_json: bool,
-    **source: Any,
-) -> None:
+@shared.source
+@shared.steps
+@click.option("--csv", type=shared.PATH, metavar="FILE", help="Write every step to this file.")
+@click.option("--save", type=shared.PATH, metavar="FILE.toml", help="Save the trained run.")
+@shared.race
+@click.option(
+    "--sweep", "swept", is_flag=True, help="Also plot the loss after the steps against the rate."
+)
+@click.option(
+    "--sweep-map", "mapped", is_flag=True, help="Also map that loss by rate and momentum."
+)
+@shared.as_json
+def run(**options: Any) -> None:
     """Descend, then print a summary and a loss chart."""
     from backprop_tui.cli.descend import descend
 
-    ignores = "" if source["save"] else _IGNORED_KEYS["run"]
-    if steps is not None and not source["save"]:
-        ignores += " steps"
-    descend(
-        source | {"ignores": ignores, "race": race}, steps, csv, race, sweep, sweep_map, as_json
-    )
+    descend(**options)
 
 
 @cli.command(
@@ -241,15 +171,15 @@ def run(
         "predict houses.toml --rows new.csv",
     )
 )
-@_source
-@click.option("--rows", required=True, type=_PATH, metavar="FILE.csv", help="The new rows.")
+@shared.source
+@click.option("--rows", required=True, type=shared.PATH, metavar="FILE.csv", help="The new rows.")
 @click.option("--chances", is_flag=True, help="Also print the chance of each class.")
-@_json
-def predict(rows: Path, chances: bool, as_json: bool, **source: Any) -> None:
+@shared.as_json
+def predict(**options: Any) -> None:
     """Print a trained model's answer for each new row, as CSV."""
     from backprop_tui.cli.predicting import print_predictions
 
-    print_predictions(source | {"ignores": f"title {_LOOKS}"}, rows, chances, as_json)
+    print_predictions(**options)
 
 
 @cli.command(
@@ -257,27 +187,19 @@ def predict(rows: Path, chances: bool, as_json: bool, **source: Any) -> None:
         "run --text names.txt --save names.toml", "sample names.toml --prompt em --count 20"
     )
 )
-@_source
+@shared.source
 @click.option("--prompt", default="", metavar="TEXT", help="How each sample begins.")
 @click.option("--count", type=int, metavar="N", help="By default 10 items, or 1 passage.")
 @click.option(
     "--length", type=int, metavar="N", help="Characters after the prompt; by default 500."
 )
 @click.option("--temperature", default=1.0, help="Below 1 is tamer, and above it wilder.")
-@_json
-def sample(
-    prompt: str,
-    count: int | None,
-    length: int | None,
-    temperature: float,
-    as_json: bool,
-    **source: Any,
-) -> None:
+@shared.as_json
+def sample(**options: Any) -> None:
     """Print what a trained model of text writes."""
     from backprop_tui.cli.sampling import print_samples
 
-    source["ignores"] = f"title {_LOOKS}"
-    print_samples(source, prompt, count, length, temperature, as_json)
+    print_samples(**options)
 
 
 @cli.command(
@@ -288,44 +210,32 @@ def sample(
         "plot chain --out chain.html",
     )
 )
-@_source
+@shared.source
 @click.option(
-    "--out", required=True, type=_PATH, metavar="FILE", help="A .svg, .png, .pdf, .gif or .html."
+    "--out",
+    required=True,
+    type=shared.PATH,
+    metavar="FILE",
+    help="A .svg, .png, .pdf, .gif or .html.",
 )
 @click.option("--view", metavar="NAME,…", help="landscape, trace, boundary, graph, and more.")
-@_steps
-@_race
+@shared.steps
+@shared.race
 @click.option(
     "--theme", type=click.Choice(["dark", "light"]), help="By default light; a page dark."
 )
 @click.option("--force", is_flag=True, help="Replace the file, whatever it holds.")
-@_json
-def plot(
-    out: Path,
-    view: str | None,
-    steps: int | None,
-    theme: str | None,
-    force: bool,
-    as_json: bool,
-    **source: Any,
-) -> None:
+@shared.as_json
+def plot(**options: Any) -> None:
     """Descend, then write a figure, an animation, or a page to step through."""
     from backprop_tui.cli.plotting import plot
 
-    plot(
-        source | {"ignores": "" if steps is None else "steps"},
-        out,
-        view,
-        steps,
-        theme,
-        force,
-        as_json,
-    )
+    plot(**options)
 
 
 @cli.command(epilog=_examples("cost", "cost --inputs 2 --inputs 50"))
 @click.option("--inputs", "sizes", multiple=True, type=click.IntRange(1), help="A size to count.")
-@_json
+@shared.as_json
 def cost(sizes: tuple[int, ...], as_json: bool) -> None:
     """Count the operations of the three modes."""
     from backprop_tui.cli.results import print_cost
@@ -334,23 +244,23 @@ def cost(sizes: tuple[int, ...], as_json: bool) -> None:
 
 
 @cli.command(epilog=_examples("export two-units --to torch > two_units.py"))
-@_source
+@shared.source
 @click.option(
     "--to",
     required=True,
     type=click.Choice(["torch", "numpy", "dot", "toml", "program"]),
     help="The format.",
 )
-@_json
-def export(to: str, as_json: bool, **source: Any) -> None:
+@shared.as_json
+def export(**options: Any) -> None:
     """Print a Python script, a Graphviz graph, a scenario file or the model's own program."""
     from backprop_tui.cli.results import print_export
 
-    print_export(source | {"ignores": _IGNORED_KEYS.get(to, "")}, to, as_json)
+    print_export(**options)
 
 
 @cli.command("list", epilog=_examples("list --json"))
-@_json
+@shared.as_json
 def list_(as_json: bool) -> None:
     """Print the built-in scenarios."""
     from backprop_tui.cli.listing import print_scenarios
@@ -360,7 +270,7 @@ def list_(as_json: bool) -> None:
 
 @cli.command(epilog=_examples("check", "check bowl my-scenario.toml my-lessons/"))
 @click.argument("paths", nargs=-1)
-@_json
+@shared.as_json
 def check(paths: tuple[str, ...], as_json: bool) -> None:
     """Validate scenarios and lessons, and replay their claims.
 
@@ -377,9 +287,13 @@ def check(paths: tuple[str, ...], as_json: bool) -> None:
 )
 @click.option("--port", default=2222, show_default=True)
 @click.option("--seats", default=100, show_default=True)
-@click.option("--state", type=_PATH, metavar="DIR", help="Where the room's work is kept.")
-@click.option("--course", type=_PATH, metavar="DIR", help="Your own lessons, scenarios and data.")
-@click.option("--class", "class_list", type=_PATH, metavar="FILE", help="A table of the learners.")
+@click.option("--state", type=shared.PATH, metavar="DIR", help="Where the room's work is kept.")
+@click.option(
+    "--course", type=shared.PATH, metavar="DIR", help="Your own lessons, scenarios and data."
+)
+@click.option(
+    "--class", "class_list", type=shared.PATH, metavar="FILE", help="A table of the learners."
+)
 @click.option("--headless", is_flag=True, help="Log, in place of the lecturer's view.")
 def serve(**options: Any) -> None:
     """Host a workshop over SSH.
@@ -393,9 +307,9 @@ def serve(**options: Any) -> None:
 
 
 @cli.command("copy-lessons", epilog=_examples("copy-lessons my-lessons/ slopes steps"))
-@click.argument("folder", type=_PATH)
+@click.argument("folder", type=shared.PATH)
 @click.argument("names", nargs=-1)
-@_json
+@shared.as_json
 def copy_lessons(folder: Path, names: tuple[str, ...], as_json: bool) -> None:
     """Copy the built-in lessons, or those named, and an example test, to edit and serve."""
     from backprop_tui.cli.copying import copy_out

@@ -1,46 +1,39 @@
 """The commands on a backward pass in writing: verify and derive."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import re
 from dataclasses import asdict
 from typing import Any
 
 from msgspec.structs import replace
 
-from backprop_tui.cli.output import progress_bar, say, show, show_json, wrapped
-from backprop_tui.cli.source import scenario_from
+from backprop_tui.cli.output import say, show, show_json, wrapped
+from backprop_tui.cli.source import LOOKS, TRAINING, Source, source_from
 from backprop_tui.errors import InputError
 from backprop_tui.explain.derive.closed_form import SECONDS, closed_forms
 from backprop_tui.explain.derive.lines import backward_lines
 from backprop_tui.explain.verify.verdict import Verdict
 from backprop_tui.explain.verify.written import point_of, verify
-from backprop_tui.language.refusal import in_file
+from backprop_tui.language.parse import canonical, mentioned
 from backprop_tui.language.worked import forward_only, forward_text
 from backprop_tui.scenario.build import TRAINED, build
+from backprop_tui.scenario.idle import idle
+from backprop_tui.scenario.unused import notices_of
 from backprop_tui.text import count
 from backprop_tui.training.problem import Problem
 
-
-@contextmanager
-def _naming(source: Mapping[str, Any]) -> Iterator[None]:
-    """A refusal names the file that it is about."""
-    try:
-        yield
-    except InputError as error:
-        raise in_file(error, source["source"]) if source["source"] else error from None
+_UNREAD = f"title {LOOKS} {TRAINING} model.dropout precision"
 
 
-def _problem(source: Mapping[str, Any], backward: bool) -> tuple[str, Problem]:
+def _problem(source: Source, backward: bool) -> tuple[str, Problem]:
     """The whole text, and the problem of its forward pass."""
-    scenario, _, notices = scenario_from(source)
-    text = scenario.loss
-    if text is not None:  # with a rate, none has to be chosen
-        settings = replace(scenario.optimizer, lr=0.0)
-        loss = forward_text(text) if backward else text
-        scenario = replace(scenario, loss=loss, optimizer=settings)
-    with _naming(source), progress_bar("Reading"):
-        built = build(scenario)
-    for notice in (*built.notices, *notices):
+    scenario, text = source.unrated(), source.scenario.loss
+    with source.reading():
+        built = build(replace(scenario, loss=forward_text(text)) if text and backward else scenario)
+    # The backward pass may read names of its own, and `verify` draws its points by the seed.
+    wanted = {"seed", *re.findall(r"\w+", canonical(text or ""))} if backward else ()
+    reasons = idle(scenario, built.problem)
+    reasons = {key: why for key, why in reasons.items() if key.rpartition(".")[2] not in wanted}
+    for notice in (*built.notices, *source.notices, *notices_of(reasons)):
         if not (backward and notice.startswith(TRAINED)):
             say(notice)
     return text or built.problem.model.text, built.problem
@@ -66,9 +59,9 @@ def _show_verdict(verdict: Verdict, reveal: bool) -> None:
         show("\n".join([title, *(f"  {line}" for line in fault.right.splitlines())]))
 
 
-def print_verdict(source: Mapping[str, Any], reveal: bool, as_json: bool) -> bool:
-    text, problem = _problem(source, backward=True)
-    with _naming(source):
+def print_verdict(reveal: bool, as_json: bool, **options: Any) -> bool:
+    text, problem = _problem(source := source_from(options, _UNREAD), backward=True)
+    with source.reading():
         verdict = verify(text, point_of(problem, text), reveal)
     if as_json:
         show_json({"ok": verdict.ok} | asdict(verdict))
@@ -77,9 +70,11 @@ def print_verdict(source: Mapping[str, Any], reveal: bool, as_json: bool) -> boo
     return verdict.ok
 
 
-def print_derivation(source: Mapping[str, Any], to: str, as_json: bool) -> None:
-    text, problem = _problem(source, backward=False)
-    text, point, names = forward_only(text), point_of(problem), problem.names
+def print_derivation(to: str, as_json: bool, **options: Any) -> None:
+    text, problem = _problem(source_from(options, _UNREAD), backward=False)
+    text, point = forward_only(text), point_of(problem)
+    known = {*re.findall(r"\w+", canonical(text)), *mentioned(text), *point.declared}
+    names = [name for name in problem.names if name in known]
     scalar = not any(node.shape for node in problem.model.usual.rolled.nodes)
     if to == "latex" and not scalar:
         raise InputError("--to latex is for formulas of single numbers. Leave it out for arrays.")

@@ -1,14 +1,15 @@
 """The `run` command."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from backprop_tui.cli.output import columns, progress_bar, say, show, show_json
+from backprop_tui.cli.output import columns, notes_json, progress_bar, say, show, show_json
 from backprop_tui.cli.recorder import recorder, saver
-from backprop_tui.cli.results import notes_json, show_notes, show_values
-from backprop_tui.cli.source import playground_from
+from backprop_tui.cli.results import show_notes, show_values
+from backprop_tui.cli.source import Source, playground_from, source_from
 from backprop_tui.data.dataset import Dataset
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
@@ -35,60 +36,48 @@ from backprop_tui.training.rates import RateMap, RateSweep, mapping, sweep
 from backprop_tui.training.run import Run
 
 _MOST_SHOWN = 50
+_Descent = Callable[[Callable[[], None] | None], Iterator[str]]
+"""Takes the steps, calls what it is given after each, and yields what the user should know."""
 
 
-def _nothing_chosen(playground: Playground, source: Mapping[str, Any]) -> bool:
+def _nothing_chosen(playground: Playground, source: Source) -> bool:
     """Whether it seeks a minimum, and neither an option nor its file says how to descend."""
-    keys = [word.partition("=")[0].strip() for word in source["sets"]]
-    if source["optimizer"] or playground.experiment.rate_given or any(map(says_how, keys)):
+    if playground.experiment.rate_given or any(map(says_how, source.given)):
         return False
     plain = seeks_minimum(playground.problem) and playground.run.settings.name == "sgd"
     plain = plain or is_regression(playground.experiment)
-    return plain and not (source["source"] and chooses_optimizer(source["source"]))
+    return plain and not (source.name and chooses_optimizer(source.name))
 
 
-def _train(playground: Playground, steps: int | None, path: Path | None, free: bool) -> None:
+def _set_out(
+    playground: Playground, source: Source, steps: int | None, race: str | None, bound: bool
+) -> _Descent:
+    """Choose what was left open. With `bound`, the optimizer stays."""
     experiment = playground.experiment
-    with recorder(path, playground) as record, progress_bar("Training"):
-        if steps is not None:
-            news = list(take(experiment, steps, record))
-        else:
-            news = list((arrive if free else settle)(experiment, record))
+    free = steps is None and not (race or bound) and _nothing_chosen(playground, source)
+    if steps is None:
+        for line in chain(choose_start(playground) if free else (), choose_rate(experiment)):
+            say(line)
+    if race:
+        perform(playground, f"race {race}")
+    if steps is not None:
+        return partial(take, experiment, steps)
+    return partial(arrive if free else settle, experiment)
+
+
+def _train(playground: Playground, descent: _Descent, log: Path | None) -> None:
+    with recorder(log, playground) as record, progress_bar("Training"):
+        news = list(descent(record))
     for line in news:
         say(line)
 
 
-def _choose(playground: Playground, free: bool) -> None:
-    for line in chain(choose_start(playground) if free else (), choose_rate(playground.experiment)):
-        say(line)
-
-
-def _set_out(
-    playground: Playground,
-    source: Mapping[str, Any],
-    steps: int | None,
-    race: str | None,
-    bound: bool,
-) -> tuple[int | None, bool]:
-    """Returns the steps to take, and whether the optimizer is free to choose. `bound` says no."""
-    steps = playground.scenario.steps if steps is None else steps
-    free = steps is None and not (race or bound) and _nothing_chosen(playground, source)
-    if steps is None:
-        _choose(playground, free)
-    if race:
-        perform(playground, f"race {race}")
-    return steps, free
-
-
 def train(
-    playground: Playground,
-    source: Mapping[str, Any],
-    steps: int | None = None,
-    race: str | None = None,
+    playground: Playground, source: Source, steps: int | None = None, race: str | None = None
 ) -> None:
     """As `run` does."""
-    steps, free = _set_out(playground, source, steps, race, bound=False)
-    _train(playground, steps, None, free)
+    steps = playground.scenario.steps if steps is None else steps
+    _train(playground, _set_out(playground, source, steps, race, bound=False), None)
 
 
 def _rate(settings: Settings) -> float | None:
@@ -111,22 +100,19 @@ def _as_table(found: RateMap) -> dict[str, Any]:
 
 
 def descend(
-    source: Mapping[str, Any],
-    steps: int | None,
-    path: Path | None,
-    race: str | None,
-    swept: bool,
-    mapped: bool,
-    as_json: bool,
+    steps: int | None, csv: Path | None, swept: bool, mapped: bool, as_json: bool, **options: Any
 ) -> None:
-    save = saver(source["save"], source["source"], path)
+    race, save = options["race"], saver(options["save"], options["source"], csv)
+    unread = "title about view.axes view.x view.y view.show view.ghost"
+    unread += " view.scale" * as_json + " steps" * (steps is not None)
+    source = source_from(options, "" if options["save"] else unread)
     playground = playground_from(source)
     if swept or mapped:
         check_has_rate(playground.run.settings)
-    steps, free = _set_out(playground, source, steps, race, bound=swept or mapped)
-    run = playground.run
-    start = rate_marks(run)
-    _train(playground, steps, path, free)
+    steps = playground.scenario.steps if steps is None else steps
+    descent = _set_out(playground, source, steps, race, bound=swept or mapped)
+    start = rate_marks(run := playground.run)
+    _train(playground, descent, csv)
     save(playground)
     rates = sweep(run, max(1, steps or run.state.step)) if swept else None
     chart = next(filter(None, mapping(run, max(1, steps or run.state.step)))) if mapped else None
@@ -148,7 +134,8 @@ def descend(
     result |= {"sweep": rates._asdict()} if rates else {}
     result |= {"sweep_map": _as_table(chart)} if chart else {}
     if as_json:
-        show_json(result | {"notes": notes_json(playground, notes_with_cure(playground))})
+        notes = notes_json(notes_with_cure(playground), playground.experiment.notices)
+        show_json(result | {"notes": notes})
     else:
         _summarize(playground, result, rates)
         if chart:

@@ -1,10 +1,9 @@
 """Open the playground."""
 
 import sys
-from collections.abc import Mapping
 from typing import Any
 
-from backprop_tui.cli.source import playground_from
+from backprop_tui.cli.source import playground_from, source_from
 from backprop_tui.course.study import Study, is_first_visit
 from backprop_tui.errors import InputError
 from backprop_tui.storage import data_folder
@@ -33,11 +32,11 @@ def run_app(study: Study, theme: str | None, braille: bool) -> None:
 
 
 @hurrying()
-def open_playground(source: Mapping[str, Any], theme: str | None, braille: bool) -> None:
-    playground = playground_from(source, default="chain", quiet=True)
+def open_playground(theme: str | None, braille: bool, **options: Any) -> None:
+    playground = playground_from(source_from(options, default="chain"), quiet=True)
     check_shown(playground)
     need_terminal()
-    bare = not any(source.values())
+    bare = not any(options.values())
     if is_first_visit(data_folder()):
         playground.message, playground.newcomer = f"{WELCOME}\n{playground.message}", bare
     elif bare:

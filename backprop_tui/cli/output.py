@@ -1,19 +1,24 @@
 """Results go to standard output; messages and progress go to standard error."""
 
+from __future__ import annotations
+
 import json
 import math
 import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from backprop_tui.text import printable
 from backprop_tui.waiting import waited_for
+
+if TYPE_CHECKING:
+    from backprop_tui.explain.note import Note
 
 _NARROWEST = 40
 _PATIENCE = 0.5  # seconds before work counts as long
@@ -80,3 +85,8 @@ def progress_bar(label: str) -> Iterator[None]:
         if sys.stderr.isatty():
             stack.enter_context(waited_for(report))
         yield
+
+
+def notes_json(notes: Iterable[Note], notices: Iterable[str]) -> list[dict[str, str]]:
+    told = [*((note.kind, note.text) for note in notes), *(("input", text) for text in notices)]
+    return [{"kind": kind, "text": text} for kind, text in told]

@@ -3,26 +3,27 @@
 import csv
 import io
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
-from backprop_tui.cli.output import say, show_json
-from backprop_tui.cli.source import playground_from, scenario_from
+from backprop_tui.cli.output import notes_json, say, show_json
+from backprop_tui.cli.source import LOOKS, TRAINING, Source, playground_from, source_from
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.predictions import Predictions, predict
 from backprop_tui.scenario.trained import Trained, saved_in, trained_by
+from backprop_tui.scenario.unused import is_under
 from backprop_tui.text import count, inert
 
 
-def trained_from(source: Mapping[str, Any]) -> Trained:
+def trained_from(source: Source) -> Trained:
     """A saved model, which needs no data. A source that has not been trained is trained first."""
-    if trained := saved_in(scenario_from(source)[0]):
-        if source["lr"] or source["optimizer"]:
-            raise InputError("this model is trained already, so leave out --lr and --optimizer.")
+    if source.scenario.run and source.scenario.run.step:
+        late = [key for key in source.given if is_under(key, TRAINING)]
+        source.refuse(dict.fromkeys(late, "this model is trained already"))
+    if trained := saved_in(source.scenario):
         return trained
     playground = playground_from(source)
     if not playground.run.state.step and playground.scenario.steps != 0:
@@ -54,8 +55,8 @@ def _table(found: Predictions, chances: bool) -> list[list[Any]]:
     return [header, *rows]
 
 
-def print_predictions(source: Mapping[str, Any], rows: Path, chances: bool, as_json: bool) -> None:
-    found = predict(trained_from(source), rows)
+def print_predictions(rows: Path, chances: bool, as_json: bool, **options: Any) -> None:
+    found = predict(trained_from(source_from(options, f"title {LOOKS}")), rows)
     if chances and not found.classes:
         raise InputError(f"--chances is for classes, and {found.target} is a number. Leave it out.")
     for notice in found.notices:
@@ -68,7 +69,7 @@ def print_predictions(source: Mapping[str, Any], rows: Path, chances: bool, as_j
             "lines": found.lines,
         }
         result |= {"classes": found.classes, "chances": found.numbers} if found.classes else {}
-        show_json(result | {"notes": [{"kind": "input", "text": text} for text in found.notices]})
+        show_json(result | {"notes": notes_json((), found.notices)})
         return
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

@@ -10,12 +10,11 @@ import click
 import numpy as np
 from msgspec.structs import asdict
 
-from backprop_tui.cli.output import columns, progress_bar, show, show_json, wrapped
-from backprop_tui.cli.source import playground_from
+from backprop_tui.cli.output import columns, notes_json, progress_bar, show, show_json, wrapped
+from backprop_tui.cli.source import BATCHES, LOOKS, TRAINING, playground_from, source_from
 from backprop_tui.errors import InputError
 from backprop_tui.explain.gradients import gradient, gradient_notes, hessian, jacobian
 from backprop_tui.explain.note import Note
-from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.build import Built, NoLoss
 from backprop_tui.scenario.files import to_toml
 from backprop_tui.scenario.typed_toml import LARGEST_FILE
@@ -25,10 +24,14 @@ from backprop_tui.training.cost import SIZES, cost_table, operations, opposite_t
 if TYPE_CHECKING:
     from backprop_tui.explain.steps import Step
 
-
-def notes_json(playground: Playground, notes: Iterable[Note]) -> list[dict[str, str]]:
-    notices = [Note("input", text) for text in playground.experiment.notices]
-    return [{"kind": note.kind, "text": note.text} for note in (*notes, *notices)]
+_UNREAD = {
+    "torch": LOOKS,
+    "numpy": LOOKS,
+    "dot": f"{LOOKS} {TRAINING}",
+    "toml": "",
+    "program": f"title {LOOKS} {TRAINING} {BATCHES} parameters seed precision",
+}
+"""The scenario keys that an export does not read."""
 
 
 def show_notes(notes: Iterable[Note]) -> None:
@@ -60,8 +63,7 @@ def _print_jacobian(built: Built, as_json: bool) -> None:
     notes = gradient_notes(problem, problem.start)
     notes += [Note("input", text) for text in built.notices]
     if as_json:
-        told = [{"kind": note.kind, "text": note.text} for note in notes]
-        show_json({"value": value, "jacobian": slopes, "notes": told})
+        show_json({"value": value, "jacobian": slopes, "notes": notes_json(notes, ())})
         return
     show_values({"value": value})
     show("The Jacobian, with the value's axes first:")
@@ -69,9 +71,11 @@ def _print_jacobian(built: Built, as_json: bool) -> None:
     show_notes(notes)
 
 
-def print_gradient(source: Mapping[str, Any], mode: str, second: bool, as_json: bool) -> None:
+def print_gradient(mode: str, as_json: bool, **options: Any) -> None:
+    source = source_from(options, f"title {LOOKS} {TRAINING} {BATCHES} model.dropout")
+    second = options["hessian"]
     try:
-        playground = playground_from(source, steps=False)
+        playground = playground_from(source._replace(scenario=source.unrated()), any_input=True)
     except NoLoss as error:
         if second or mode != "reverse":
             raise
@@ -89,7 +93,7 @@ def print_gradient(source: Mapping[str, Any], mode: str, second: bool, as_json: 
         finite = np.isfinite(matrix).all()
         result["eigenvalues"] = np.linalg.eigvalsh(matrix) if finite else matrix[0] * np.nan
     if as_json:
-        show_json(result | {"notes": notes_json(playground, notes)})
+        show_json(result | {"notes": notes_json(notes, playground.experiment.notices)})
         return
     show(f"loss {brief(result['loss'], 12)}")
     show_values(result["gradient"], "∂L/∂")
@@ -97,8 +101,7 @@ def print_gradient(source: Mapping[str, Any], mode: str, second: bool, as_json: 
         order = [problem.packing.label(k) for k in range(min(12, len(weights)))]
         show(f"Second derivatives by {', '.join(order)}{', …' * (len(weights) > 12)}:")
         show_values({key: result[key] for key in ("hessian", "eigenvalues")})
-    if "operations" in result:
-        show(f"{count(result['operations'], 'operation')} in {mode} mode")
+    show(f"{count(result['operations'], 'operation')} in {mode} mode")
     show_notes(notes)
 
 
@@ -110,9 +113,10 @@ def _step_json(step: Step) -> dict[str, Any]:
     return {"act": step.act, "text": step.text, **edge}
 
 
-def print_walk(source: Mapping[str, Any], mode: str, row: int | None, as_json: bool) -> None:
+def print_walk(mode: str, row: int | None, as_json: bool, **options: Any) -> None:
     from backprop_tui.playground.walking import present_walk
 
+    source = source_from(options, f"{LOOKS} steps optimizer.patience")
     playground = playground_from(source)
     if mode == "forward" or row is not None:
         from backprop_tui.playground.commands import perform
@@ -124,7 +128,7 @@ def print_walk(source: Mapping[str, Any], mode: str, row: int | None, as_json: b
     notes = gradient_notes(playground.problem, playground.run.state.weights)
     if as_json:
         steps = [_step_json(step) for step in present_walk(playground)]
-        show_json({"steps": steps, "notes": notes_json(playground, notes)})
+        show_json({"steps": steps, "notes": notes_json(notes, playground.experiment.notices)})
         return
     from backprop_tui.views.sheet import sheet_text
 
@@ -169,8 +173,8 @@ def print_cost(sizes: Sequence[int], as_json: bool) -> None:
     ))  # fmt: skip
 
 
-def print_export(source: Mapping[str, Any], to: str, as_json: bool) -> None:
-    playground = playground_from(source)
+def print_export(to: str, as_json: bool, **options: Any) -> None:
+    playground = playground_from(source_from(options, _UNREAD[to]))
     if to == "toml":
         text = to_toml(playground.snapshot())  # its folder is unknown, so its path stays absolute
         if len(text.encode()) > LARGEST_FILE:

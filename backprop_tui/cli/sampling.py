@@ -1,13 +1,12 @@
 """The `sample` command."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import click
 
 from backprop_tui.cli.output import progress_bar, show_json
 from backprop_tui.cli.predicting import trained_from
-from backprop_tui.cli.source import scenario_from
+from backprop_tui.cli.source import LOOKS, source_from
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.text.sampling import NO_TEXT, check_options, sample
 
@@ -21,17 +20,18 @@ def _harmless(text: str) -> str:
 
 
 def print_samples(
-    source: Mapping[str, Any],
     prompt: str,
     count: int | None,
     length: int | None,
     temperature: float,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """`--seed` is the samples' own: as the scenario's, it would set a saved run aside."""
-    seed, source = source["seed"] or 0, {**source, "seed": None}
+    seed = options["seed"] or 0
     check_options(count, length, temperature, seed)
-    if not scenario_from(source)[0].text:
+    source = source_from(options | {"seed": None}, f"title {LOOKS}")
+    if not source.scenario.text:
         raise InputError(NO_TEXT)
     trained = trained_from(source)
     with progress_bar("Writing"):

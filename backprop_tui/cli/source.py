@@ -1,9 +1,10 @@
 """From a command's SOURCE and options to a scenario, and to a playground on it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,11 +18,58 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.build import NoLoss, build
 from backprop_tui.scenario.files import anchored, from_tables, is_program, keys_of, read
 from backprop_tui.scenario.format import Scenario, View
+from backprop_tui.scenario.idle import idle
 from backprop_tui.scenario.library import FOLDER, locate
 from backprop_tui.scenario.overrides import assignments, changed, read_number, read_point
-from backprop_tui.scenario.unused import dotted, is_under, unused
-from backprop_tui.training.problem import Problem
+from backprop_tui.scenario.unused import dotted, in_vain, is_under, notices_of, unused
 from backprop_tui.training.rules import read_rule
+
+LOOKS, TRAINING = "about view", "steps optimizer"
+BATCHES = "data.batch sequence.batch text.batch"
+"""Keys that some commands do not read."""
+_NAMED = {
+    "data": "the path of a table",
+    "text": "the path of a text file",
+    "target": "the name of a column",
+}
+
+
+class Source(NamedTuple):
+    scenario: Scenario
+    name: str | None
+    """As it was typed."""
+    path: Path | None
+    """The user's file, if that holds its program or all of it."""
+    notices: list[str]
+    given: dict[str, str]
+    """For each dotted key that an option has set, that option."""
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """A refusal within it names the file that it is about."""
+        try:
+            with progress_bar("Reading"):
+                yield
+        except NoLoss as error:
+            error.args = in_file(error, self.name).args if self.name else error.args
+            raise
+        except InputError as error:
+            raise in_file(error, self.name) if self.name else error from None
+
+    def refuse(self, reasons: Mapping[str, str]) -> None:
+        """An option that sets one of these keys."""
+        for key, why in reasons.items():
+            if key in self.given:
+                raise in_vain(self.given[key], why)
+
+    def unrated(self) -> Scenario:
+        """With a rate, so that none is chosen: that costs more than a gradient does."""
+        chooses = self.scenario.loss is not None and not self.scenario.run
+        return _unrated(self.scenario) if chooses else self.scenario
+
+
+def _unrated(scenario: Scenario) -> Scenario:
+    return replace(scenario, optimizer=replace(scenario.optimizer, lr=0.0))
 
 
 def _point(option: str, texts: tuple[str, ...]) -> dict[str, Any]:
@@ -42,11 +90,14 @@ def _fix(texts: tuple[str, ...]) -> tuple[dict[str, Any], list[str]]:
 def _present(scenario: Scenario, names: list[str]) -> dict[str, Any]:
     """The values that these names start with. A size is constant already."""
     try:
-        problem = build(replace(scenario, optimizer=replace(scenario.optimizer, lr=0.0))).problem
+        problem = build(_unrated(scenario)).problem
     except NoLoss as error:
         problem = error.built.problem
-    values = problem.point(problem.start) | problem.fixed
+    values, program = problem.point(problem.start) | problem.fixed, problem.model.usual
+    computed = program.rolled.dependents(program.rolled.inputs.values())
     for name in names:
+        if name not in values and program.names.get(name) in computed:
+            raise in_vain(f"--fix {name}", "it is computed from the inputs")
         if name not in values and not re.search(rf"\b{name}\b[\w, ]*=", scenario.loss or ""):
             raise InputError(f"--fix: there is no input {name}. {suggest(name, values)}")
     return {name: np.asarray(values[name]).tolist() for name in names if name in values}
@@ -109,19 +160,13 @@ def _is_prose(text: str) -> bool:
     return len(lines) >= 10 and computing < len(lines) / 10
 
 
-def scenario_from(
-    options: Mapping[str, Any], default: str | None = None
-) -> tuple[Scenario, Path | None, list[str]]:
-    """The scenario, the user's file if that holds its program or all of it, and what is unused."""
+def _check_together(options: Mapping[str, Any]) -> None:
     source, loss, data, target = (options[key] for key in ("source", "loss", "data", "target"))
-    if data == "":
-        raise InputError("--data: the name is empty. Give the path of a table.")
-    if (text := options.get("text")) == "":
-        raise InputError("--text: the name is empty. Give the path of a text file.")
-    if text and (data or target):
+    for key, wanted in _NAMED.items():
+        if options.get(key) == "":
+            raise InputError(f"--{key}: the name is empty. Give {wanted}.")
+    if options.get("text") and (data or target):
         raise InputError("give --text or a table, not both.")
-    if target == "":
-        raise InputError("--target: the name is empty. Give the name of a column.")
     if source and loss is not None:
         raise InputError("give a scenario or --loss, not both. A formula needs quotes around it.")
     pictures = assignments(options["sets"]).get("data.picture")
@@ -129,19 +174,21 @@ def scenario_from(
         raise InputError("--data needs --target COLUMN for a network, or --loss for a formula.")
     if not source and target and not data:
         raise InputError("--target needs --data FILE.csv.")
+
+
+def source_from(options: Mapping[str, Any], unread: str = "", default: str | None = None) -> Source:
+    """`unread` has the keys that the command does not read, which no option may set."""
+    _check_together(options)
+    source, loss, data, target, text = map(
+        options.get, ("source", "loss", "data", "target", "text")
+    )
     if not source and loss is None and not (data or text) and not (source := default):
         raise InputError("give a scenario, such as bowl, or --loss FORMULA. `list` names them all.")
     path = locate(source) if source else None
-    title = (
-        "Your formula"
-        if loss is not None
-        else f"{target or 'Pictures'} from {Path(data or '').name}"
-    )
-    blank = from_tables(
-        {"title": title} if loss is None or target else {"title": title, "loss": ""}
-    )
-    blank = replace(blank, loss=loss)
-    original = scenario = read(path) if path else blank
+    fitted = f"{target or 'Pictures'} from {Path(data or '').name}"
+    title = fitted if loss is None else "Your formula"
+    blank = {"title": title} if loss is None or target else {"title": title, "loss": ""}
+    original = scenario = read(path) if path else replace(from_tables(blank), loss=loss)
     if path and path.suffix.lower() == ".txt" and _is_prose(scenario.loss or ""):
         raise InputError(f"{source} holds no program. To learn its text, give it after --text.")
     if text and not scenario.text:
@@ -152,21 +199,28 @@ def scenario_from(
     at, (fix, held) = _point("--at", options["at"]), _fix(options["fix"])
     if at or fix:
         scenario = _placed(scenario, at, fix)
+    given = {f"inputs.{name}": "--fix" for name in fix}  # a spare name in --at is only told
     if changes := _changes(options, scenario):
         scenario = anchored(changed(scenario, {k: x for k, (_, x) in changes.items()}), Path())
-        _refuse_ignored(scenario, changes, options)
+    for key, (option, value) in changes.items():
+        keys = [] if value is None else dotted({key: value}) or [key]
+        for why in _unused(scenario, keys, options.get("race")).values():
+            raise in_vain(option, why)
+        if any(is_under(one, f"check {unread}") for one in keys):
+            raise in_vain(option, "what this command gives does not depend on it")
+        given |= dict.fromkeys(map(canonical, keys), option)
     if held:
         scenario = _placed(scenario, {}, _present(scenario, held))
     own = path and FOLDER not in path.parents and (scenario == original or is_program(path))
-    idle = _idle(scenario, keys_of(scenario), options.get("race"))
-    idle.pop("optimizer.lr", None)  # every saved run has a rate, to come back to after newton
-    notices = [f"{key} has no effect: {why}." for key, why in idle.items()]
+    spare = _unused(scenario, keys_of(scenario), options.get("race"))
+    spare.pop("optimizer.lr", None)  # every saved run has a rate, to come back to after newton
+    notices = notices_of(spare)
     if original.run and original.run.step and not scenario.run:
         notices.append("The saved run is left aside, and a new one starts at step 0.")
-    return scenario, path if own else None, notices
+    return Source(scenario, options["source"], path if own else None, notices, given)
 
 
-def _idle(scenario: Scenario, keys: Iterable[str], race: str | None) -> dict[str, str]:
+def _unused(scenario: Scenario, keys: Iterable[str], race: str | None) -> dict[str, str]:
     """Those of `keys` that neither the run nor any of its racers uses, each with the reason."""
     found = unused(scenario, keys)
     for word in words_of(race or ""):
@@ -176,56 +230,18 @@ def _idle(scenario: Scenario, keys: Iterable[str], race: str | None) -> dict[str
     return found
 
 
-def _refuse_ignored(
-    scenario: Scenario, changes: Mapping[str, tuple[str, object]], options: Mapping[str, Any]
-) -> None:
-    for key, (option, value) in changes.items():
-        keys = [] if value is None else dotted({key: value}) or [key]
-        reasons = [*_idle(scenario, keys, options.get("race")).values()]
-        if any(is_under(one, f"check {options.get('ignores', '')}") for one in keys):
-            reasons.append("what this command gives does not depend on it")
-        if reasons:
-            raise InputError(f"{option} would have no effect: {reasons[0]}. Leave it out.")
-
-
-def _refuse_strays(problem: Problem, options: Mapping[str, Any]) -> None:
-    """A fixed name that the formula lacks is likely a misspelling of one that is now trained."""
-    graph = problem.graph
-    used = {graph.output, *(i for node in graph.nodes for i in node.operands)}
-    given = dict.fromkeys(_fix(options["fix"])[0], "--fix")
-    for key in assignments(options["sets"]):
-        if key.startswith("inputs."):
-            given[canonical(key.removeprefix("inputs."))] = "--set"
-    for name, option in given.items():
-        if (
-            name in problem.fixed
-            and graph.inputs[name] not in used
-            and name not in problem.model.usual.counted
-        ):
-            advice = suggest(name, (known for known, i in graph.inputs.items() if i in used))
-            raise InputError(f"{option} would have no effect: the formula has no {name}. {advice}")
-
-
-def playground_from(
-    options: Mapping[str, Any], default: str | None = None, quiet: bool = False, steps: bool = True
-) -> Playground:
+def playground_from(source: Source, quiet: bool = False, any_input: bool = False) -> Playground:
     """What was chosen, dropped or assumed goes to standard error, unless `quiet`.
 
-    Without `steps`, no rate is chosen for a formula: that costs more than a gradient does.
+    With `any_input`, an option may name one that the loss lacks: its gradient is then shown as 0.
     """
-    scenario, path, notices = scenario_from(options, default)
-    if not steps and scenario.loss is not None and not scenario.run:
-        scenario = replace(scenario, optimizer=replace(scenario.optimizer, lr=0.0))
-    try:
-        with progress_bar("Reading"):
-            playground = Playground(scenario, path)
-    except InputError as error:
-        if isinstance(error, NoLoss) and not steps:
-            raise
-        raise in_file(error, options["source"]) if options["source"] else error from None
-    if steps:  # a gradient has an entry even for an input that the formula does not use
-        _refuse_strays(playground.problem, options)
-    playground.experiment.notices += notices
-    for notice in () if quiet else playground.experiment.notices:
+    with source.reading():
+        playground = Playground(source.scenario, source.path)
+    reasons = idle(source.scenario, playground.problem, source.given)
+    shown = playground.problem.model.usual.rolled.inputs if any_input else {}
+    source.refuse({k: why for k, why in reasons.items() if k.partition(".")[2] not in shown})
+    notices = playground.experiment.notices
+    notices += [notice for notice in source.notices if notice not in notices]
+    for notice in () if quiet else notices:
         say(notice)
     return playground

@@ -14,6 +14,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.scenario.arrays import packed, unlisted, unpacked, with_starts
 from backprop_tui.scenario.build import Built, build
 from backprop_tui.scenario.format import Past, Racer, Scenario
+from backprop_tui.scenario.idle import idle
 from backprop_tui.scenario.saved_history import under, within
 from backprop_tui.scenario.saved_run import (
     record,
@@ -23,6 +24,7 @@ from backprop_tui.scenario.saved_run import (
     setup_of,
     spelt_out,
 )
+from backprop_tui.scenario.unused import notices_of
 from backprop_tui.training.labels import run_labels
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
@@ -57,7 +59,7 @@ class Experiment:
         if edited and past.step:
             notices = ["The file was edited after its run was saved, so a new run starts here."]
         self.scenario = self.original = replace(built.scenario, run=None)
-        self.notices = [*notices, *built.notices]
+        self.notices = [*notices, *built.notices, *notices_of(idle(scenario, built.problem))]
         self.rate_given = scenario.optimizer.lr is not None
         self.decay_given = scenario.optimizer.weight_decay is not None
         self.start_given = bool(scenario.parameters)

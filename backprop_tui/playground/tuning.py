@@ -13,8 +13,9 @@ from backprop_tui.playground import racing
 from backprop_tui.playground.experiment import MOST_RIVALS
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.format import Scenario
+from backprop_tui.scenario.idle import idle
 from backprop_tui.scenario.overrides import assignments, changed, read_number
-from backprop_tui.scenario.unused import unused, why_no_rate
+from backprop_tui.scenario.unused import notices_of, unused, why_no_rate
 from backprop_tui.text import brief
 from backprop_tui.training.budget import KEY, seeks_minimum
 from backprop_tui.training.curvature import Curvature
@@ -192,8 +193,10 @@ def set_(playground: Playground, text: str) -> None:
     change(playground, changes := assignments(words or [""]))
     # It is kept and not refused, because the next command may choose what uses it.
     present = replace(playground.scenario, optimizer=playground.run.settings)
-    for key, why in unused(present, [k for k, x in changes.items() if x is not None]).items():
-        playground.message = f"{key} has no effect for now: {why}."
+    keys = [key for key, value in changes.items() if value is not None]
+    reasons = {k: why for k, why in idle(present, playground.problem, keys).items() if k in keys}
+    for notice in notices_of(reasons | unused(present, keys), "no effect for now"):
+        playground.message = notice
 
 
 def race(playground: Playground, text: str) -> None:

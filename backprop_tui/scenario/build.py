@@ -162,6 +162,8 @@ def _formula(scenario: Scenario, loss: str, data: Data) -> Built:
     free = [name for name in mentioned(loss) if name not in given] if wanted else []
     rows = read_rows(scenario, data, free)
     columns, notices = rows.columns, rows.notices
+    if rows.dataset and (both := columns.keys() & given.keys()):
+        raise InputError(f"{min(both)} comes from the data, and cannot be given a value.")
     unknown = [name for name in free if name not in columns and name not in CONSTANTS]
     defaults = {} if parameters else {name: default_value(k) for k, name in enumerate(unknown)}
     shapes = {name: column.shape[1:] for name, column in columns.items()}
@@ -181,7 +183,7 @@ def _formula(scenario: Scenario, loss: str, data: Data) -> Built:
         if rows.known and unknown:
             raise InputError(f"{error}\n{rows.known}") from None
         raise
-    if rows.known and not columns.keys() & model.usual.rolled.inputs.keys():
+    if rows.known and not columns.keys() & set(free):
         raise InputError(f"no name in the formula is a column. {rows.known}")
     if model.positions:
         notices.append(f"{', '.join(model.positions)} holds positions, so it is not trained.")

@@ -1,7 +1,6 @@
 """Save a scenario to a file. Whatever the user wrote there stays: comments, claims and order."""
 
 import itertools
-import os
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ from backprop_tui.scenario.editing import edited
 from backprop_tui.scenario.files import file_tables, from_toml, is_program, to_tables, to_toml
 from backprop_tui.scenario.format import Past, Scenario
 from backprop_tui.scenario.typed_toml import LARGEST_FILE, read_text
-from backprop_tui.storage import digest, write_for_user
+from backprop_tui.storage import check_writable, digest, write_for_user
 
 _MOST_BYTES_WITHIN = 200_000
 """Few trained weights may still stand on many frozen ones."""
@@ -127,15 +126,10 @@ def check_place(path: Path, source: Path | None) -> None:
     """With nobody to ask, a run replaces only its own `source`, or another saved run."""
     if path.suffix.lower() != ".toml":
         raise InputError(f"the name of a scenario file ends in .toml, and {path} does not.")
-    if not path.parent.is_dir():
-        raise InputError(f"there is no folder {path.parent}.")
-    if not os.access(path.resolve().parent, os.W_OK) or (
-        path.exists() and not os.access(path, os.W_OK)
-    ):
-        raise InputError(f"{path} cannot be written. Name another file.")
+    check_writable(path)
     if path.exists() and not (source and source.resolve() == path.resolve()):
         text = scenario_text(path)
-        if not (from_toml(text).run if text else path.is_file() and not path.stat().st_size):
+        if not (from_toml(text).run if text else not path.stat().st_size):
             raise InputError(f"{path} holds no saved run. Remove it, or name another file.")
 
 

@@ -114,6 +114,20 @@ def unused(scenario: Scenario, keys: Iterable[str]) -> dict[str, str]:
     return {key: next(why for tables, why in rules if is_under(key, tables)) for key in idle}
 
 
+def notices_of(reasons: Mapping[str, str], has: str = "no effect") -> list[str]:
+    return [f"{key:.100} has {has}: {_ended(why)}" for key, why in reasons.items()]
+
+
+def in_vain(what: str, why: str) -> InputError:
+    """The refusal of a key or an option."""
+    advice = "" if why.endswith("?") else " Leave it out."
+    return InputError(f"{what} would have no effect: {_ended(why)}{advice}")
+
+
+def _ended(why: str) -> str:
+    return why if why.endswith("?") else f"{why}."
+
+
 def refuse_unused(scenario: Scenario, keys: Iterable[str], where: str = "") -> None:
     for key, why in unused(scenario, keys).items():
-        raise InputError(f"{where}{key:.100} would have no effect: {why}. Leave it out.")
+        raise in_vain(f"{where}{key:.100}", why)

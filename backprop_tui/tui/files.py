@@ -11,7 +11,7 @@ from backprop_tui.language.refusal import in_file
 from backprop_tui.scenario.export import export as export_program
 from backprop_tui.scenario.files import is_program, read, to_toml
 from backprop_tui.scenario.saving import save as save_scenario
-from backprop_tui.storage import write_for_user
+from backprop_tui.storage import check_writable, write_for_user
 from backprop_tui.tui.action import App
 from backprop_tui.tui.dialogs import Choice, Picker, Prompt
 
@@ -67,19 +67,13 @@ def _ask_and_write(
         if not path.suffix and path.name:
             path = path.with_suffix(Path(name).suffix)
         try:
-            if path.exists() and not path.is_file():
-                raise InputError(f"{path} is not a file. Type another name.")
-            if (
-                path.exists()
-                and (own := app.study.own.program_file)
-                and own.resolve() == path.resolve()
-            ):
+            check_writable(path)
+            own = app.study.own.program_file
+            if own and path.exists() and own.resolve() == path.resolve():
                 raise InputError(f"{path} is your program. Type another name.")
             if path.exists() and warned != [path]:
                 warned[:] = [path]
                 raise InputError(f"{path} exists. Press enter again to replace it, or rename it.")
-            if not path.parent.is_dir():
-                raise InputError(f"there is no folder {path.parent}.")
             written = put(path)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}.") from None

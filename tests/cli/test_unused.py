@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from backprop_tui import InputError, open_scenario
+from backprop_tui.scenario.build import build
 from backprop_tui.scenario.files import from_toml, keys_of, to_toml
+from backprop_tui.scenario.idle import idle
 from backprop_tui.scenario.library import built_in, load
 from backprop_tui.scenario.unused import unused
 from tests.cli.calling import answer, call, kinds
@@ -64,6 +66,17 @@ def test_an_option_changes_the_result_or_is_refused(command, source):
         "export bowl --to dot --lr 1", "run moons --set data.held_out=0 --set optimizer.patience=5",
         "run --data points.csv --target kind --set data.size=9", "open moons --set parameters.a=1",
         "learn --list --theme dark", "learn --json --no-braille", "learn --reset --list",
+        "run bowl --set parameters.zz=1", "run chain --set parameters.h=1",
+        "export --loss x^2 --at x=1 --set inputs.zz=1 --to dot", "run --loss h=w*x;h^2 --fix h",
+        "grad moons --set parameters.W9=1", "run moons --set inputs.gain1=1",
+        "run --loss normalized^2 --seed 1", "run bowl --set data.rules=1",
+        "run --loss 'np.random.seed(1); sum(param(randn(2))^2)' --seed 1",
+        "run --loss (u*a-y)^2 --data points.csv --batch 9999 --seed 1",
+        "run --loss sum(param(randn(4))*X) --data points.csv --target y --set data.noise=1",
+        "run convolution --set model.filters=2 --set model.pooling=average",
+        "run embeddings --set sequence.gap=1 --set sequence.spread=1",
+        "run bowl --json --set view.scale=log", "export moons --to program --seed 1",
+        "derive matrix --set precision=float32",
     ],
 )  # fmt: skip
 def test_it_is_refused_by_name(line):
@@ -109,6 +122,7 @@ def test_the_python_api_refuses_too():
 @pytest.mark.parametrize("name", built_in())
 def test_a_built_in_scenario_has_no_idle_key(name):
     assert unused(load(name), keys_of(load(name))) == {}
+    assert idle(load(name), build(load(name)).problem) == {}
 
 
 @pytest.mark.parametrize(
@@ -118,3 +132,30 @@ def test_a_built_in_scenario_has_no_idle_key(name):
 def test_the_seed_reaches_every_kind_of_random_start(start):
     loss = f"--loss=w = param({start}); sum(exp(w))"
     assert len({answer(["grad", loss, "--seed", seed])["loss"] for seed in "34"}) == 2
+
+
+def test_a_file_with_a_name_that_the_model_lacks_opens_and_says_so():
+    Path("old.toml").write_text('format = 2\nloss = "rate^2"\n[parameters]\nrate = 1\nrat = 1\n')
+    said = "parameters.rat has no effect: the loss does not depend on rat. Did you mean rate?"
+    assert said in call("run old.toml --steps 1").stderr
+    assert said in call("run --loss rate^2 --at rate=1,rat=1").stderr
+    assert said in call("derive old.toml").stderr
+    assert said in [note.text for note in open_scenario("old.toml").notes]
+    assert "no effect for now" in played("bowl", "set parameters.zz=1").message
+    with pytest.raises(InputError, match="no effect"):
+        open_scenario("bowl", {"parameters.zz": 1})
+
+
+def test_a_name_that_only_the_backward_pass_reads_is_not_idle():
+    assert "no effect" not in call("verify --loss 'L = x^2; dx = k*x' --at x=1 --fix k=2").stderr
+
+
+def test_a_trained_model_takes_no_more_settings():
+    answer("run --data points.csv --target kind --steps 2 --save done.toml")
+    for option in ("--set steps=5", "--set optimizer.beta1=0.5", "--rule w=w-g"):
+        assert "trained already" in call(f"predict done.toml --rows other.csv {option}").stderr
+
+
+@pytest.mark.parametrize("formula", ["x*y --at x=1,y=2", "x=2;y=1;x*y"])
+def test_generated_rows_that_a_formula_hides_are_refused(formula):
+    assert call(f"grad --set data.kind=xor --loss {formula}").exit_code == 2

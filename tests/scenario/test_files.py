@@ -15,6 +15,7 @@ from backprop_tui.scenario.build import build
 from backprop_tui.scenario.files import from_toml, read, to_toml
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.overrides import assignments, changed, read_point
+from backprop_tui.waiting import waited_for
 
 FORMAT_1 = Path(__file__).with_name("format-1.toml")
 
@@ -40,7 +41,8 @@ def test_a_path_is_relative_to_its_file_also_after_saving_elsewhere(tmp_path):
 def test_progress_covers_the_reading_of_cells(tmp_path):
     (tmp_path / "t.csv").write_text("x,y\n" + '"$1,200.50",$3\n' * 40_000)
     shares = []
-    build(changed(Scenario(loss="w*x - y"), {"data.file": str(tmp_path / "t.csv")}), shares.append)
+    with waited_for(lambda share: share is None or not shares.append(share)):
+        build(changed(Scenario(loss="w*x - y"), {"data.file": str(tmp_path / "t.csv")}))
     assert shares == sorted(shares)
     assert (len([share for share in shares if share > 0.5]) >= 4, shares[-1]) == (True, 1)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from backprop_tui.cli.source import playground_from
+from backprop_tui.cli.source import playground_from, source_from
 from backprop_tui.course.lesson import read_course
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import Playground
@@ -25,7 +25,7 @@ def test_on_the_command_line_and_after_editing_and_saving(tmp_path, options, nam
     path = tmp_path / "table.csv"
     path.write_text("a,y\n" + "".join(f"{k},{k * k}\n" for k in range(12)))
     given = NOTHING | {"data": str(path), "target": "y", "at": (), "fix": (), "sets": ()}
-    playground = playground_from(given | options, quiet=True)
+    playground = playground_from(source_from(given | options), quiet=True)
     perform(playground, "adjust width 4")
     perform(playground, "step 3")
     reopened = Playground(from_toml(to_toml(playground.snapshot())))
