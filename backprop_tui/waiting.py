@@ -44,6 +44,11 @@ def waited_for(waiter: Waiter) -> AbstractContextManager[None]:
     return _heard_by([*_WAITERS.get(), waiter])
 
 
+def unheard() -> AbstractContextManager[None]:
+    """For the short end of a job, which would leave things half done if it were stopped."""
+    return _heard_by([])
+
+
 def measured_by(whole: Callable[[float | None], float]) -> AbstractContextManager[None]:
     """Within it, `whole` turns the share of a part of the job into a share of all of it."""
     outer = _WAITERS.get()

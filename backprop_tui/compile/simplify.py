@@ -12,6 +12,7 @@ import numpy as np
 from backprop_tui.autodiff.evaluate import compute
 from backprop_tui.autodiff.graph import Graph, Node, joint_shape
 from backprop_tui.autodiff.operations import OPERATIONS, is_truth
+from backprop_tui.waiting import go_on
 
 _OF_POSITIONS = ("positions", "argmax")
 
@@ -149,6 +150,7 @@ def simplify(
     moved = {i: i for i in range(untouched)}
     with np.errstate(all="ignore"):
         for i in sorted(graph.sources([*results, *graph.inputs.values()]) - moved.keys()):
+            go_on()
             op, operands, shape, setting, name, group = graph.nodes[i]
             operands = tuple([moved[j] for j in operands])
             moved[i] = simplifier.add(Node(op, operands, shape, setting, name, group))

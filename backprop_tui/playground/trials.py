@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Generator, Iterator
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from backprop_tui.errors import InputError
@@ -17,7 +18,7 @@ from backprop_tui.training.history import watched
 from backprop_tui.training.marks import too_sharp_ahead
 from backprop_tui.training.rates import step_work
 from backprop_tui.training.run import Run
-from backprop_tui.waiting import go_on
+from backprop_tui.waiting import Stopped, go_on
 
 # Budgets are in units of `Problem.work`, of which about 20,000 take a millisecond.
 _SLICE_WORK = 40_000
@@ -163,7 +164,16 @@ class _Search:
         self.offer: _Offer | None = None
         self.share = 0.0
         """How much of its budget it has spent."""
-        self.slices = self._slices(playground)
+        self._playground, self._going = playground, self._slices(playground)
+
+    def slices(self) -> Iterator[None]:
+        """From where it stands; or from the start, once one of them has been cut short."""
+        try:
+            for _ in self._going:
+                yield
+        except Stopped:
+            self.share, self._going = 0.0, self._slices(self._playground)
+            raise
 
     def _slices(self, playground: Playground) -> Iterator[None]:
         if not self.diagnoses:
@@ -210,7 +220,7 @@ def _search(playground: Playground) -> _Search:
 
 def _finished(playground: Playground) -> _Search:
     search = _search(playground)
-    for _ in search.slices:
+    for _ in search.slices():
         go_on(min(search.share, 1))
     return search
 
@@ -231,14 +241,12 @@ def notes_so_far(playground: Playground) -> list[Note]:
         key = run, stretch, tuple(run.legs), bool(run.failure)
         return playground.cached("notes in play", key, lambda: present_notes(playground))
 
-    def diagnosed() -> Iterator[bool]:
-        yield present_notes(playground) is not None
-
-    if heavy and not background.want("diagnoses", playground.cache_key, diagnosed):
+    diagnose = partial(present_notes, playground)
+    if heavy and background.result("diagnoses", playground.cache_key, diagnose) is None:
         return []
     search = _search(playground)
     if search.diagnoses:
-        background.want("cures", search, lambda: search.slices)
+        background.want("cures", search, search.slices)
     return search.applied_to(present_notes(playground))
 
 

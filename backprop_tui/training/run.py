@@ -22,7 +22,7 @@ from backprop_tui.training.line_search import line_search_step
 from backprop_tui.training.minimum import CLOSE, Objective, falls_forever, shortfall
 from backprop_tui.training.optimizers import Settings, init, updater
 from backprop_tui.training.problem import Problem, Vector
-from backprop_tui.waiting import Stopped, go_on
+from backprop_tui.waiting import Stopped, go_on, unheard
 
 Status: TypeAlias = Literal["running", "converged", "diverged"]
 
@@ -136,8 +136,12 @@ class Run:
         """Where a heavy run was found to have converged, so that no later step need ask again."""
         self._returns_at, self._floor = 0, -self.limit
         if self.failure is not state:
-            sound = isfinite(state.loss + state.steepness) and not self._runs_away()
-            self.failure = None if sound else state
+            self._judge()
+
+    def _judge(self) -> None:
+        with unheard():
+            sound = isfinite(self.state.loss + self.state.steepness) and not self._runs_away()
+        self.failure = None if sound else self.state
 
     def _runs_away(self) -> bool:
         """Whether the loss is past the limit for good: it neither comes back, nor has a bottom."""
@@ -220,8 +224,8 @@ class Run:
         self.history.add(state)
         if step == self._until:
             self._settle()
-        elif abs(loss) > self.limit and self._runs_away():
-            self.failure = state
+        elif abs(loss) > self.limit:
+            self._judge()
         if self._every and step % self._every == 0:
             self._measure()
         return loss
@@ -317,7 +321,8 @@ class Run:
         return twin
 
     def _measure(self) -> None:
-        self.history.add_measure(Measure(self.state.step, self.metrics, self.state.weights))
+        with unheard():
+            self.history.add_measure(Measure(self.state.step, self.metrics, self.state.weights))
 
     @property
     def metrics(self) -> dict[str, float]:

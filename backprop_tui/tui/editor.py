@@ -142,9 +142,9 @@ class Editor(Dialog):
     def _review_between_keys(self) -> None:
         """It gives way to the next key, and begins again at the next pause."""
         app = self.terminal
-        heard = app.keys_heard
+        heard = app.key_heard_at
         try:
-            with waited_for(lambda share: app.going(share) and app.keys_heard == heard):
+            with waited_for(lambda share: app.going(share) and app.key_heard_at == heard):
                 self._review()
         except Stopped:
             self._review_later()

@@ -12,16 +12,20 @@ from backprop_tui.waiting import Stopped, waited_for
 
 FRAMES_A_SECOND = 32
 _SLICE = 0.008
+_LULL = 0.5
+"""Work that comes in long slices waits until there has been no key for so many seconds."""
 
 
-class _Stage(Protocol):
+class _App(Protocol):
+    key_heard_at: float
+
     @property
     def playground(self) -> Playground: ...
     def paint(self) -> None: ...
     def going(self, share: float | None) -> bool: ...
 
 
-async def _prepare(jobs: list[Callable[[], None]], app: _Stage) -> None:
+async def _prepare(jobs: list[Callable[[], None]], app: _App) -> None:
     """On another thread, which gives up at a pause, or when the app ends and cancels this."""
     playground, wanted = app.playground, True
 
@@ -39,8 +43,15 @@ async def _prepare(jobs: list[Callable[[], None]], app: _Stage) -> None:
         wanted = False
 
 
+def _work_between_keys(app: _App, since: float) -> bool:
+    background = app.playground.background
+    if not background.busy or (background.coarse and since < app.key_heard_at + _LULL):
+        return False
+    return background.work(_SLICE, lambda: app.key_heard_at > since)
+
+
 async def animate(
-    app: _Stage,
+    app: _App,
     pace: Callable[[], float],
     rest: Callable[[float], Awaitable[None]] = asyncio.sleep,
     threaded: bool = False,
@@ -66,8 +77,7 @@ async def animate(
                 if stepping:
                     taken = tick(playground, 1 if jobs else int(owed), _SLICE)
                     owed, long, fresh = owed - taken, time.monotonic() - now > taken * _SLICE, True
-                if playground.background.busy:
-                    fresh = playground.background.work(_SLICE) or fresh
+                fresh = _work_between_keys(app, now) or fresh
         except Stopped:
             playground.drop_work()
             fresh = True

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
@@ -45,7 +46,7 @@ class TerminalApp(App[None], inherit_bindings=False):
         self.palette: Palette = terminal_palette(self.console.color_system, theme, braille)
         self.board, self.overlay = Board(self.palette), Overlay()
         self.busy = Busy(self._show_busy, self._clear_busy)
-        self.keys_heard = 0
+        self.key_heard_at = 0.0
         self._opening: AwaitMount | None = None
         self._paint_is_due = False
         self._late_escapes: deque[Message] = deque(maxlen=20)
@@ -109,7 +110,8 @@ class TerminalApp(App[None], inherit_bindings=False):
 
     def overhear(self, message: Message) -> None:
         """Hear a key as it arrives, even while long work holds up the loop."""
-        self.keys_heard += isinstance(message, events.Key | events.Paste)
+        if isinstance(message, events.Key | events.Paste):
+            self.key_heard_at = time.monotonic()
         if isinstance(message, events.Key) and message.key in _STOP_KEYS:
             stopped = self.busy.stop()
             if stopped and message.key == "escape":

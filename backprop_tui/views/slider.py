@@ -1,7 +1,6 @@
 """The learning-rate slider, on a log scale, with the best and the largest stable rate."""
 
 import math
-from collections.abc import Iterator
 
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.tuning import marks, quick_marks
@@ -30,11 +29,7 @@ def _marks(playground: Playground) -> RateMarks:
         return RateMarks(None, None, "large model: j finds the marks")
     if playground.playing:
         return RateMarks(None, None, "pause to see the marks")
-
-    def find() -> Iterator[RateMarks]:
-        yield marks(playground)
-
-    found = playground.background.want("marks", playground.cache_key, find)
+    found = playground.background.result("marks", playground.cache_key, lambda: marks(playground))
     return found or RateMarks(None, None, "finding the marks…")
 
 

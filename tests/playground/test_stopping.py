@@ -5,9 +5,12 @@ import random
 
 import pytest
 
+from backprop_tui.playground import background
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.trials import notes_with_cure
 from backprop_tui.scenario.files import to_toml
+from backprop_tui.views.palette import Palette
+from backprop_tui.views.screen import Trim, draw_screen
 from backprop_tui.waiting import Stopped, go_on, measured_by, part, waited_for
 from tests.playground.playing import played
 
@@ -73,3 +76,26 @@ def test_the_shares_of_parts_add_up():
             go_on()
     go_on(1)
     assert heard == [0.5 + (1 + 0.5) / 8, 0.9]
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        ("bowl", "lr 2.1", "step 10"),
+        ("overfit", "step 5", "show cures"),
+        ("rnn", "step 12", "show compare", "show models"),
+        ("rosenbrock", "optimizer adam", "show sweep"),
+    ],
+)
+def test_work_between_keys_comes_to_the_same_when_keys_cut_it_short(setup, monkeypatch):
+    monkeypatch.setattr(background, "_LONG_SLICE", 0)
+
+    def screen(keys):
+        playground, asked = played(*setup), itertools.count()
+        while True:
+            frame = draw_screen(playground, 120, 40, Palette("256"), Trim())
+            if not playground.background.busy:
+                return str(frame.canvas)
+            playground.background.work(1, lambda: next(asked) in keys)
+
+    assert screen(range(3, 200, 7)) == screen(())

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -72,7 +73,8 @@ def test_a_key_is_answered_during_a_long_step(monkeypatch):
 
     async def play_and_pause():
         perform(playground, "play")
-        playing = player.animate(lambda: playground, lambda: None, lambda: 30, threaded=True)
+        app = SimpleNamespace(playground=playground, paint=bool, going=lambda share: True)
+        playing = player.animate(app, lambda: 30, threaded=True)
         task = asyncio.create_task(playing)
         await asyncio.to_thread(began.wait, 10)
         perform(playground, "play")
