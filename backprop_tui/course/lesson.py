@@ -216,12 +216,10 @@ def _fault(page: Page) -> str | None:
         return "explain: it would never show. Move it to the page's text or model."
     if not page.text and not page.ask:
         return "text: missing."
-    unknown = next((lock for lock in page.lock or () if lock not in LOCKS), None)
-    return (
-        None
-        if unknown is None
-        else f"lock: there is no lock {unknown!r}. {suggest(unknown, LOCKS)}"
-    )
+    for lock in page.lock or ():
+        if lock not in LOCKS:
+            return f"lock: there is no lock {lock!r}. {suggest(lock, LOCKS)}"
+    return None
 
 
 def _marking_fault(page: Page, test: bool) -> str | None:

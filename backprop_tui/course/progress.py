@@ -161,7 +161,11 @@ class Progress:
 
     def score_page(self, key: str, title: str, right: bool) -> None:
         if not right or self.record.standing(key).slips.get(title):
-            self.change(lambda record: _scored(record.standing(key).slips, title, right))
+            self.change_in(key, lambda standing: _scored(standing.slips, title, right))
+
+    def change_in(self, key: str, change: Callable[[Standing], object]) -> None:
+        """In one lesson."""
+        self.change(lambda record: change(record.standing(key)))
 
     def change(self, change: Change) -> None:
         """A change that cannot be saved holds in memory, and is tried again with the next."""

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from backprop_tui.course.exam import ExamTutor
-from backprop_tui.course.lesson import BUILT_IN, Lesson, Page, read_course, toml_files
+from backprop_tui.course.lesson import BUILT_IN, Lesson, read_course, toml_files
 from backprop_tui.course.practice import HARDEST, UNAIDED, exercise
 from backprop_tui.course.predict import Predictor
-from backprop_tui.course.progress import Progress, Record, Try
+from backprop_tui.course.progress import Progress, Record, Standing, Try
 from backprop_tui.course.question import WHOLE
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
@@ -27,11 +27,6 @@ SAW_SOLUTION = "saw the solution"
 
 Listener: TypeAlias = Callable[[Tutor, str, bool | None], object]
 """Is told each answer: the page, the answer, and whether it is right (None if it is not graded)."""
-
-
-def seed_for(progress: Progress, lesson: Lesson, page: Page) -> str:
-    take = progress.record.standing(lesson.key).takes.get(page.key, 0)
-    return f"{progress.seed()}/{take}" if page.draw or page.review or page.engine else "0"
 
 
 class Study:
@@ -68,6 +63,9 @@ class Study:
     def progress(self) -> Progress:
         return Progress(self.folder)
 
+    def lesson(self, name: str) -> Lesson | None:
+        return next((lesson for lesson in self.lessons if lesson.name == name), None)
+
     def trouble(self) -> str:
         """What has gone wrong with the progress file since this was last asked."""
         if "progress" not in vars(self):
@@ -102,20 +100,21 @@ class Study:
         others = [each for each in (self.own, *self.earlier) if each is not playground]
         self.own, self.earlier = playground, others[:_MOST_EARLIER]
 
+    def standing(self, lesson: Lesson) -> Standing:
+        return self.progress.record.standing(lesson.key)
+
     def is_done(self, lesson: Lesson) -> bool:
         """As soon as its last task is."""
         tasks = any(page.task for page in lesson.pages)
-        return self.progress.record.standing(lesson.key).done or (
-            tasks and not self.unsolved(lesson)
-        )
+        return self.standing(lesson).done or (tasks and not self.unsolved(lesson))
 
     def _is_read(self, lesson: Lesson) -> bool:
         """Done, and with no page left after the last task."""
-        standing = self.progress.record.standing(lesson.key)
+        standing = self.standing(lesson)
         return standing.done or (self.is_done(lesson) and standing.page == lesson.pages[-1].key)
 
     def unsolved(self, lesson: Lesson) -> list[int]:
-        solved = self.progress.record.standing(lesson.key).solved
+        solved = self.standing(lesson).solved
         return [k for k, page in enumerate(lesson.pages) if page.task and page.key not in solved]
 
     def upcoming(self) -> Lesson:
@@ -128,15 +127,13 @@ class Study:
 
     def open(self, lesson: Lesson, index: int | None = None) -> None:
         """At the page `index`; by default where the learner left it, or anew if it is done."""
-        standing = self.progress.record.standing(lesson.key)
+        standing = self.standing(lesson)
         if index is None:
-            titles = [page.key for page in lesson.pages]
-            index = titles.index(standing.page) if standing.page in titles else 0
+            index = lesson.index_of(standing.page) or 0
             if standing.done and not standing.page:
                 return self.redo(lesson)
-        page = lesson.pages[index]
-        tutor = self._tutor(lesson, index)
-        standing = self.progress.record.standing(lesson.key)
+        page, tutor = lesson.pages[index], self._tutor(lesson, index)
+        standing = self.standing(lesson)  # a review has just added its round
         tutor.draft = standing.drafts.get(page.key, tutor.draft)
         done = page.key in standing.solved and page.key not in standing.again
         if standing.rounds[page.key].answered if page.review else done:
@@ -158,14 +155,24 @@ class Study:
 
     def _tutor(self, lesson: Lesson, index: int) -> Tutor:
         page = lesson.pages[index]
-        seed = seed_for(self.progress, lesson, page)
+        take = self.standing(lesson).takes.get(page.key, 0)
+        varies = page.draw or page.review or page.engine
+        seed = f"{self.progress.seed()}/{take}" if varies else "0"
         if page.review:
             return self._review(lesson, index, seed)
         if page.engine:
             from backprop_tui.course.engine.tutor import EngineTutor
 
             return EngineTutor(lesson, index, seed, self.runs_code, self.progress.record.engine)
-        return self._examine(lesson, index, seed) if lesson.test else Tutor(lesson, index, seed)
+        if not lesson.test:
+            return Tutor(lesson, index, seed)
+
+        def keep(given: Try) -> None:
+            self.progress.change_in(
+                lesson.key, lambda standing: standing.tried.setdefault(page.key, []).append(given)
+            )
+
+        return ExamTutor(lesson, index, seed, self.standing(lesson).tried.get(page.key, []), keep)
 
     def _review(self, lesson: Lesson, index: int, seed: str) -> Tutor:
         """A round is kept, so that it goes on where it was left."""
@@ -174,7 +181,7 @@ class Study:
         page, record = lesson.pages[index], self.progress.record
         if not (found := record.standing(lesson.key).rounds.get(page.key)):
             found = new_round(self.lessons, record, page.review, seed)
-            self.progress.change(lambda r: r.standing(lesson.key).rounds.update({page.key: found}))
+            self.progress.change_in(lesson.key, lambda s: s.rounds.update({page.key: found}))
         return ReviewTutor(lesson, index, seed, found, self.lessons)
 
     def use_engine(self, path: Path) -> None:
@@ -183,29 +190,17 @@ class Study:
         self.progress.change(lambda record: setattr(record, "engine", str(path)))
         self.open(self.tutor.lesson, self.tutor.index)
 
-    def _examine(self, lesson: Lesson, index: int, seed: object) -> Tutor:
-        key, title = lesson.key, lesson.pages[index].key
-
-        def keep(given: Try) -> None:
-            self.progress.change(
-                lambda r: r.standing(key).tried.setdefault(title, []).append(given)
-            )
-
-        tried = self.progress.record.standing(key).tried.get(title, [])
-        return ExamTutor(lesson, index, seed, tried, keep)
-
     def redo(self, lesson: Lesson, index: int | None = None) -> None:
         """Open one page or all afresh, with new numbers if they are drawn. They stay done."""
         pages = lesson.pages if index is None else lesson.pages[index : index + 1]
         pages = () if lesson.test else pages
 
-        def reopen(record: Record) -> None:
-            standing = record.standing(lesson.key)
+        def reopen(standing: Standing) -> None:
             for page in pages:
                 if not page.model:  # one's own words stay in view, and can be rewritten
                     standing.reopen(page.key, bool(page.draw or page.review))
 
-        self.progress.change(reopen)
+        self.progress.change_in(lesson.key, reopen)
         self.open(lesson, index or 0)
 
     def may_go_on(self) -> bool:
@@ -221,7 +216,7 @@ class Study:
         if self.tutor.is_last:
             return self.turn(1)
         key, title = self.tutor.lesson.key, self.tutor.page.key
-        self.progress.change(lambda record: record.standing(key).go_on(title))
+        self.progress.change_in(key, lambda standing: standing.go_on(title))
         return self.turn(0)
 
     def turn(self, by: int) -> bool:
@@ -233,12 +228,11 @@ class Study:
         elif index > 0:
             skipped = self.unsolved(lesson)
 
-            def finish(record: Record) -> None:
-                standing = record.standing(lesson.key)
+            def finish(standing: Standing) -> None:
                 standing.done = standing.done or not skipped
                 standing.page = lesson.pages[skipped[0]].key if skipped else ""
 
-            self.progress.change(finish)
+            self.progress.change_in(lesson.key, finish)
         return index >= len(lesson.pages)
 
     def observe(self, drawn: bool = True) -> None:
@@ -246,26 +240,24 @@ class Study:
         if not (tutor := self.tutor):
             return
         tutor.observe(drawn)
-        if tutor.predictor and not tutor.solved:
-            self._keep_edges(tutor, tutor.predictor.reached)
+        key, title, predictor = tutor.lesson.key, tutor.page.key, tutor.predictor
+        kept = self.standing(tutor.lesson).edges.get(title, (0, 0)) if predictor else None
+        if predictor and not tutor.solved and (reached := predictor.reached) != kept:
+            self.progress.change_in(key, lambda standing: standing.edges.update({title: reached}))
         if tutor.slipped and not self._slipped:
             self._slipped = True
             self._count(tutor, False)
         if tutor.solved and not self._saved:
             self._saved = True
-            self._save(tutor)
-            if not tutor.slipped:
+            given, clean = tutor.given, not tutor.slipped
+            self.progress.change_in(key, lambda standing: standing.solve(title, given, clean))
+            if clean:
                 self._count(tutor, True)
             if tutor.reviewing:
                 if tutor.is_last:
                     self.listener(tutor, tutor.heading, True)
             elif tutor.page.task in ("goal", "predict", "engine") and not tutor.revealed:
                 self.listener(tutor, "done", True)
-
-    def _keep_edges(self, tutor: Tutor, reached: tuple[int, int]) -> None:
-        key, title = tutor.lesson.key, tutor.page.key
-        if reached != self.progress.record.standing(key).edges.get(title, (0, 0)):
-            self.progress.change(lambda record: record.standing(key).edges.update({title: reached}))
 
     def _tell(self, tutor: Tutor, answer: str, right: bool | None) -> None:
         """A review is told of as a whole, at its end."""
@@ -278,10 +270,6 @@ class Study:
             self.progress.score_page(key, title, right)
         else:
             self.progress.score_rule(title or WHOLE, right)
-
-    def _save(self, tutor: Tutor) -> None:
-        key, answer = tutor.lesson.key, (tutor.page.key, tutor.given, not tutor.slipped)
-        self.progress.change(lambda record: record.standing(key).solve(*answer))
 
     def choose(self, place: int) -> None:
         assert self.tutor
@@ -303,16 +291,15 @@ class Study:
 
     def write(self, lines: str) -> None:
         assert self.tutor
-        asked = not self.tutor.solved and lines.strip() != self.tutor.given
-        right = self.tutor.write(lines) if asked else False
-        if asked:
+        if not self.tutor.solved and lines.strip() != self.tutor.given:
+            right = self.tutor.write(lines)
             self._tell(self.tutor, "; ".join(self.tutor.given.splitlines()), right)
 
     def keep_draft(self, tutor: Tutor, lines: str) -> None:
         key, title, tutor.draft = tutor.lesson.key, tutor.page.key, lines
-        kept = self.progress.record.standing(key).drafts.get(title, tutor.page.starter)
+        kept = self.standing(tutor.lesson).drafts.get(title, tutor.page.starter)
         if not tutor.solved and lines != kept:
-            self.progress.change(lambda record: record.standing(key).drafts.update({title: lines}))
+            self.progress.change_in(key, lambda standing: standing.drafts.update({title: lines}))
 
     def forget(self, lesson: Lesson | None = None) -> None:
         """The progress in one lesson, or in all of this course. A test is never forgotten."""

@@ -90,7 +90,7 @@ class AutosavingApp(PlaygroundApp):
         return work_of(tutor.playground, page)
 
     def _take(self, tutor: Tutor) -> int:
-        return self.study.progress.record.standing(tutor.lesson.key).takes.get(tutor.page.key, 0)
+        return self.study.standing(tutor.lesson).takes.get(tutor.page.key, 0)
 
     async def _keep_saved(self) -> None:
         saved = time.monotonic()
@@ -175,12 +175,11 @@ class AutosavingApp(PlaygroundApp):
 
     def _reopen_page(self, work: Work, page: Page, playground: Playground) -> None:
         study = self.study
-        if not (lesson := next((x for x in study.lessons if x.name == page.lesson), None)):
+        if not (lesson := study.lesson(page.lesson)):
             raise InputError(f"the course does not have {page.lesson} now.")
-        titles = [each.key for each in lesson.pages]
-        if page.title not in titles:
+        if (index := lesson.index_of(page.title)) is None:
             raise InputError(f"the lesson no longer has the page {page.title}.")
-        study.open(lesson, titles.index(page.title))
+        study.open(lesson, index)
         if not (tutor := study.tutor) or tutor.predictor or tutor.reviewing or tutor.page.engine:
             return
         other_numbers = tutor.page.draw and page.take != self._take(tutor)

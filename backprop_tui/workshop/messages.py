@@ -1,6 +1,8 @@
 """What the server says to a seat or the lecturer's playground, and hears back, and its framing."""
 
-from collections.abc import Iterator
+from asyncio import StreamReader
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 from msgspec import DecodeError, Struct, msgpack
@@ -13,6 +15,7 @@ from backprop_tui.workshop.saved_work import Work
 
 LONGEST = 2 * MEGABYTE
 HEADER = 4
+LONGEST_VOTE = 60
 
 
 class _Message(Struct, frozen=True, tag=True):
@@ -263,3 +266,13 @@ def unpack(buffer: bytearray, decoder: msgpack.Decoder[Any]) -> Iterator[Any]:
         body = bytes(buffer[HEADER:end])
         del buffer[:end]
         yield decoder.decode(body)
+
+
+async def received(reader: StreamReader, decoder: msgpack.Decoder[Any]) -> AsyncIterator[Any]:
+    """Each message, until the other end has closed or gone. Raises DecodeError."""
+    buffer = bytearray()
+    with suppress(ConnectionError):
+        while data := await reader.read(1 << 16):
+            buffer += data
+            for message in unpack(buffer, decoder):
+                yield message

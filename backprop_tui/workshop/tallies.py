@@ -8,6 +8,16 @@ from backprop_tui.views.palette import BOLD, Ink
 from backprop_tui.workshop.messages import Tally
 
 MARKS = {True: ("✓", Ink.GOOD), False: ("✗", Ink.BAD), None: (" ", Ink.POSITIVE)}
+MOST_TALLIES = 6
+
+
+def abridged(tallies: list[Tally]) -> list[Tally]:
+    """Where there are too many, the last row stands for the rest."""
+    if len(tallies) <= MOST_TALLIES:
+        return tallies
+    shown, rest = tallies[: MOST_TALLIES - 1], tallies[MOST_TALLIES - 1 :]
+    counts = tuple(map(sum, zip(*(tally.counts for tally in rest), strict=True)))
+    return [*shown, Tally(f"({len(rest)} other answers)", counts)]
 
 
 def draw_tallies(tallies: Sequence[Tally], width: int, own: str = "", gap: int = 0) -> Canvas:

@@ -141,3 +141,14 @@ async def test_a_seat_says_one_thing_of_a_test_and_keeps_no_error(tmp_path):
         await until(lambda: app.study.tutor)
         await app.do_now(lambda: app.press("k"))
         assert app.screen.heading == "Rules and words"
+
+
+async def test_escape_cannot_keep_a_learner_out_of_a_test(tmp_path):
+    slow = quiz("Q1 one 1") + 'setup = ["step 5000"]\n'
+    (write_course(tmp_path / "course") / "2-quiz.toml").write_text(slow)
+    async with seated(tmp_path) as app:
+        app.busy.going = lambda share: False
+        app.hear(Situation(open_tests=("quiz",)))
+        await until(lambda: app.study.tutor)
+        assert app.playground.run.state.step == 5000
+        del app.busy.going

@@ -3,7 +3,7 @@ import asyncio
 import asyncssh
 import pytest
 
-from backprop_tui.workshop.server import teaching
+from backprop_tui.workshop.lecturer.commands import obey
 from backprop_tui.workshop.server.gateway import Throttle
 from tests.workshop.guests import PATIENCE, connect, join, sit, until, workshop
 
@@ -27,7 +27,7 @@ async def test_a_seat_opens_only_to_its_code(tmp_path):
 
         ada.press("ss")
         await ada.sees("step=2;")
-        teaching.set_door(room, False)
+        await obey(room, "close")
         again = await join(port, "ada", ada.code)
         await again.sees("step=2;")
         await ada.is_told("opened from another connection")

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from backprop_tui.workshop.server import teaching
+from backprop_tui.workshop.lecturer.commands import obey
 from tests.workshop.guests import PASSCODE, openssh, until, workshop
 
 pytestmark = pytest.mark.skipif(not shutil.which("ssh"), reason="needs the OpenSSH client")
@@ -37,7 +37,7 @@ async def test_each_refusal_says_why(tmp_path):
             await ada.sees("name=ada")
             await refused("That name is taken", name="ADA")
             await refused("The room is full (1 seat)")
-            teaching.set_door(room, False)
+            await obey(room, "close")
             await refused("The door is closed")
 
 

@@ -11,6 +11,7 @@ import asyncssh
 import pytest
 
 from backprop_tui.errors import InputError
+from backprop_tui.workshop.lecturer.commands import obey
 from backprop_tui.workshop.messages import GoToExperiment, GoToLesson
 from backprop_tui.workshop.saved_work import Work
 from backprop_tui.workshop.server import enrolment, teaching
@@ -127,7 +128,7 @@ async def test_the_lecturer_reaches_every_seat_and_frames_are_shared(tmp_path):
 
         assert teaching.say(room, "look\x1b[2J up") == 2
         await bob.sees(r"Notice\(number=1, text='look\ufffd\[2J up'")
-        teaching.withdraw(room, room.register.messages)
+        await obey(room, "withdraw all")
         assert teaching.send(room, GoToExperiment(Work("", "#" * 300_000))) == 2
         await ada.sees("GoToExperiment")
         assert teaching.send(room, GoToLesson("slopes")) == 2

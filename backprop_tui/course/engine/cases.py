@@ -50,21 +50,14 @@ class Case:
         return Pass(route(parse(self.scenario.loss or "", point)), point)
 
     def for_child(self) -> dict[str, Any]:
-        point = self.scenario.parameters
+        point, asked = self.scenario.parameters, {"stage": self.stage, "rate": RATE}
         if self.stage == "train":
-            return {
-                "stage": "train",
-                "start": point,
-                "rows": XOR,
-                "units": UNITS,
-                "rate": RATE,
-                "steps": STEPS,
-            }
+            return asked | {"start": point, "rows": XOR, "units": UNITS, "steps": STEPS}
         nodes = [
             (node.op, node.operands, node.setting if node.operands else point[node.name], node.name)
             for node in self.numbers.graph.nodes
         ]
-        return {"stage": self.stage, "nodes": nodes, "rate": RATE}
+        return asked | {"nodes": nodes}
 
 
 def _program(chance: random.Random, size: int, bends: bool) -> str:

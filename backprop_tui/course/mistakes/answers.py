@@ -9,7 +9,13 @@ from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Graph, Value
 from backprop_tui.course.mistakes.arithmetic import arithmetic_mistakes, other_entries
 from backprop_tui.course.mistakes.gradients import gradient_mistakes, is_small
-from backprop_tui.course.mistakes.mistake import SIGN, Mistake, first_match, with_changes
+from backprop_tui.course.mistakes.mistake import (
+    SIGN,
+    Mistake,
+    first_match,
+    sum_for_mean,
+    with_changes,
+)
 from backprop_tui.explain.passes import backward_pass, plain
 from backprop_tui.language.parse import mentioned, read
 from backprop_tui.playground.facts import fact
@@ -23,9 +29,7 @@ def _of_rows(playground: Playground, name: str, gradient: Value) -> Iterator[Mis
     """For a parameter's gradient, which is a mean over a table."""
     problem = playground.problem
     rows = problem.batch or problem.rows
-    yield Mistake(
-        "sum-for-mean", gradient * rows, f"That takes the sum. A mean divides it by {rows}."
-    )
+    yield sum_for_mean(gradient * rows, rows)
     for row in range(problem.rows if problem.rows <= _MOST_ROWS else 0):
         numbers = backward_pass(playground.run, row)
         reply = f"That takes the gradient of row {row + 1} alone, and not the mean."
@@ -57,8 +61,7 @@ def _of_fact(playground: Playground, name: str, value: Value, rare: bool) -> Ite
         return
     node = numbers.graph.output if name == "loss" else numbers.node(name.removeprefix("value_"))
     if name == "loss" and averaged:
-        reply = f"That takes the sum. A mean divides it by {problem.rows}."
-        yield Mistake("sum-for-mean", value * problem.rows, reply)
+        yield sum_for_mean(value * problem.rows, problem.rows)
     elif node is not None and numbers.graph.nodes[node].operands and is_small(numbers):
         graph = numbers.graph
         if np.shape(value) != graph.nodes[node].shape or not np.allclose(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from backprop_tui.autodiff.graph import Graph, Value
-from backprop_tui.course.mistakes.mistake import Mistake, with_changes
+from backprop_tui.course.mistakes.mistake import Mistake, sum_for_mean, with_changes
 from backprop_tui.text import brief
 
 _RATES, _MOST_ENTRIES = ("lr", "rate"), 9
@@ -65,12 +65,11 @@ class _Formula:
         elif node.op == "negate" and (inner := self.nodes[node.operands[0]]).op == "log":
             yield Mistake("no-function", self.values[inner.operands[0]], "That leaves out −log.")
         elif node.op == "divide" and not np.ndim(b) and 1 < b == len(self.terms(node.operands[0])):
-            yield Mistake("sum-for-mean", a, f"That takes the sum. A mean divides it by {b:g}.")
+            yield sum_for_mean(a, b)
         elif node.op in ("sum", "mean"):
             many = np.size(a) // np.size(self.values[i])
             if node.op == "mean":
-                reply = f"That takes the sum. A mean divides it by {many}."
-                yield Mistake("sum-for-mean", self.values[i] * many, reply)
+                yield sum_for_mean(self.values[i] * many, many)
             else:
                 reply = "That takes the mean, where the sum is needed."
                 yield Mistake("mean-for-sum", self.values[i] / many, reply)

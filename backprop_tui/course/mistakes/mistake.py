@@ -27,6 +27,10 @@ class Mistake(NamedTuple):
     """It says what the number is, which is true however the learner came by it."""
 
 
+def sum_for_mean(total: Value, terms: float) -> Mistake:
+    return Mistake("sum-for-mean", total, f"That takes the sum. A mean divides it by {terms:.0f}.")
+
+
 def leads_to(value: float, guess: float, close: float = _CLOSE) -> bool:
     """Whether `guess` is `value`, or that rounded to two digits or more."""
     _, digits, place = Decimal(f"{guess:.12g}").normalize().as_tuple()

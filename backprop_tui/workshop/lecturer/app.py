@@ -34,7 +34,7 @@ from backprop_tui.workshop.pictures import canvas_of
 from backprop_tui.workshop.server import teaching
 from backprop_tui.workshop.server.challenges import leaderboard
 from backprop_tui.workshop.server.hosting import Invitation
-from backprop_tui.workshop.server.polls import tallies
+from backprop_tui.workshop.server.polls import tallies, voters
 from backprop_tui.workshop.server.results import Spread, spreads
 from backprop_tui.workshop.server.room import Room
 from backprop_tui.workshop.server.roster import RosterRow
@@ -123,34 +123,38 @@ class LecturerApp(controls.Console, inherit_bindings=False):
             self._move(*_MOVES[pressed])
         keys = (key for row in self._keys() for key in row if pressed in key.keys.split())
         if key := next(keys, None):
-            self.attempt(key.do)
+            self.attempt(
+                partial(self.order, key.do) if isinstance(key.do, str) else partial(key.do, self)
+            )
         self.repaint()
 
     def _keys(self) -> list[list[Key]]:
         """The rows of those that apply now: the tab's, and the room's."""
         last = [
-            Key("? f1", "This help", self._help, "more"),
-            Key("q ctrl+c ctrl+q", "Stop the workshop", partial(controls.stop, self), "stop"),
+            Key("? f1", "This help", lambda _: self._help(), "more"),
+            Key("q ctrl+c ctrl+q", "Stop the workshop", controls.stop, "stop"),
         ]
         room = room_keys(self, lambda live: self.run_worker(self._playground(live)))
         if self.room.watched:
             other = "screen" if self._answers_only else "all wrong answers"
             own = [
-                Key("escape enter q", "Stop watching", partial(self._watch, ""), "back"),
-                Key("tab", f"Show their {other}", self._switch_watched, other),
+                Key("escape enter q", "Stop watching", lambda _: self._watch(""), "back"),
+                Key("tab", f"Show their {other}", lambda _: self._switch_watched(), other),
             ]
             return [[*own, *learner_keys(self)[:4]], [*room, *last]]
         tabs = self._tabs()
         following = tabs[(tabs.index(self._tab) + 1) % len(tabs)]
         projector = "leave projector mode" if self._projector else "projector"
         view = [
-            Key("tab", "The next tab", partial(self._open_tab, following), following.lower()),
-            Key("v", "Projector mode, which shows no name", self._project, projector),
+            Key("tab", "The next tab", lambda _: self._open_tab(following), following.lower()),
+            Key("v", "Projector mode, which shows no name", lambda _: self._project(), projector),
         ]
         if self._tab == "Roster" and self.selected:
-            watch = Key("enter", "Watch their screen", partial(self._watch, self.selected), "watch")
+            watch = Key(
+                "enter", "Watch their screen", lambda _: self._watch(self.selected), "watch"
+            )
             view += [watch, *learner_keys(self)]
-            view.insert(6, Key("/", "Find a learner", self._find, "find"))
+            view.insert(6, Key("/", "Find a learner", lambda _: self._find(), "find"))
         elif self._tab in ("Question", "Challenge"):
             view = (poll_keys if self._tab == "Question" else challenge_keys)(self) + view
         return [view, [*room, *last]]
@@ -166,7 +170,7 @@ class LecturerApp(controls.Console, inherit_bindings=False):
     def _tabs(self) -> list[str]:
         register = self.room.register
         tabs = ["Invitation" if self._projector else "Roster", "Answers"]
-        tabs += ["Question"] if register.polls and not register.polls[-1].ended else []
+        tabs += ["Question"] if register.open_poll else []
         return [*tabs, "Challenge"] if register.challenges else tabs
 
     def _open_tab(self, tab: str) -> None:
@@ -254,19 +258,16 @@ class LecturerApp(controls.Console, inherit_bindings=False):
 
     def _body(self, roster: list[RosterRow]) -> Callable[[int, int], Canvas]:
         register = self.room.register
-        learners = register.learners.values()
         if self._tab == "Answers":
             found = self._spreads()
             questions = [(each.lesson, each.question) for each in found]
             first = questions.index(self._question) if self._question in questions else 0
             return partial(panes.draw_answers, found, first)
         if self._tab == "Question":
-            poll, number = register.polls[-1], len(register.polls)
-            voted = sum(poll.round in each.votes.get(number, {}) for each in learners)
-            counted = tallies(poll, number, learners)
+            poll, counted, voted = register.polls[-1], tallies(register), voters(register)
             return partial(panes.draw_poll, poll, counted, voted, len(self.room.seats))
         if self._tab == "Challenge":
-            board = leaderboard(len(register.challenges), learners)
+            board = leaderboard(register)
             self._corner = 0, max(0, min(self._corner[1], len(board) - 1))
             latest, named = register.challenges[-1], not self._projector
             return partial(panes.draw_leaderboard, latest, board, self._corner[1], named)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
@@ -10,13 +11,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from backprop_tui.errors import InputError, suggest
-from backprop_tui.text import count, number, printable
-from backprop_tui.workshop.messages import Destination, GoToLesson, GoToScenario
+from backprop_tui.text import count, printable
+from backprop_tui.workshop.lecturer import activities
+from backprop_tui.workshop.lecturer.activities import as_lines
+from backprop_tui.workshop.messages import Destination, GoToLesson, GoToScenario, LowerHand
 from backprop_tui.workshop.pictures import canvas_of
 from backprop_tui.workshop.server import enrolment, teaching
-from backprop_tui.workshop.server.challenges import leaderboard, title_of
 from backprop_tui.workshop.server.class_list import read_class_list
-from backprop_tui.workshop.server.polls import tallies
+from backprop_tui.workshop.server.credentials import fold
 from backprop_tui.workshop.server.register import Response
 from backprop_tui.workshop.server.room import Room
 
@@ -30,16 +32,12 @@ class Command(NamedTuple):
     do: Callable[..., str | Awaitable[str]]
 
 
-def _lines(rows: list[str], otherwise: str) -> str:
-    return "\n".join(printable(row).replace("\n", " ") for row in rows) or otherwise
-
-
 def _who(room: Room) -> str:
     rows = [
         f"{each.name:24} {each.status:9} {each.report.place}{'  (not listed)' * each.unlisted}"
         for each in room.roster()
     ]
-    return _lines(rows, "Nobody yet.")
+    return as_lines(rows, "Nobody yet.")
 
 
 def _code(room: Room, name: str) -> str:
@@ -72,7 +70,7 @@ async def _watch(room: Room, name: str) -> str:
         teaching.watch(room, "")
     wrong = wrong_answers(room, name)
     rows = [f"{r.first.lesson} · {r.first.question}: {', '.join(r.wrong)}" for r in wrong]
-    return f"{screen}\n{_lines(rows, 'No wrong answers.')}"
+    return f"{screen}\n{as_lines(rows, 'No wrong answers.')}"
 
 
 def _destination(room: Room, place: str) -> Destination:
@@ -111,15 +109,21 @@ def _say(room: Room, text: str) -> str:
     return f"Told {count(teaching.say(room, text), 'learner')}. Others see it when they join."
 
 
+def _lower(room: Room, name: str) -> str:
+    if seat := room.seats.get(fold(room.look_up(name).name)):
+        seat.send(LowerHand())
+    return f"Lowered the hand of {name}."
+
+
 def _tell(room: Room, name: str, text: str) -> str:
     told = teaching.say(room, text, name)
-    teaching.lower_hand(room, name)
+    _lower(room, name)
     return f"Told {name}." if told else f"{name} sees it on joining."
 
 
 def _messages(room: Room) -> str:
     rows = [f"{m.number:3} to {m.to or 'everyone'}: {m.text}" for m in room.register.messages]
-    return _lines(rows, "No message stands.")
+    return as_lines(rows, "No message stands.")
 
 
 def _withdraw(room: Room, which: str = "") -> str:
@@ -127,62 +131,8 @@ def _withdraw(room: Room, which: str = "") -> str:
     chosen = [m for m in standing if which in ("all", str(m.number))] if which else standing[-1:]
     if not chosen:
         raise InputError("No such message stands. Type messages to list them.")
-    teaching.withdraw(room, chosen)
+    room.register.messages = [each for each in standing if each not in chosen]
     return f"Withdrew {count(len(chosen), 'message')}."
-
-
-def _votes(room: Room) -> str:
-    poll, place = teaching.open_poll(room), len(room.register.polls)
-    learners = room.register.learners.values()
-    voted = sum(poll.round in each.votes.get(place, {}) for each in learners)
-    marks = {True: "✓", False: "✗", None: " "}
-    rows = [
-        f"{marks[each.correct]} {each.text}: {' → '.join(map(str, each.counts))}"
-        for each in tallies(poll, place, learners)
-    ]
-    return _lines([f"{poll.question}  {voted} voted.", *rows], "")
-
-
-def _reveal(room: Room) -> str:
-    teaching.reveal(room)
-    return _votes(room)
-
-
-def _challenge(room: Room, scenario: str, steps: str, only: str = "") -> str:
-    if not (steps.isascii() and steps.isdigit() and len(steps) < 10) or only not in ("", "rate"):
-        raise InputError("Write it as: challenge bowl 20, or: challenge bowl 20 rate.")
-    if scenario not in room.catalog.scenarios:
-        advice = suggest(scenario, room.catalog.scenarios)
-        raise InputError(f"There is no scenario {printable(scenario)}. {advice}")
-    sent = teaching.challenge(room, scenario, int(steps), bool(only))
-    return f"Set {count(sent, 'learner')} the challenge."
-
-
-def _board(room: Room) -> str:
-    if not (challenges := room.register.challenges):
-        raise InputError("No challenge has been set.")
-    rows = [
-        f"{rank:3} {name:24} {number(entry.loss, 4):>10}  {entry.settings}"
-        for rank, name, entry in leaderboard(len(challenges), room.register.learners.values())
-    ]
-    return _lines([title_of(challenges[-1]), *rows], "")
-
-
-def _end(room: Room, what: str) -> str:
-    kind, _, name = what.partition(" ")
-    tests = list(room.register.open_tests)
-    if what in ("question", "challenge"):
-        (teaching.end_poll if what == "question" else teaching.end_challenge)(room)
-        return f"The {what} is over."
-    if kind != "test":
-        raise InputError("Type: end question, end challenge, or end test.")
-    if not (chosen := [test for test in tests if name in ("", test)]):
-        raise InputError(
-            f"The open tests are: {', '.join(tests)}." if tests else "No test is open."
-        )
-    for test in chosen:
-        teaching.end_test(room, test)
-    return f"Ended {', '.join(chosen)}. The marks are in {room.state.gradebook}"
 
 
 async def _load_class(room: Room, file: str) -> str:
@@ -190,15 +140,15 @@ async def _load_class(room: Room, file: str) -> str:
     return enrolment.enrol(room, listed, notes)
 
 
-def _then(do: Callable[..., object], words: str) -> Callable[..., Awaitable[str]]:
-    """A command that says `words`, with its arguments for {0} and {1}."""
+def _pause(room: Room, paused: bool) -> str:
+    room.paused = paused
+    return "The room is paused." if paused else "The room goes on."
 
-    async def command(room: Room, *arguments: str) -> str:
-        if isinstance(work := do(room, *arguments), Awaitable):
-            await work
-        return words.format(*arguments)
 
-    return command
+def _door(room: Room, is_open: bool) -> str:
+    """A closed door stops new names. Those who have a seat, or are listed, can always join."""
+    room.register.door_open = is_open
+    return f"The door is {'open' if is_open else 'closed'}."
 
 
 COMMANDS: Mapping[str, Command] = MappingProxyType({each.usage.split()[0]: each for each in (
@@ -207,34 +157,28 @@ COMMANDS: Mapping[str, Command] = MappingProxyType({each.usage.split()[0]: each 
     Command("tell NAME TEXT", "A message to one learner", _tell),
     Command("messages", "Those that stand, with their numbers", _messages),
     Command("withdraw [NUMBER]", "The latest message, that one, or all", _withdraw),
-    Command("pause", "Stop everyone's keys and play",
-            _then(lambda room: teaching.pause(room, True), "The room is paused.")),
-    Command("resume", "Let them go on",
-            _then(lambda room: teaching.pause(room, False), "The room goes on.")),
+    Command("pause", "Stop everyone's keys and play", partial(_pause, paused=True)),
+    Command("resume", "Let them go on", partial(_pause, paused=False)),
     Command("ask TEXT", "QUESTION | one | *two: a vote, with a * before any right answer",
-            _then(teaching.ask, "Asked. The spread is hidden until you reveal it.")),
-    Command("votes", "How many have voted, and what is revealed", _votes),
-    Command("reveal", "The spread; a second time, the right answer", _reveal),
-    Command("again", "A new vote on the same question",
-            _then(teaching.vote_again, "The room votes again.")),
-    Command("challenge SCENARIO STEPS [rate]", "The lowest loss in so many steps", _challenge),
-    Command("board", "The leaderboard", _board),
-    Command("end TEXT", "question, challenge, or test [NAME]", _end),
+            activities.ask),
+    Command("votes", "How many have voted, and what is revealed", activities.votes),
+    Command("reveal", "The spread; a second time, the right answer", activities.reveal),
+    Command("again", "A new vote on the same question", activities.vote_again),
+    Command("challenge SCENARIO STEPS [rate]", "The lowest loss in so many steps",
+            activities.challenge),
+    Command("board", "The leaderboard", activities.board),
+    Command("end TEXT", "question, challenge, or test [NAME]", activities.end),
     Command("who", "The roster", _who),
     Command("watch NAME", "Their screen and their wrong answers", _watch),
-    Command("lower NAME", "Their hand", _then(teaching.lower_hand, "Lowered the hand of {0}.")),
+    Command("lower NAME", "Their hand", _lower),
     Command("code NAME", "Their seat code", _code),
     Command("class TEXT", "FILE: load a class list", _load_class),
-    Command("rename NAME NEW", "A seat", _then(enrolment.rename, "Renamed {0} to {1}.")),
-    Command("merge NAME INTO", "One learner's two seats",
-            _then(enrolment.merge, "Merged {0} into {1}.")),
-    Command("release NAME", "For the passcode to claim again",
-            _then(enrolment.release, "Released {0}. The passcode claims the name and its work.")),
-    Command("remove NAME", "And set the work aside", _then(enrolment.remove, "Removed {0}.")),
-    Command("close", "The door, to new names",
-            _then(lambda room: teaching.set_door(room, False), "The door is closed.")),
-    Command("open", "The door",
-            _then(lambda room: teaching.set_door(room, True), "The door is open.")),
+    Command("rename NAME NEW", "A seat", enrolment.rename),
+    Command("merge NAME INTO", "One learner's two seats", enrolment.merge),
+    Command("release NAME", "For the passcode to claim again", enrolment.release),
+    Command("remove NAME", "And set the work aside", enrolment.remove),
+    Command("close", "The door, to new names", partial(_door, is_open=False)),
+    Command("open", "The door", partial(_door, is_open=True)),
 )})  # fmt: skip
 
 
@@ -256,4 +200,6 @@ async def obey(room: Room, line: str) -> str:
     if not sum(slot[0] != "[" for slot in slots) <= len(arguments) <= len(slots):
         raise InputError(f"Write it as: {written(command)[0]}")
     said = command.do(room, *arguments)
-    return said if isinstance(said, str) else await said
+    said = said if isinstance(said, str) else await said
+    room.changed()
+    return said

@@ -168,15 +168,17 @@ def typed(app: Console) -> None:
     app.open(_Order(app, "A command", "", "Such as: send slopes 3 to ada. ? lists them all."))
 
 
-async def results(app: Console) -> None:
-    await app.room.saver.save()
-    state = app.room.state
-    tell(
-        app,
-        "Results",
-        f"A row for each learner, with a total:\n{state.gradebook}\n\n"
-        f"A row for each learner and question:\n{state.results}",
+def results(app: Console) -> None:
+    text = (
+        f"A row for each learner, with a total:\n{app.room.state.gradebook}\n\n"
+        f"A row for each learner and question:\n{app.room.state.results}"
     )
+
+    async def once_saved() -> None:
+        await app.room.saver.save()
+        tell(app, "Results", text)
+
+    app.run_worker(once_saved())
 
 
 def stop(app: Console) -> None:

@@ -13,7 +13,7 @@ from backprop_tui.workshop.server.challenges import Placing, title_of
 from backprop_tui.workshop.server.register import Challenge, Poll, Response
 from backprop_tui.workshop.server.results import Spread
 from backprop_tui.workshop.server.roster import STUCK_SECONDS, RosterRow, Status
-from backprop_tui.workshop.tallies import draw_tallies
+from backprop_tui.workshop.tallies import MOST_TALLIES, abridged, draw_tallies
 
 MARKS: dict[Status, tuple[str, Ink]] = {
     "hand up": ("▲", Ink.PARAMETER),
@@ -26,7 +26,6 @@ MARKS: dict[Status, tuple[str, Ink]] = {
     "released": ("·", Ink.DIM),
     "expected": ("○", Ink.DIM),
 }
-_ANSWERS_SHOWN = 6
 _WIDEST = 110
 
 
@@ -112,11 +111,8 @@ def _heading(canvas: Canvas, y: int, title: str, aside: str) -> None:
 
 def _spread(spread: Spread, width: int) -> Canvas:
     tallies = [Tally(text, (n,), correct) for text, correct, n in spread.first_answers]
-    if len(tallies) > _ANSWERS_SHOWN:
-        tallies.sort(key=lambda tally: not tally.correct)
-        rest = tallies[_ANSWERS_SHOWN - 1 :]
-        others = sum(tally.counts[0] for tally in rest)
-        tallies[_ANSWERS_SHOWN - 1 :] = [Tally(f"({len(rest)} other answers)", (others,))]
+    if len(tallies) > MOST_TALLIES:
+        tallies = abridged(sorted(tallies, key=lambda tally: not tally.correct))
     if spread.varies and spread.right_in_the_end is not None:  # their numbers cannot be compared
         right = sum(n for _, correct, n in spread.first_answers if correct)
         tallies = [

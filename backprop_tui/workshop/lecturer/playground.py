@@ -18,21 +18,9 @@ async def demonstrate(room: Room, course: str, live: bool) -> GoToExperiment | N
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:
-            arguments = [
-                str(state),
-                course,
-                str(room.edition),
-                str(theirs.fileno()),
-                str(int(live)),
-            ]
-            process = await asyncio.create_subprocess_exec(
-                sys.executable,
-                "-P",
-                "-m",
-                presenter.__name__,
-                *arguments,
-                pass_fds=[theirs.fileno()],
-            )
+            arguments = map(str, (state, course, room.edition, theirs.fileno(), int(live)))
+            command = [sys.executable, "-P", "-m", presenter.__name__, *arguments]
+            process = await asyncio.create_subprocess_exec(*command, pass_fds=[theirs.fileno()])
         try:
             await room.relay.carry(ours)
             if await process.wait():

@@ -35,7 +35,7 @@ from backprop_tui.workshop.messages import (
     Picture,
     ToLecturer,
     pack,
-    unpack,
+    received,
 )
 from backprop_tui.workshop.pictures import picture_of, with_dialog
 from backprop_tui.workshop.saved_work import Work, work_of
@@ -93,16 +93,12 @@ class PresenterApp(AutosavingApp):
             self._server.write(packed)
 
     async def _listen(self, reader: asyncio.StreamReader) -> None:
-        buffer = bytearray()
-        with suppress(ConnectionError):
-            while data := await reader.read(1 << 16):
-                buffer += data
-                for message in unpack(buffer, _DECODER):
-                    if isinstance(message, Audience):
-                        self._audience = message
-                        self._fit()
-                    else:
-                        self._hand_out()
+        async for message in received(reader, _DECODER):
+            if isinstance(message, Audience):
+                self._audience = message
+                self._fit()
+            else:
+                self._hand_out()
         self.exit()
 
     def _hand_out(self) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -20,18 +19,17 @@ from backprop_tui.tui.typed import key_name, typed_text
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.screen import Trim
 from backprop_tui.workshop.autosave import ASIDE_ABOUT
+from backprop_tui.workshop.catalog import Catalog
 from backprop_tui.workshop.messages import (
     ChallengeCard,
     Command,
     Destination,
     GoToScenario,
-    HintTaken,
     LowerHand,
     Pace,
     Picture,
     PollCard,
     Quit,
-    Report,
     Situation,
     TakeOver,
 )
@@ -42,6 +40,7 @@ from backprop_tui.workshop.seat.classroom import Classroom
 from backprop_tui.workshop.seat.guarded import GuardedApp
 from backprop_tui.workshop.seat.link import Seat
 from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course, take_up_marks
+from backprop_tui.workshop.seat.reports import Reporter
 from backprop_tui.workshop.versions import answer_on
 
 _CODE = "Your seat code is "
@@ -61,12 +60,8 @@ class GuestApp(GuardedApp):
         self._destination: Destination | None = None
         self._seated = asyncio.Event()
         self._course = _course_of(Situation())
-        self._catalog = self.study.lessons, self.study.scenarios
-        self._page: object = None
-        self._page_since = 0.0
-        self._done: tuple[object, tuple[str, ...]] = None, ()
-        """The lessons that are done, and the record of progress that said so."""
-        self._hinted: dict[tuple[str, str], set[int]] = {}
+        self._catalog = Catalog(self.study.lessons, self.study.scenarios)
+        self._reporter = Reporter(self.study)
         self._picture_is_due = False
         self._take_up_course()
 
@@ -151,7 +146,8 @@ class GuestApp(GuardedApp):
         self.place()  # an open editor hands over its draft
         while isinstance(self.screen, Dialog):
             await self.pop_screen()
-        self.attempt(self._take_up_course)
+        self.insist(self._take_up_course)
+        self.insist(partial(keep_to_test, self))
         if destination := self._destination:
             self._destination = None
             room.follow(False)
@@ -164,10 +160,10 @@ class GuestApp(GuardedApp):
     def _take_up_course(self) -> None:
         self._catalog = take_up_course(self, self._catalog, self._course[0], self.room.situation)
         take_up_marks(self, self.room.situation)
-        self._course, self._done = _course_of(self.room.situation), (None, ())
+        self._course = _course_of(self.room.situation)
 
     def is_closed(self, lesson: str) -> bool:
-        tests = (each.name for each in self._catalog[0] if each.test)
+        tests = (each.name for each in self._catalog.lessons if each.test)
         return lesson in tests and lesson not in self.room.situation.open_tests
 
     def _go(self, destination: Destination) -> None:
@@ -185,43 +181,11 @@ class GuestApp(GuardedApp):
         self.seat.link.send(answer_on(tutor, answer, right))
 
     def do(self, action: Action) -> None:
-        """Counts the hints. In predict mode, each edge has one."""
         tutor = self.study.tutor
         shown = tutor.hints_shown if tutor else 0
         super().do(action)
-        if tutor and tutor.predictor and action.keys == "h":
-            edges = self._hinted.setdefault(_question(tutor), set())
-            edges.add(tutor.predictor.edge)
-            self.seat.link.send(HintTaken(*_question(tutor), len(edges)))
-        elif tutor and shown < tutor.hints_shown <= len(tutor.hints):
-            self.seat.link.send(HintTaken(*_question(tutor), tutor.hints_shown))
-
-    def _report(self) -> Report:
-        study, tutor, playground, room = self.study, self.study.tutor, self.playground, self.room
-        held = room.following or room.situation.paused
-        if (page := (tutor and (tutor.lesson.name, tutor.index), held)) != self._page:
-            self._page, self._page_since = page, time.monotonic()
-        working = tutor if not (held or study.may_go_on()) else None
-        if self._done[0] is not study.progress.record:
-            done = tuple(lesson.name for lesson in self._catalog[0] if study.is_done(lesson))
-            self._done = study.progress.record, done
-        return Report(
-            lesson=tutor.lesson.name if tutor else "",
-            page=tutor.index + 1 if tutor else 0,
-            question=tutor.page.key if tutor else "",
-            scenario="practice" if study.practicing else playground.scenario.title[:100],
-            step=playground.run.state.step,
-            loss=float(playground.loss),
-            diverged=bool(playground.run.failure),
-            playing=playground.playing,
-            working=self.working,
-            seconds_without_progress=time.monotonic() - self._page_since if working else None,
-            wrong_tries=working.wrong if working else 0,
-            lessons_done=self._done[1],
-            hand=room.hand,
-            following=room.following,
-            size=(self.size.width, self.size.height),
-        )
+        if tutor and (hint := self._reporter.hint_taken(tutor, action.keys, shown)):
+            self.seat.link.send(hint)
 
     def _write(self, text: str) -> None:
         super()._write(text)
@@ -240,7 +204,7 @@ class GuestApp(GuardedApp):
 
     def attempt(self, work: Callable[[], object]) -> None:
         super().attempt(work)
-        super().attempt(partial(keep_to_test, self))
+        self.insist(partial(keep_to_test, self))
 
     def paint(self) -> None:
         room, (width, height) = self.room, self.size
@@ -252,7 +216,7 @@ class GuestApp(GuardedApp):
             self.show(canvas)
         else:
             super().paint()
-        self.seat.link.report(self._report())
+        self.seat.link.report(self._reporter.report(self._catalog, room, self.working, self.size))
         if len(self.screen_stack) == 1 and self._seated.is_set() and self._is_due_to_move():
             self.call_later(self._move)
 
@@ -340,11 +304,8 @@ class GuestApp(GuardedApp):
                 actions.append(Action(key, _ROOM, about, lambda _: do(), label, shown=shown))
 
         if room.notices or self.messages:
-            add(
-                "escape",
-                "Close the message",
-                room.close_notice if room.notices else self.messages.pop,
-            )
+            close = room.close_notice if room.notices else self.messages.pop
+            add("escape", "Close the message", close)
         if poll := room.poll:
             for k, option in enumerate(poll.options if poll.voting else (), 1):
                 add(str(k), f"Vote for answer {k}", partial(room.vote, poll, option))
@@ -365,12 +326,8 @@ class GuestApp(GuardedApp):
         if card := self._challenge():
             add("enter", "Score your settings", partial(self._score, card), "score")
         elif card := room.situation.challenge:
-            add(
-                "*",
-                "Go to the challenge",
-                partial(self._go, GoToScenario(card.scenario)),
-                "challenge",
-            )
+            return_to = partial(self._go, GoToScenario(card.scenario))
+            add("*", "Go to the challenge", return_to, "challenge")
         return actions
 
     def _typed_poll(self) -> PollCard | None:
@@ -396,10 +353,6 @@ class GuestApp(GuardedApp):
         settings = challenge.entered(card, scenario, playground.run.settings)
         if score := challenge.score(card, scenario, settings, playground):
             self.seat.link.send(score)
-
-
-def _question(tutor: Tutor) -> tuple[str, str]:
-    return tutor.lesson.name, tutor.page.key
 
 
 def _course_of(situation: Situation) -> tuple[int, tuple[str, ...], object]:

@@ -2,11 +2,16 @@
 
 from backprop_tui.errors import InputError
 from backprop_tui.views.canvas import Canvas
-from backprop_tui.workshop.messages import Notice, NoticeClosed, PollCard, Situation, Vote
+from backprop_tui.workshop.messages import (
+    LONGEST_VOTE,
+    Notice,
+    NoticeClosed,
+    PollCard,
+    Situation,
+    Vote,
+)
 from backprop_tui.workshop.seat.banners import banner, poll_card
 from backprop_tui.workshop.seat.link import Link
-
-_LONGEST_VOTE = 60
 
 
 class Classroom:
@@ -53,8 +58,8 @@ class Classroom:
         poll = self.situation.poll
         if not (poll and poll.voting and (poll.number, poll.round) == (asked.number, asked.round)):
             raise InputError("the voting is over.")
-        if not 0 < len(text) <= _LONGEST_VOTE:
-            raise InputError(f"an answer has 1 to {_LONGEST_VOTE} characters.")
+        if not 0 < len(text) <= LONGEST_VOTE:
+            raise InputError(f"an answer has 1 to {LONGEST_VOTE} characters.")
         self._vote = Vote(poll.number, poll.round, text)
         self._link.send(self._vote)
 

@@ -42,7 +42,7 @@ class GuardedApp(AutosavingApp):
         self.seat = seat
         self.woken = asyncio.Event()
         """Set whenever play may have to start, stop or change its pace."""
-        self.working = False
+        self.working = self._insisting = False
         self._progress_at = 0.0
 
     def move_in(self, seat: Seat) -> None:
@@ -91,7 +91,7 @@ class GuardedApp(AutosavingApp):
                 self.seat.link.beat()
 
         self.busy.beat_if_due(listen)
-        return super().going(share)
+        return self._insisting or super().going(share)
 
     def coming_back(self, share: float | None) -> bool:
         if share is not None and time.monotonic() > self._progress_at + _PROGRESS_SECONDS:
@@ -136,6 +136,14 @@ class GuardedApp(AutosavingApp):
 
     def attempt(self, work: Callable[[], object]) -> None:
         super().attempt(lambda: self._guarded(work))
+
+    def insist(self, work: Callable[[], object]) -> None:
+        """`attempt`, for what the room requires: escape does not stop it."""
+        before, self._insisting = self._insisting, True
+        try:
+            GuardedApp.attempt(self, work)
+        finally:
+            self._insisting = before
 
     def perform(self, command: str) -> None:
         self._guarded(lambda: perform_within_limits(self.playground, command))

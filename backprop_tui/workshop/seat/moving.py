@@ -3,12 +3,11 @@
 from functools import partial
 
 from backprop_tui.course.lesson import Lesson, Page
-from backprop_tui.course.progress import Record, Try
+from backprop_tui.course.progress import Standing, Try
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
-from backprop_tui.scenario.format import Scenario
 from backprop_tui.workshop.autosave import ASIDE_KEY
-from backprop_tui.workshop.catalog import read_edition
+from backprop_tui.workshop.catalog import Catalog, read_edition
 from backprop_tui.workshop.messages import Destination, GoToExperiment, GoToLesson, Situation
 from backprop_tui.workshop.saved_work import WorkFolder, work_of
 from backprop_tui.workshop.seat.guarded import GuardedApp
@@ -16,17 +15,14 @@ from backprop_tui.workshop.seat.guarded import GuardedApp
 _IN_TEST = "This is a test. The rest opens again once you have finished, or it has ended."
 _OVER = "is over. Your answers are handed in"
 
-Course = tuple[list[Lesson], dict[str, Scenario]]
-
 
 def go(app: GuardedApp, destination: Destination) -> str:
     """What they were doing is set aside. Returns what to tell them."""
     study, tutor = app.study, app.study.tutor
     if isinstance(destination, GoToLesson):
-        if not (lesson := next((x for x in study.lessons if x.name == destination.name), None)):
+        if not (lesson := study.lesson(destination.name)):
             raise InputError(f"the course no longer has {destination.name}.")
-        titles = [page.key for page in lesson.pages]
-        index = titles.index(destination.page) if destination.page in titles else None
+        index = lesson.index_of(destination.page)
         if tutor and tutor.lesson is lesson and index in (None, tutor.index):
             return _IN_TEST if lesson.test else "The lecturer has sent the class here."
         left = app.leaving(own=False)
@@ -72,30 +68,30 @@ def keep_to_test(app: GuardedApp) -> None:
     app.tell(_IN_TEST)
 
 
-def take_up_course(app: GuardedApp, course: Course, edition: int, situation: Situation) -> Course:
+def take_up_course(app: GuardedApp, course: Catalog, edition: int, situation: Situation) -> Catalog:
     """Returns the whole course, of which the study gets no test that is closed."""
     study, tutor = app.study, app.study.tutor
     if situation.edition != edition:
         lessons, scenarios = read_edition(app.seat.state)
-        known = {lesson.name: lesson for lesson in course[0]}
-        course = [known[x.name] if known.get(x.name) == x else x for x in lessons], scenarios
-    study.lessons = [x for x in course[0] if not x.test or x.name in situation.open_tests]
-    study.scenarios = course[1]
+        known = {lesson.name: lesson for lesson in course.lessons}
+        kept = [known[x.name] if known.get(x.name) == x else x for x in lessons]
+        course = Catalog(kept, scenarios)
+    study.lessons = [x for x in course.lessons if not x.test or x.name in situation.open_tests]
+    study.scenarios = course.scenarios
     if situation.open_tests:  # it would be read as being about the one that is open
         app.messages = [text for text in app.messages if not text.endswith(f"{_OVER}.")]
     if not tutor or any(lesson is tutor.lesson for lesson in study.lessons):
         return course
     old, (work,) = tutor.lesson, app.leaving(own=False)
     study.leave()
-    if not (new := next((x for x in study.lessons if x.name == old.name), None)):
+    if not (new := study.lesson(old.name)):
         app.drop_notice()
         app.announce(f"{old.title} {_OVER if old.test else 'has left the course'}.")
         return course
-    titles = [page.key for page in new.pages]
-    if (title := tutor.page.key) not in titles:
-        study.open(new, min(tutor.index, len(titles) - 1))
+    if (index := new.index_of(tutor.page.key)) is None:
+        study.open(new, min(tutor.index, len(new.pages) - 1))
         app.tell("The lecturer has changed this lesson.")
-    elif _beginning(new, index := titles.index(title)) == _beginning(old, tutor.index):
+    elif _beginning(new, index) == _beginning(old, tutor.index):
         app.reopen(work)
     else:
         study.open(new, index)
@@ -108,22 +104,21 @@ def take_up_marks(app: GuardedApp, situation: Situation) -> None:
     study = app.study
     for lesson in (each for each in study.lessons if each.name in situation.marks):
         for index, page in enumerate(lesson.pages):
-            own = study.progress.record.standing(lesson.key).tried.get(page.key, [])
+            own = study.standing(lesson).tried.get(page.key, [])
             tries = list(own)
             for k, marked in enumerate(situation.marks[lesson.name].get(page.key, [])[: len(own)]):
                 if own[k].text.startswith(marked.text):  # a merged seat's has a note after it
                     tries[k] = Try(own[k].text, marked.right)
             if tries == own:
                 continue
-            study.progress.change(partial(_mark, lesson, page, tries))
+            study.progress.change_in(lesson.key, partial(_mark, lesson, page, tries))
             if study.tutor and study.tutor.lesson is lesson and study.tutor.index == index:
                 study.open(lesson, index)
                 app.drop_notice()
             app.announce(f"The lecturer has corrected “{page.title}”, and it was marked again.")
 
 
-def _mark(lesson: Lesson, page: Page, tries: list[Try], record: Record) -> None:
-    standing = record.standing(lesson.key)
+def _mark(lesson: Lesson, page: Page, tries: list[Try], standing: Standing) -> None:
     standing.tried[page.key] = tries
     if any(each.right for each in tries) or len(tries) >= (lesson.tries_for(page) or 0):
         standing.solved.setdefault(page.key, tries[-1].text)
@@ -135,6 +130,5 @@ def _mark(lesson: Lesson, page: Page, tries: list[Try], record: Record) -> None:
 def _beginning(lesson: Lesson, index: int) -> object:
     """All that work on a page rests on, whatever its wording."""
     page = lesson.pages[index]
-    scenario = next(each.scenario for each in lesson.pages[index::-1] if each.scenario)
     rights = [option.correct for option in page.options]
-    return scenario, page.setup, page.draw, page.task, page.goal, page.answer, rights
+    return lesson.source(index), page.setup, page.draw, page.task, page.goal, page.answer, rights

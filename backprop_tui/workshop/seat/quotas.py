@@ -48,16 +48,11 @@ def _model_sizes(model: Model) -> dict[str, int]:
 
 
 def _sizes(playground: Playground) -> dict[str, int]:
-    problem, model, sequence = (
-        playground.problem,
-        playground.scenario.model,
-        playground.scenario.sequence,
-    )
+    model, sequence = playground.scenario.model, playground.scenario.sequence
     return {
-        "parameters": len(problem.start),
         "words in a sentence": sequence.gap if sequence else 0,
         "layers": len(model.hidden or (0, 0)) * model.repeat if model else 0,
-    } | (_model_sizes(problem.model))
+    } | _model_sizes(playground.problem.model)
 
 
 def _check(sizes: dict[str, int], before: dict[str, int]) -> None:

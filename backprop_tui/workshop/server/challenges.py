@@ -1,13 +1,12 @@
 """A challenge's leaderboard. The losses come from the engine, in `seat/challenge.py`."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from backprop_tui.text import count
-from backprop_tui.workshop.server.register import Challenge, Entry, Learner
+from backprop_tui.workshop.server.register import Challenge, Entry, Learner, Register
 
 
 class Placing(NamedTuple):
@@ -27,8 +26,9 @@ def enter(learner: Learner, number: int, entry: Entry) -> None:
     learner.entries[number] = entry
 
 
-def leaderboard(number: int, learners: Iterable[Learner]) -> list[Placing]:
-    """Equal losses share a rank."""
+def leaderboard(register: Register) -> list[Placing]:
+    """Of the latest challenge. Equal losses share a rank."""
+    number, learners = len(register.challenges), register.learners.values()
     entered = [(each.name, each.entries[number]) for each in learners if number in each.entries]
     entered.sort(key=lambda pair: (pair[1].loss, pair[1].tries))
     losses = [entry.loss for _, entry in entered]

@@ -71,20 +71,22 @@ async def _alone_with(room: Room, *names: str) -> AsyncIterator[None]:
             await room.saver.save()
 
 
-async def release(room: Room, name: str) -> None:
+async def release(room: Room, name: str) -> str:
     """Whoever next gives the passcode under this name gets its work, and a new code."""
     async with _alone_with(room, name):
         room.look_up(name).code = ""
         await room.vacate(name, "The lecturer has released your name. Your work is kept.")
+    return f"Released {name}. The passcode claims the name and its work."
 
 
-async def remove(room: Room, name: str) -> None:
+async def remove(room: Room, name: str) -> str:
     """Forget a learner. Their work and results are set aside in the state folder."""
     async with _alone_with(room, name):
         room.look_up(name).code = ""
         await room.vacate(name, "The lecturer has removed your seat.")
         _set_aside(room, name, "removed")
         _readdress(room.register, fold(name), None)
+    return f"Removed {name}."
 
 
 def _set_aside(room: Room, name: str, reason: str) -> None:
@@ -107,7 +109,7 @@ def _readdress(register: Register, old: str, new: str | None) -> None:
                 del register.open_tests[test]
 
 
-async def rename(room: Room, name: str, new: str) -> None:
+async def rename(room: Room, name: str, new: str) -> str:
     """The code and the work stay. A listed name that nobody has claimed is free to take."""
     if not is_name(new):
         raise InputError(f"{printable(new[:40])} cannot be a name. {NAME_FORM}")
@@ -129,13 +131,13 @@ async def rename(room: Room, name: str, new: str) -> None:
         _readdress(room.register, fold(name), fold(new))
         if learner.arrived:
             room.register.post(f"Your seat is now called {new}. Its code is the same.", fold(new))
+    return f"Renamed {name} to {new}."
 
 
-async def merge(room: Room, name: str, into: str) -> None:
+async def merge(room: Room, name: str, into: str) -> str:
     """One learner's second seat. Their answers count in the order in which they were given."""
     if not room.look_up(into).arrived:
-        await rename(room, name, room.look_up(into).name)
-        return
+        return await rename(room, name, room.look_up(into).name)
     async with _alone_with(room, name, into):
         learner, kept = room.look_up(name), room.look_up(into)
         if learner is kept:
@@ -155,6 +157,7 @@ async def merge(room: Room, name: str, into: str) -> None:
         _readdress(room.register, fold(name), fold(into))
         words = f"Your seat {learner.name} is now part of {kept.name}. Come back with its code."
         room.register.post(words, fold(into))
+    return f"Merged {name} into {into}."
 
 
 def _joined(register: Register, *learners: Learner) -> list[Response]:

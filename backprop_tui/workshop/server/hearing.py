@@ -19,8 +19,7 @@ def record(
     match news:
         case Answer(lesson, question):
             test = lesson in register.lessons and register.lessons[lesson].test
-            who = register.open_tests.get(lesson)
-            if not test or who == [] or fold(learner.name) in (who or ()):
+            if not test or lesson in register.tests_of(fold(learner.name)):
                 learner.record(replace(news, at=time.time()), register.tries(lesson, question))
         case HintTaken(lesson, question, number):
             effort = learner.effort(lesson, question)
@@ -34,5 +33,5 @@ def record(
             if voting and (text := tidied(poll, text)):
                 learner.votes.setdefault(number, {})[round_] = text
         case Score(number, loss, settings) if number == len(register.challenges):
-            if math.isfinite(loss) and not register.challenges[-1].ended:
+            if math.isfinite(loss) and register.open_challenge:
                 enter(learner, number, Entry(loss, settings))

@@ -1,17 +1,17 @@
 """A question asked on the spot: how it is written, judged and counted."""
 
 from collections import Counter
-from collections.abc import Iterable
 
-from backprop_tui.course.precision import passes_in_lesson
+from backprop_tui.course.precision import as_kept, passes_in_lesson
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.overrides import read_number
-from backprop_tui.text import brief, printable
-from backprop_tui.workshop.messages import Tally
-from backprop_tui.workshop.server.register import Learner, Poll
+from backprop_tui.text import printable
+from backprop_tui.workshop.messages import LONGEST_VOTE, Tally
+from backprop_tui.workshop.server.register import Poll, Register
+from backprop_tui.workshop.tallies import abridged
 
-_MOST_OPTIONS, _MOST_TALLIES = 6, 6
-_LONGEST_QUESTION, _LONGEST_OPTION, _LONGEST_VOTE = 200, 60, 60
+_MOST_OPTIONS = 6
+_LONGEST_QUESTION, _LONGEST_OPTION = 200, 60
 
 
 def read_poll(line: str) -> Poll:
@@ -45,8 +45,8 @@ def tidied(poll: Poll, text: str) -> str:
     """The form in which a vote is kept, so that 1/2 and .5 are one answer. Empty if it is none."""
     if poll.options:
         return text if text in poll.options else ""
-    text = " ".join(printable(text[:_LONGEST_VOTE]).split())
-    return text.casefold() if (value := _number(text)) is None else brief(value, 6)
+    text = " ".join(printable(text[:LONGEST_VOTE]).split())
+    return text.casefold() if (value := _number(text)) is None else as_kept(value)
 
 
 def is_right(poll: Poll, vote: str) -> bool | None:
@@ -59,23 +59,28 @@ def is_right(poll: Poll, vote: str) -> bool | None:
     return passes_in_lesson(right, given)
 
 
-def tallies(poll: Poll, number: int, learners: Iterable[Learner]) -> tuple[Tally, ...]:
-    """As much as has been revealed."""
+def _votes(register: Register) -> list[dict[int, str]]:
+    """Each learner's in the latest poll, by round."""
+    return [learner.votes.get(len(register.polls), {}) for learner in register.learners.values()]
+
+
+def voters(register: Register) -> int:
+    return sum(register.polls[-1].round in each for each in _votes(register))
+
+
+def tallies(register: Register) -> tuple[Tally, ...]:
+    """Of the latest poll, as much as has been revealed."""
+    poll, votes = register.polls[-1], _votes(register)
     if poll.shown == "nothing":
         return ()
-    votes = [learner.votes.get(number, {}) for learner in learners]
     rounds = [Counter(each[k] for each in votes if k in each) for k in range(poll.round + 1)]
     judged = poll.shown == "answer"
     texts = list(poll.options) or [text for text, _ in sum(rounds, Counter[str]()).most_common()]
     if judged and poll.right and not poll.options:
         right = tidied(poll, poll.right)
         texts = [right, *(text for text in texts if text != right)]
-    shown = texts if len(texts) <= _MOST_TALLIES else texts[: _MOST_TALLIES - 1]
     found = [
         Tally(text, tuple(each[text] for each in rounds), is_right(poll, text) if judged else None)
-        for text in shown
+        for text in texts
     ]
-    if rest := texts[len(shown) :]:
-        counts = tuple(sum(each[text] for text in rest) for each in rounds)
-        found.append(Tally(f"({len(rest)} other answers)", counts))
-    return tuple(found)
+    return tuple(abridged(found))

@@ -200,6 +200,18 @@ class Register(Struct, kw_only=True):
     naming: str = ""
     """What the class list has learners join under, such as `your username`."""
 
+    @property
+    def open_poll(self) -> Poll | None:
+        return next((poll for poll in self.polls[-1:] if not poll.ended), None)
+
+    @property
+    def open_challenge(self) -> Challenge | None:
+        return next((each for each in self.challenges[-1:] if not each.ended), None)
+
+    def tests_of(self, key: str) -> tuple[str, ...]:
+        """Those that are open to the learner of this folded name."""
+        return tuple(name for name, who in self.open_tests.items() if not who or key in who)
+
     def question(self, lesson: str, key: str) -> Question:
         return self.lessons.get(lesson, Outline({})).questions.get(key, Question())
 

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 
 from msgspec import msgpack
 
@@ -15,7 +14,7 @@ from backprop_tui.workshop.messages import (
     Picture,
     TakeOver,
     pack,
-    unpack,
+    received,
 )
 from backprop_tui.workshop.server.seat_process import SeatProcess
 
@@ -45,14 +44,11 @@ class Relay:
     async def carry(self, line: socket.socket) -> None:
         """Returns when the lecturer's playground has closed its end of `line`."""
         reader, self._lecturer = await asyncio.open_unix_connection(sock=line)
-        self._audience, buffer = Audience(), bytearray()
+        self._audience = Audience()
         self.count_audience()
         try:
-            with suppress(ConnectionError):
-                while data := await reader.read(1 << 16):
-                    buffer += data
-                    for message in unpack(buffer, _DECODER):
-                        self._hear(message)
+            async for message in received(reader, _DECODER):
+                self._hear(message)
         finally:
             self._lecturer.close()
             self._lecturer = None

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -302,10 +302,7 @@ class Room:
 
     def roster(self) -> list[RosterRow]:
         learners = sorted(self.register.learners.items())
-        return [
-            replace(roster_row(x, self.seats.get(key)), unlisted=self.register.is_unlisted(x))
-            for key, x in learners
-        ]
+        return [roster_row(x, self.seats.get(k), self.register.is_unlisted(x)) for k, x in learners]
 
     def look_up(self, name: str) -> Learner:
         if learner := self.learner(name):

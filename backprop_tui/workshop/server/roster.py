@@ -31,10 +31,10 @@ class RosterRow:
         return self.status not in ("away", "released", "expected")
 
 
-def roster_row(learner: Learner, seat: SeatProcess | None) -> RosterRow:
+def roster_row(learner: Learner, seat: SeatProcess | None, unlisted: bool) -> RosterRow:
     if seat is None:
         absent: Status = "away" if learner.code else "released" if learner.arrived else "expected"
-        return RosterRow(learner.name, absent, learner.report)
+        return RosterRow(learner.name, absent, learner.report, unlisted=unlisted)
     report, now, seconds = seat.report, time.monotonic(), 0.0
     if report.seconds_without_progress is not None:
         seconds = report.seconds_without_progress + now - seat.reported_at
@@ -47,4 +47,4 @@ def roster_row(learner: Learner, seat: SeatProcess | None) -> RosterRow:
         status = "diverged"
     elif seconds >= STUCK_SECONDS or report.wrong_tries >= STUCK_TRIES:
         status = "stuck"
-    return RosterRow(learner.name, status, learner.report, seconds)
+    return RosterRow(learner.name, status, learner.report, seconds, unlisted)

@@ -20,7 +20,7 @@ from backprop_tui.workshop.messages import (
     Situation,
     Welcome,
     pack,
-    unpack,
+    received,
 )
 from backprop_tui.workshop.server.launcher import Launcher
 
@@ -64,16 +64,12 @@ class SeatProcess:
         """Pass on what the seat says, until its process is gone."""
         assert self._writer is not None
         self.crashed = True
-        buffer = bytearray()
         try:
-            with suppress(ConnectionError):
-                while data := await self._reader.read(1 << 16):
-                    buffer += data
-                    for news in unpack(buffer, _DECODER):
-                        if isinstance(news, Goodbye):
-                            self.crashed = False
-                        else:
-                            hear(news)
+            async for news in received(self._reader, _DECODER):
+                if isinstance(news, Goodbye):
+                    self.crashed = False
+                else:
+                    hear(news)
         except DecodeError:
             self._kill()
             raise

@@ -14,17 +14,15 @@ class Situations:
 
     def __init__(self, register: Register, common: Situation, watched: str) -> None:
         self._register, self._common, self._watched = register, common, watched
-        learners = register.learners.values()
         self._poll: PollCard | None = None
         self._challenge: ChallengeCard | None = None
-        if register.polls and not (poll := register.polls[-1]).ended:
-            number = len(register.polls)
+        if poll := register.open_poll:
             self._poll = PollCard(
-                number=number, round=poll.round, question=poll.question, options=poll.options,
-                voting=poll.shown == "nothing", tallies=tallies(poll, number, learners),
+                number=len(register.polls), round=poll.round, question=poll.question,
+                options=poll.options, voting=poll.shown == "nothing", tallies=tallies(register),
             )  # fmt: skip
-        if register.challenges and not (challenge := register.challenges[-1]).ended:
-            board = leaderboard(number := len(register.challenges), learners)
+        if challenge := register.open_challenge:
+            board, number = leaderboard(register), len(register.challenges)
             self._placings = {placing.name: placing for placing in board}
             self._challenge = ChallengeCard(
                 number=number, scenario=challenge.scenario, steps=challenge.steps,
@@ -50,7 +48,7 @@ class Situations:
                 " Press ! so that I can rename your seat. Your work stays."
             )
             notices = (Notice(0, words, True), *notices)
-        tests = tuple(name for name, who in register.open_tests.items() if not who or key in who)
+        tests = register.tests_of(key)
         marks: dict[str, dict[str, list[Try]]] = {}
         for each in learner.responses:
             if each.first.lesson in tests and each.each:
