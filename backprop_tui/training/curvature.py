@@ -1,13 +1,14 @@
 """How sharply the loss bends at a point, from the engine's own second derivatives."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array
+from backprop_tui.training.newton import lanczos, ripple
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.remembered import remembered
 
 _MOST_DIRECTIONS = 32
 _FEWEST_DIRECTIONS = 6
@@ -32,17 +33,12 @@ def curvature_work(problem: Problem) -> int:
     )
 
 
-def estimate(problem: Problem, weights: Vector) -> Curvature | None:
+@remembered
+def estimate(problem: Problem, weights: Array) -> Curvature | None:
     """`curvature`, cheap enough to ask at every key: remembered, and on a sample of many rows."""
-    return _estimate(problem, np.asarray(weights, float).tobytes())
-
-
-@lru_cache(maxsize=4)
-def _estimate(problem: Problem, packed: bytes) -> Curvature | None:
-    weights = problem.vector(np.frombuffer(packed))
     heavy = problem.work_on(problem.rows) * min(len(weights), _MOST_DIRECTIONS) > _MOST_WORK
     used = problem.sample if heavy else problem
-    bend = curvature(used, weights)
+    bend = curvature(used, problem.vector(weights))
     return bend._replace(exact=False) if bend and used is not problem else bend
 
 
@@ -57,27 +53,15 @@ def curvature(problem: Problem, weights: Vector) -> Curvature | None:
     if not problem.scalar:
         most = min(most, max(_FEWEST_DIRECTIONS, most * _SEARCH_WORK // curvature_work(problem)))
     if size <= _MOST_DIRECTIONS:
-        basis = np.eye(size)
-        bent = [problem.hessian_times(weights, direction) for direction in basis]
+        hessian = np.transpose([problem.hessian_times(weights, axis) for axis in np.eye(size)])
     else:
-        basis, bent = np.zeros((0, size)), []
-        direction = np.sin(np.arange(1.0, size + 1) ** 2)  # fixed, and with no pattern to it
-        while len(bent) < most:
-            before = np.linalg.norm(direction)
-            for _ in range(2):  # a second pass removes what rounding left of the first
-                direction = direction - basis.T @ (basis @ direction)
-            if not np.linalg.norm(direction) > 1e-10 * before:
-                break
-            basis = np.vstack([basis, direction / np.linalg.norm(direction)])
-            direction = problem.hessian_times(weights, basis[-1])
-            bent.append(direction)
-    if not bent or not np.isfinite(bent).all():
+        hessian = lanczos(np.asarray(weights), ripple(size), problem.hessian_times, most)[1]
+    if not hessian.size or not np.isfinite(hessian).all():
         return None
-    hessian = basis @ np.transpose(bent)
     least, greatest = map(float, np.linalg.eigvalsh(hessian)[[0, -1]])
     if abs(least) <= _BLURRED * greatest:
         least = _faintest(hessian) if size <= _MOST_DIRECTIONS else 0.0
-    return Curvature(least, greatest, size <= _MOST_DIRECTIONS or len(bent) < most)
+    return Curvature(least, greatest, size <= _MOST_DIRECTIONS or len(hessian) < most)
 
 
 def _faintest(hessian: Array) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Array, Graph, Term
 from backprop_tui.compile import Function, array_function
 from backprop_tui.errors import InputError
+from backprop_tui.training.newton import ripple
 from backprop_tui.training.packing import Packing
 from backprop_tui.training.problem import Problem, Vector, taken
 
@@ -79,7 +80,7 @@ def _compiled(problem: Problem, rows: int) -> Function:
 
 def _row_by_row(problem: Problem, fit: Fit) -> bool:
     """Whether each row has one prediction, which the other rows do not affect."""
-    weights = problem.start + np.sin(np.arange(len(problem.start)) + 1.0) / 10
+    weights = problem.start + ripple(len(problem.start)) / 10
     try:
         among, alone = (fit.compare(weights, taken(problem.columns, slice(n))) for n in (7, 1))
     except (ValueError, StopIteration, InputError):

@@ -13,11 +13,12 @@ from backprop_tui.training.budget import COMMAND, KEY, is_small_fit
 from backprop_tui.training.curvature import Curvature, curvature, curvature_work, estimate
 from backprop_tui.training.history import State
 from backprop_tui.training.minimum import Objective
-from backprop_tui.training.newton import damping
+from backprop_tui.training.newton import damping, ripple
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.run import Run
 from backprop_tui.training.stalls import has_corners
+from backprop_tui.waiting import go_on
 
 _TRIAL_STEPS = 30
 _MOST_TRIALS = 30
@@ -196,7 +197,7 @@ def _with_decay(bend: Curvature | None, decay: float) -> Curvature | None:
 def _quadratic(problem: Problem) -> bool:
     """Whether the loss has one curvature everywhere, near and far, and no corner."""
     objective, start = Objective(problem), np.array(problem.start)
-    way = np.sin(np.arange(1.0, len(start) + 1) ** 2)
+    way = ripple(len(start))
     gradient, bent = objective.differentiate(start)[1], objective.hessian_times(start, way)
     for length in (1.0, -1e-3, -1e3, 1e5, -1e6, 1e9):
         there = start + length * way
@@ -265,6 +266,7 @@ def _falls_steadily(run: Run) -> bool:
     height = _height(run, decay)
     rounding = ROUNDING[run.problem.precision] * abs(height)
     for _ in range(_TRIAL_STEPS):
+        go_on()
         now, before, slope = run.state, height, run.state.steepness
         if decay:
             slope = run.length(np.multiply(decay, now.weights) + now.gradient)
@@ -284,6 +286,7 @@ def _swings_die_down(run: Run, bowl: Curvature | None) -> bool:
     rounding = ROUNDING[problem.precision] * abs(first)
     peak, highest = None, first + rounding
     for _ in range(steps):
+        go_on()
         before = run.state
         run.step()
         if run.failure or (smooth and _too_sharp(run, before, limit)):

@@ -1,6 +1,5 @@
 """Where the nearest minimum lies, over all the rows, and whether a point is as good as there."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.budget import COMMAND, is_small_fit
 from backprop_tui.training.newton import MOST_FOR_EVERY_DIRECTION, Bowl, bowl_at, newton_step
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.remembered import remembered
 from backprop_tui.training.stalls import (
     Probe,
     balanced,
@@ -44,23 +44,14 @@ class Objective(NamedTuple):
         go_on()
         return self.problem.hessian_times(w, direction) + self.decay * direction
 
+    # A verdict, the Update act and the step itself all ask about one point.
+    @remembered
     def bowl(self, w: Array) -> Bowl:
-        return _bowl(self, np.asarray(w, float).tobytes())
+        return bowl_at(w, self.differentiate, self.hessian_times)
 
+    @remembered
     def newton_step(self, w: Array) -> Array:
-        return _newton_step(self, np.asarray(w, float).tobytes())
-
-
-# A verdict, the Update act and the step itself all ask about one point.
-@lru_cache(maxsize=2)
-def _bowl(objective: Objective, weights: bytes) -> Bowl:
-    return bowl_at(np.frombuffer(weights), objective.differentiate, objective.hessian_times)
-
-
-@lru_cache(maxsize=4)
-def _newton_step(objective: Objective, weights: bytes) -> Array:
-    w = np.frombuffer(weights)
-    return newton_step(w, objective.differentiate, objective.hessian_times, objective.bowl(w))
+        return newton_step(w, self.differentiate, self.hessian_times, self.bowl(w))
 
 
 class Minimum(NamedTuple):

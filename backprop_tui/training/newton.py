@@ -47,22 +47,32 @@ def directions_at(
     if len(w) <= MOST_FOR_EVERY_DIRECTION:
         axes = np.eye(len(w))
         return axes, np.array([hessian_times(w, axis) for axis in axes])
-    basis, bent = np.zeros((0, len(w))), [gradient]
-    while len(basis) < SOME_DIRECTIONS:  # Lanczos' method: the gradient, and where it turns
+    return lanczos(w, gradient, hessian_times, SOME_DIRECTIONS)
+
+
+def lanczos(w: Floats, first: Floats, times: HessianTimes, most: int) -> tuple[Floats, Floats]:
+    """The same for `most` directions: the `first`, and where second derivatives turn each one."""
+    basis, bent = np.zeros((0, len(w))), [first]
+    while len(basis) < most:
         fresh = bent[-1] - basis.T @ (basis @ bent[-1])
         fresh -= basis.T @ (basis @ fresh)  # what rounding left of the first pass
         if not np.linalg.norm(fresh) > 1e-10 * np.linalg.norm(bent[-1]):
             break
         basis = np.vstack([basis, fresh / np.linalg.norm(fresh)])
-        bent.append(hessian_times(w, basis[-1]))
+        bent.append(times(w, basis[-1]))
     return basis.T, basis @ np.transpose(bent)[:, 1:]
+
+
+def ripple(size: int, which: int = 1) -> Floats:
+    """A direction that is always the same, and has no pattern to it."""
+    return np.asarray(np.sin(which * np.arange(1.0, size + 1) ** 2))
 
 
 def rounding_seen(
     w: Floats, gradient: Floats, axes: Floats, differentiate: Differentiate, times: HessianTimes
 ) -> Floats:
     """How much of the slope along each axis is rounding, by a trial of three tiny moves."""
-    places = (w * (1 + 1e-11 * np.sin(k * np.arange(1.0, len(w) + 1) ** 2)) for k in (1, 2, 3))
+    places = (w * (1 + 1e-11 * ripple(len(w), k)) for k in (1, 2, 3))
     errors = [differentiate(place)[1] - gradient - times(w, place - w) for place in places]
     return np.asarray(np.abs(np.array(errors) @ axes).max(axis=0))
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.autodiff.operations import OPERATIONS
-from backprop_tui.training.newton import ROUNDING, Differentiate
+from backprop_tui.training.newton import ROUNDING, Differentiate, ripple
 from backprop_tui.training.problem import Problem, Vector
 
 _FAR = 1e8
@@ -91,12 +91,12 @@ def on_flat_ends(problem: Problem, differentiate: Differentiate, w: Array) -> bo
     """Whether a tanh or its kin hides some parameter, which smaller weights would bring back."""
     if not any(OPERATIONS[node.op].saturates for node, _ in problem.model.nodes if node.operands):
         return False
-    ripple = np.sin(np.arange(1.0, len(w) + 1) ** 2)
+    way = ripple(len(w))
 
     def unfelt(place: Array) -> NDArray[np.bool_]:
         loss, gradient = differentiate(place)
         return np.asarray(np.abs(gradient) * np.maximum(1, np.abs(w)) < ROUNDING * abs(loss))
 
-    hidden = unfelt(w) & unfelt(w * (1 + 1e-3 * ripple) + 1e-9 * ripple)
-    smaller = (np.where(hidden, size * ripple, w) for size in (1e-2, 1e-6, 1e-12))
+    hidden = unfelt(w) & unfelt(w * (1 + 1e-3 * way) + 1e-9 * way)
+    smaller = (np.where(hidden, size * way, w) for size in (1e-2, 1e-6, 1e-12))
     return bool(hidden.any() and any((hidden & ~unfelt(place)).any() for place in smaller))

@@ -49,26 +49,19 @@ def diagnose(run: Run, view: View | None = None) -> list[Note]:
 
 
 def _course(run: Run, view: View | None) -> Note | None:
-    problem = run.problem
-    formula = problem if is_small_fit(problem) else None
+    small = is_small_fit(run.problem)
     if run.status == "converged":
         note = terrain.resting_place(run, view)
-        unending = formula and note.kind == "converged" and endless.no_minimum(run, formula)
-        return unending or note
+        return (small and note.kind == "converged" and endless.no_minimum(run)) or note
     own = run.settings.optimizer.typed
     if own and (found := typed.course(run)):
         return found
     if (not own or typed.goes_too_far(run)) and (unstable := motion.instability(run)):
         return unstable
-    if not seeks_minimum(problem):
+    if not seeks_minimum(run.problem):
         return pace.slowness(run, math.inf)
     if not run.state.step or held_back(run):
         return None
     swing = pace.swing(run)
-    if not formula:
-        return pace.slowness(run, swing)
-    return (
-        terrain.stall(run, formula, view, swing)
-        or endless.no_minimum(run, formula)
-        or pace.slowness(run, swing)
-    )
+    by_ground = small and (terrain.stall(run, view, swing) or endless.no_minimum(run))
+    return by_ground or pace.slowness(run, swing)

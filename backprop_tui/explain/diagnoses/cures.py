@@ -10,6 +10,7 @@ from backprop_tui.explain.diagnoses.scaling import badly_scaled, rescaling
 from backprop_tui.text import brief
 from backprop_tui.training.budget import is_small_fit, seeks_minimum
 from backprop_tui.training.marks import ceiling
+from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
 
 _RUNGS = 10
@@ -84,16 +85,19 @@ def other_optimizers(run: Run) -> Iterator[Cure]:
         yield from (switch("adam", "Adam", share * size) for share in (0.1, 0.01))
 
 
-def newton(run: Run) -> Iterator[Cure]:
+def for_the_pace(run: Run, rates: Iterator[Cure]) -> Iterator[Cure]:
+    """Steps that are too long, or too short, have the same cures but for the `rates`."""
     small = is_small_fit(run.problem)
+    yield from _scaled_columns(run.problem) if small else ()
+    yield from rates
+    yield from other_optimizers(run)
     if small and run.settings.name != "newton" and not run.problem.stochastic:
         yield Cure("Switch to newton.", ("optimizer newton",))
 
 
-def scaled_columns(run: Run) -> Iterator[Cure]:
+def _scaled_columns(problem: Problem) -> Iterator[Cure]:
     """`scale` picks a new rate, but not for an optimizer whose rate is the length of its steps."""
-    problem = run.problem
-    if not is_small_fit(problem) or not (words := rescaling(problem)):
+    if not (words := rescaling(problem)):
         return
     command, advice = "scale", words[0].upper() + words[1:]
     if problem.scaling:  # alone, the command would undo what is scaled already

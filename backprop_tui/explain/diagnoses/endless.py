@@ -15,7 +15,8 @@ _DOUBLINGS = range(-4, 41)
 
 
 @np.errstate(all="ignore")
-def no_minimum(run: Run, problem: Problem) -> Note | None:
+def no_minimum(run: Run) -> Note | None:
+    problem = run.problem
     if run.settings.constants.get("weight_decay"):  # its bowl gives every such loss a minimum
         return None
     if run.state.step < _FEWEST_STEPS and run.status != "converged":

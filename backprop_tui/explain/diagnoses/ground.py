@@ -13,6 +13,7 @@ from backprop_tui.training.minimum import Objective
 from backprop_tui.training.newton import damping
 from backprop_tui.training.optimizers import updater
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.remembered import remembered
 from backprop_tui.training.run import Run
 
 View: TypeAlias = tuple[tuple[int, ...], Window]
@@ -59,12 +60,12 @@ def whole_gradient(run: Run) -> tuple[float, Vector]:
     state = run.state
     if not run.problem.stochastic:
         return state.loss, state.gradient
-    return _whole_gradient(run.problem, np.asarray(state.weights, float).tobytes())
+    return _on_all_rows(run.problem, state.weights)
 
 
-@lru_cache(maxsize=1)
-def _whole_gradient(problem: Problem, weights: bytes) -> tuple[float, Vector]:
-    return problem.gradient(problem.vector(np.frombuffer(weights)), None)
+@remembered
+def _on_all_rows(problem: Problem, weights: Array) -> tuple[float, Vector]:
+    return problem.gradient(problem.vector(weights), None)
 
 
 @np.errstate(all="ignore")

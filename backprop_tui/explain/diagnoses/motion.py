@@ -1,15 +1,13 @@
 """Too bold a run, on any problem: what its last few steps show."""
 
 import math
-import operator
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.explain.diagnoses import cures
-from backprop_tui.explain.diagnoses.diagnosis import Cure, Diagnosis
+from backprop_tui.explain.diagnoses.diagnosis import Diagnosis
 from backprop_tui.explain.diagnoses.ground import held_back
 from backprop_tui.explain.note import Note
 from backprop_tui.text import number
@@ -25,14 +23,6 @@ _NOISY_WINDOW = 5
 """So many mini-batch losses in a row are no accident of the draw."""
 
 
-def _dot(a: Vector, b: Vector) -> float:
-    return float(sum(map(operator.mul, a, b)) if isinstance(a, tuple) else np.vdot(a, b))
-
-
-def _difference(a: Vector, b: Vector) -> Vector:
-    return tuple(map(operator.sub, a, b)) if isinstance(a, tuple) else np.subtract(a, b)
-
-
 def _change(before: float, after: float) -> str:
     """With as many digits as tell the two apart."""
     digits = next((k for k in range(3, 13) if number(before, k) != number(after, k)), 3)
@@ -42,14 +32,13 @@ def _change(before: float, after: float) -> str:
 def _too_bold(run: Run, kind: str, text: str) -> Note:
     # A rare batch may be the cause, so a trial that begins again has to get past it.
     rare = 2 * run.failure.step if run.failure and run.problem.stochastic else 0
-
-    def candidates() -> Iterator[Cure]:
-        yield from cures.scaled_columns(run)
-        yield from cures.lower_rates(run)
-        yield from cures.other_optimizers(run)
-        yield from cures.newton(run)
-
-    return Diagnosis(kind, text, candidates=candidates, goal=run.first_loss, steps=max(100, rare))
+    return Diagnosis(
+        kind,
+        text,
+        candidates=lambda: cures.for_the_pace(run, cures.lower_rates(run)),
+        goal=run.first_loss,
+        steps=max(100, rare),
+    )
 
 
 def divergence(run: Run, failure: State, explained: bool) -> Note | None:
@@ -105,11 +94,11 @@ def instability(run: Run) -> Note | None:
     if run.problem.stochastic:
         return _noisy_overshoot(run)
     states = run.history.latest(8 if run.settings.optimizer.memory else 5)
-    moves = [_difference(b.weights, a.weights) for a, b in pairwise(states)]
+    moves = [np.subtract(b.weights, a.weights) for a, b in pairwise(states)]
     rounding = ROUNDING[run.problem.precision] * run.length(run.state.weights)
     tiny = rounding * rounding  # ** would raise on overflow
     undone = [
-        -_dot(before, after) / size if (size := _dot(before, before)) > tiny else 0.0
+        -float(before @ after) / size if (size := float(before @ before)) > tiny else 0.0
         for before, after in pairwise(moves)
     ]
     bouncing = len(undone) >= (6 if run.settings.optimizer.memory else 3) and min(undone) > _BOUNCE

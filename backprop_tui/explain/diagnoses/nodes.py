@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from backprop_tui.autodiff.evaluate import evaluate
-from backprop_tui.autodiff.graph import Graph, Value
+from backprop_tui.autodiff.graph import Array, Graph, Value
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.sweeps import Edge, Sweep, reverse
 from backprop_tui.compile import Function, array_function, float_function
@@ -24,6 +24,7 @@ from backprop_tui.explain.spelling import labels
 from backprop_tui.text import brief, count, number
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.remembered import remembered
 from backprop_tui.training.run import Run
 
 _MOST_VALUES = 2_000_000
@@ -45,21 +46,17 @@ def inspect(run: Run, problem: Problem) -> list[Note]:
     if failure := run.failure:
         if math.isfinite(failure.loss + failure.steepness):
             return []
-        return list(_fault(problem, _packed(failure.weights)))
+        return list(_fault(problem, failure.weights))
     found = [
         confirmed
-        for note in _at(problem, _packed(run.state.weights))
+        for note in _at(problem, run.state.weights)
         if (confirmed := _with_cures(run, note))
     ]
     if run.history.measures:  # a row that no batch has drawn yet may spoil the whole loss
         _, metrics, weights = run.history.measures[-1]
         if len(weights) and not math.isfinite(metrics["train_loss"]):
-            found += _fault(problem, _packed(weights))
+            found += _fault(problem, weights)
     return found
-
-
-def _packed(weights: Vector) -> bytes:
-    return np.asarray(weights, float).tobytes()
 
 
 def _values(problem: Problem) -> float:
@@ -79,7 +76,7 @@ def _with_cures(run: Run, note: Note) -> Note | None:
         return Diagnosis(note.kind, note.text, candidates=lambda: cures.other_starts(run))
     if note.kind != "saturation":
         return note
-    raw = _raw_columns(run.problem, _packed(run.history.first.weights))
+    raw = _raw_columns(run.problem, run.history.first.weights)
     # A later log, as in cross-entropy, may undo the flat end, and then it holds nothing up.
     lower = elsewhere(run, off_the_plateau(run))
     if not lower and not (raw and run.status != "converged"):
@@ -92,13 +89,13 @@ def _with_cures(run: Run, note: Note) -> Note | None:
     )
 
 
-@lru_cache(maxsize=2)
+@remembered
 @np.errstate(all="ignore")
-def _raw_columns(problem: Problem, start: bytes) -> str:
+def _raw_columns(problem: Problem, start: Array) -> str:
     """Names the columns whose size saturates the start, if on scaled ones it is not saturated."""
 
     def saturated(rows: Problem) -> bool:
-        return any(note.kind == "saturation" for note in _at.__wrapped__(rows, start))
+        return any(note.kind == "saturation" for note in _at(rows, start))
 
     sample = problem.sample
     if not sample.columns or not saturated(sample):
@@ -203,10 +200,10 @@ class _Watch:
 _watch = lru_cache(maxsize=2)(_Watch)
 
 
-@lru_cache(maxsize=2)
+@remembered
 @np.errstate(all="ignore")
-def _at(problem: Problem, packed: bytes) -> tuple[Note, ...]:
-    weights = problem.vector(np.frombuffer(packed))
+def _at(problem: Problem, place: Array) -> tuple[Note, ...]:
+    weights = problem.vector(place)
     if not problem.scalar:
         watch, inputs = _whole(problem, weights)
         quiet = not watch.units and not watch.corners
@@ -285,9 +282,9 @@ def _blocked(watch: _Watch, values: Mapping[int, Value], rows: int) -> Iterator[
         )
 
 
-@lru_cache(maxsize=2)
-def _fault(problem: Problem, packed: bytes) -> tuple[Note, ...]:
-    weights = problem.vector(np.frombuffer(packed))
+@remembered
+def _fault(problem: Problem, place: Array) -> tuple[Note, ...]:
+    weights = problem.vector(place)
     if not problem.scalar:
         watch, inputs = _whole(problem, weights)
         return tuple(watch.notes(inputs, "not-finite"))

@@ -1,13 +1,12 @@
 """Too timid a run: one that gains little, where there is much to gain."""
 
 import math
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
 from backprop_tui.explain.diagnoses import cures
-from backprop_tui.explain.diagnoses.diagnosis import Cure, Diagnosis
+from backprop_tui.explain.diagnoses.diagnosis import Diagnosis
 from backprop_tui.explain.diagnoses.ground import Lower, downhill, held_back
 from backprop_tui.explain.note import Note
 from backprop_tui.text import count, number
@@ -44,18 +43,11 @@ def slowness(run: Run, swung: float) -> Note | None:
     return _noisy_crawling(run, swung) if run.problem.stochastic else _crawling(run)
 
 
-def _remedies(run: Run) -> Iterator[Cure]:
-    yield from cures.scaled_columns(run)
-    yield from cures.higher_rates(run)
-    yield from cures.other_optimizers(run)
-    yield from cures.newton(run)
-
-
 def _crawl(run: Run, finding: str, lower: Lower) -> Note:
     return Diagnosis(
         "crawling",
         f"Crawling: {finding}",
-        candidates=lambda: _remedies(run),
+        candidates=lambda: cures.for_the_pace(run, cures.higher_rates(run)),
         goal=run.loss - lower.drop / 2,
         steps=200,
     )
@@ -118,7 +110,7 @@ def _no_progress(run: Run) -> Note | None:
     return Diagnosis(
         "plateau",
         f"Plateau: {text}",
-        candidates=lambda: _remedies(run),
+        candidates=lambda: cures.for_the_pace(run, cures.higher_rates(run)),
         goal=loss - 0.1 * abs(loss),
         steps=300,
     )

@@ -1,7 +1,6 @@
 """What kind of place the run has stopped or stalled at."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -25,9 +24,10 @@ from backprop_tui.training.budget import is_small_fit
 from backprop_tui.training.curvature import curvature, estimate
 from backprop_tui.training.minimum import Objective
 from backprop_tui.training.problem import Problem
+from backprop_tui.training.remembered import remembered
 from backprop_tui.training.run import Run
 
-_MOST_PROBES = 8
+_MOST_PROBES, _MOST_NODES = 8, 5_000
 
 
 class _Shape(NamedTuple):
@@ -37,9 +37,6 @@ class _Shape(NamedTuple):
     rises: bool
     level: bool
     """Whether it does neither in some direction."""
-
-
-_MOST_NODES = 5_000
 
 
 def _flat(run: Run, only: str = "") -> str:
@@ -52,7 +49,7 @@ def resting_place(run: Run, view: View | None) -> Note:
     arrived = Note("converged", f"Converged: {_flat(run)}, and the loss is {loss}.")
     if not is_small_fit(problem) or held_back(run):
         return arrived
-    ways_down, rises, level = _shape(problem, tuple(run.state.weights))
+    ways_down, rises, level = _shape(problem, run.state.weights)
     if ways_down and (rises or not level):
         shape = "it falls one way and not another" if rises else "it falls on every side"
         kind = "saddle" if rises else "maximum"
@@ -72,11 +69,11 @@ def resting_place(run: Run, view: View | None) -> Note:
     return _plateau(run, lower, f"the loss is level here, at {loss}, and {_flat(run)}")
 
 
-@lru_cache(maxsize=2)
+@remembered
 @np.errstate(all="ignore")
-def _shape(problem: Problem, weights: tuple[float, ...]) -> _Shape:
+def _shape(problem: Problem, here: Array) -> _Shape:
     """It reads slopes, not losses, in which a large constant would hide a small change."""
-    objective, here = Objective(problem), np.array(weights)
+    objective = Objective(problem)
     bowl, reach = objective.bowl(here), np.maximum(1, np.abs(here))
     axes = bowl.directions.T
     bends = np.array([axis @ objective.hessian_times(here, axis) for axis in axes])
@@ -113,9 +110,9 @@ def _nudges(run: Run, ways_down: list[Array]) -> Iterator[Cure]:
 
 
 @np.errstate(all="ignore")
-def stall(run: Run, problem: Problem, view: View | None, swing: float) -> Note | None:
+def stall(run: Run, view: View | None, swing: float) -> Note | None:
     """The note for a run that has all but stopped. Of late, its loss has moved by `swing`."""
-    loss, gradient = whole_gradient(run)
+    problem, (loss, gradient) = run.problem, whole_gradient(run)
     steepness = run.length(gradient)
     slight = steepness < 0.02 * max(min(1.0, abs(loss)), run.state.steepest)
     stuck = swing <= 0.005 * abs(loss)
@@ -127,7 +124,7 @@ def stall(run: Run, problem: Problem, view: View | None, swing: float) -> Note |
     if steepness < 0.01 * bend.least:
         return _not_the_lowest(run, view) if slight else None
     saddle = slight and steepness < -0.1 * bend.least and bend.greatest > -1e-2 * bend.least
-    if (saddle or steepness < -1e-4 * bend.greatest) and (note := _near_top(run, problem)):
+    if (saddle or steepness < -1e-4 * bend.greatest) and (note := _near_top(run)):
         return note
     if not stuck or bend.least > 1e-3 * bend.greatest > 0:  # a bowl, however shallow
         return None
@@ -141,10 +138,10 @@ def stall(run: Run, problem: Problem, view: View | None, swing: float) -> Note |
     return _plateau(run, lower, f"the loss is still {number(loss)}, but {_flat(run, 'only ')}")
 
 
-def _near_top(run: Run, problem: Problem) -> Note | None:
+def _near_top(run: Run) -> Note | None:
     """A saddle or a maximum. The slope changes its sign there, and on a flat tail it does not."""
-    objective, here = Objective(problem), np.array(run.state.weights)
-    bowl, bend = objective.bowl(here), curvature(problem, run.state.weights)
+    objective, here = Objective(run.problem), np.array(run.state.weights)
+    bowl, bend = objective.bowl(here), curvature(run.problem, run.state.weights)
     if not bend or not bend.least < -1e-9 * abs(bend.greatest):
         return None
     axis = min(bowl.directions.T, key=lambda axis: axis @ objective.hessian_times(here, axis))
