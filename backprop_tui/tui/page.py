@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import pairwise
 from typing import ClassVar
 
 from rich.cells import cell_len
@@ -31,18 +32,31 @@ MARKS = {
 }
 """What stands beside a gradient. Of several on one line, the last here."""
 _MARK_INKS = {"✓": Ink.GOOD, "✗": Ink.BAD + BOLD, "·": Ink.DIM}
-_WIDEST_MARGIN, _LONGEST_COLORED = 18, 2_000
+_WIDEST_MARGIN, _LONGEST_LINE = 18, 2_000
+_BRACKET_OR_SIGN = re.compile(r"[][(){},]|(?<![\d.][eE])[-+](?![=>])")
 _INKS: Mapping[Role, int] = {
     "keyword": Ink.ACTIVE + BOLD, "function": Ink.STRONG, "parameter": Ink.PARAMETER + BOLD,
     "number": Ink.GOOD, "comment": Ink.DIM,
 }  # fmt: skip
 
 
+def _broken(line: str) -> str:
+    """Textual wraps a whole line again for each of its rows, so a huge one holds up every key."""
+    if len(line) <= _LONGEST_LINE or re.search("[#'\"]", line):
+        return line
+    ends, depth = [0], 0
+    for found in _BRACKET_OR_SIGN.finditer(line):
+        depth += (found[0] in "([{") - (found[0] in ")]}")
+        goes_on = found[0] in "+-" or (found[0] == "," and depth > 0)
+        if goes_on and found.end() > ends[-1] + _LONGEST_LINE // 4:
+            ends.append(found.end())
+    return "\n".join(line[start:end] for start, end in pairwise([*ends, len(line)]))
+
+
 def typeable(text: str) -> str:
     """Spaces for tabs, one kind of line break, and nothing that a terminal would obey."""
-    return "\n".join(printable(line.expandtabs(len(INDENT))) for line in (text + " ").splitlines())[
-        :-1
-    ]
+    lines = (printable(line.expandtabs(len(INDENT))) for line in (text + " ").splitlines())
+    return "\n".join(map(_broken, lines))[:-1]
 
 
 def _look(palette: Palette, ink: int) -> Style:
@@ -54,7 +68,7 @@ def _look(palette: Palette, ink: int) -> Style:
 @lru_cache(maxsize=512)
 def _colored(line: str, palette: Palette) -> Text:
     text = Text(line, end="", no_wrap=True)
-    for start, end, role in roles(line[:_LONGEST_COLORED]):
+    for start, end, role in roles(line[:_LONGEST_LINE]):
         text.stylize(_look(palette, _INKS[role]), start, end)
     return text
 

@@ -12,6 +12,7 @@ from backprop_tui.text import count
 from backprop_tui.training.packing import listing
 from backprop_tui.tui.action import App
 from backprop_tui.tui.editor import Editor, Review
+from backprop_tui.tui.page import typeable
 
 _LEAST_PANE = 8
 
@@ -68,7 +69,7 @@ def edit_program(app: App) -> None:
 
     def accept(text: str) -> None:
         mark(None)
-        if text.strip() != present.strip():
+        if text.strip() != typeable(present).strip():
             app.send(f"formula {text}")
         app.drafts.pop(present, None)
 

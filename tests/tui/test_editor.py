@@ -1,17 +1,22 @@
+import itertools
 import os
+import random
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from textual import events
 from textual.geometry import Region
 
+from backprop_tui import Formula
 from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.files import read
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.tui.host import Host
+from backprop_tui.tui.page import typeable
 from backprop_tui.tui.watch import reload_program
 from backprop_tui.views.catalog import catalog, showing
-from tests.tui.driving import opened, synchronous
+from tests.tui.driving import key_event, opened, synchronous
 
 PROGRAM = "W = param(randn(3, 2))\nx = array([1, 2])\nh = tanh(W @ x)\nL = sum(h^2)\n"
 
@@ -189,3 +194,47 @@ async def test_the_graph_pane_shows_formulas_but_not_in_predict_mode(tmp_path):
         assert "dz = cos(z)" in user.screen and "z = w*x" in user.screen
         user.app.playground.predicting = True
         assert showing(user.app.playground, "graph").name == "circuit"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_huge_line_is_shown_as_short_ones_that_mean_the_same(seed):
+    chance = random.Random(seed)
+    terms = ["+x^-2", " - 1e-3*x", "+2.E+1x", " + max(x, -1)", "-sum([x, 1, -x])", "+-x", "-{x}"]
+    line = "x" + "".join(chance.choices(terms, k=600))
+    text = f"def f(x):\n    a, b = {line}, {line}\n    a -= {line}\n    return a + b\nf(w)"
+    shown = typeable(text)
+    assert max(map(len, shown.splitlines())) < 600
+    assert Formula(shown).gradient(w=0.7) == Formula(text).gradient(w=0.7)
+
+
+@synchronous
+async def test_the_check_of_a_long_text_gives_way_to_a_key_and_comes_later(tmp_path):
+    loss = "+".join(f"(a*{k}-b)^2" for k in range(900))
+    async with opened(Scenario(loss=loss), tmp_path) as user:
+        await user.press("s e")
+        app, asked = user.app, itertools.count()
+
+        def going(share):
+            if next(asked) == 50:
+                app.overhear(key_event("x"))
+            return True
+
+        app.going = going
+        await user.press("", "c*")
+        await user.until(lambda: app.key_heard_at)
+        assert "Trained" not in user.advice and next(asked) == 51
+        await user.until(lambda: "Trained" in user.advice)
+        await user.press("backspace backspace enter")
+        assert (user.dialog, user.run.state.step) == (None, 1)
+
+
+@synchronous
+async def test_drawing_can_be_stopped_and_the_next_command_draws_again(tmp_path):
+    async with opened("rosenbrock", tmp_path) as user:
+        user.app.going = lambda share: False
+        user.app.playground.run.change(replace(user.run.settings, name="newton"))
+        await user.press("t")
+        assert "Drawing the panes was stopped" in user.words
+        del user.app.going
+        await user.press("s")
+        assert "step 1" in user.words and "was stopped" not in user.words
