@@ -240,6 +240,12 @@ def test_rounding_in_float32_is_no_overshoot():
             81,
             {"lr": 0.08},
         ),
+        (
+            "2.69*(1.77 - 1.26*a - 0.89*b)^2 + 0.64*(0.36*b - 1.39)^2",
+            {"a": 5.1, "b": 0.73},
+            58,
+            {"lr": 0.074, "schedule": "warmup", "rule": "w = w - lr*g*(t > 5)"},
+        ),
     ],
 )
 def test_a_cure_does_not_fall_behind_later(loss, at, steps, optimizer):

@@ -21,6 +21,7 @@ from backprop_tui.training.minimum import (
     nearest_minimum,
     overlooked,
 )
+from backprop_tui.training.newton import ripple
 from backprop_tui.training.packing import listing
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.rates import settling_rate, step_work
@@ -234,7 +235,7 @@ def _obstacle(run: Run, problem: Problem) -> str:
 def _is_one_point(objective: Objective, w: Array) -> bool:
     """Whether the flattest direction truly curves, and is no level valley full of minima."""
     axes = objective.bowl(w).directions.T
-    beside = w * (1 + 1e-7 * np.sin(np.arange(1.0, len(w) + 1) ** 2))
+    beside = w * (1 + 1e-7 * ripple(len(w)))
     flattest = min(axes, key=lambda v: abs(v @ objective.hessian_times(w, v)) / (v @ v))
     here, there = (flattest @ objective.hessian_times(at, flattest) for at in (w, beside))
     return bool(here > 0 and abs(there - here) < here / 2)

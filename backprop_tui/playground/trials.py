@@ -70,21 +70,13 @@ def _advance(run: Run, step: int) -> Iterator[_Work]:
             return
 
 
-def _relapses(run: Run, first: int, opening: float) -> bool:
-    """Whether the second half of a trial from step `first` ever climbed above its `opening`."""
-    if run.problem.stochastic or run.status == "converged":
-        return False
-    history = run.history
-    half = bisect_left(history.steps, (first + run.state.step + 1) // 2)
-    return max(history.losses[half:]) > opening
-
-
-def _later(run: Run, step: int) -> Generator[_Work, None, float]:
-    """The loss that `run` can be relied on for at `step`: of one that bounces, the worst."""
-    yield from _advance(run, step)
+def _worst_since(run: Run, step: int) -> float:
+    """The highest loss from `step` on. Of a noisy run only the present one is known."""
     if run.failure:
         return math.inf
-    return run.loss if run.problem.stochastic else max(run.history.losses[-20:])
+    if run.problem.stochastic:
+        return run.loss
+    return max(run.history.losses[bisect_left(run.history.steps, min(step, run.state.step)) :])
 
 
 def _falls_behind(
@@ -94,19 +86,21 @@ def _falls_behind(
     steps = min(_LATER_STEPS, _TRIAL_WORK // max(_step_work(run), _step_work(untreated)))
     if not seeks_minimum(run.problem) or first + steps <= run.state.step:
         return False
-    cured = run.loss if run.status == "converged" else (yield from _later(run, first + steps))
-    otherwise = yield from _later(untreated, present + steps)
-    slack = (0.1 if run.problem.stochastic else 0.01) * abs(otherwise)
-    return cured > otherwise + slack + 1e-6 * abs(untreated.first_loss)
+    if run.status != "converged" or not run.settings.optimizer.searches:
+        yield from _advance(run, first + steps)
+    yield from _advance(untreated, present + steps)
+    slack = 0.1 if run.problem.stochastic else 0.01
+    for since in (steps // 2, steps - steps // 100):  # Adam's jitter comes in rare bursts
+        cured, alone = _worst_since(run, first + since), _worst_since(untreated, present + since)
+        if run.failure or cured > alone + slack * abs(alone) + 1e-6 * abs(untreated.first_loss):
+            return True
+    return False
 
 
 def _trial(
-    playground: Playground, diagnosis: Diagnosis, cure: Cure, untreated: Run, distant: Run
+    playground: Playground, diagnosis: Diagnosis, cure: Cure, untreated: Run
 ) -> Generator[_Work, None, _Offer | None]:
-    """A cure helps if it ends lower than the run left alone, and with the trouble gone.
-
-    `untreated` and `distant` are copies of that run, for the trial's end and for long after it.
-    """
+    """A cure helps if it ends lower than the run left alone, and with the trouble gone."""
     twin, present = playground.copy(), playground.run.state.step
     try:
         for line in cure.commands:
@@ -133,7 +127,9 @@ def _trial(
         if share > 0.5:
             scores.append(_score(run, diagnosis))
     cured, taken = max(scores), run.state.step - first
-    if not cured < diagnosis.goal or (not diagnosis.held_out and _relapses(run, first, opening)):
+    steady = not diagnosis.held_out and not run.problem.stochastic and run.status != "converged"
+    relapsed = steady and _worst_since(run, first + (taken + 1) // 2) > opening
+    if relapsed or not cured < diagnosis.goal:
         return None
     if not cure.partial and too_sharp_ahead(run):
         return None
@@ -153,7 +149,7 @@ def _trial(
     trial = f"In a trial of {count(taken, 'step')}, the" if taken else "The"
     evidence = f"{trial} {loss} came to {number(scores[-1])}, {other}."
     offer = _Offer(diagnosis, cure, evidence, cured, run.status == "converged")
-    return None if (yield from _falls_behind(run, first, distant, present)) else offer
+    return None if (yield from _falls_behind(run, first, untreated, present)) else offer
 
 
 class _Search:
@@ -178,7 +174,7 @@ class _Search:
     def _slices(self, playground: Playground) -> Iterator[None]:
         if not self.diagnoses:
             return
-        untreated, distant = playground.copy().run, playground.copy().run
+        untreated = playground.copy().run
         least = 2 * _FEWEST_TRIALS * _FEWEST_STEPS * playground.problem.work
         budget = max(_SEARCH_WORK, least)
         for diagnosis in self.diagnoses:
@@ -187,7 +183,7 @@ class _Search:
                 climbing = not best or (best.cure.rung and cure.rung and not best.settled)
                 if self.share >= 1 or not climbing or misses == _MOST_MISSES:
                     break
-                trial = _trial(playground, diagnosis, cure, untreated, distant)
+                trial = _trial(playground, diagnosis, cure, untreated)
                 try:
                     while True:
                         self.share += next(trial) / budget

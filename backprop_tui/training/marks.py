@@ -1,4 +1,4 @@
-"""The marks on the slider: the largest stable rate, and the best constant one."""
+"""The marks on the slider: the rate below which descent settles, and the best constant one."""
 
 import cmath
 import math
@@ -30,7 +30,7 @@ ROUNDING = {"float64": 1e-9, "float32": 1e-5}
 
 
 class RateMarks(NamedTuple):
-    """From one point: the largest stable rate, and the constant rate that settles soonest."""
+    """From one point: a rate below which descent settles, and the one that settles soonest."""
 
     stable: float | None
     best: float | None
