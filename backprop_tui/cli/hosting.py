@@ -9,7 +9,7 @@ from backprop_tui.workshop.serve import check_options, serve
 
 def _prove(course: Path, state: Path) -> None:
     """Only what has changed since this room last ran, so that learners can soon rejoin."""
-    from backprop_tui.workshop.proved import read_proved, stamps, unproved, write_proved
+    from backprop_tui.workshop.checked_files import read_proved, stamps, unproved, write_proved
 
     found = stamps(course.resolve(), state)
     if not any(path.suffix.lower() == ".toml" for path in found):

@@ -4,7 +4,8 @@ import sys
 from typing import Any
 
 from backprop_tui.cli.source import playground_from, source_from
-from backprop_tui.course.study import Study, is_first_visit
+from backprop_tui.course.progress import is_first_visit
+from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
 from backprop_tui.storage import data_folder
 from backprop_tui.tui.startup import hurrying

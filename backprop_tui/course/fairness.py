@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from backprop_tui.course.filling import as_shown, filled
 from backprop_tui.course.lesson import Page
+from backprop_tui.course.placeholders import as_shown, filled
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import measure

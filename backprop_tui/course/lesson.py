@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeAlias, get_args
 
 from msgspec import Meta, Struct
 
-from backprop_tui.course.drawing import Range, range_fault
+from backprop_tui.course.drawn_numbers import Range, range_fault
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.playground.locks import LOCKS
 from backprop_tui.scenario.files import anchored, name_optimizer, read

@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
-from backprop_tui.course.drawing import drawn
+from backprop_tui.course.drawn_numbers import drawn
 from backprop_tui.course.fairness import from_shown_point, has_twin, workings
-from backprop_tui.course.filling import filled, filled_command
 from backprop_tui.course.lesson import Lesson, Page
+from backprop_tui.course.placeholders import filled, filled_command
 from backprop_tui.course.precision import passes_in_lesson, passes_in_test, within
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform

@@ -26,7 +26,7 @@ class Predictor:
 
         The circuit is `alone` on the screen, if asked, whenever a question needs no other pane.
         """
-        from backprop_tui.course.whole import whole_questions
+        from backprop_tui.course.whole_questions import whole_questions
 
         self.playground, self.score, self.whole, self._alone = playground, score, whole, alone
         if not present_walk(playground).problem.scalar:  # only the circuit's walk takes every wire
@@ -83,7 +83,7 @@ class Predictor:
         playground.selection.sums, playground.zoomed = True, playground.zoomed and not self.whole
 
     def go_on(self) -> None:
-        from backprop_tui.course.asking import edge_questions
+        from backprop_tui.course.edge_questions import edge_questions
 
         playground = self.playground
         if self.edge + 1 == self.edges:

@@ -6,6 +6,7 @@ step. So neither a kill nor a second open copy loses what was saved.
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -185,3 +186,14 @@ class Progress:
             self.record = msgspec.json.decode(before, type=Record)
             change(self.record)
             self._warn(error)
+
+
+def is_first_visit(folder: Path) -> bool:
+    """True once. If the folder cannot be written, every time."""
+    mark = folder / "welcomed"
+    with suppress(OSError):
+        if mark.exists():
+            return False
+        folder.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    return True

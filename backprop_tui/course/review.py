@@ -10,7 +10,7 @@ from backprop_tui.course.practice import ARRAYS, HARDEST, exercise
 from backprop_tui.course.progress import Record, Round
 from backprop_tui.course.question import PRODUCTS, SHAPES
 from backprop_tui.course.tutor import Tutor
-from backprop_tui.course.whole import whole_questions
+from backprop_tui.course.whole_questions import whole_questions
 from backprop_tui.playground.state import Playground
 
 GRAPH = ""

@@ -1,7 +1,6 @@
 """Where a learner is: in their own playground, on a lesson's page, or practicing."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -345,14 +344,3 @@ class Study:
         whole = record.level >= UNAIDED
         self._predictor = Predictor(playground, self.progress.score_rule, whole, alone=True)
         self.practicing = True
-
-
-def is_first_visit(folder: Path) -> bool:
-    """True once. If the folder cannot be written, every time."""
-    mark = folder / "welcomed"
-    with suppress(OSError):
-        if mark.exists():
-            return False
-        folder.mkdir(parents=True, exist_ok=True)
-        mark.touch()
-    return True

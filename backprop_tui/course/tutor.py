@@ -7,11 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from backprop_tui.course.filling import in_words
 from backprop_tui.course.lesson import Lesson, Page
 from backprop_tui.course.mistakes.mistake import SIGN, Mistake, first_match, leads_to
-from backprop_tui.course.near import near_miss, too_long
+from backprop_tui.course.near_misses import near_miss, too_long
 from backprop_tui.course.opened_page import OpenedPage
+from backprop_tui.course.placeholders import in_words
 from backprop_tui.course.precision import TOLERANCE, as_kept
 from backprop_tui.course.predict import Predictor
 from backprop_tui.errors import InputError

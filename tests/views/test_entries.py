@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from backprop_tui.course.asking import asked
+from backprop_tui.course.edge_questions import asked
 from backprop_tui.course.predict import Predictor
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.walking import present_step, present_walk

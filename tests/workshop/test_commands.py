@@ -12,7 +12,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.workshop.catalog import read_catalog
 from backprop_tui.workshop.lecturer.commands import obey
 from backprop_tui.workshop.messages import Answer, Report, Situation, Vote, pack
-from backprop_tui.workshop.server.hearing import record
+from backprop_tui.workshop.server.recording import record
 from backprop_tui.workshop.server.results import marks, spreads
 from backprop_tui.workshop.server.state_folder import StateFolder
 from tests.workshop.course import LESSON, TEST, write_course

@@ -14,8 +14,8 @@ from backprop_tui.course.mistakes.mistake import (
     Mistake,
     first_match,
     sum_for_mean,
-    with_changes,
 )
+from backprop_tui.explain.changes import with_changes
 from backprop_tui.explain.passes import backward_pass, plain
 from backprop_tui.language.parse import mentioned, read
 from backprop_tui.playground.facts import fact

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from backprop_tui.autodiff.graph import Graph, Value
-from backprop_tui.course.mistakes.mistake import Mistake, sum_for_mean, with_changes
+from backprop_tui.course.mistakes.mistake import Mistake, sum_for_mean
+from backprop_tui.explain.changes import with_changes
 from backprop_tui.text import brief
 
 _RATES, _MOST_ENTRIES = ("lr", "rate"), 9

@@ -6,7 +6,8 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.autodiff.sweeps import Edge
-from backprop_tui.course.mistakes.mistake import Mistake, with_changes
+from backprop_tui.course.mistakes.mistake import Mistake
+from backprop_tui.explain.changes import with_changes
 from backprop_tui.explain.passes import Pass
 from backprop_tui.explain.spelling import described
 from backprop_tui.explain.words import clipped

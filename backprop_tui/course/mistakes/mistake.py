@@ -1,14 +1,13 @@
 """A slip, with the number that it leads to."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 
-from backprop_tui.autodiff.evaluate import compute
-from backprop_tui.autodiff.graph import Graph, Value
+from backprop_tui.autodiff.graph import Value
 
 SIGN = "The size is right, but the sign is wrong."
 _CLOSE = 0.006
@@ -52,15 +51,3 @@ def first_match(mistakes: Iterable[Mistake], guess: float) -> Mistake | None:
         return first
     reply = f"{first.reply} Or it {second.reply.removeprefix('That ')}"
     return Mistake(f"{first.kind} or {second.kind}", first.value, reply)
-
-
-def with_changes(
-    graph: Graph, values: Sequence[Value], changes: dict[int, Value], result: int
-) -> Value:
-    """The value of `result`, had the nodes in `changes` come out so."""
-    changed = {i: np.broadcast_to(x, graph.nodes[i].shape) * 1.0 for i, x in changes.items()}
-    for i in range(min(changes) + 1, result + 1):
-        node = graph.nodes[i]
-        if i not in changes and not changed.keys().isdisjoint(node.operands):
-            changed[i] = compute(node, [changed.get(j, values[j]) for j in node.operands])
-    return changed.get(result, values[result])

@@ -37,7 +37,7 @@ from backprop_tui.workshop.pictures import blot_out, canvas_of, picture_of, with
 from backprop_tui.workshop.seat import challenge
 from backprop_tui.workshop.seat.banners import challenge_card, followed, put_badges, stacked
 from backprop_tui.workshop.seat.classroom import Classroom
-from backprop_tui.workshop.seat.guarded import GuardedApp
+from backprop_tui.workshop.seat.confined_app import ConfinedApp
 from backprop_tui.workshop.seat.link import Seat
 from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course, take_up_marks
 from backprop_tui.workshop.seat.reports import Reporter
@@ -51,7 +51,7 @@ _KEPT_KEYS = ("q", "t", "ctrl+l")
 """The playground's own that work while the room is paused or following."""
 
 
-class GuestApp(GuardedApp):
+class GuestApp(ConfinedApp):
     def __init__(self, seat: Seat) -> None:
         """It may run ahead of time in a vacant seat, until `sit` moves it to a learner's."""
         super().__init__(seat)

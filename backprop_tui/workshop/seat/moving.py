@@ -10,13 +10,13 @@ from backprop_tui.workshop.autosave import ASIDE_KEY
 from backprop_tui.workshop.catalog import Catalog, read_edition
 from backprop_tui.workshop.messages import Destination, GoToExperiment, GoToLesson, Situation
 from backprop_tui.workshop.saved_work import WorkFolder, work_of
-from backprop_tui.workshop.seat.guarded import GuardedApp
+from backprop_tui.workshop.seat.confined_app import ConfinedApp
 
 _IN_TEST = "This is a test. The rest opens again once you have finished, or it has ended."
 _OVER = "is over. Your answers are handed in"
 
 
-def go(app: GuardedApp, destination: Destination) -> str:
+def go(app: ConfinedApp, destination: Destination) -> str:
     """What they were doing is set aside. Returns what to tell them."""
     study, tutor = app.study, app.study.tutor
     if isinstance(destination, GoToLesson):
@@ -58,7 +58,7 @@ def unfinished_tests(study: Study) -> list[Lesson]:
     return [lesson for lesson in study.lessons if lesson.test and study.unsolved(lesson)]
 
 
-def keep_to_test(app: GuardedApp) -> None:
+def keep_to_test(app: ConfinedApp) -> None:
     """Any playground would work a test's answers out, so a learner stays until they are done."""
     study = app.study
     if (study.tutor and study.tutor.lesson.test) or not (tests := unfinished_tests(study)):
@@ -68,7 +68,9 @@ def keep_to_test(app: GuardedApp) -> None:
     app.tell(_IN_TEST)
 
 
-def take_up_course(app: GuardedApp, course: Catalog, edition: int, situation: Situation) -> Catalog:
+def take_up_course(
+    app: ConfinedApp, course: Catalog, edition: int, situation: Situation
+) -> Catalog:
     """Returns the whole course, of which the study gets no test that is closed."""
     study, tutor = app.study, app.study.tutor
     if situation.edition != edition:
@@ -99,7 +101,7 @@ def take_up_course(app: GuardedApp, course: Catalog, edition: int, situation: Si
     return course
 
 
-def take_up_marks(app: GuardedApp, situation: Situation) -> None:
+def take_up_marks(app: ConfinedApp, situation: Situation) -> None:
     """Where a corrected key has changed the gradebook, the learner's pages follow."""
     study = app.study
     for lesson in (each for each in study.lessons if each.name in situation.marks):

@@ -21,7 +21,7 @@ from backprop_tui.scenario.library import load
 from backprop_tui.views.palette import Depth
 from backprop_tui.workshop.seat.app import GuestApp
 from backprop_tui.workshop.seat.link import Link, Seat
-from backprop_tui.workshop.seat.standby import Standby
+from backprop_tui.workshop.seat.warm_app import WarmApp
 from backprop_tui.workshop.terminal import environment
 
 _FOLDERS = (
@@ -57,7 +57,7 @@ def warm(course: Path | None) -> Callable[[Seat], int | None]:
         read_table(table)  # an older encoding loads 25 MB, which all seats then share
         vacant = Seat("", "", False, Path(home), course, "256", Link(theirs, 30))
         _tour(GuestApp(vacant))
-        waiting = {depth: _stand_by(replace(vacant, depth=depth)) for depth in get_args(Depth)}
+        waiting = {depth: _warmed(replace(vacant, depth=depth)) for depth in get_args(Depth)}
     return partial(_run, waiting)
 
 
@@ -90,19 +90,19 @@ def _tour(app: GuestApp) -> None:
         raise RuntimeError("The app crashed on its first run.")
 
 
-def _stand_by(vacant: Seat) -> tuple[GuestApp, Standby]:
+def _warmed(vacant: Seat) -> tuple[GuestApp, WarmApp]:
     # Textual settles on its colors as an app is made, and takes them from the environment.
     os.environ.update(variables := environment(vacant.depth))
     app = GuestApp(vacant)
     for name in variables:
         del os.environ[name]
-    return app, Standby(app)
+    return app, WarmApp(app)
 
 
-def _run(waiting: dict[Depth, tuple[GuestApp, Standby]], seat: Seat) -> int | None:
-    app, standby = waiting[seat.depth]
+def _run(waiting: dict[Depth, tuple[GuestApp, WarmApp]], seat: Seat) -> int | None:
+    app, warm_app = waiting[seat.depth]
     try:
-        return standby.run(app.sit(seat, standby.carry_on))
+        return warm_app.run(app.sit(seat, warm_app.carry_on))
     except InputError as error:
         print(error, file=sys.__stdout__, flush=True)
         raise

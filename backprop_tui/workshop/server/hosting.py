@@ -12,8 +12,8 @@ from pathlib import Path
 
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.catalog import catalog
+from backprop_tui.workshop.checked_files import stamps
 from backprop_tui.workshop.limits import Limits
-from backprop_tui.workshop.proved import stamps
 from backprop_tui.workshop.server.address import own_address
 from backprop_tui.workshop.server.credentials import host_key
 from backprop_tui.workshop.server.gateway import Gateway

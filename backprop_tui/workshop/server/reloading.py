@@ -11,7 +11,7 @@ from pathlib import Path
 from backprop_tui.errors import InputError
 from backprop_tui.workshop import LOGGER
 from backprop_tui.workshop.catalog import Catalog, read_catalog
-from backprop_tui.workshop.proved import Stamps, stamps, unproved, write_proved
+from backprop_tui.workshop.checked_files import Stamps, stamps, unproved, write_proved
 from backprop_tui.workshop.server.room import Room
 
 log = logging.getLogger(LOGGER)

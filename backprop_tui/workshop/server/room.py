@@ -28,11 +28,11 @@ from backprop_tui.workshop.messages import (
     Welcome,
 )
 from backprop_tui.workshop.seat.confinement import LOG
-from backprop_tui.workshop.server import editions
+from backprop_tui.workshop.server import course_changes
 from backprop_tui.workshop.server.credentials import fold, is_machine_login, new_code
-from backprop_tui.workshop.server.hearing import record
 from backprop_tui.workshop.server.known_pages import KnownPage
 from backprop_tui.workshop.server.launcher import Launcher
+from backprop_tui.workshop.server.recording import record
 from backprop_tui.workshop.server.register import Learner, Outline, outline_of
 from backprop_tui.workshop.server.relay import Relay
 from backprop_tui.workshop.server.remarking import mark_again, mark_if_late
@@ -87,9 +87,9 @@ class Room:
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._stopping = False
         self._updating: asyncio.TimerHandle | None = None
-        told = editions.settle_restart(self.register, catalog)
-        editions.check_kinds(self.register, catalog)
-        self.catalog, pages = editions.keyed(self.register, catalog)
+        told = course_changes.settle_restart(self.register, catalog)
+        course_changes.check_kinds(self.register, catalog)
+        self.catalog, pages = course_changes.keyed(self.register, catalog)
         if self.catalog != catalog:  # the seats are forked with the titles as they are written
             write_edition(state.path, self.catalog)
             self.edition = 1
@@ -282,10 +282,10 @@ class Room:
 
     def adopt(self, edition: Catalog) -> None:
         """Raises InputError or OSError, and then nothing has changed."""
-        if missing := editions.missing_tests(self.register, edition):
+        if missing := course_changes.missing_tests(self.register, edition):
             raise InputError(f"the test {missing[0]} is open. End it, or put it back.")
-        editions.check_kinds(self.register, edition)
-        edition, pages = editions.keyed(self.register, edition)
+        course_changes.check_kinds(self.register, edition)
+        edition, pages = course_changes.keyed(self.register, edition)
         write_edition(self.state.path, edition)
         self.catalog, self.edition, self.course_fault = edition, self.edition + 1, ""
         if told := self._take_in(pages):
@@ -296,7 +296,7 @@ class Room:
         """Bring the register into line with the catalog. Returns what to tell the lecturer."""
         told = list(mark_again(self.register, self.state, self.catalog, pages))
         self.register.pages = pages
-        return told + editions.outline_again(self.register, self.catalog)
+        return told + course_changes.outline_again(self.register, self.catalog)
 
     # The lecturer's side.
 

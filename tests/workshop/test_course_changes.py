@@ -12,7 +12,7 @@ from backprop_tui.workshop.lecturer.commands import obey
 from backprop_tui.workshop.lecturer.panes import draw_answers
 from backprop_tui.workshop.limits import Limits
 from backprop_tui.workshop.messages import Answer, GoToLesson, Report, Situation
-from backprop_tui.workshop.server.hearing import record
+from backprop_tui.workshop.server.recording import record
 from backprop_tui.workshop.server.register import Learner
 from backprop_tui.workshop.server.results import spreads
 from backprop_tui.workshop.server.room import Room

@@ -26,7 +26,7 @@ from backprop_tui.workshop.seat.quotas import (
     perform_within_limits,
     within_limits,
 )
-from backprop_tui.workshop.seat.standby import SeatDriver
+from backprop_tui.workshop.seat.warm_app import SeatDriver
 
 T = TypeVar("T")
 
@@ -36,7 +36,7 @@ _FREE_SECONDS = 0.05
 """Background work that takes longer goes on at the pace of play."""
 
 
-class GuardedApp(AutosavingApp):
+class ConfinedApp(AutosavingApp):
     def __init__(self, seat: Seat) -> None:
         super().__init__(study_in(seat.folder, seat.course), Host(files=False), seat.folder)
         self.seat = seat
@@ -141,7 +141,7 @@ class GuardedApp(AutosavingApp):
         """`attempt`, for what the room requires: escape does not stop it."""
         before, self._insisting = self._insisting, True
         try:
-            GuardedApp.attempt(self, work)
+            ConfinedApp.attempt(self, work)
         finally:
             self._insisting = before
 

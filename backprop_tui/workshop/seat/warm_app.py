@@ -120,7 +120,7 @@ class SeatDriver(SturdyDriver):
             super().write(data)
 
 
-class Standby:
+class WarmApp:
     def __init__(self, app: TerminalApp) -> None:
         """Run `app` until it has drawn its first screen, and leave it there."""
         self._app, app.driver_class = app, SeatDriver
