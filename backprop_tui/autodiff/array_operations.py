@@ -6,7 +6,7 @@ import numpy as np
 
 from backprop_tui.autodiff import kernels
 from backprop_tui.autodiff.graph import Term
-from backprop_tui.autodiff.rules import Operation, unbroadcast, where
+from backprop_tui.autodiff.rules import Operation, alike, unbroadcast, where
 
 
 def _spread(reduced: Term, out: Term, x: Term) -> Term:
@@ -53,15 +53,9 @@ def _flipped(x: Term, axis: int) -> Term:
     return x.part(*[(None, None)] * axis, (None, None, -1))
 
 
-def _alike(out: Term, *operands: Term | float) -> Term:
-    """The operation of `out` on other operands."""
-    terms = [out.builder.term(operand) for operand in operands]
-    return out.builder.add(out.node.op, terms, out.shape, out.node.setting)
-
-
 def _pull_assignment(up: Term, port: int, out: Term, before: Term, new: Term, *at: Term) -> Term:
     if not port:
-        return _alike(out, up, 0, *at)
+        return alike(out, up, 0, *at)
 
     def picked(whole: Term) -> Term:
         return up.builder.add("gather", (whole, *at), new.shape, out.node.setting)
@@ -71,7 +65,7 @@ def _pull_assignment(up: Term, port: int, out: Term, before: Term, new: Term, *a
     # Of several numbers that are assigned to one place, only the last stays.
     shape = new.shape
     turns = up.builder.array(shape, lambda: np.arange(math.prod(shape)).reshape(shape))
-    return where(picked(_alike(out, before, turns, *at)).apply("equal", turns), picked(up), 0)
+    return where(picked(alike(out, before, turns, *at)).apply("equal", turns), picked(up), 0)
 
 
 # fmt: off
@@ -111,7 +105,7 @@ ARRAY_OPERATIONS = (
     Operation(
         "cumsum", np.cumsum, why="an entry is in its own sum and in every later one",
         pull=lambda up, port, out, x: _flipped(
-            _alike(out, _flipped(up, out.node.setting)), out.node.setting
+            alike(out, _flipped(up, out.node.setting)), out.node.setting
         ),
     ),
     Operation(
@@ -147,8 +141,8 @@ ARRAY_OPERATIONS = (
         "assign", kernels.assign, numbers=2, pull=_pull_assignment,
         why="an entry that was overwritten gets no gradient: that goes to what replaced it",
         push=lambda rate, port, out, before, new, *at: (
-            _alike(out, rate.builder.constant(0).broadcast(out.shape), rate, *at) if port
-            else _alike(out, rate, 0, *at)
+            alike(out, rate.builder.constant(0).broadcast(out.shape), rate, *at) if port
+            else alike(out, rate, 0, *at)
         ),
     ),
     Operation(

@@ -71,6 +71,12 @@ def where(condition: Term, then: Term | float, otherwise: Term | float) -> Term:
     return condition.apply("where", then, otherwise)
 
 
+def alike(out: Term, *operands: Term | float) -> Term:
+    """The operation of `out` on other operands."""
+    terms = [out.builder.term(operand) for operand in operands]
+    return out.builder.add(out.node.op, terms, out.shape, out.node.setting)
+
+
 def unbroadcast(term: Term, like: Term) -> Term:
     """Sum `term` down to the shape of `like`: a value used in many places adds up its uses."""
     if term.shape == like.shape:

@@ -10,14 +10,14 @@ each entry has its own, as far back as the operations work entry by entry.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from backprop_tui.autodiff.graph import Builder, Graph, Key, Term
 from backprop_tui.autodiff.operations import OPERATIONS
-from backprop_tui.autodiff.rules import Operation, unbroadcast, where
+from backprop_tui.autodiff.rules import Operation, alike, unbroadcast, where
 
 
 class Edge(NamedTuple):
@@ -62,16 +62,25 @@ class _Ledger:
         # the square of its length.
         self.pieces: dict[int, list[tuple[Key, Term]]] = defaultdict(list)
 
-    def carry(self, node: int, port: int, source: int, target: int) -> None:
+    def cross(self, node: int, moving: Container[int], backward: bool) -> None:
+        """The edges between `node` and those of its operands that are `moving`."""
+        made = self.builder.nodes[node]
+        terms: list[Term] = []
+        for port, operand in enumerate(made.operands):
+            if operand in moving and OPERATIONS[made.op].flows(port):
+                # Made once, since a stack may have a thousand operands.
+                terms = terms or [Term(self.builder, i) for i in (node, *made.operands)]
+                self.carry(terms, port, *((node, operand) if backward else (operand, node)))
+
+    def carry(self, terms: list[Term], port: int, source: int, target: int) -> None:
         """One edge: carry the derivative at `source` to `target`, and add it to what is there."""
-        op, operands, _, setting, *_ = self.builder.nodes[node]
+        op, operands, _, setting, _, _ = self.builder.nodes[node := terms[0].index]
         row, upstream, live = OPERATIONS[op], self.totals[source], self.live.get(source)
         if op == ("part" if source == node else "assemble"):
             self.pieces[target].append((setting if op == "part" else setting[1][port], upstream))
             at = upstream.index
             self.edges.append(Edge(node, port, operands[port], at, None, None, at, None, None))
             return
-        terms = [Term(self.builder, i) for i in (node, *operands)]
         local = rule = None if row.pull else row.at(row.local, port, *terms)
         if local is None:
             contribution = _mixed(row, upstream, port, terms, backward=source == node)
@@ -128,7 +137,7 @@ def _mixed(row: Operation, carried: Term, port: int, terms: list[Term], backward
         return rule(carried, port, *terms)
     out, *operands = terms
     operands[port] = carried
-    return out.builder.add(row.name, operands, out.shape, out.node.setting)
+    return alike(out, *operands)
 
 
 def reverse(graph: Graph, wanted: Iterable[int] | None = None, careful: bool = True) -> Sweep:
@@ -163,10 +172,8 @@ def reverse_with(
             for target, rule in shortcuts[i].items():
                 ledger.add(target, rule(ledger.totals[i]))
             continue
-        node = graph.nodes[i]
-        for port, operand in enumerate(node.operands if i in ledger.totals else ()):
-            if operand in varies and OPERATIONS[node.op].flows(port):
-                ledger.carry(i, port, i, operand)
+        if i in ledger.totals:
+            ledger.cross(i, varies, backward=True)
     return ledger.finish(graph.output, wanted)
 
 
@@ -186,9 +193,7 @@ def forward(graph: Graph, name: str, seed: float | None = 1) -> Sweep:
     builder, shape = ledger.builder, graph.nodes[start].shape
     rate = builder.input(tangent(name), shape) if seed is None else ledger.filled(seed, start)
     ledger.add(start, rate)
-    for i, node in enumerate(graph.nodes):
-        for port, operand in enumerate(node.operands):
-            if operand in ledger.totals and OPERATIONS[node.op].flows(port):
-                ledger.carry(i, port, operand, i)
+    for i in range(len(graph.nodes)):
+        ledger.cross(i, ledger.totals, backward=False)
         ledger.put_together(i)
     return ledger.finish(graph.output, [graph.output])

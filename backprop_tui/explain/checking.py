@@ -19,6 +19,7 @@ from backprop_tui.explain.words import clipped
 from backprop_tui.language.vocabulary import operation
 from backprop_tui.text import count, number
 from backprop_tui.training.problem import Problem
+from backprop_tui.waiting import go_on
 
 _SHEET_ROWS = 8
 _MOST_SAMPLES = 7
@@ -93,6 +94,7 @@ class Check:
 
         @np.errstate(all="ignore")
         def loss(x: float) -> float:
+            go_on()
             moved[entry.position] = x
             inputs[entry.name] = moved if entry.position else x
             return float(self._loss(inputs))

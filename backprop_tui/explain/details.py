@@ -1,7 +1,7 @@
 """What is said of a selected box, of a selected array, and of one of its entries."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from backprop_tui.autodiff.graph import Shape, Value
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.explain.groups import Group
 from backprop_tui.explain.passes import Pass
-from backprop_tui.explain.spelling import Labelled, is_plumbing
+from backprop_tui.explain.spelling import is_plumbing
 from backprop_tui.explain.steps import Sheet, one_line
-from backprop_tui.explain.wires import Flow, Wire
+from backprop_tui.explain.wires import Flow
 from backprop_tui.explain.words import clipped, inspection, moving
 from backprop_tui.text import count, dimensions, number, shape_text
 
@@ -34,11 +34,13 @@ def _some(names: list[str], most: int) -> str:
     return ", ".join(names if len(names) <= most else [*names[: most - 1], "…", names[-1]])
 
 
-def _sender(flow: Flow, wire: Wire) -> str:
-    shown = flow.folded.graph
-    if wire.boxed and isinstance(shown, Labelled):
-        return f"[{shown.titles[wire.node]}]"
-    return flow.numbers.labels[wire.source]
+def _by_use(flow: Flow, node: int, pick: Callable[[Value], float]) -> list[tuple[str | float, ...]]:
+    """What each use sends back to `node`, and the total, with one number picked from each."""
+    numbers, rows = flow.numbers, list[tuple[str | float, ...]]()
+    for wire in (flow.wires[k] for k in flow.arriving(node)):
+        sender = f"[{flow.folded.title(wire.node)}]" if wire.boxed else numbers.labels[wire.source]
+        rows.append((sender, pick(numbers.contribution(wire.edges))))
+    return [*rows, ("total", pick(numbers.derivative(node)) if has_gradient(numbers, node) else "")]
 
 
 def box_details(
@@ -71,7 +73,6 @@ def _farthest(values: Value) -> float:
 
 def _sizes(numbers: Pass, nodes: list[int]) -> Sheet:
     """The entry of each node, and of its gradient, that lies farthest from 0."""
-
     rows = [
         (
             numbers.labels[i], shape_text(numbers.shape(i)),
@@ -87,13 +88,7 @@ def array_details(flow: Flow, node: int, parameters: Collection[str]) -> tuple[s
     """An array: where it comes from, and how large a part of its gradient each use sends back."""
     numbers = flow.numbers
     made, label, values = numbers.graph.nodes[node], numbers.labels[node], numbers.value(node)
-    rows: list[tuple[str | float, ...]] = [
-        (_sender(flow, wire), _farthest(numbers.contribution(wire.edges)))
-        for wire in (flow.wires[k] for k in flow.arriving(node))
-    ]
-    rows.append(
-        ("total", _farthest(numbers.derivative(node)) if has_gradient(numbers, node) else "")
-    )
+    rows = _by_use(flow, node, _farthest)
     sheet = Sheet(("from", "largest entry"), rows, len(rows) - 1, (1,))
     if made.operands:
         headline, reason, _ = inspection(flow, node, parameters)
@@ -119,10 +114,7 @@ def entry_details(
         sheet = Sheet(("from", "part"), [("none", "")])
         return headline, f"No gradient reaches {label}.", sheet
     total = float(numbers.derivative(node)[entry])
-    rows: list[tuple[str | float, ...]] = [
-        (_sender(flow, wire), float(numbers.contribution(wire.edges)[entry]))
-        for wire in (flow.wires[k] for k in flow.arriving(node))
-    ]
-    sheet = Sheet(("from", "part"), [*rows, ("total", total)], len(rows), (1,))
+    rows = _by_use(flow, node, lambda part: float(part[entry]))
+    sheet = Sheet(("from", "part"), rows, len(rows) - 1, (1,))
     reason = moving(name, total, numbers.one_row) if label in parameters else ""
     return f"{headline}   ∂{name} = {number(total, 6)}", reason, sheet

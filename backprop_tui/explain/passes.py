@@ -9,12 +9,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from backprop_tui.autodiff.evaluate import fill_in
-from backprop_tui.autodiff.graph import Graph, Shape, Value
+from backprop_tui.autodiff.graph import Graph, Node, Shape, Value
 from backprop_tui.autodiff.kernels import subscript
 from backprop_tui.autodiff.sweeps import Edge, Sweep, forward, reverse, tangent
 from backprop_tui.explain.spelling import labels
 from backprop_tui.language.program import Program
 from backprop_tui.training.run import Run
+from backprop_tui.waiting import go_on
 
 _FEW = 200
 """Past so many plain numbers, computing all the rest is quicker than finding those needed."""
@@ -109,7 +110,7 @@ class Pass:
             missing |= new
             waiting += new
         wanted = enumerate(nodes) if waiting else ((i, nodes[i]) for i in sorted(missing))
-        fill_in(values, wanted, self.inputs)
+        fill_in(values, wanted if self.route.scalar else map(_heard, wanted), self.inputs)
         return values[node]
 
     def shape(self, node: int) -> Shape:
@@ -158,6 +159,12 @@ class Pass:
             for edge in edges:
                 total[self.part(edge) if edge.total is None else ...] += self.raw(edge.contribution)
         return plain(total)
+
+
+def _heard(step: tuple[int, Node]) -> tuple[int, Node]:
+    """One node on large arrays takes milliseconds, so a key may stop the pass between any two."""
+    go_on()
+    return step
 
 
 def plain(value: Value) -> Value:

@@ -20,6 +20,7 @@ from backprop_tui.explain.words import KEPT, clipped, computation, edge_words, i
 from backprop_tui.text import count
 from backprop_tui.training.packing import listing
 from backprop_tui.training.run import Run
+from backprop_tui.waiting import go_on
 
 MOST_PASSES = 12
 """Forward mode is walked for this many parameters. Every further pass would look the same."""
@@ -103,6 +104,7 @@ def _plan(
         if node.op == BOX or node.operands:
             beats.append(Beat("forward", i))
     for by in range(min(len(checked), MOST_PASSES)) if forward_mode and checked else [None]:
+        go_on()
         swept = backward if by is None else route(backward.graph, by=checked[by])
         beats.append(Beat("seed", by=by))
         beats += [Beat("backward", k, by) for k in range(len(wiring(swept, folded).wires))]
