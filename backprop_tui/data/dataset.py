@@ -32,7 +32,8 @@ class Rows:
         return len(self.x)
 
     def take(self, rows: Positions | slice) -> "Rows":
-        return Rows(self.x[rows], self.y[rows], self.places[rows])
+        x = self.x[rows]
+        return Rows(x, x if self.y is self.x else self.y[rows], self.places[rows])
 
     @property
     def columns(self) -> dict[str, Array]:
@@ -67,6 +68,10 @@ class Dataset:
     """For a table, how its rows became these."""
     validation: Rows | None = None
     """Where few are held out, those that choose the step to stop at. They are not in `test`."""
+
+    @property
+    def size(self) -> int:
+        return len(self.train) + len(self.validation or ()) + len(self.test)
 
     @property
     def scaling(self) -> tuple[Array, Array] | None:

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array
-from backprop_tui.data.spec import Cycle, Encoding, Feature
+from backprop_tui.data.spec import DAYS_A_YEAR, FIRST_YEAR, Cycle, Encoding, Feature
 
 Cells: TypeAlias = NDArray[Any]
 """Floats with NaN where one is missing, or `str` objects with "" where one is."""
 
-_DAYS = 365.2425
-_TURNS_A_YEAR: Mapping[Cycle, float] = {"year": 1, "week": _DAYS / 7, "day": _DAYS}
+_TURNS_A_YEAR: Mapping[Cycle, float] = {"year": 1, "week": DAYS_A_YEAR / 7, "day": DAYS_A_YEAR}
 
 
 def encode(encoding: Encoding, columns: Mapping[str, Cells]) -> Array:
@@ -31,7 +30,7 @@ def encode_numbers(encoding: Encoding, raw: Array) -> Array:
     means, spreads = scaling(encoding)
     x = with_features(np.nan_to_num(raw / spreads - means / spreads, copy=False), encoding.features)
     waves = [
-        np.nan_to_num(wave(2 * np.pi * _TURNS_A_YEAR[cycle] * (raw[:, place] - 1970)))
+        np.nan_to_num(wave(2 * np.pi * _TURNS_A_YEAR[cycle] * (raw[:, place] - FIRST_YEAR)))
         for place, number in enumerate(encoding.numbers)
         for cycle in number.cycles
         for wave in (np.sin, np.cos)

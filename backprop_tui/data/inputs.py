@@ -11,8 +11,7 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.encoding import Cells, spelling_key
-from backprop_tui.data.spec import Category, Cycle, Number, Rules
-from backprop_tui.data.tables.dates import DAYS_A_YEAR
+from backprop_tui.data.spec import DAYS_A_YEAR, Category, Cycle, Number, Rules
 from backprop_tui.errors import InputError
 from backprop_tui.text import count
 

@@ -42,16 +42,14 @@ class NewRows:
             self.table = _named(read_table(Path(given), rules=max(rules, 2)), wanted, others)
         else:
             self._arrays = _columns(given, wanted)
-            self.table = _table(dict.fromkeys(self._arrays, ""), len(self._any_array()))
+            rows = len(next(iter(self._arrays.values())))
+            self.table = _table(dict.fromkeys(self._arrays, ""), rows)
         self.notices = [note for note in self.table.notes if "in a formula" not in note.lower()]
         if missing := [name for name in wanted if self.table.find(name) is None]:
             raise InputError(
                 f"{self.table.source}: the model needs the {'columns' if missing[1:] else 'column'}"
                 f" {listed(missing)}, and these rows have {listed(self.table.names, 12)}."
             )
-
-    def _any_array(self) -> Any:
-        return next(iter(self._arrays.values()))
 
     def _where(self, rows: Any) -> str:
         """`2 rows (lines 3, 9)`. Rows that come from no file count from 0, as in Python."""

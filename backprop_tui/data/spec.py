@@ -14,6 +14,8 @@ HELD_OUT = 0.25
 ITSELF = "(picture)"
 """The target of pictures that have no label."""
 _MOST_FACTORS = 40
+FIRST_YEAR, DAYS_A_YEAR = 1970, 365.2425
+"""A date is a number of such years."""
 
 Kind: TypeAlias = Literal[
     "xor", "circle", "moons", "blobs", "spiral", "wave", "steps", "shapes", "worn",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.dataset import Dataset, Positions, Rows, check_size, encode_labels, split
-from backprop_tui.data.encoding import Cells, encode, encode_numbers, scaling
+from backprop_tui.data.encoding import Cells, encode, encode_numbers, places_among, scaling
 from backprop_tui.data.inputs import MOST_CLASSES, choose_inputs, listed, one_spelling, read_inputs
 from backprop_tui.data.pixels import label_and_pixels, scaled_pixels
 from backprop_tui.data.spec import ITSELF, Category, Data, Encoding, Number, Rules
@@ -39,12 +39,70 @@ def from_table(
     if data.picture:  # pixels are not used by name
         notices = [note for note in notices if "in a formula" not in note.lower()]
     target, columns, dates = _read(table, data, notices)
-    if not target:
-        return _unlabeled(columns, data, seed, saved, notices)
     respelled: list[str] = []
     for name, cells in columns.items():
         if cells.dtype == object:
             columns[name] = one_spelling(cells, data.rules, respelled)
+    if target:
+        answers, columns = _with_answers(target, columns, table, notices)
+        classes, labels = _classes(target, answers, data, notices)
+        tiny = data.rules > 1 and _needs_every_row(columns, len(labels))
+    else:
+        notices.append("Every column is a pixel, so there is no label: the target is the picture.")
+        classes, labels = (), np.zeros(len(next(iter(columns.values()))), np.intp)
+        tiny = len(labels) < _LEAST_TO_SPLIT
+    tiny = tiny and data.held_out is None
+    parts = _split(labels, 0 if tiny else data.share_held_out, data.rules, seed)
+    notices += _imbalance(classes, labels, parts.test) if classes else []
+    if data.picture:
+        numbers, categories = [Number(name) for name in columns], list[Category]()
+    else:
+        numbers, categories = choose_inputs(columns, dates, data.rules, notices)
+    notices += [f"Read {listed(respelled)}."] if respelled else []
+
+    raw = np.column_stack([np.empty((len(labels), 0)), *(columns[n.column] for n in numbers)])
+    if data.picture:
+        numbers = scaled_pixels(list(columns), raw, parts.train, notices)
+    else:
+        scaled = zip(numbers, _scaling(raw[parts.train]), strict=True)
+        numbers = [replace(number, mean=mean, spread=spread) for number, (mean, spread) in scaled]
+    if not target:
+        units = numbers[0].mean, numbers[0].spread
+    else:
+        units = (0.0, 1.0) if classes else _scaling(answers[parts.train, None])[0]
+    encoding = Encoding(
+        target or ITSELF, tuple(numbers), data.features, tuple(categories), classes, units,
+        data.picture,
+    )  # fmt: skip
+    if saved and _unscaled(saved) == _unscaled(encoding):
+        encoding = saved
+    inputs, units = encoding.inputs, encoding.units
+    check_size(len(labels), len(inputs) + len(classes if target else inputs))
+    x = y = encode(encoding, columns)
+    if classes:
+        y = encode_labels(labels, len(classes))
+    elif target:
+        y = answers[:, None] / units[1] - units[0] / units[1]
+    axes = tuple(n.column for n in numbers) if len(numbers) <= 2 and not categories else ()
+    places = np.where(np.isnan(raw), scaling(encoding)[0], raw) if axes else np.empty((len(x), 0))
+    del raw
+    train, validation, test = map(Rows(x, y, places).take, parts)
+    told = parts.told
+    if tiny:
+        told = f"{len(x)} rows are too few to hold any out, so no score here is of unseen rows."
+    how = " Numbers are scaled to mean 0 and spread 1, by the training rows."
+    notices.append(told + how if numbers and not data.picture else told)
+    dataset = Dataset(
+        train, test, inputs, encoding.target, classes, axes, partial(encode_numbers, encoding),
+        data.picture or _image(inputs), units, encoding, validation,
+    )  # fmt: skip
+    return dataset, [printable(notice) for notice in notices]
+
+
+def _with_answers(
+    target: str, columns: dict[str, Cells], table: Table | None, notices: list[str]
+) -> tuple[Cells, dict[str, Cells]]:
+    """The target and the other columns, in the rows that have a target."""
     answers = columns.pop(target)
     known = answers != "" if answers.dtype == object else np.isfinite(answers)
     if not known.all():
@@ -57,49 +115,7 @@ def from_table(
         raise InputError(
             f"{target} has {count(len(answers), 'value')}. A network needs at least 4."
         )
-    classes, labels = _classes(target, answers, data, notices)
-    tiny = data.held_out is None and data.rules > 1 and _needs_every_row(columns, len(answers))
-    parts = _split(labels, 0 if tiny else data.share_held_out, data.rules, seed)
-    train = parts.train
-    notices += _imbalance(classes, labels, parts.test) if classes else []
-    if data.picture:
-        numbers, categories = [Number(name) for name in columns], list[Category]()
-    else:
-        numbers, categories = choose_inputs(columns, dates, data.rules, notices)
-    notices += [f"Read {listed(respelled)}."] if respelled else []
-
-    raw = np.column_stack([np.empty((len(answers), 0)), *(columns[n.column] for n in numbers)])
-    if data.picture:
-        numbers = scaled_pixels(list(columns), raw, train, notices)
-    else:
-        means, spreads = _scaling(raw[train])
-        scaled = zip(numbers, means.tolist(), spreads.tolist(), strict=True)
-        numbers = [replace(number, mean=mean, spread=spread) for number, mean, spread in scaled]
-    if classes:
-        units = (0.0, 1.0)
-    else:
-        middle, spread = (float(item[0]) for item in _scaling(answers[train, None]))
-        units = (middle, spread)
-    encoding = Encoding(
-        target, tuple(numbers), data.features, tuple(categories), classes, units, data.picture
-    )
-    if saved and _unscaled(saved) == _unscaled(encoding):
-        encoding = saved
-    inputs, units = encoding.inputs, encoding.units
-    check_size(len(answers), len(inputs) + len(classes))
-    if classes:
-        y = encode_labels(labels, len(classes))
-    else:
-        y = answers[:, None] / units[1] - units[0] / units[1]
-    axes = tuple(n.column for n in numbers) if len(numbers) <= 2 and not categories else ()
-    places = np.where(np.isnan(raw), scaling(encoding)[0], raw) if axes else raw[:, :0]
-    rows = Rows(encode(encoding, columns), y, places)
-    told = parts.told
-    if tiny:
-        told = f"{len(rows)} rows are too few to hold any out, so no score here is of unseen rows."
-    how = " Numbers are scaled to mean 0 and spread 1, by the training rows."
-    notices.append(told + how if numbers and not data.picture else told)
-    return _dataset(rows.take, parts, encoding, axes), list(map(printable, notices))
+    return answers, columns
 
 
 class _Parts(NamedTuple):
@@ -123,42 +139,6 @@ def _split(groups: Positions, share: float, rules: Rules, seed: int) -> _Parts:
         return _Parts(train, held[:0], held)
     test, validation = split(groups[held], 0.5, seed)
     return _Parts(train, held[validation], held[test])
-
-
-def _dataset(
-    take: Callable[[Positions], Rows], parts: _Parts, encoding: Encoding, axes: tuple[str, ...] = ()
-) -> Dataset:
-    train, validation, test = map(take, parts)
-    inputs = encoding.inputs
-    return Dataset(
-        train, test, inputs, encoding.target, encoding.classes, axes,
-        partial(encode_numbers, encoding), encoding.picture or _image(inputs), encoding.units,
-        encoding, validation,
-    )  # fmt: skip
-
-
-def _unlabeled(
-    pixels: Mapping[str, Cells], data: Data, seed: int, saved: Encoding | None, notices: list[str]
-) -> tuple[Dataset, list[str]]:
-    """Pictures with no label. Each is its own target."""
-    raw = np.column_stack(list(pixels.values()))
-    check_size(len(raw), 2 * len(pixels))
-    tiny = data.held_out is None and len(raw) < _LEAST_TO_SPLIT
-    parts = _split(
-        np.zeros(len(raw), np.intp), 0 if tiny else data.share_held_out, data.rules, seed
-    )
-    notices.append("Every column is a pixel, so there is no label: the target is the picture.")
-    numbers = scaled_pixels(list(pixels), raw, parts.train, notices)
-    encoding = Encoding(ITSELF, tuple(numbers), picture=data.picture)
-    if saved and _unscaled(saved) == _unscaled(encoding):
-        encoding = saved
-    encoding = replace(encoding, units=(encoding.numbers[0].mean, encoding.numbers[0].spread))
-
-    def take(rows: Positions) -> Rows:
-        x = encode_numbers(encoding, raw[rows])
-        return Rows(x, x, x[:, :0])
-
-    return _dataset(take, parts, encoding), list(map(printable, [*notices, parts.told]))
 
 
 def _unscaled(encoding: Encoding) -> Encoding:
@@ -238,8 +218,8 @@ def _levels(cells: Cells) -> tuple[list[Any], Positions]:
     if cells.dtype != object:
         values, codes = np.unique(cells, return_inverse=True)
         return values.tolist(), codes
-    places = {text: place for place, text in enumerate(sorted(set(cells)))}
-    return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+    texts = sorted(set(cells))
+    return texts, places_among(cells, texts)
 
 
 def _look_like_labels(values: Sequence[float], sizes: Positions) -> bool:
@@ -281,7 +261,7 @@ def _classes(
     return classes, labels
 
 
-def _scaling(rows: Array) -> tuple[Array, Array]:
+def _scaling(rows: Array) -> list[tuple[float, float]]:
     """The mean and the spread of each column, without its gaps. No spread counts as 1."""
     known = ~np.isnan(rows)
     number = np.maximum(1, known.sum(0))
@@ -291,7 +271,8 @@ def _scaling(rows: Array) -> tuple[Array, Array]:
     mean = shrunk.sum(0) / number
     shrunk -= mean
     spread = np.sqrt(np.square(shrunk, out=shrunk).sum(0, where=known) / number)
-    return mean * unit, np.where(spread > 1e-12, spread * unit, 1.0)
+    spread = np.where(spread > 1e-12, spread * unit, 1.0)
+    return list(zip((mean * unit).tolist(), spread.tolist(), strict=True))
 
 
 def _image(names: Sequence[str]) -> tuple[int, int] | None:

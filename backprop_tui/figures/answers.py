@@ -37,7 +37,7 @@ def draw_boundary(axes: Axes, playground: Playground, palette: Palette, still: b
     axes.set(xlim=view.x, ylim=view.y, xlabel=words(data.axes[0]), box_aspect=1 / 1.15)
     axes.set(yticks=[]) if flat else axes.set(ylabel=words(data.axes[1]))
     axes.spines[:].set_visible(True)
-    some = _some(len(train) + len(test), len(data.train) + len(data.test))
+    some = _some(len(train) + len(test), data.size)
     axes.set_title(f"Decision boundary{some}")
     entries: list[tuple[Artist, str]] = [
         (Line2D([], [], linestyle="", marker=MARKERS[k], color=color(palette, inks[k])), name)
@@ -95,7 +95,7 @@ def draw_fit(axes: Axes, playground: Playground, palette: Palette, still: bool) 
     xs = np.linspace(*_span(firsts), 2 * _SAMPLES)
     up = _span(np.append(seconds, np.median(curve(xs)) if curve else firsts))
     axes.set(xlim=xs[[0, -1]], ylim=up, xlabel=words(names[0]), ylabel=words(names[1]))
-    rows = len(data.train) + len(data.test) if (data := problem.dataset) else problem.rows
+    rows = problem.dataset.size if problem.dataset else problem.rows
     axes.set_title(f"Data and fit{_some(len(firsts), rows)}")
     line: Look = {"color": color(palette, Ink.PARAMETER), "linewidth": 2 if curve else 1}
     looks: list[Look] = [

@@ -71,6 +71,12 @@ class Measured(OnRows):
         step = calls + 3 * self.batch * self.model.row_work + 30 * self.packing.size
         return 10 * max(1, int(2 * (calls + rows * self.model.row_work) / step))
 
+    @property
+    def normalizing(self) -> int:
+        """How many rows give `batch_norm` its statistics. Only shuffled ones may be sampled."""
+        shuffled = self.dataset or self.judged
+        return min(self.measured, self.rows_at_once) if shuffled else self.rows
+
     def trained(self, weights: Vector) -> dict[str, Value]:
         """All that `Model.inference` takes, but for the rows.
 
@@ -79,7 +85,9 @@ class Measured(OnRows):
         inputs = self.point(weights) | self.fixed
         if not self.model.usual.statistics:
             return inputs
-        columns = taken(self.columns, slice(min(self.measured, self.rows_at_once)))
+        columns = taken(self.columns, slice(self.normalizing))
+        if self.is_tied(self.normalizing):
+            return self.tied(weights, columns).known
         program = self.model.program(count_rows(columns))
         found = self.model.answering(program.rolled, program.statistics)(inputs | columns)
         return inputs | {f" statistic {k}": x for k, x in enumerate(found)}

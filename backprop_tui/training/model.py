@@ -6,7 +6,7 @@ A column is an array with an entry for each row, so a graph is for one number of
 import math
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -285,13 +285,8 @@ _Derived: TypeAlias = tuple[Graph, list[str], int | Sequence[int | Sequence[int]
 """A longer graph, the names of any direction's inputs, and the nodes of the result."""
 
 
-def _gradient(graph: Graph, parameters: list[int]) -> _Derived:
-    sweep = reverse(graph, parameters)
-    return sweep.graph, [], [graph.output, [sweep.derivatives[i] for i in parameters]]
-
-
-def _quick_gradient(graph: Graph, parameters: list[int]) -> _Derived:
-    sweep = reverse(graph, parameters, careful=False)
+def _gradient(graph: Graph, parameters: list[int], careful: bool = True) -> _Derived:
+    sweep = reverse(graph, parameters, careful)
     return sweep.graph, [], [graph.output, [sweep.derivatives[i] for i in parameters]]
 
 
@@ -336,7 +331,7 @@ def _slope_along(graph: Graph, parameters: list[int]) -> _Derived:
 _DERIVED: Mapping[Result, Callable[[Graph, list[int]], _Derived]] = {
     "loss": lambda graph, parameters: (graph, [], graph.output),
     "gradient": _gradient,
-    "quick gradient": _quick_gradient,
+    "quick gradient": partial(_gradient, careful=False),
     "exact gradient": _exact_gradient,
     "hessian times": _hessian_times,
     "slope along": _slope_along,

@@ -5,15 +5,19 @@ finds it. The backward pass finds the gradient of each in the same way, last fir
 gradient is that of the loss plus, for each statistic, that gradient times what a part makes of it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from backprop_tui.autodiff.graph import Array, Builder, Graph, Term, Value
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.training.model import Model
+from backprop_tui.waiting import go_on
+
+Parts: TypeAlias = Iterable[tuple[int, float, dict[str, Array]]]
+"""Of each part, how many rows it has, their share of all, and their columns."""
 
 
 class _Part(NamedTuple):
@@ -43,30 +47,30 @@ def _part(model: Model, rows: int) -> _Part:
     return _Part(sweep.graph, [own.index for own in statistics], upstream, [graph.output, *slopes])
 
 
-def across_parts(
-    model: Model,
-    point: Mapping[str, Value],
-    parts: Sequence[tuple[int, Mapping[str, Array]]],
-    gradient: bool,
-) -> Array:
-    """The loss, and after it any gradient. A part is a number of rows and their columns."""
-    known, rows = {**point, **model.fixed}, sum(size for size, _ in parts)
+class Tied:
+    """Some rows, in `parts`, at some parameters. `known` holds those, and the statistics."""
 
-    def mean(field: str, which: slice) -> list[Array]:
+    def __init__(self, model: Model, point: Mapping[str, Value], parts: Parts) -> None:
+        self.model, self.parts, self.known = model, list(parts), dict(point)
+        self.order = range(len(model.usual.statistics))
+        for k in self.order:
+            (self.known[f" statistic {k}"],) = self._mean("statistics", slice(k, k + 1))
+
+    def _mean(self, field: str, which: slice) -> list[Array]:
         totals: list[Array] = []
-        for size, columns in parts:
-            part = _part(model, size)
-            nodes = tuple(getattr(part, field)[which])
-            found = model.answering(part.graph, nodes)({**known, **columns})
-            shares = [np.multiply(x, size / rows) for x in found]
+        for size, share, columns in self.parts:
+            go_on()
+            part = _part(self.model, size)
+            answer = self.model.answering(part.graph, tuple(getattr(part, field)[which]))
+            shares = [np.multiply(x, share) for x in answer(self.known | columns)]
             totals = list(map(np.add, totals, shares)) if totals else shares
         return totals
 
-    order = range(len(model.usual.statistics))
-    for k in order:
-        (known[f" statistic {k}"],) = mean("statistics", slice(k, k + 1))
-    if not gradient:
-        return np.ravel(mean("results", slice(1)))
-    for k in reversed(order):
-        (known[f" upstream {k}"],) = mean("upstream", slice(k, k + 1))
-    return np.concatenate(mean("results", slice(None)), axis=None)
+    def loss(self) -> Array:
+        return np.ravel(self._mean("results", slice(1)))
+
+    def gradient(self) -> Array:
+        """The loss, and after it its gradient."""
+        for k in reversed(self.order):
+            (self.known[f" upstream {k}"],) = self._mean("upstream", slice(k, k + 1))
+        return np.concatenate(self._mean("results", slice(None)), axis=None)

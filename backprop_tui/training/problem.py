@@ -243,8 +243,7 @@ class Problem(Measured):
 
     def hessian_times(self, weights: Vector, direction: Array) -> Array:
         """The second derivatives times a direction."""
-        tied = self.model.usual.statistics and self.rows > self.rows_at_once
-        if not (self.model.looping or tied):
+        if not (self.model.looping or self.is_tied(count_rows(self.whole))):
             return self.exact_hessian_times(weights, direction)
         # To be swept twice, a loop would have to be written out, and rows that `batch_norm` ties
         # together taken all at once. So the gradient is nudged.

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from backprop_tui.errors import InputError
 from backprop_tui.language.program import Program
 from backprop_tui.language.refusal import TooLarge
 from backprop_tui.training.model import Model, Result
+from backprop_tui.waiting import go_on
+
+if TYPE_CHECKING:
+    from backprop_tui.training.normalized import Tied
 
 Vector: TypeAlias = tuple[float, ...] | Array
 """A number for each parameter. A few are quickest as Python floats, and many as one array."""
@@ -69,7 +73,20 @@ class OnRows:
         """The rows in equal parts, each of which the program can take at once."""
         rows = count_rows(columns)
         size = -(-rows // -(-rows // self.rows_at_once)) if rows else 1
-        return (taken(columns, slice(first, first + size)) for first in range(0, rows or 1, size))
+        for first in range(0, rows or 1, size):
+            go_on()
+            yield taken(columns, slice(first, first + size))
+
+    def is_tied(self, rows: int) -> bool:
+        """Whether so many rows are taken in parts, which `batch_norm` ties together."""
+        return bool(self.model.usual.statistics) and rows > self.rows_at_once
+
+    def tied(self, weights: Vector, columns: Columns) -> "Tied":
+        from backprop_tui.training.normalized import Tied
+
+        rows = count_rows(columns)
+        parts = ((size := count_rows(chunk), size / rows, chunk) for chunk in self.chunks(columns))
+        return Tied(self.model, self.point(weights) | self.fixed, parts)
 
     def program_on(self, columns: Columns, advice: str) -> Program:
         """For these rows at once. If they are too many, the refusal ends with `advice`."""
@@ -85,15 +102,13 @@ class OnRows:
         """A result over all of `columns`, as one flat array."""
         values, rows = self.packing.split(weights), count_rows(columns)
         along = () if direction is None else self.packing.split(direction)
-        chunks = list(self.chunks(columns))
-        if len(chunks) > 1 and self.model.usual.statistics:
-            from backprop_tui.training.normalized import across_parts
-
+        chunks = self.chunks(columns)
+        if self.is_tied(rows):
             if direction is None:
-                parts = [(count_rows(chunk), chunk) for chunk in chunks]
-                return across_parts(self.model, self.point(weights), parts, result != "loss")
+                tied = self.tied(weights, columns)
+                return tied.loss() if result == "loss" else tied.gradient()
             self.program_on(columns, "With batch_norm, this takes them all at once. Use fewer.")
-            chunks = [dict(columns)]
+            chunks = iter([dict(columns)])
         total: Any = 0.0
         for chunk in chunks:
             size = count_rows(chunk)

@@ -30,6 +30,7 @@ def test_parts_give_the_loss_and_the_derivatives_of_all_the_rows(text):
     assert parted.loss(w) == pytest.approx(loss, rel=1e-12)
     for found in (parted.gradient(w, None), parted.exact_gradient(w)):
         assert [found[0], *found[1]] == pytest.approx([loss, *gradient], rel=1e-9, abs=1e-12)
+    assert parted.trained(w)[" statistic 1"] == pytest.approx(whole.trained(w)[" statistic 1"])
     assert parted.slope_along(w, way) == pytest.approx(gradient @ way)
     bent = whole.exact_hessian_times(w, way)
     assert parted.exact_hessian_times(w, way) == pytest.approx(bent)

@@ -7,10 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from backprop_tui.data.spec import DAYS_A_YEAR, FIRST_YEAR
 from backprop_tui.data.tables.cells import Floats
-
-DAYS_A_YEAR = 365.2425
-FIRST_YEAR = 1970
 
 # What `datetime.strptime` takes, once every run of punctuation has become one space.
 _PATTERNS = (

@@ -4,8 +4,9 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from backprop_tui.data.source import Source
@@ -64,12 +65,13 @@ def even_cells(text: str, separator: str, width: int) -> list[str] | None:
     if "\r" in text or len(text) > csv.field_size_limit():
         return None
     if '"' in text or " " in text or separator == BLANKS or not separator.isascii():
-        try:
-            rows = list(_reader(text.split("\n"), separator, strict=True))
-        except csv.Error:
-            return None
-        even = len(rows) == text.count("\n") + 1 and set(map(len, rows)) == {width}
-        return list(chain.from_iterable(rows)) if even else None
+        lines, cells = text.split("\n"), []
+        with suppress(csv.Error):
+            for found in _reader(lines, separator, strict=True):
+                if len(found) != width:
+                    break
+                cells += found
+        return cells if len(cells) == width * len(lines) else None
     row = (separator * (width - 1) + "\n").encode()
     skeleton = (
         text.encode().translate(None, bytes(set(range(256)) - {*row, ord(separator)})) + b"\n"

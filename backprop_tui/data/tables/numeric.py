@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backprop_tui.data.spec import Category, Number, Reading
+from backprop_tui.data.spec import DAYS_A_YEAR, FIRST_YEAR, Category, Number, Reading
 from backprop_tui.data.tables.cells import Floats, Kind
-from backprop_tui.data.tables.dates import DAYS_A_YEAR, FIRST_YEAR, years
+from backprop_tui.data.tables.dates import years
 from backprop_tui.data.tables.table import TRUTH, Table, on_lines, quote
 from backprop_tui.errors import InputError
 from backprop_tui.text import count
