@@ -27,9 +27,10 @@ if TYPE_CHECKING:
 _UNREAD = {
     "torch": LOOKS,
     "numpy": LOOKS,
-    "dot": f"{LOOKS} {TRAINING}",
+    "dot": f"{LOOKS} {TRAINING} precision",
     "toml": "",
-    "program": f"title {LOOKS} {TRAINING} {BATCHES} parameters seed precision",
+    "program": f"title {LOOKS} {TRAINING} {BATCHES} parameters seed precision data.noise "
+    "model.frozen sequence.spread sequence.decoys",
 }
 """The scenario keys that an export does not read."""
 
@@ -82,8 +83,9 @@ def print_gradient(mode: str, as_json: bool, **options: Any) -> None:
         _print_jacobian(error.built, as_json)
         return
     problem, weights = playground.problem, playground.run.state.weights
-    result: dict[str, Any] = {"loss": playground.run.loss}
+    result: dict[str, Any] = {}
     with progress_bar("Differentiating"):
+        result["loss"] = problem.loss(weights)  # a run reports its loss without the penalties
         result["gradient"] = gradient(problem, weights, mode)
     notes = gradient_notes(problem, weights, result["gradient"])
     result["operations"] = operations(problem.graph, mode, result["gradient"])

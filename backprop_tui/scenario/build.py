@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from backprop_tui.autodiff.graph import Shape, Value
+from backprop_tui.autodiff.graph import Value
 from backprop_tui.data.spec import Data, Encoding
 from backprop_tui.errors import InputError, suggest
 from backprop_tui.language.names import CONSTANTS
@@ -23,8 +23,7 @@ from backprop_tui.language.parse import (
 )
 from backprop_tui.scenario.arrays import Unlisted, unpacked
 from backprop_tui.scenario.format import Past, Scenario, array_of
-from backprop_tui.scenario.rows import Rows, read_rows, stamp
-from backprop_tui.scenario.sequences.spec import Sequence
+from backprop_tui.scenario.rows import Rows, on_columns, read_rows, stamp
 from backprop_tui.scenario.text.spec import Text
 from backprop_tui.text import dimensions
 from backprop_tui.training.columns import scaling_of
@@ -52,16 +51,20 @@ class Built(NamedTuple):
 class NoLoss(InputError):
     """The program's result is an array. It cannot be trained, but it has a Jacobian."""
 
-    def __init__(self, built: Built, shape: Shape) -> None:
+    def __init__(self, built: Built) -> None:
         super().__init__(
             f"the loss must be one number, or one for each row of data, and this is "
-            f"{dimensions(shape)}. End with its sum or its mean. `grad` gives its Jacobian."
+            f"{dimensions(built.problem.result_shape)}. End with its sum or its mean. "
+            "`grad` gives its Jacobian."
         )
         self.built = built
 
 
 def build(scenario: Scenario) -> Built:
-    scenario, problem, notices = _of_its_kind(scenario)
+    scenario, problem, notices = built = _of_its_kind(scenario)
+    if problem.result_shape:
+        raise NoLoss(built)
+    scenario = replace(scenario, optimizer=_completed(scenario, problem))
     model, data = scenario.model, scenario.data
     large = scenario.text or (data and data.pictured) or (model and model.filters)
     if scenario.precision is None and large and not scenario.run:
@@ -79,8 +82,11 @@ def _of_its_kind(scenario: Scenario) -> Built:
         raise InputError("a scenario with a [model] has neither a loss nor a [sequence].")
     if data.scale and scenario.loss is None:
         raise InputError("data.scale: is for formulas. A network's inputs are always scaled.")
-    if scenario.sequence:
-        return _on_sentences(scenario, scenario.sequence)
+    if spec := scenario.sequence:
+        from backprop_tui.scenario.sequences.build import described, sequence_problem
+
+        problem = sequence_problem(spec, scenario.seed, scenario.loss, *_given(scenario))
+        return Built(scenario, problem, described(spec, scenario.seed))
     if scenario.loss is None and not scenario.model and not scenario.data:
         raise InputError('loss is missing. Give a formula, such as loss = "x^2".')
     if scenario.loss is not None:
@@ -95,7 +101,7 @@ def _network(scenario: Scenario, data: Data) -> Built:
     assert rows.dataset
     given = _checked(scenario.parameters, "parameters"), _checked(scenario.inputs, "inputs")
     problem = preset_problem(scenario, rows.dataset, _batch(data, rows), *given)
-    scenario = replace(scenario, optimizer=_for_a_target(scenario.optimizer, own=_is_own(data)))
+    scenario = replace(scenario, optimizer=_completed(scenario, problem))
     chosen = [] if data.kind else [described(scenario, problem)]
     return Built(scenario, problem, [*rows.notices, *chosen, *_sampling(problem)])
 
@@ -162,41 +168,25 @@ def _formula(scenario: Scenario, loss: str, data: Data) -> Built:
     free = [name for name in mentioned(loss) if name not in given] if wanted else []
     rows = read_rows(scenario, data, free)
     columns, notices = rows.columns, rows.notices
-    if rows.dataset and (both := columns.keys() & given.keys()):
-        raise InputError(f"{min(both)} comes from the data, and cannot be given a value.")
     unknown = [name for name in free if name not in columns and name not in CONSTANTS]
     defaults = {} if parameters else {name: default_value(k) for k, name in enumerate(unknown)}
     shapes = {name: column.shape[1:] for name, column in columns.items()}
-    try:
+    size, seed = _batch(data, rows), scenario.seed
+    with on_columns(columns, given, unknown, rows.known, "the data"):
         if defaults:
             refuse_run_together(loss, {*given, *columns})
-        model = Model(loss, parameters | defaults, fixed, shapes, _batch(data, rows), scenario.seed)
+        model = Model(loss, parameters | defaults, fixed, shapes, size, seed)
         # A saved run lists what it holds fixed, or else it was trained on every name.
-        if not scenario.run and (held := held_by_default(model, parameters)):
-            fixed |= {name: model.starts[name] for name in held}
-            model = Model(loss, parameters | defaults, fixed, shapes, model.rows, scenario.seed)
-        elif scenario.run and (unmoved := _unmoved(model, scenario.run)):
-            model = Model(
-                loss, parameters | defaults, fixed | unmoved, shapes, model.rows, scenario.seed
-            )
-    except InputError as error:
-        if rows.known and unknown:
-            raise InputError(f"{error}\n{rows.known}") from None
-        raise
+        if scenario.run:
+            held = _unmoved(model, scenario.run)
+        else:
+            held = {name: model.starts[name] for name in held_by_default(model, parameters)}
+            fixed |= held
+        if held:
+            model = Model(loss, parameters | defaults, fixed | held, shapes, size, seed)
     if rows.known and not columns.keys() & set(free):
         raise InputError(f"no name in the formula is a column. {rows.known}")
-    if model.positions:
-        notices.append(f"{', '.join(model.positions)} holds positions, so it is not trained.")
-    notices += assumptions(loss)
-    if model.usual.written and len(model.usual.starts) > 1:
-        trained, rest = (
-            ", ".join(names[:12]) + ", …" * (len(names) > 12)
-            for names in (list(model.starts), list(model.fixed))
-        )
-        choice = "To choose, use --fix NAMES, or mark the weights with param(…)."
-        notices.append(
-            f"{TRAINED}{trained or 'nothing'}. {f'Fixed: {rest}. ' * bool(rest)}{choice}"
-        )
+    notices += _assumed(model)
     problem = Problem(model, columns, None, rows.held_out, rows.dataset)
     problem.check()
     saved = scenario.run.encoding if scenario.run else None
@@ -218,24 +208,20 @@ def _formula(scenario: Scenario, loss: str, data: Data) -> Built:
         for part in (parameters, fixed)
     ]
     scenario = replace(scenario, parameters=listed[0], inputs=listed[1])
-    if problem.result_shape:
-        raise NoLoss(Built(scenario, problem, notices), problem.result_shape)
-    settings = scenario.optimizer
-    if rows.dataset:
-        settings = _for_a_target(settings, own=_is_own(data))
-        notices += _sampling(problem)
-    elif settings.lr is None:
-        settings = replace(settings, lr=settings.optimizer.lr or safe_rate(problem, settings))
-    return Built(replace(scenario, optimizer=settings), problem, notices)
+    return Built(scenario, problem, [*notices, *_sampling(problem)])
 
 
-def _on_sentences(scenario: Scenario, spec: Sequence) -> Built:
-    from backprop_tui.scenario.sequences.build import described, sequence_problem
-
-    problem = sequence_problem(spec, scenario.seed, scenario.loss, *_given(scenario))
-    if problem.result_shape:
-        raise NoLoss(Built(scenario, problem, []), problem.result_shape)
-    return Built(scenario, problem, described(spec, scenario.seed))
+def _assumed(model: Model) -> Iterator[str]:
+    if model.positions:
+        yield f"{', '.join(model.positions)} holds positions, so it is not trained."
+    yield from assumptions(model.text)
+    if model.usual.written and len(model.usual.starts) > 1:
+        trained, rest = (
+            ", ".join(names[:12]) + ", …" * (len(names) > 12)
+            for names in (list(model.starts), list(model.fixed))
+        )
+        choice = "To choose, use --fix NAMES, or mark the weights with param(…)."
+        yield f"{TRAINED}{trained or 'nothing'}. {f'Fixed: {rest}. ' * bool(rest)}{choice}"
 
 
 def _on_text(scenario: Scenario, spec: Text) -> Built:
@@ -246,28 +232,28 @@ def _on_text(scenario: Scenario, spec: Text) -> Built:
     version = stamp(Path(spec.file)) if spec.file else None
     corpus = corpus_for(spec, version, scenario.seed)
     problem = text_problem(spec, corpus, scenario.loss, *_given(scenario))
-    if problem.result_shape:
-        raise NoLoss(Built(scenario, problem, []), problem.result_shape)
-    if (settings := scenario.optimizer).lr is None:
-        adaptive = settings.optimizer.adaptive and settings.name != "adagrad"
-        scenario = replace(scenario, optimizer=replace(settings, lr=0.003 if adaptive else 0.1))
     return Built(scenario, problem, described(spec, version, problem) if spec.file else [])
 
 
-def _is_own(data: Data) -> bool:
-    """Generated pictures are as hard as a table of one's own, and take the same defaults."""
-    return data.kind is None or data.pictured
-
-
-def _for_a_target(settings: Settings, own: bool) -> Settings:
-    """The defaults that suit a network, on the user's `own` table or on a generated set."""
-    if settings.lr is None:
-        adaptive = settings.optimizer.adaptive and settings.name != "adagrad"
-        settings = replace(settings, lr=(0.003 if own else 0.01) if adaptive else 0.03)
-    if own and settings.weight_decay is None and "weight_decay" not in settings.optimizer.defaults:
+def _completed(scenario: Scenario, problem: Problem) -> Settings:
+    """Its optimizer, with the rate and the weight decay that suit its kind of model."""
+    settings, data = scenario.optimizer, scenario.data or Data()
+    if scenario.sequence:
+        return settings
+    adaptive = settings.optimizer.adaptive and settings.name != "adagrad"
+    # Generated pictures are as hard as a table of one's own, and take the same defaults.
+    own = data.kind is None or data.pictured
+    decays = settings.weight_decay is not None or "weight_decay" in settings.optimizer.defaults
+    if scenario.has_target and own and not decays:
         # Without it, classes that separate cleanly would lower the held-out loss for ever.
         settings = replace(settings, weight_decay=1e-4)
-    return settings
+    if settings.lr is not None:
+        return settings
+    if scenario.text:
+        return replace(settings, lr=0.003 if adaptive else 0.1)
+    if scenario.has_target:
+        return replace(settings, lr=(0.003 if own else 0.01) if adaptive else 0.03)
+    return replace(settings, lr=settings.optimizer.lr or safe_rate(problem, settings))
 
 
 def _scaling(problem: Problem, names: tuple[str, ...], saved: Encoding | None) -> Scaling:

@@ -9,10 +9,7 @@ from backprop_tui.scenario.typed_toml import parse_toml, read_text
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the folder inside the package. In a checkout it lies beside it.
-FOLDER = next(
-    (folder for folder in (_PACKAGE / "scenarios",) if folder.is_dir()),
-    _PACKAGE.parent / "scenarios",
-)
+FOLDER = (_PACKAGE if (_PACKAGE / "scenarios").is_dir() else _PACKAGE.parent) / "scenarios"
 
 
 def built_in() -> dict[str, Path]:

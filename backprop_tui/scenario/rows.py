@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -35,19 +36,16 @@ class Rows(NamedTuple):
     readings: Mapping[str, Reading] = {}
 
 
+def _table(data: Data) -> Table | None:
+    return _read(Path(data.file), stamp(Path(data.file)), data.rules) if data.file else None
+
+
 @lru_cache(maxsize=1)
-def _table_slot(path: Path, stamp: object) -> list[Table]:
-    return []
-
-
-def _table(path: Path, rules: Rules) -> Table:
+def _read(path: Path, stamp: object, rules: Rules) -> Table:
     """Every edit builds the problem anew, but the file is read again only if it has changed."""
     from backprop_tui.data.tables import read_table
 
-    slot = _table_slot(path, (stamp(path), rules))
-    if not slot:
-        slot.append(read_table(path, rules))
-    return slot[0]
+    return read_table(path, rules)
 
 
 def stamp(path: Path) -> tuple[int, int] | None:
@@ -59,12 +57,26 @@ def stamp(path: Path) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
+@contextmanager
+def on_columns(
+    columns: Iterable[str], given: Iterable[str], unknown: Collection[str], known: str, whence: str
+) -> Iterator[None]:
+    """Around the reading of a program. With `unknown` names, a refusal adds what is `known`."""
+    if both := set(columns).intersection(given):
+        raise InputError(f"{min(both)} comes from {whence}, and cannot be given a value.")
+    try:
+        yield
+    except InputError as error:
+        if known and unknown:
+            raise InputError(f"{error}\n{known}") from None
+        raise
+
+
 def _check_data(data: Data) -> None:
     """Refuse what a formula would silently ignore."""
     for key in data.__struct_fields__:
-        if key not in ("file", "columns", "batch", "rules", "scale") and getattr(
-            data, key
-        ) != getattr(Data(), key):
+        given = getattr(data, key) != getattr(Data(), key)
+        if given and key not in ("file", "columns", "batch", "rules", "scale"):
             raise InputError(f"data.{key}: needs a data.target, or a generated data.kind.")
     if data.file == "":
         raise InputError("data.file: the name is empty. Give the path of a table.")
@@ -74,7 +86,7 @@ def _check_data(data: Data) -> None:
 
 def read_rows(scenario: Scenario, data: Data, free: list[str]) -> Rows:
     with part(0, 2):
-        table = _table(Path(data.file), data.rules) if data.file else None
+        table = _table(data)
     if scenario.has_target:
         saved = scenario.run.encoding if scenario.run else None
         dataset, notices = _dataset(data, table, scenario.seed, saved)
@@ -118,8 +130,7 @@ def _dataset(
 
 def column_names(data: Data, names: list[str]) -> set[str]:
     """Those of `names` that stand for a column of `data`."""
-    table = _table(Path(data.file), data.rules) if data.file else None
-    return set(_columns(names, data, table, guessing=False)[0])
+    return set(_columns(names, data, _table(data), guessing=False)[0])
 
 
 def _columns(

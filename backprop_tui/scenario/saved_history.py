@@ -4,6 +4,7 @@ Only so many steps are left to take again as cost no time. They bring back the l
 which the diagnoses read, and they show that the past still leads to the saved weights.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -20,30 +21,27 @@ QUICK = 2_000_000
 
 def by_name(problem: Problem, vectors: Vector | Sequence[Vector]) -> dict[str, Array]:
     """One vector, or a stack of them, under the names of the parameters."""
-    flat = np.asarray(vectors, problem.precision)
-    return {name: flat.take(places, -1) for name, places in _places(problem).items()}
+    flat, packing = np.array(vectors, problem.precision), problem.packing
+    return {
+        name: flat[..., packing.spans[name]].reshape(flat.shape[:-1] + shape)
+        for name, shape in packing.shapes.items()
+    }
 
 
 def joined(problem: Problem, arrays: Mapping[str, ArrayLike], stack: int | None = None) -> Array:
     """The inverse of `by_name`. Raises ValueError unless the names and shapes are the problem's."""
     outer = () if stack is None else (stack,)
-    flat, known = np.empty((*outer, len(problem.start))), _places(problem)
+    flat, known = np.empty((*outer, len(problem.start))), problem.packing.shapes
     if strays := known.keys() ^ arrays.keys():
         stray = min(strays)
         raise ValueError(f"{stray:.40} is {'missing' if stray in known else 'no parameter'}")
-    for name, places in known.items():
+    for name, shape in known.items():
         array = np.asarray(arrays[name])
-        if array.dtype.kind not in "fi" or array.shape != (*outer, *places.shape):
-            size = "×".join(map(str, places.shape))
+        if array.dtype.kind not in "fi" or array.shape != (*outer, *shape):
+            size = "×".join(map(str, shape))
             raise ValueError(f"{name} must be {f'{size} numbers' if size else 'a number'}")
-        flat[..., places] = array
+        flat[..., problem.packing.spans[name]] = array.reshape(*outer, math.prod(shape))
     return flat
-
-
-def _places(problem: Problem) -> dict[str, np.ndarray]:
-    """Where in the flat vector each number of each parameter lies."""
-    point = problem.point(np.arange(len(problem.start), dtype=float))
-    return {name: np.asarray(places).astype(np.intp) for name, places in point.items()}
 
 
 def under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

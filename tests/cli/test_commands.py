@@ -261,3 +261,10 @@ def test_any_options_give_a_result_or_a_message():
 def test_values_in_the_text_are_said_to_be_trained():
     notes = answer(["grad", "--loss=w = 2; reg = 0.1; reg*w^2"])["notes"]
     assert "Trained: w. Fixed: reg." in notes[0]["text"]
+
+
+def test_grad_gives_the_loss_that_its_gradient_is_of():
+    plain, fined = (answer(f"grad moons --set model.l1={l1}") for l1 in (0, 0.1))
+    weights = answer("run moons --steps 0")["parameters"]
+    sizes = sum(np.abs(x).sum() for name, x in weights.items() if name[0] == "W")
+    assert fined["loss"] - plain["loss"] == pytest.approx(0.1 * sizes)

@@ -56,11 +56,8 @@ def _convolution(parts: Parts) -> str | None:
         )
         key = ((None, None), (None, None), (height, height + x[2]), (width, width + x[3]))
         shape, margins = (*x[:2], x[2] + 2 * height, x[3] + 2 * width), (height, width)
-        if (parts["padded"].setting, parts["padded"].shape, parts["zero"].setting) != (
-            key,
-            shape,
-            0,
-        ):
+        padded = parts["padded"]
+        if (padded.setting, padded.shape, parts["zero"].setting) != (key, shape, 0):
             return None
     return f"F.conv2d({{}}, {{}}{', {}' * ('bias' in parts)}, stride={stride}, padding={margins})"
 
@@ -102,8 +99,8 @@ def find_layers(nodes: Sequence[Node], shown: Collection[int] = ()) -> dict[int,
     return layers
 
 
-_TAME = "input add subtract multiply negate sin cos abs copy stop_gradient mask positions argmax"
-_TAME_FUNCTIONS = "sign leaky_relu softplus gelu squared_error cross_entropy"
+_TAME = """input array add subtract multiply negate sin cos abs copy stop_gradient mask positions
+    argmax sign leaky_relu softplus gelu squared_error cross_entropy"""
 
 
 def wild_nodes(graph: Graph) -> set[int]:
@@ -113,13 +110,9 @@ def wild_nodes(graph: Graph) -> set[int]:
         tame |= layer.members
         if "softmax" in layer.call and (scores := nodes[layer.operands[0]]).op == "where":
             hidden = scores.operands[2]  # the −inf of a score that must get no share
-            tame |= (
-                {hidden, *nodes[hidden].operands}
-                if nodes[hidden].op in ("constant", "negate")
-                else set()
-            )
-    ops = {*_TAME.split(), *_TAME_FUNCTIONS.split(), "array"}
-    ops |= {
+            if nodes[hidden].op in ("constant", "negate"):
+                tame |= {hidden, *nodes[hidden].operands}
+    ops = set(_TAME.split()) | {
         k for k, row in OPERATIONS.items() if row.taken or row.truth or row.saturates or row.pull
     }
 

@@ -12,7 +12,6 @@ from backprop_tui.scenario.export.program import assemble, table
 from backprop_tui.scenario.export.torch_program import torch_model
 from backprop_tui.scenario.export.weights import loaded_memory, loading
 from backprop_tui.scenario.format import Scenario
-from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
 
 _MOST_AT_THE_TOP = 40
@@ -46,9 +45,8 @@ def main():
 '''
 
 
-def script(
-    scenario: Scenario, problem: Problem, run: Run, torch: bool, weights: Path | None = None
-) -> str:
+def script(scenario: Scenario, run: Run, torch: bool, weights: Path | None) -> str:
+    problem = run.problem
     scored, rows, constants = is_scored(problem), data.whole(problem), dict[str, Array]()
     twice = run.settings.optimizer.second_order and not problem.model.looping
     in_parts = "@in_parts\n" if rows_at_once(problem) else ""

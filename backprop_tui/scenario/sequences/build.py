@@ -10,6 +10,7 @@ from backprop_tui.data.sentences import Sentences, generate, unseen
 from backprop_tui.errors import InputError
 from backprop_tui.language.names import CONSTANTS
 from backprop_tui.language.parse import mentioned
+from backprop_tui.scenario.rows import on_columns
 from backprop_tui.scenario.sequences.programs import drawn_starts, sequence_program
 from backprop_tui.scenario.sequences.spec import MEASURED_AT_ONCE, Sequence
 from backprop_tui.training.model import Model
@@ -59,16 +60,11 @@ def sequence_problem(
     train, test = (
         part.columns({"words", "lengths", "y", *named}) for part in sentences_of(spec, seed)
     )
-    if given := train.keys() & {*parameters, *fixed}:
-        raise InputError(f"{min(given)} comes from the sentences, and cannot be given a value.")
     drawn = {k: x for k, x in drawn_starts(spec, seed, text).items() if k not in fixed}
     shapes = {name: column.shape[1:] for name, column in train.items()}
-    try:
+    unknown = named - {*train, *parameters, *fixed, *CONSTANTS}
+    with on_columns(train, {*parameters, *fixed}, unknown, _KNOWN, "the sentences"):
         model = Model(text, {**drawn, **parameters}, fixed, shapes, spec.batch, seed)
-    except InputError as error:
-        if named - {*train, *parameters, *fixed, *CONSTANTS}:
-            raise InputError(f"{error}\n{_KNOWN}") from None
-        raise
     if "words" not in named:
         raise InputError(f"the program reads no words. {_KNOWN}")
     problem = Problem(model, train, None, test, judged=MEASURED_AT_ONCE)

@@ -13,6 +13,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.language.names import CONSTANTS
 from backprop_tui.language.parse import mentioned
 from backprop_tui.scenario.networks.build import most_parameters
+from backprop_tui.scenario.rows import on_columns
 from backprop_tui.scenario.text.programs import text_program
 from backprop_tui.scenario.text.spec import Text
 from backprop_tui.text import count, printable
@@ -62,18 +63,13 @@ def _model(
 ) -> Model:
     named = set(mentioned(text))
     columns = dict.fromkeys(["X", "y", *{"real"} & named], (alphabet.context,))
-    if given := columns.keys() & {*parameters, *fixed}:
-        raise InputError(f"{min(given)} comes from the text, and cannot be given a value.")
     if "X" not in named:
         raise InputError(f"the program reads no text. {_KNOWN}")
     if "letters" in named - parameters.keys():
         fixed = {**fixed, "letters": float(len(alphabet.letters))}
-    try:
+    unknown = named - {*columns, *parameters, *fixed, *CONSTANTS}
+    with on_columns(columns, {*parameters, *fixed}, unknown, _KNOWN, "the text"):
         return Model(text, parameters, fixed, columns, rows, seed)
-    except InputError as error:
-        if named - {*columns, *parameters, *fixed, *CONSTANTS}:
-            raise InputError(f"{error}\n{_KNOWN}") from None
-        raise
 
 
 def _check_size(spec: Text, alphabet: Alphabet) -> None:
