@@ -120,6 +120,13 @@ def test_peeking_is_a_change_of_the_chances(tmp_path, output, peeks):
     assert measure(on_file(file_of(tmp_path, prose()), loss=loss), "note_peeking") == peeks
 
 
+def test_a_model_whose_units_are_all_dead_has_not_converged(tmp_path):
+    loss = "h = relu(param(-ones(letters, 4))[X]); output = h @ param(randn(4, letters)); "
+    loss += "mean(softmax_cross_entropy(output, y))"
+    playground = on_file(file_of(tmp_path, prose()), "step 2", loss=loss)
+    assert [measure(playground, f"note_{kind}") for kind in ("converged", "plateau")] == [0, 1]
+
+
 def test_stepping_back_and_reopening_are_exact(tmp_path):
     path = file_of(tmp_path, "\n".join(words(200, "ab\"'\\\t\x1b\x7f字")))
     playground = on_file(path, "step 3", "pin", "adjust model lstm", "step 7")

@@ -20,9 +20,10 @@ from backprop_tui.explain.diagnoses.ground import (
 )
 from backprop_tui.explain.note import Note
 from backprop_tui.text import brief, number
-from backprop_tui.training.budget import is_small_fit
+from backprop_tui.training.budget import is_small_fit, seeks_minimum
 from backprop_tui.training.curvature import curvature, estimate
 from backprop_tui.training.minimum import Objective
+from backprop_tui.training.newton import ripple
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.remembered import remembered
 from backprop_tui.training.run import Run
@@ -47,6 +48,13 @@ def resting_place(run: Run, view: View | None) -> Note:
     """The note for a run that has converged."""
     problem, loss = run.problem, number(run.loss)
     arrived = Note("converged", f"Converged: {_flat(run)}, and the loss is {loss}.")
+    if not seeks_minimum(problem) and _cut_off(run):
+        return Diagnosis(
+            "plateau",
+            f"Plateau: no gradient reaches any parameter, so the loss stays at {loss}.",
+            candidates=lambda: cures.lower_rates(run, again=True),
+            goal=0.9 * run.loss,
+        )
     if not is_small_fit(problem) or held_back(run):
         return arrived
     ways_down, rises, level = _shape(problem, run.state.weights)
@@ -67,6 +75,14 @@ def resting_place(run: Run, view: View | None) -> Note:
             "overshoot", text, candidates=lambda: cures.lower_rates(run), goal=run.first_loss
         )
     return _plateau(run, lower, f"the loss is level here, at {loss}, and {_flat(run)}")
+
+
+def _cut_off(run: Run) -> bool:
+    """Whether much of the loss is left on ground that is level all round, as behind dead units."""
+    if np.any(whole_gradient(run)[1]) or not run.loss > abs(run.first_loss) / 10:
+        return False
+    beside = np.add(run.state.weights, 1e-4 * ripple(len(run.state.weights)))
+    return not np.any(run.problem.gradient(run.problem.vector(beside), None)[1])
 
 
 @remembered
