@@ -9,14 +9,7 @@ from backprop_tui.autodiff.graph import Graph, Value
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.sweeps import Sweep
 from backprop_tui.explain.corners import Place, doubts
-from backprop_tui.explain.faults import (
-    array_origin,
-    entry_of,
-    first_fault,
-    one_row,
-    origin,
-    trace_back,
-)
+from backprop_tui.explain.faults import entry_of, first_fault, origin
 from backprop_tui.explain.note import Note
 from backprop_tui.explain.slips import slips
 from backprop_tui.explain.spelling import as_typed, mentioned, stated
@@ -74,30 +67,27 @@ def _where(graph: Graph, i: int, rows: Value) -> str:
 
 
 def _undefined_text(graph: Graph, values: Sequence[Value], i: int, rows: Value) -> str:
-    point = entry_of(graph, values, i, rows)
-    spoiled = [j for j in graph.nodes[i].operands if np.isnan(point[j])]
-    if any(node.shape for node in graph.nodes):
-        cause = array_origin(graph, values, *trace_back(graph, values, spoiled[0]))
-    else:
-        cause = origin(graph, one_row(values[: i + 1], rows), spoiled)
+    point = entry_of(values, i, rows)
+    spoiled = next(j for j in graph.nodes[i].operands if math.isnan(point(j)))
+    cause = origin(graph, values, spoiled, np.isnan(values[spoiled]))
     return (
         f"{as_typed(graph, i)} compares nan "
-        f"{_where(graph, i, rows)}, so it counts as {'true' if point[i] else 'false'}. {cause}"
+        f"{_where(graph, i, rows)}, so it counts as {'true' if point(i) else 'false'}. {cause}"
     )
 
 
 def _corner_text(graph: Graph, values: Sequence[Value], i: int, rows: Value) -> str:
     node = graph.nodes[i]
     row = OPERATIONS[node.op]
-    point, where = entry_of(graph, values, i, rows), _where(graph, i, rows)
+    point, where = entry_of(values, i, rows), _where(graph, i, rows)
     if row.truth:
         return (
             f"{as_typed(graph, i)} is exactly on its boundary {where}, "
-            f"where there may be no derivative. It counts as {'true' if point[i] else 'false'}, "
+            f"where there may be no derivative. It counts as {'true' if point(i) else 'false'}, "
             f"and {row.convention}."
         )
-    value = point[i if row.many else node.operands[0]]
-    *others, last = [mentioned(graph, j) for j in node.operands if point[j] == value]
+    value = point(i if row.many else node.operands[0])
+    *others, last = [mentioned(graph, j) for j in node.operands if point(j) == value]
     state = f"{', '.join(others)} and {last} are {'all' if others[1:] else 'both'}"
     return (
         f"{stated(graph, i)} has no derivative {where}: {state if others else last + ' is'} "

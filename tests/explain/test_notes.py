@@ -9,6 +9,7 @@ from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.explain.notes import notes
 from backprop_tui.language.parse import parse
+from tests.cli.calling import answer
 
 
 def told(text, only=None, **point):
@@ -94,3 +95,18 @@ def test_notes_are_few():
     found = told(text, x=0, **point)
     assert len(found) == 12
     assert sum("95 more" in said for _, said in found) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("sum(sqrt(v + 1))", "where v + 1 is 0 the curve is vertical, with local slope inf"),
+        ("sum((-2)^v)", "an exponent's slope needs the log of the base"),
+        ("sum((v - v)*1e200*1e200)", "upstream 1e200 × local 1e200 is too large"),
+        ("sum(log(v))", "log(-1) is nan, because only positive numbers have a logarithm"),
+        ("sum(log(v))", "That is entry [1]."),
+    ],
+)
+def test_a_fault_in_an_array_is_told_by_its_own_entry(text, words):
+    found = answer(["grad", f"--loss={text}", "--at=v=[2,-1]"])["notes"]
+    assert words in next(note["text"] for note in found if note["kind"] == "not-finite")
