@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Graph
@@ -176,7 +177,7 @@ def lay_out(plan: Plan, density: Density, aligned: bool = False) -> Layout:
         target = glyphs[node]
         x, y = target.port_x, target.y
         trunks[node] = [(target.wire_x, y)]
-        for port, side, arrival, onward, source in feeds:
+        for port, side, arrival, onward, source in map(astuple, feeds):
             trunk = trunks[nodes[node].operands[port]]
             corners = trunk.copy()
             if arrival != onward:

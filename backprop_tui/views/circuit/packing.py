@@ -6,6 +6,7 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from backprop_tui.autodiff.graph import Shape
 from backprop_tui.explain.spelling import Labelled, gate, labels
@@ -36,7 +37,7 @@ class Density(NamedTuple):
         return self.slot < 7
 
 
-class Glyph(NamedTuple):
+class Glyph(Struct, frozen=True, gc=False):
     """Where one node is written: gate and name on the wire, and numbers on the rows below."""
 
     node: int
@@ -60,13 +61,15 @@ class Glyph(NamedTuple):
     @property
     def end(self) -> int:
         """The column after its name and shape; one after its gate, if it has neither."""
-        heading = " ".join(filter(None, (self.name, self.shape)))
+        heading = (
+            f"{self.name} {self.shape}" if self.name and self.shape else self.name + self.shape
+        )
         return self.name_x + cell_len(heading) if heading else self.name_x - 1
 
     @property
     def wire_x(self) -> int:
         """The last column before the wire that leaves it."""
-        return self.right - 1 if self.on_wire else self.end - (self.end < self.name_x)
+        return self.right - 1 if self.on_wire else self.end - (not (self.name or self.shape))
 
 
 def _room(shape: Shape, density: Density) -> tuple[int, int, str]:

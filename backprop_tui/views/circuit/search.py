@@ -8,11 +8,14 @@ over by a fork. For a small graph this is a beam search.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, permutations
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 ABOVE, LEFT, BELOW = -1, 0, 1
 SMALLEST_PANE = (80, 8)
@@ -43,7 +46,7 @@ class Task(NamedTuple):
     """Whether several wires may enter on one side."""
 
 
-class Feed(NamedTuple):
+class Feed(Struct, frozen=True, gc=False):
     """How one operand reaches its gate."""
 
     port: int
@@ -101,18 +104,33 @@ def _finished(tasks: Sequence[Task], keep: int, headroom: int) -> list[_Draft]:
     drafts = [_Draft(0, 0, 0, 0, headroom, headroom, {}, None)]
     distance = 0
     for task in tasks:
-        ways = _ways(task)
-        choices = [
-            _extend(draft, task, lane, way, move, task.distance == distance)
-            for draft in drafts
-            for lane in _lanes_for(task.node, draft)
-            for way in ways
-            for move in ((False, True) if keep > 1 and _can_move(task, way, draft) else (False,))
-        ]
+        ways, crowding = _ways(task), task.distance == distance
+        if keep == 1:
+            choices = _promising(drafts[0], task, ways, crowding)
+        else:
+            choices = [
+                _extend(draft, task, lane, way, move, crowding)
+                for draft in drafts
+                for lane in _lanes_for(task.node, draft)
+                for way in ways
+                for move in ((False, True) if _can_move(task, way, draft) else (False,))
+            ]
         drafts, distance = _cheapest(choices, task, keep), task.distance
         if any(draft.top == 0 for draft in drafts):
             return []
     return drafts
+
+
+def _promising(draft: _Draft, task: Task, ways: Sequence[_Way], crowding: bool) -> list[_Draft]:
+    """Where only the best is kept, a way that cannot beat an earlier one is not tried."""
+    choices, least = [], math.inf
+    for lane in _lanes_for(task.node, draft):
+        for way in ways:
+            sides, looks = way
+            if draft.cost + looks + len(sides) - sides.count(LEFT) < least + 1e-6:
+                choices.append(_extend(draft, task, lane, way, False, crowding))
+                least = min(least, choices[-1].cost)
+    return choices
 
 
 def _cheapest(choices: list[_Draft], task: Task, keep: int) -> list[_Draft]:
