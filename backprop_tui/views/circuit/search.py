@@ -125,9 +125,11 @@ def _promising(draft: _Draft, task: Task, ways: Sequence[_Way], crowding: bool) 
     """Where only the best is kept, a way that cannot beat an earlier one is not tried."""
     choices, least = [], math.inf
     for lane in _lanes_for(task.node, draft):
+        crowded = crowding and bool(task.operands) and draft.crowded >> lane & 1
+        certain = draft.cost + _CROWDING_COST * crowded
         for way in ways:
             sides, looks = way
-            if draft.cost + looks + len(sides) - sides.count(LEFT) < least + 1e-6:
+            if certain + looks + len(sides) - sides.count(LEFT) < least + 1e-6:
                 choices.append(_extend(draft, task, lane, way, False, crowding))
                 least = min(least, choices[-1].cost)
     return choices
