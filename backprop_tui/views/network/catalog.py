@@ -106,7 +106,7 @@ VIEWS = (
         "units", "landscape", _units_title,
         "What each unit responds to, across the inputs: blue where it is positive. For pictures, "
         "the pixels that go with its response. ← → choose a unit, and ↑ ↓ a layer.",
-        insides.draw_units, _has_units, _by_unit,
+        insides.between_keys("units", insides.draw_units), _has_units, _by_unit,
     ),
     View(
         "weights", "landscape", "First-layer weights",
@@ -118,7 +118,7 @@ VIEWS = (
         "features", "landscape", "The data, by layer",
         "The held-out examples as each layer describes them, along their two main directions. The "
         "share is how many lie nearest to the mean of their own class. Arrows go through layers.",
-        insides.draw_features,
+        insides.between_keys("features", insides.draw_features),
         lambda playground: _classifies(playground) and _has_hidden(playground),
         lambda playground, way: f"layer {TOWARD[way]}",
     ),

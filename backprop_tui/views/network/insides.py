@@ -8,6 +8,7 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.playground.network.layers import chosen_layer, dataset, network, survey
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import number, squeeze
+from backprop_tui.training.budget import KEY
 from backprop_tui.training.projection import flattened
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.glyphs import cell_len
@@ -20,13 +21,37 @@ from backprop_tui.views.network.progress import selected_in
 from backprop_tui.views.palette import Ink, Palette
 from backprop_tui.views.picture import half_blocks
 from backprop_tui.views.pictures.tiles import Page, Tile, draw_page, page_of, say_more
+from backprop_tui.views.program.measuring import latest_picture
 from backprop_tui.views.shading import draw_signed, reach, shaded
+from backprop_tui.views.view import Draw
 
 _Room = tuple[int, int]
+_HEAVY, _DEEP = KEY // 4, 30
+_WAITING = " measuring…"
 
 
 def layer_in_view(playground: Playground) -> int:
     return max(1, chosen_layer(playground))
+
+
+def between_keys(name: str, draw: Draw) -> Draw:
+    """A view that asks a large network about many rows lags behind, and says so."""
+
+    def lagging(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
+        if playground.problem.work <= _HEAVY and network(playground).depth <= _DEEP:
+            return draw(playground, width, height, palette)
+        subject = playground.problem, width, height, palette
+        moment = playground.cache_key, chosen_layer(playground), playground.selection.unit
+        found, fresh = latest_picture(
+            playground, name, subject, moment,
+            lambda: ((draw(playground, width, height, palette), True) for _ in range(1)),
+        )  # fmt: skip
+        canvas = found.copy() if found else Canvas(width, height)
+        if not (fresh or (found and playground.playing)):
+            canvas.put(width - len(_WAITING), height - 1, _WAITING, Ink.DIM, Ink.PAPER)
+        return canvas
+
+    return lagging
 
 
 def _draw_tiles(

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from backprop_tui.errors import InputError
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count, printable
+from backprop_tui.training.budget import KEY
 from backprop_tui.views.canvas import Canvas, Span
 from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import Ink, Palette
 from backprop_tui.views.program.graph import CIRCUIT
-from backprop_tui.views.prose import wrap
+from backprop_tui.views.prose import draw_sentence, wrap
 from backprop_tui.views.view import View
 
 _GAP = 4
+_MANY_WEIGHTS, _LONG_TEXT = 10_000, 1_000
 
 
-def _passes(playground: Playground) -> list[list[Span]]:
+def _passes(playground: Playground) -> list[list[Span]] | None:
+    """Their check takes many passes, so those of a large program are written between keys."""
     problem = playground.problem
 
     def line(text: str) -> list[Span]:
@@ -36,7 +39,13 @@ def _passes(playground: Playground) -> list[list[Span]]:
         return [[("Backward", Ink.DIM)], *backward, [], [("Forward", Ink.DIM)], *forward]
 
     key = problem.model.text, tuple(problem.names), len(problem.start), problem.batch
-    return playground.cached("formulas", key, written)
+    if (
+        len(problem.start) < _MANY_WEIGHTS
+        and len(problem.model.text) < _LONG_TEXT
+        and problem.work < KEY // 10
+    ):
+        return playground.cached("formulas", key, written)
+    return playground.background.result("formulas", key, written)
 
 
 def _width(rows: Sequence[Sequence[Span]]) -> int:
@@ -45,10 +54,12 @@ def _width(rows: Sequence[Sequence[Span]]) -> int:
 
 def _draw(playground: Playground, width: int, height: int, _: Palette) -> Canvas:
     """In as many columns as there is room for."""
+    if (passes := _passes(playground)) is None:
+        return draw_sentence("Writing and checking the backward pass…", width, height)
     canvas, x = Canvas(width, height), 1
     rows = [
         part
-        for row in _passes(playground)
+        for row in passes
         for part in ([row] if _width([row]) < width - 1 else wrap(row, width - 2))
     ]
     while rows and height > 0:

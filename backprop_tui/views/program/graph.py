@@ -1,5 +1,9 @@
 """A program's graph at the present step of its walk, and the node that is selected in it."""
 
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
 from backprop_tui.explain.details import array_details, box_details, entry_details
 from backprop_tui.explain.folding import Folded
 from backprop_tui.explain.steps import HEADLINE_WIDTH, Sheet
@@ -14,14 +18,17 @@ from backprop_tui.playground.nodes import (
 )
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import folded, moment, present_pass, present_walk
+from backprop_tui.training.budget import KEY
 from backprop_tui.views.canvas import Canvas, Span, width_of
 from backprop_tui.views.circuit import Marks, circuit_height, draw_circuit, neighbor, node_at
 from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.palette import BOLD, Ink, Palette
 from backprop_tui.views.program.array import click_in_array, draw_array, move_in_array
+from backprop_tui.views.program.measuring import latest_picture
 from backprop_tui.views.sheet import draw_sheet
 from backprop_tui.views.view import View
 
+_HEAVY = 3 * KEY  # the work of a gradient, of which the values are a third
 _WAYS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 
 
@@ -61,8 +68,32 @@ def circuit_marks(playground: Playground) -> Marks:
     )
 
 
+def _marks_so_far(playground: Playground) -> Marks:
+    """A heavy pass is worked out between keys. Play shows the latest that was finished."""
+    marks, problem = circuit_marks(playground), playground.problem
+    if problem.scalar or playground.selection.single or problem.work <= _HEAVY:
+        return marks
+    numbers = present_pass(playground)
+
+    def work_out() -> Iterator[tuple[Marks | None, bool]]:
+        graph = numbers.route.sweep.graph if marks.gradient else numbers.graph
+        for node in range(len(graph.nodes)):
+            numbers.raw(node)
+            yield None, False
+        yield marks, True
+
+    subject = numbers.route, folded(playground), playground.direction
+    latest, fresh = latest_picture(playground, "circuit", subject, numbers, work_out)
+    if fresh:
+        return marks
+    blank = replace(
+        marks, value=lambda _: None, gradient=marks.gradient and (lambda _: None), local=None
+    )
+    return latest if latest and playground.playing else blank
+
+
 def _draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
-    return draw_circuit(folded(playground).graph, circuit_marks(playground), width, height, palette)
+    return draw_circuit(folded(playground).graph, _marks_so_far(playground), width, height, palette)
 
 
 def _height(playground: Playground, width: int, most: int) -> int:

@@ -1,7 +1,5 @@
 """The landscape's other views, as the playground now stands. They load when first shown."""
 
-from collections.abc import Iterator
-
 from msgspec.structs import replace
 
 from backprop_tui.explain.diagnoses.nodes import inspect
@@ -55,14 +53,11 @@ def _bends(playground: Playground) -> tuple[Bends | None, str]:
             return None, "At a corner there is no curvature."
         return bends_along(sample, weights, axes), "The curvature here is not finite."
 
-    def later() -> Iterator[tuple[Bends | None, str]]:
-        yield find()
-
     if sample.whole_work <= _QUICK:
         return playground.cached("bends", key, find)
     if playground.playing:
         return None, "Pause to see the curvature."
-    return playground.background.want("bends", key, later) or (None, "Measuring…")
+    return playground.background.result("bends", key, find) or (None, "Measuring…")
 
 
 def basins_so_far(playground: Playground, window: Window) -> tuple[Basins | None, bool]:
