@@ -6,6 +6,7 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.run import Run
+from backprop_tui.waiting import go_on
 
 _MOST_PLACES = 48
 _RECENT = 32
@@ -19,10 +20,11 @@ def main_directions(points: Array) -> tuple[Array, float]:
     leave open is zero. Signs are fixed, so that a picture does not flip from one step to the next.
     """
     directions = np.zeros((2, points.shape[1]))
-    largest = np.abs(points).max(initial=0.0)
+    largest = np.maximum(points.max(initial=0.0), -points.min(initial=0.0))
     if not 0 < largest < np.inf:
         return directions, 1.0
     points = points / largest
+    go_on()
     wide = points.shape[1] > len(points)
     spreads, vectors = np.linalg.eigh(points @ points.T if wide else points.T @ points)
     for k, (spread, vector) in enumerate(zip(spreads[:-3:-1], vectors.T[:-3:-1], strict=True)):
@@ -73,10 +75,14 @@ def plane_through(run: Run) -> Plane:
     Before the path has two, downhill and then a seeded random direction stand in.
     """
     *path, origin = path_of(run)
-    directions, share = main_directions(np.array(path) - origin)
+    offsets = np.array(path, float)
+    offsets -= origin
+    go_on()
+    directions, share = main_directions(offsets)
     random = np.random.default_rng(0)
     for k in np.flatnonzero(~directions.any(axis=1)):
         for spare in (-np.asarray(run.state.gradient), random.normal(size=len(origin))):
+            go_on()
             across = spare - (directions @ spare) @ directions
             if 1e-6 * np.linalg.norm(spare) < np.linalg.norm(across) < np.inf:
                 directions[k] = across / np.linalg.norm(across)

@@ -1,5 +1,7 @@
 """Every view of a network draws at any size and in any state, and shows the engine's numbers."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -18,6 +20,7 @@ from backprop_tui.views import chart
 from backprop_tui.views.network.catalog import VIEWS
 from backprop_tui.views.palette import SHADES, Palette, shade
 from backprop_tui.views.screen import Trim, draw_screen
+from backprop_tui.views.shading import draw_signed
 from tests.playground.playing import played
 
 BY_NAME = {view.name: view for view in VIEWS}
@@ -160,3 +163,20 @@ def test_a_network_at_its_start_is_drawn_without_plotext(monkeypatch):
     monkeypatch.setattr(chart, "draw_line", lambda *_: pytest.fail("a line needs plotext"))
     frame = draw_screen(Playground(load("spiral")), 120, 40, Palette("256"), Trim())
     assert "held-out" in str(frame.canvas)
+
+
+def test_without_color_a_negative_pixel_does_not_hide_behind_its_neighbor():
+    values = np.array([[-1.0, 0, 1], [0, -1, -0.5]])
+    assert str(draw_signed(values, 1, (2, 3), Palette("none"), calm=True)) == "==#"
+
+
+def test_a_size_that_has_no_room_is_left_out_and_not_called_zero():
+    playground = played(Scenario(data=Data(kind="moons"), model=Model(hidden=(6,), repeat=30)))
+    assert min(survey(playground).sizes[0]) > 0.001
+    assert "≈0" not in str(drawn(playground, "layers"))
+
+
+@pytest.mark.parametrize("width", range(60, 121, 5))
+def test_the_words_over_and_under_the_layers_stay_apart(width):
+    text = str(drawn(played("spiral", "backward"), "layers", width))
+    assert "per row" in text and not re.search(r"\Sper row|\S∂loss", text)

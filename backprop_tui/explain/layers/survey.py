@@ -14,6 +14,7 @@ from backprop_tui.explain.layers.network import Network
 from backprop_tui.explain.passes import Pass, route
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.scores import as_scores, size_of
+from backprop_tui.waiting import go_on
 
 _MOST_NUMBERS = 500_000
 _MOST_SAMPLED = 400_000
@@ -94,6 +95,7 @@ class Survey:
     def _in_parts(self, x: Array, activated: bool) -> Iterator[list[Array]]:
         """From layer 0: what each layer hands on, or else what its activation gives."""
         for columns in self.problem.chunks(self._columns(x)):
+            go_on()
             network = self._network_for(len(columns["X"]))
             nodes = tuple(
                 layer.activated if activated else layer.output for layer in network.layers

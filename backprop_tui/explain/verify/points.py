@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backprop_tui.autodiff.graph import Value
+from backprop_tui.waiting import go_on
 
 _LABELS = re.compile(
     r"(y|t|(\w+_)?(targets?|labels?)|mask|one_?hot)([\d_].*|true|onehot)?", re.IGNORECASE
@@ -41,13 +42,16 @@ def _drawn(x: Value, style: str, random: np.random.Generator) -> Value:
     sizes, signs = random.uniform(0.2, 1.8, shape), random.choice([-1.0, 1.0], shape)
     if len(shape) > 1:  # so that a wide layer does not saturate the next
         sizes /= math.sqrt(max(1, max(shape) / 4))
+    if style in ("positive", "chance"):
+        return sizes if style == "positive" else sizes / 2
+    if style == "near":
+        return x * (1 + sizes * signs / 10) + (x == 0) * sizes / 10
+    if style == "beside":
+        return x + (np.abs(x) + (x == 0)) * sizes * signs / 1e4
+    if style == "small":
+        return sizes * signs / 5
     own = float(np.sqrt(np.mean(np.square(x)))) or 1.0
-    return {
-        "both": sizes * signs, "far": 5 * sizes * signs, "own": own * sizes * signs,
-        "small": sizes * signs / 5, "positive": sizes, "chance": sizes / 2,
-        "near": x * (1 + sizes * signs / 10) + (x == 0) * sizes / 10,
-        "beside": x + (np.abs(x) + (x == 0)) * sizes * signs / 1e4,
-    }[style]  # fmt: skip
+    return {"both": 1, "far": 5, "own": own}[style] * sizes * signs
 
 
 def trials(
@@ -62,6 +66,7 @@ def trials(
     labels = {k for k in free if k not in asked and (k in data or _LABELS.fullmatch(k))}
 
     def moved(name: str, style: str) -> Value:
+        go_on()
         x = _like_labels(given[name], random) if name in labels else None
         if x is not None:
             return given[name] if style == "beside" else x

@@ -129,11 +129,13 @@ def best_plan(graph: Graph) -> Plan:
 def _loss(plan: Plan) -> float:
     """What `plan` gives up in the smallest pane: a number, digits, a row, or being seen whole."""
     columns, rows = SMALLEST_PANE
-    for density, loss in _ARRAY_TRIALS if plan.arrays else _TRIALS:
+    trials = _ARRAY_TRIALS if plan.arrays else _TRIALS
+    least = trials[-1][0]
+    # A pane may borrow one row from those below it.
+    wide, tall = Packing(plan, least).width / columns, lane_rows(plan, least)[-1] / (rows + 1)
+    for density, loss in trials if wide < 1.25 else ():  # no other is so much narrower
         if lane_rows(plan, density)[-1] <= rows and Packing(plan, density).width <= columns:
             return loss
-    # A pane may borrow one row from those below it.
-    wide, tall = Packing(plan, density).width / columns, lane_rows(plan, density)[-1] / (rows + 1)
     return _SCROLL_LOSS * max(1, wide) * max(1, tall) ** 2
 
 

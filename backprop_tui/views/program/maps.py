@@ -76,7 +76,7 @@ def _with_basins(
 ) -> Layer:
     frame = frame_of(scene, width, height)
     found, fresh = basins_so_far(playground, frame.window) if frame else (None, False)
-    state = f"in {STEPS:,} steps" if found and fresh else "descending…"
+    state = f"in {STEPS:,} steps" if fresh else "descending…"
     return Layer(
         lambda frame: basins_ground(found, frame, palette),
         lambda sketch, frame: mark_ends(found, sketch, frame) if found else [],

@@ -53,4 +53,5 @@ def latest_picture(
     shown = progress.finished or not playground.playing or progress.latest is None
     if picture is not None and shown:
         progress.latest = picture
-    return progress.latest, progress.latest is picture and progress.asked == moment
+    fresh = picture is not None and progress.latest is picture and progress.asked == moment
+    return progress.latest, fresh
