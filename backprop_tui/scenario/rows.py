@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.spec import Data, Encoding, Reading, Rules
@@ -109,6 +110,11 @@ def read_rows(scenario: Scenario, data: Data, free: list[str]) -> Rows:
     return Rows(columns, notices, known, readings=readings)
 
 
+@lru_cache(maxsize=1)
+def _dataset_slot(*key: object) -> list[tuple[Dataset, list[str]]]:
+    return []
+
+
 def _dataset(
     data: Data, table: Table | None, seed: int, saved: Encoding | None
 ) -> tuple[Dataset, list[str]]:
@@ -119,7 +125,14 @@ def _dataset(
     if data.kind is None:
         from backprop_tui.data.tabular import from_table
 
-        return from_table(table, data, seed, saved)
+        if not table:
+            return from_table(None, data, seed, saved)
+        # Most edits leave the rows as they are, and a large table takes long to encode.
+        slot = _dataset_slot(table, repr(replace(data, batch=None)), seed, saved)
+        if not slot:
+            slot.append(from_table(table, data, seed, saved))
+        dataset, notices = slot[0]
+        return dataset, list(notices)
     if data.target or data.task or data.ignore:
         raise InputError("data: target, task and ignore are for tables, not for a generated set.")
     from backprop_tui.data.generated import generate

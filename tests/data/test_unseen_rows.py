@@ -52,3 +52,18 @@ def test_held_out_sentences_are_not_trained_on_or_a_notice_says_so(gap):
     notices = build(from_tables({"sequence": {"gap": gap}})).notices
     assert bool(seen & own) == bool(notices) == (gap < 5)
     assert held_out.verbs.mean() == 0.5 and held_out.lengths[-1] == gap
+
+
+def test_a_table_is_encoded_again_only_when_its_rows_would_differ(tmp_path):
+    def dataset(hidden=4, seed=0, **data):
+        data |= {"file": str(tmp_path / "t.csv"), "target": "y"}
+        tables = {"seed": seed, "model": {"hidden": [hidden]}, "data": data}
+        return build(from_tables(tables)).problem.dataset
+
+    rows = [f"{k % 7},{k}.5\n" for k in range(40)]
+    (tmp_path / "t.csv").write_text("".join(["x,y\n", *rows]))
+    assert dataset() is dataset(hidden=5, batch=4)
+    assert not np.array_equal(dataset().train.y, dataset(seed=1).train.y)
+    assert [len(dataset(held_out=share).train) for share in (0.25, 0.5)] == [30, 20]
+    (tmp_path / "t.csv").write_text("".join(["x,y\n", *rows[:20]]))
+    assert len(dataset(held_out=0.5).train) == 10

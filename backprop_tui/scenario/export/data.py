@@ -149,7 +149,7 @@ def metrics(problem: Problem, kinds: set[str], in_parts: str) -> list[str]:
     score = ["results = answer(w, data | statistics)", *_score(problem, kinds)]
     lines = ["statistics, found = {}, {}"]
     if problem.model.usual.statistics:
-        rows = min(problem.measured, problem.rows_at_once)
+        rows = problem.normalizing
         lines = [
             "# After training, batch normalization takes its statistics from the training rows.",
             f"results, found = answer(w, taken(DATA, slice({rows}))), {{}}",

@@ -86,7 +86,7 @@ def defined(problem: Problem, head: str, write: Callable[[int], list[str]]) -> l
         return [f"def {head}:\n{indented(write(problem.batch))}"]
     most, totals, sizes = problem.rows_at_once, _totals(problem), {problem.batch}
     if problem.model.usual.statistics:
-        sizes |= {min(problem.measured, most), totals[0]}
+        sizes |= {problem.normalizing, totals[0]}
     for total in filter(None, totals):
         size = -(-total // -(-total // most))
         sizes |= {size, total % size or size}
