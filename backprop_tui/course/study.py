@@ -19,6 +19,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.scenario.files import read
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.scenario.library import built_in
+from backprop_tui.waiting import unheard
 
 _MOST_EARLIER = 3
 SAW_SOLUTION = "saw the solution"
@@ -279,7 +280,8 @@ class Study:
 
     def answer(self, guess: float) -> None:
         assert self.tutor
-        right = self.tutor.answer(guess)
+        with unheard():  # an answer that is given counts
+            right = self.tutor.answer(guess)
         self._tell(self.tutor, self.tutor.given, right)
 
     def explain(self, words: str) -> None:

@@ -17,6 +17,7 @@ from backprop_tui.course.predict import Predictor
 from backprop_tui.errors import InputError
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import brief
+from backprop_tui.waiting import Stopped
 
 if TYPE_CHECKING:
     from backprop_tui.course.writing import Judged, Writing
@@ -267,9 +268,9 @@ class Tutor(OpenedPage):
     def hint(self) -> None:
         """The next hint. One more than there are offers the solution, and the next gives it."""
         self.reply = ""
-        self.hints_shown += 1
-        if self.hints_shown > len(self.hints) + (not self.hints):
+        if self.hints_shown >= max(1, len(self.hints)):
             self.solve()
+        self.hints_shown += 1
 
     def note_reveal(self) -> None:
         if not self.revealed:
@@ -280,9 +281,13 @@ class Tutor(OpenedPage):
         page = self.page
         self.note_reveal()
         if page.goal:
-            self.playground = self.fresh()
+            before, self.playground = self.playground, self.fresh()
             self._lock()
-            done = self.perform("solution", self.playground, page.solution)
+            try:
+                done = self.perform("solution", self.playground, page.solution)
+            except Stopped:
+                self.playground = before
+                raise Stopped from None
             self.explanation = self.fill("explain", page.explain)
             moves = [in_words(line) for line in done if not line.startswith("remember")]
             self._succeed(f"Solution: {', then '.join(moves)}.")
