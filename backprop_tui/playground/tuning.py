@@ -1,11 +1,8 @@
 """Commands that change the optimizer, the scenario, and what the run is compared with."""
 
-import itertools
 import math
 import shlex
-from collections.abc import Iterator
 
-import numpy as np
 from msgspec.structs import replace
 
 from backprop_tui.errors import InputError
@@ -18,15 +15,13 @@ from backprop_tui.scenario.overrides import assignments, changed, read_number
 from backprop_tui.scenario.unused import notices_of, unused, why_no_rate
 from backprop_tui.text import brief
 from backprop_tui.training.budget import KEY, seeks_minimum
-from backprop_tui.training.curvature import Curvature
 from backprop_tui.training.labels import settings_in_use
-from backprop_tui.training.marks import RateMarks, Search, bottom_ahead, rate_marks
+from backprop_tui.training.marks import RateMarks, rate_marks
 from backprop_tui.training.optimizers import OPTIMIZERS, Settings
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.rates import step_work
 
 _NOTCHES = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)  # round numbers, near even on a log scale
-_FRAMES_A_SEARCH = 8
 _TIMID = 0.0005  # a rate that suits plain descent on a steep loss, but no adaptive optimizer
 _FEW_PARAMETERS, _MOST_SEARCH_WORK = 100, 20 * KEY
 _LEAST_RATE, _GREATEST_RATE = 1e-30, 1e30
@@ -34,39 +29,6 @@ _LEAST_RATE, _GREATEST_RATE = 1e-30, 1e30
 
 def marks(playground: Playground) -> RateMarks:
     return playground.cached("marks", playground.cache_key, lambda: rate_marks(playground.run))
-
-
-def quick_marks(playground: Playground) -> RateMarks:
-    """For a frame, which does not wait for the search for the minimum ahead.
-
-    That is nearly always the minimum of the frame before. If not, a second frame follows at once.
-    """
-
-    def search(wanted: Search) -> Curvature | None:
-        found = playground.cached(
-            "minimum ahead", (wanted.problem, wanted.decay), lambda: {wanted: bottom_ahead(wanted)}
-        )
-        (known,) = found.values()
-        if known and known.least <= 1e-9 * known.greatest and not playground.playing:
-            # A valley of minima has another at every step, and a second frame would cost more.
-            found.clear()
-            return found.setdefault(wanted, bottom_ahead(wanted))
-
-        def again() -> Iterator[None]:
-            bottom = bottom_ahead(wanted)
-            same = bottom and known and np.allclose(bottom, known, rtol=1e-6, atol=0)
-            found.clear()
-            found[wanted] = known if same else bottom
-            if found[wanted] is not known:
-                yield
-
-        # It costs as much as the rest of a frame, so in play it is not repeated for each.
-        frame = next(playground.cached("frames with marks", None, itertools.count))
-        if wanted not in found and not (playground.playing and frame % _FRAMES_A_SEARCH):
-            playground.background.want("minimum ahead", (wanted, id(found)), again)
-        return known
-
-    return rate_marks(playground.run, search)
 
 
 def _settings(playground: Playground, **changes: object) -> Settings:
@@ -108,8 +70,11 @@ def lr(playground: Playground, text: str) -> None:
             why = marks(playground).why.removeprefix("no marks: ").removeprefix("no best: ")
             raise InputError(f"there is no such rate here: {why}.")
         set_rate(playground, target)
-        kind = "best constant" if to_best else "largest stable"
-        playground.message += f" That is the {kind} rate from this point."
+        playground.message += (
+            " That is the best constant rate from this point."
+            if to_best
+            else " Below that rate, descent from this point settles."
+        )
     else:
         set_rate(playground, read_number(text))
 

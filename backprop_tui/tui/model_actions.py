@@ -135,7 +135,7 @@ ACTIONS = (
         "ghost",
         when=_on_landscape,
     ),
-    Action("j", "Descent", "Jump to the best rate, then to the largest stable one", "lr mark"),
+    Action("j", "Descent", "Jump to the best rate, then to the mark of stable ones", "lr mark"),
     Action("F", "The walk", "Forward mode or reverse mode", "mode"),
     Action("w", "The walk", "Follow the next row of data", "row next", when=_has_rows),
     Action("W", "The walk", "Follow the previous row of data", "row previous", when=_has_rows),

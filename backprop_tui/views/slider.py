@@ -1,9 +1,9 @@
-"""The learning-rate slider, on a log scale, with the best and the largest stable rate."""
+"""The learning-rate slider, on a log scale, with marks for the best rate and the stable ones."""
 
 import math
 
 from backprop_tui.playground.state import Playground
-from backprop_tui.playground.tuning import marks, quick_marks
+from backprop_tui.playground.tuning import marks
 from backprop_tui.text import brief
 from backprop_tui.training.budget import KEY
 from backprop_tui.training.marks import RateMarks, marks_work
@@ -24,7 +24,7 @@ def _marks(playground: Playground) -> RateMarks:
         return RateMarks(None, None, "")
     work = marks_work(playground.run)
     if work <= (_MOST_WORK if scalar else _MOST_WORK // 10):
-        return quick_marks(playground)
+        return marks(playground)
     if not scalar and work > KEY:
         return RateMarks(None, None, "large model: j finds the marks")
     if playground.playing:
