@@ -88,19 +88,23 @@ def _fix(texts: tuple[str, ...]) -> tuple[dict[str, Any], list[str]]:
 
 
 def _present(scenario: Scenario, names: list[str]) -> dict[str, Any]:
-    """The values that these names start with. A size is constant already."""
+    """The values that these names start with. `W` stands for W1 and W2. A size is constant."""
     try:
         problem = build(_unrated(scenario)).problem
     except NoLoss as error:
         problem = error.built.problem
     values, program = problem.point(problem.start) | problem.fixed, problem.model.usual
+    held = [name for name in names if name in values]
     computed = program.rolled.dependents(program.rolled.inputs.values())
     for name in names:
-        if name not in values and program.names.get(name) in computed:
+        numbered = [k for k in program.starts if re.fullmatch(rf"{name}_?\d+", k)]
+        if name not in values and numbered and re.search(rf"\b{name}\b", scenario.loss or ""):
+            held += numbered
+        elif name not in values and program.names.get(name) in computed:
             raise in_vain(f"--fix {name}", "it is computed from the inputs")
-        if name not in values and not re.search(rf"\b{name}\b[\w, ]*=", scenario.loss or ""):
+        elif name not in values and not re.search(rf"\b{name}\b[\w, ]*=", scenario.loss or ""):
             raise InputError(f"--fix: there is no input {name}. {suggest(name, values)}")
-    return {name: np.asarray(values[name]).tolist() for name in names if name in values}
+    return {name: np.asarray(values[name]).tolist() for name in held}
 
 
 def _placed(scenario: Scenario, at: dict[str, Any], fix: dict[str, Any]) -> Scenario:

@@ -8,7 +8,7 @@ from backprop_tui.autodiff.graph import Shape
 _PARTS = r"(s|b|_?(train|tr|test|val|dev|batch|data|true|one_?hot|oh|prev|t))?\d*"
 _DATA = re.compile(
     "((train(ing)?|test|val|batch|mini)_)?"
-    f"([xy]|t|targets?|labels?|inputs?|features?|data(set)?|examples|batch|mask){_PARTS}",
+    f"([xy]|t|targets?|labels?|inputs?|features?|data(set)?|examples|batch|mask|noise){_PARTS}",
     re.IGNORECASE,
 )
 _SETTINGS = re.compile(

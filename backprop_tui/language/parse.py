@@ -126,6 +126,9 @@ def _reading(
         error.of_arrays = shaped or isinstance(error, Unknown)
         error.lines = tuple(reader.lines)
         raise
+    except RecursionError:
+        message = "A list holds itself, or lists nest too deep. Keep arrays in plain lists."
+        raise FormulaError(message, text, 0, len(text)) from None
     return program, frozenset(reader.inputs.keys() - reader.unread), reader.plain_keys()
 
 

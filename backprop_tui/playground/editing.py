@@ -93,10 +93,11 @@ def _of_a_new_name(error: FormulaError, guessed: list[str]) -> FormulaError:
 def drafted(playground: Playground, text: str) -> Draft:
     """Names keep their values, unless the text now gives them another shape or another start."""
     problem, present = playground.problem, _present(playground)
-    old, free = problem.model, mentioned(text)
+    old, free = problem.model, dict.fromkeys(mentioned(text))
     constant = present.keys() - problem.names
     columns = _columns(playground, [name for name in free if name not in present])
-    guessed = [name for name in free if name not in {*present, *columns, *CONSTANTS}]
+    known = {*present, *columns, *CONSTANTS}
+    guessed = [name for name in free if name not in known]
     if guessed:
         refuse_run_together(text, {*present, *columns})
 
@@ -113,7 +114,8 @@ def drafted(playground: Playground, text: str) -> Draft:
     model = model_on(kept)
     if model.scalar and not model.usual.starts:
         # An input that is overwritten unread stays, to show that it gets no gradient.
-        inputs = {k: x for k, x in present.items() if k not in old.usual.starts and not np.ndim(x)}
+        words = present.keys() & re.findall(r"\w+", canonical(text))
+        inputs = {k for k in words if k not in old.usual.starts and not np.ndim(present[k])}
         read = parse(text, {*inputs, *kept, *guessed, *columns}).inputs
         kept = {name: x for name, x in present.items() if name in read}
         model = model_on(kept)

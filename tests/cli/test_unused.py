@@ -159,3 +159,8 @@ def test_a_trained_model_takes_no_more_settings():
 @pytest.mark.parametrize("formula", ["x*y --at x=1,y=2", "x=2;y=1;x*y"])
 def test_generated_rows_that_a_formula_hides_are_refused(formula):
     assert call(f"grad --set data.kind=xor --loss {formula}").exit_code == 2
+
+
+def test_the_name_of_a_list_holds_all_its_arrays():
+    loss = "--loss=Ws = [randn(2) for k in range(2)]; b = zeros(2); sum((Ws[0]*Ws[1] + b)^2)"
+    assert list(answer(["run", loss, "--fix=Ws", "--steps=1"])["parameters"]) == ["b"]

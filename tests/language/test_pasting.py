@@ -230,3 +230,13 @@ def test_starts_are_trained_wherever_they_are_kept(starts, layers, trained):
 )
 def test_states_and_sizes_in_lists_are_not_trained(kept):
     assert problem_of(f"W = randn(2)\n{kept}\nloss = sum(h^2)").names == ("W",)
+
+
+def test_a_list_that_holds_itself_is_refused():
+    with pytest.raises(InputError, match="holds itself"):
+        read("a = [randn(2)]; a.append(a); b = [a, a]; sum(b[0][0])")
+
+
+def test_noise_that_each_call_draws_is_not_trained():
+    text = "def f(h):\n    noise = randn(2)\n    return h + noise\nW = randn(2); sum(f(f(W))^2)"
+    assert problem_of(text).names == ("W",)
