@@ -22,7 +22,7 @@ def test_the_loaded_weights_and_memory_go_on_with_the_run(saved):
     scenario, run = playground.scenario, playground.run
     assert f"load_file({str(file)!a})" in answer(["export", str(saved), "--to", "torch"])["text"]
     # The lines that load it are the same for NumPy, which runs where there is no PyTorch.
-    text = script(scenario, run.problem, run, torch=False, weights=file)
+    text = script(scenario, run, torch=False, weights=file)
     assert len(text) < len(export(scenario, run, "numpy", saved)) - 50_000
     check(output(text), scenario, run, 1e-7)
     assert "load_file" not in export(scenario, run, "torch", saved)  # the run has moved on
