@@ -101,7 +101,7 @@ def test_momentum_settles_at_every_rate_below_the_stable_one(loss, gradient, sta
     [
         ("abs(3.21 - 2.64*a - 0.67*b) + 2.14*(a + 0.4*b + 0.89)^2", (-0.05, -1.87), "corner"),
         ("abs(3.71 - 1.05*a - b) + 2.44*(0.47*a - 1.2*b - 0.7)^2", (-14.67, -0.66), "corner"),
-        ("-exp(-a^2 - 2*b^2) - 2*exp(-(a + 2)^2 - (b - 3)^2)", (6.83, -0.29), "no minimum"),
+        ("-exp(-a^2 - 2*b^2) - 2*exp(-(a + 2)^2 - (b - 3)^2)", (6.83, -0.29), "curves down"),
     ],
 )
 def test_a_stable_rate_that_cannot_be_backed_is_not_marked(loss, at, why):

@@ -12,6 +12,7 @@ from backprop_tui.cli.results import show_notes, show_values
 from backprop_tui.cli.source import Source, playground_from, source_from
 from backprop_tui.data.dataset import Dataset
 from backprop_tui.errors import InputError
+from backprop_tui.explain.note import Note
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.settling import (
     arrive,
@@ -134,7 +135,7 @@ def descend(
     result |= {"sweep": rates._asdict()} if rates else {}
     result |= {"sweep_map": _as_table(chart)} if chart else {}
     if as_json:
-        notes = notes_json(notes_with_cure(playground), playground.experiment.notices)
+        notes = notes_json(_notes(playground), playground.experiment.notices)
         show_json(result | {"notes": notes})
     else:
         _summarize(playground, result, rates)
@@ -188,6 +189,11 @@ def _answer_name(dataset: Dataset) -> str:
     return f"the scores of {', '.join(dataset.classes[:12])}" if dataset.classes else dataset.target
 
 
+def _notes(playground: Playground) -> list[Note]:
+    with progress_bar("Trying cures"):
+        return notes_with_cure(playground)
+
+
 def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep | None) -> None:
     from backprop_tui.views.palette import Palette
     from backprop_tui.views.program.studies import sweep_chart
@@ -218,7 +224,7 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
     for place, entry in enumerate(result.get("race", ()), 1):
         outcome = f"loss {brief(entry['loss'], 6)}, {entry['status']} at step {entry['steps']}"
         show(f"{place}. {entry['label']}: {outcome}")
-    show_notes(notes_with_cure(playground))
+    show_notes(_notes(playground))
     losses = run.history.losses
     if playground.scale == "auto" and 0 < 1000 * min(losses) < max(losses):  # a rise counts too
         playground.scale = "log"

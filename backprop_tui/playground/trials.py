@@ -31,7 +31,6 @@ _LOOKS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 7 / 8, 1.0)
 """The shares of a trial after which it is asked whether it has ended."""
 _LATER_STEPS = 2000
 """A fit's cure must not have fallen behind after so many, or as many as a trial can afford."""
-_FEWEST_TRIALS = 4
 _MOST_MISSES = 2
 """A ladder of rates is left after so many rungs that were no better than one before."""
 
@@ -116,7 +115,11 @@ def _trial(
     if run.settings.schedule == "warmup":  # the full rate may undo it too
         wanted += max(0, run.settings.period - first)
     steps = min(wanted, max(_FEWEST_STEPS, _TRIAL_WORK // _step_work(run)))
+    # The run that is left alone must take as many, and its model may be far heavier.
+    steps = min(steps, _SEARCH_WORK // playground.problem.work)
     yield playground.problem.whole_work
+    if cure.trains and steps < _FEWEST_STEPS:
+        return None
     # A rate that is too bold has its quiet moments, so the worst of several counts.
     opening, scores = run.loss, []
     for share in _LOOKS if cure.trains else (0.0,):
@@ -175,18 +178,18 @@ class _Search:
         if not self.diagnoses:
             return
         untreated = playground.copy().run
-        least = 2 * _FEWEST_TRIALS * _FEWEST_STEPS * playground.problem.work
-        budget = max(_SEARCH_WORK, least)
         for diagnosis in self.diagnoses:
             best, misses = None, 0
             for cure in diagnosis.candidates():
                 climbing = not best or (best.cure.rung and cure.rung and not best.settled)
-                if self.share >= 1 or not climbing or misses == _MOST_MISSES:
+                if not climbing or misses == _MOST_MISSES:
                     break
+                if self.share >= 1 and cure.trains:
+                    continue
                 trial = _trial(playground, diagnosis, cure, untreated)
                 try:
                     while True:
-                        self.share += next(trial) / budget
+                        self.share += next(trial) / _SEARCH_WORK
                         yield
                 except StopIteration as end:
                     offer: _Offer | None = end.value

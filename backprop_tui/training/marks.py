@@ -2,7 +2,6 @@
 
 import cmath
 import math
-from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -38,35 +37,19 @@ class RateMarks(NamedTuple):
     """Why a mark is missing, or only an estimate, in at most 35 characters. Otherwise empty."""
 
 
-class Search(NamedTuple):
-    """For the minimum that lies ahead of a point."""
+def rate_marks(run: Run, anyway: bool = False) -> RateMarks:
+    """The curvature over all the rows proposes them, and where it varies, trials confirm them.
 
-    problem: Problem
-    weights: tuple[float, ...]
-    decay: float
-
-
-def rate_marks(run: Run, search: Callable[[Search], Curvature | None] | None = None) -> RateMarks:
-    """The curvature over all the rows proposes them, and where it varies, trials confirm them."""
-    marks, doubt = _tried(run, search or bottom_ahead)
-    return _none(doubt) if doubt else marks
-
-
-def _tried(run: Run, search: Callable[[Search], Curvature | None]) -> tuple[RateMarks, str]:
+    `anyway` asks for them even where they may not hold past the ground that a trial covers.
+    """
     problem, settings, weights = run.problem, run.settings, run.state.weights
     if why := _why_none(run):
-        return _none(why), ""
+        return _none(why)
     plain = replace(settings, lr=None, schedule="constant", clip=None, patience=None)
     if _quadratic(problem):
-        return _marks(problem, tuple(problem.start), plain, None)
-    return _marks(problem, tuple(weights), plain, search(search_ahead(run)))
-
-
-def search_ahead(run: Run) -> Search:
-    """Rounding lets a run that moves little reuse one search."""
-    weights = run.state.weights
-    rounded = tuple(float(f"{w:.2g}") for w in weights) if len(weights) <= _MOST_FOR_NEWTON else ()
-    return Search(run.problem, rounded, run.settings.constants.get("weight_decay", 0.0))
+        return _marks(problem, tuple(problem.start), plain, None, False)
+    bottom = bottom_ahead(run)
+    return _marks(problem, tuple(weights), plain, bottom, not (bottom or anyway))
 
 
 def too_sharp_ahead(run: Run) -> bool:
@@ -75,7 +58,7 @@ def too_sharp_ahead(run: Run) -> bool:
     arrived = run.status == "converged" and run.rate == settings.rate  # and no warm-up is left
     if arrived or _why_none(run) or not is_small_fit(run.problem):
         return False
-    bottom = settings.schedule in ("constant", "warmup") and bottom_ahead(search_ahead(run))
+    bottom = settings.schedule in ("constant", "warmup") and bottom_ahead(run)
     return bool(bottom and settings.rate > _stable(settings, bottom.greatest))
 
 
@@ -84,7 +67,7 @@ def stable_at_start(problem: Problem, settings: Settings) -> float | None:
     used = problem if _work(problem, settings) <= KEY else problem.sample
     if problem.stochastic or _work(used, settings) > 10 * KEY:
         return None
-    stable = _tried(Run(used, settings), bottom_ahead)[0].stable
+    stable = rate_marks(Run(used, settings), anyway=True).stable
     return stable if used is problem or not stable else stable / 2
 
 
@@ -118,17 +101,19 @@ def marks_work(run: Run) -> int:
 
 @lru_cache(maxsize=4)
 def _marks(
-    problem: Problem, weights: tuple[float, ...], settings: Settings, bottom: Curvature | None
-) -> tuple[RateMarks, str]:
-    """The marks, and any reason to doubt that they hold past the ground that a trial covers."""
+    problem: Problem, weights: Vector, settings: Settings, bottom: Curvature | None, wary: bool
+) -> RateMarks:
+    """If `wary` for want of a `bottom`, it trusts only a smooth slope that curves up."""
     decay = settings.constants["weight_decay"]
     if not (bend := _with_decay(curvature(problem, weights), decay)):
-        return _none("curvature is not finite"), ""
+        return _none("curvature is not finite")
     if bend.greatest <= max(1e-300, -1e-12 * bend.least):
         top = "hilltop" if bend.greatest < 1e-12 * bend.least else "ridge"
-        return _none(f"curved like a {top}" if bend.least < 0 else "no curvature here"), ""
+        return _none(f"curved like a {top}" if bend.least < 0 else "no curvature here")
     if _quadratic(problem):
-        return _with_best(settings, _stable(settings, bend.greatest), bend, 0.0, "one way"), ""
+        return _with_best(settings, _stable(settings, bend.greatest), bend, 0.0, "one way")
+    if wary and (has_corners(problem) or bend.least < -1e-6 * bend.greatest):
+        return _none("a corner may lie ahead" if has_corners(problem) else "it curves down one way")
     bowl = bottom if _alike(bend, bottom) else None
     trials: list[Run] = []
 
@@ -146,23 +131,19 @@ def _marks(
             break
         stable *= 0.8 if attempt < 3 else 0.5 if attempt < 12 else 0.1
     else:
-        return _none("no rate settles here"), ""
+        return _none("no rate settles here")
+    # Where a search has found no minimum, the slope must at least level off, as a tail does.
+    sought = wary and len(weights) <= _MOST_FOR_NEWTON
+    if sought and trials[-1].state.steepness > trials[-1].history.first.steepness / 2:
+        return _none("sharper ground may follow")
     marks = _with_best(settings, stable, bottom or bend, 1e-14, "bottom" if bottom else "one way")
     if marks.best and not (bottom and marks.best < 0.99 * stable and descends(marks.best)):
-        marks = RateMarks(stable, None, "no best: curvature varies")
-    return marks, "" if bottom or len(weights) > _MOST_FOR_NEWTON else _doubt(trials[-1], bend)
+        return RateMarks(stable, None, "no best: curvature varies")
+    return marks
 
 
 def _none(why: str) -> RateMarks:
     return RateMarks(None, None, f"no marks: {why}")
-
-
-def _doubt(trial: Run, bend: Curvature) -> str:
-    """With no smooth minimum ahead, only a tail that levels off is known to get no sharper."""
-    if has_corners(trial.problem):
-        return "a corner may lie ahead"
-    leveling = trial.state.steepness <= trial.history.first.steepness / 2
-    return "" if leveling and bend.least >= -1e-6 * bend.greatest else "no minimum in sight"
 
 
 def _with_best(
@@ -210,14 +191,21 @@ def _quadratic(problem: Problem) -> bool:
     return True
 
 
+def bottom_ahead(run: Run) -> Curvature | None:
+    """The curvature at the minimum ahead, if that is smooth. No run settles past it."""
+    if not 0 < len(run.state.weights) <= _MOST_FOR_NEWTON:
+        return None
+    # Rounding lets a run that moves little reuse one search.
+    rounded = tuple(float(f"{w:.2g}") for w in run.state.weights)
+    return _bottom(run.problem, rounded, run.settings.constants["weight_decay"])
+
+
 @lru_cache(maxsize=8)
 @np.errstate(all="ignore")
-def bottom_ahead(search: Search) -> Curvature | None:
-    """The curvature at the minimum ahead, if that is smooth. No run settles past it."""
-    problem, weights, decay = search
+def _bottom(problem: Problem, weights: tuple[float, ...], decay: float) -> Curvature | None:
     objective, w = Objective(problem, decay), np.array(weights)
     length, drifting, reach = math.inf, 0, _FURTHEST * max([1.0, *map(abs, weights)])
-    for _ in range(_NEWTON_STEPS if weights else 0):
+    for _ in range(_NEWTON_STEPS):
         bowl = objective.bowl(w)
         if bowl.bottomed and (np.abs(bowl.step) <= 1e-6 * np.abs(w) + bowl.blur + 1e-14).all():
             bend = _with_decay(curvature(problem, problem.vector(w + bowl.step)), decay)

@@ -8,6 +8,8 @@ from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.trials import notes_so_far, notes_with_cure
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.training.optimizers import Settings
+from backprop_tui.training.problem import Problem
+from backprop_tui.training.run import Run
 from tests.playground.playing import played
 
 AILING = [
@@ -126,3 +128,11 @@ def test_a_page_that_hides_the_diagnoses_does_not_claim_that_nothing_is_wrong():
     playground.detail = "none"
     with pytest.raises(InputError, match="cures are off"):
         perform(playground, "cure")
+
+
+def test_a_heavy_model_does_not_prolong_the_search(monkeypatch):
+    playground, steps = played("lstm", "set sequence.forget_bias=-1"), []
+    monkeypatch.setattr(Problem, "work", 10**7)
+    monkeypatch.setattr(Run, "step", lambda run: steps.append(run))
+    note = notes_with_cure(playground)[0]
+    assert (note.kind, note.cure, steps) == ("vanishing", (), [])
