@@ -88,3 +88,15 @@ def test_many_rows_are_taken_in_parts_only_where_that_is_right(loss):
     assert descent.loss == pytest.approx(
         {"sum": square * 40_000, "sqr": square**0.5}.get(loss[:3], square)
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "steps"), [("rosenbrock", 70_000), ("minibatch", 9000), ("matrix", 9000), ("xor", 900)]
+)
+def test_a_long_descent_is_saved_and_goes_both_ways_from_the_file(name, steps, tmp_path):
+    left = open_scenario(name, {"optimizer.lr": 1e-4}).run(steps)
+    left.lr = 2e-4
+    left.run(steps // 7).back(3).save(tmp_path / "run.toml")
+    back = open_scenario(tmp_path / "run.toml")
+    for move in (lambda d: d, lambda d: d.run(5), lambda d: d.back(steps // 2)):
+        assert (move(back).steps, back.loss) == (move(left).steps, left.loss)

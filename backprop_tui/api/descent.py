@@ -51,7 +51,6 @@ class Descent:
 
     def _take_up_run(self) -> None:
         self._run = self._playground.run
-        self._run.history.forget_path()
         self.step = self._run.step
         """Take one step, and return the loss there. A run that has diverged stays where it is."""
 

@@ -1,6 +1,5 @@
 """The past of a descent, as arrays."""
 
-import copy
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -15,16 +14,6 @@ from backprop_tui.training.run import Run
 MOST_NUMBERS = 100_000_000
 
 
-def retraced(run: Run) -> Iterator[Run]:
-    """A copy of `run` at each of its steps in turn. It takes no measures."""
-    twin = run.fork()
-    twin.resume(run.history.first, past=False)
-    yield twin
-    for _ in range(run.state.step - twin.state.step):
-        twin.step()
-        yield twin
-
-
 class History:
     """Each array has an entry for every step up to the present, the start included.
 
@@ -32,8 +21,7 @@ class History:
     """
 
     def __init__(self, run: Run) -> None:
-        self._run = copy.copy(run)
-        self._run.history = run.history.copy()
+        self._run = run.copy()
 
     def __len__(self) -> int:
         return self._run.state.step - self._run.history.first.step + 1
@@ -42,7 +30,12 @@ class History:
         return f"<History: steps {self._run.history.first.step} to {self._run.state.step}>"
 
     def _states(self) -> Iterator[State]:
-        return (twin.state for twin in retraced(self._run))
+        twin = self._run.fork()  # which takes no measures
+        twin.resume(self._run.history.first, past=False)
+        yield twin.state
+        for _ in range(len(self) - 1):
+            twin.step()
+            yield twin.state
 
     @property
     def steps(self) -> NDArray[np.int_]:

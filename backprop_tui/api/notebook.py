@@ -4,7 +4,6 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
-from backprop_tui.api.history import retraced
 from backprop_tui.autodiff.graph import Graph
 from backprop_tui.errors import InputError
 from backprop_tui.explain.folding import fold
@@ -20,12 +19,7 @@ Bundle = dict[str, Any]
 
 
 def for_figures(playground: Playground) -> Playground:
-    """A copy with its path, which a descent does not keep as it goes."""
     twin = playground.copy()
-    if twin.problem.has_path:
-        *_, again = retraced(playground.run)
-        again.history.measures = playground.run.history.measures.copy()
-        twin.run.history = again.history
     frame_run(twin)
     twin.direction = "backward"
     return twin

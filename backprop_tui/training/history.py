@@ -102,10 +102,6 @@ class History:
         if len(self.steps) > self._most_points:
             self._thin()
 
-    def forget_path(self) -> None:
-        """Keep no places, for a run that nothing will draw: they cost a tenth of a small step."""
-        self._has_path, self.places = False, [()] * len(self.steps)
-
     def _thin(self) -> None:
         """Keep the latest points, and the lowest and highest loss of each older stretch."""
         old = self._most_points - self._most_points // 12

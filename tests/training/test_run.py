@@ -121,13 +121,3 @@ def test_rows_average_across_chunks():
     loss, gradient = problem.gradient(problem.start, None)
     assert loss == pytest.approx(np.mean((x + y) ** 2))
     assert gradient == pytest.approx((np.mean(-2 * (x + y) * x), np.mean(-2 * (x + y))))
-
-
-def test_a_run_without_its_path_keeps_its_losses_and_steps_back():
-    whole, light = ran(ROSENBROCK, 5, lr=0.001), ran(ROSENBROCK, 5, lr=0.001)
-    light.history.forget_path()
-    for step in (4000, 1234):
-        whole.seek(step)
-        light.seek(step)
-        assert (bits(light), light.history.losses) == (bits(whole), whole.history.losses)
-        assert light.history.places == [()] * len(whole.history.places)
