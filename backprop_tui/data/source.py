@@ -5,6 +5,7 @@ import io
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -120,15 +121,14 @@ def _detected(name: str, data: bytes, kind: FileKind, rules: Rules) -> Source:
         max_bytes=kind.most_bytes, include_encodings=encodings, compat_names=False,
         empty_input_encoding="cp1252", no_match_encoding=None,
     )["encoding"]  # fmt: skip
-    try:
-        text = data.decode(encoding) if encoding else "\0"
-    except UnicodeDecodeError:
-        text = "\0"
-    if not encoding or "\0" in text:
+    text = None
+    with suppress(UnicodeDecodeError):  # it has seen only some of the words
+        text = data.decode(encoding) if encoding else None
+    if not encoding or text is None or "\0" in text:
         raise InputError(f"{name} is not text in any encoding that is known. {kind.save_as}")
-    word = re.search(r"\w{0,12}[^\0-\x7f]\w{0,12}", text[:MAX_LINE])
     if encoding.startswith(("utf", "ascii")) or text.isascii():
         return Source(name, data, encoding)
+    word = re.search(r"\w{0,12}[^\0-\x7f]\w{0,12}", text[:MAX_LINE])
     called = re.sub("^cp(?=125)", "Windows-", encoding)
     shown = f', which gives "{printable(word[0])}"' if word else ""
     note = f"{name} is not UTF-8, and was read as {called}{shown}. Is that wrong? {kind.save_as}"
