@@ -71,8 +71,8 @@ def _surveyed(
 def _draw_ground(axes: Axes, losses: Array, view: Window, palette: Palette) -> None:
     """`losses` run from edge to edge, with the greatest y first."""
     xs, ys = np.linspace(*view.x, losses.shape[1]), np.linspace(*view.y, len(losses))[::-1]
-    levels, finite = np.unique(levels_of(losses)).clip(-1e150, 1e150), np.isfinite(losses)
-    levels, heights = np.unique(levels), np.ma.masked_array(losses.clip(-1e151, 1e151), ~finite)
+    levels, finite = np.unique(levels_of(losses).clip(-1e150, 1e150)), np.isfinite(losses)
+    heights = np.ma.masked_array(losses.clip(-1e151, 1e151), ~finite)
     axes.set(xlim=view.x, ylim=view.y, box_aspect=1 / _SHAPE)
     axes.spines[:].set_visible(True)
     if not finite.all():

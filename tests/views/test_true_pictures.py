@@ -5,10 +5,12 @@ import re
 import numpy as np
 import pytest
 
+from backprop_tui.explain.layers.survey import Survey
 from backprop_tui.playground.commands import perform
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.views.canvas import shorten_name
 from backprop_tui.views.chart import Series, draw_chart
+from backprop_tui.views.network.insides import draw_features
 from backprop_tui.views.network.traces import draw_sizes
 from backprop_tui.views.palette import Palette, series
 from backprop_tui.views.screen import Trim, draw_screen
@@ -102,3 +104,9 @@ def test_the_slider_gives_its_reason_whole(name, why):
 def test_a_crowded_legend_gives_up_the_rates_before_the_names():
     legend = screen(played("layer", "race momentum rmsprop adam", "step 10", "pin"))
     assert re.search("●sgd ■mom.* ▲rms.* ▼adam ○pinned", legend)
+
+
+def test_an_accuracy_beside_a_picture_is_never_rounded_up_to_all(monkeypatch):
+    monkeypatch.setattr(Survey, "separation", lambda *_: 299 / 300)
+    text = str(draw_features(played("moons"), 60, 14, Palette()))
+    assert "99%" in text and "100%" not in text

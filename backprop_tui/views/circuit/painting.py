@@ -81,11 +81,12 @@ def _backdrop(layout: Layout, window: Box, parameters: frozenset[int]) -> _Backd
             _put_whole(canvas, x, y, glyph.name, Ink.DIM if node.operands else Ink.TEXT)
     if window.x:
         _name_arrivals(canvas, layout, window, parameters)
-    # A number cut by the edge would read as another number.
+    # A number cut by the edge would read as another number. None is shown without its name.
     numbered = [
         g
         for g in glyphs
         if (g.rows or g.on_wire)
+        and g.y >= window.y
         and 0 <= g.number_x - window.x <= window.width - _slot(layout, g) - 2
     ]
     return _Backdrop(canvas, numbered, list(layout.wires) if layout.density.local else [])
@@ -140,8 +141,6 @@ def _write_array(canvas: Canvas, view: View, glyph: Glyph, marks: Marks, palette
     shape = graph.nodes[glyph.node].shape
     face = face_of(shape, density.look, glyph.on_wire)
     x, y = glyph.number_x - view.window.x, glyph.y - view.window.y
-    if y < 0:  # its name has scrolled away
-        return
     both = density.numbers == 2 and not glyph.on_wire
     y += not glyph.on_wire
     if face.shape == "below":
@@ -171,8 +170,6 @@ def _write_array(canvas: Canvas, view: View, glyph: Glyph, marks: Marks, palette
 def _write_numbers(canvas: Canvas, view: View, glyph: Glyph, marks: Marks) -> None:
     graph, slot = view.layout.graph, view.layout.density.slot
     x, y = glyph.number_x - view.window.x, glyph.y - view.window.y
-    if y < 0:  # its name has scrolled away
-        return
     if marks.gradient and glyph.node in _differentiable(graph) and marks.reaches(glyph.node):
         text, ink = _gradient(marks.gradient(glyph.node), slot)
         canvas.put(x, y + glyph.rows, marks.sign + text, ink)

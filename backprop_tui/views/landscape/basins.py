@@ -8,6 +8,7 @@ import numpy as np
 from backprop_tui.text import brief
 from backprop_tui.training.basins import DIVERGED, ELSEWHERE, MOVING, Basins, End
 from backprop_tui.training.landscape import Window
+from backprop_tui.views.bar import percent
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.landscape.blocks import FINE, draw_regions
 from backprop_tui.views.landscape.frame import Frame
@@ -104,7 +105,7 @@ def draw_key(
     def row(
         glyph: str, words: str, share: float, ink: int = Ink.DIM, paper: int = Ink.PAPER
     ) -> Row:
-        value = f"{share:.0%}" if share >= 0.005 else "<1%"
+        value = percent(share)
         value *= fits and len(words + value) + 3 <= width
         return Row(words, value, Ink.TEXT, mark=(glyph, ink, paper))
 

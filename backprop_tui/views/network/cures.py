@@ -4,7 +4,7 @@ import math
 
 from backprop_tui.playground.network import cures
 from backprop_tui.playground.state import Playground
-from backprop_tui.text import squeeze
+from backprop_tui.text import percent_right, squeeze
 from backprop_tui.views.bar import bar
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import MARKERS, Series, draw_chart
@@ -33,7 +33,7 @@ def draw_cures(playground: Playground, width: int, height: int, palette: Palette
         canvas.write(1, y, [(f"{marker} ", ink), trial.label])
         canvas.write(_LABEL + 3, y, [(squeeze(loss, 5).rjust(5), Ink.STRONG), (f" {drawn}", ink)])
         if classifies:
-            canvas.put(width - 5, y, f"{trial.metrics['test_accuracy']:4.0%}")
+            canvas.put(width - 5, y, percent_right(trial.metrics["test_accuracy"]).rjust(4))
     if trials and height >= len(trials) + 7:
         lines = [
             Series(t.steps, t.losses, ink, sampled=True)

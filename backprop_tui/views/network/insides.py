@@ -7,7 +7,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.playground.network.layers import chosen_layer, dataset, network, survey
 from backprop_tui.playground.state import Playground
-from backprop_tui.text import number, squeeze
+from backprop_tui.text import number, percent_right, squeeze
 from backprop_tui.training.budget import KEY
 from backprop_tui.training.projection import flattened
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
@@ -167,7 +167,7 @@ def draw_features(playground: Playground, width: int, height: int, palette: Pale
     for place, layer in enumerate(range(first, min(depth, first + across * down))):
         x, y = place % across * wide, place // across * tall
         name, share = f"layer {layer}" if layer else "inputs", survey(playground).separation(layer)
-        canvas.write(x + 1, y, [(f"{name} ", Ink.DIM), (f"{share:.0%}", Ink.STRONG)])
+        canvas.write(x + 1, y, [(f"{name} ", Ink.DIM), (percent_right(share), Ink.STRONG)])
         canvas.paste(_draw_cloud(playground, layer, wide - 1, tall - 1), x + 1, y + 1)
     if keyed:
         canvas.write(1, down * tall, key)

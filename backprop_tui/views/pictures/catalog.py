@@ -1,5 +1,7 @@
 """The views that a model is offered where its rows are pictures, or it has filters."""
 
+from functools import partial
+
 from backprop_tui.playground.choosing import TOWARD
 from backprop_tui.playground.network.layers import dataset, network, survey
 from backprop_tui.playground.state import Playground
@@ -34,8 +36,7 @@ FIRST = (
         "copies", "landscape", "Pictures and their copies",
         "Training pictures, each beside the model's output for it. Arrows, or a click, choose the "
         "example that the graph follows.",
-        rows.draw_copies, rows.copies_pictures, by_example,
-        lambda playground, x, y, w, h, _: rows.picture_at(playground, x, y, w, h, 2),
+        rows.draw_copies, rows.copies_pictures, by_example, rows.picture_at,
     ),
     View(
         "filters", "landscape", filters.filters_title,
@@ -59,8 +60,7 @@ LATER = (
         "examples", "landscape", "Training examples",
         "The pictures that the network trains on, each under its label. Once training has begun, "
         "✗ marks those that it gets wrong. Arrows choose the example that the graph follows.",
-        rows.draw_examples, _has_pictures, by_example,
-        lambda playground, x, y, w, h, _: rows.picture_at(playground, x, y, w, h, 1),
+        rows.draw_examples, _has_pictures, by_example, partial(rows.picture_at, beside=1),
     ),
     View(
         "mistakes", "landscape", rows.mistakes_title,
@@ -73,8 +73,7 @@ LATER = (
         "Beside each training picture, the gradient ∂ of its own loss. More ink where it is blue "
         "would raise the loss, and where it is orange lower it. Each has its own scale. Arrows "
         "choose the example that the graph follows.",
-        rows.draw_gradients, _has_gradients, by_example,
-        lambda playground, x, y, w, h, _: rows.picture_at(playground, x, y, w, h, 2),
+        rows.draw_gradients, _has_gradients, by_example, rows.picture_at,
     ),
 )
 # fmt: on

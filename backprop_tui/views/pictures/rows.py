@@ -44,7 +44,9 @@ def _page(playground: Playground, room: tuple[int, int], beside: int) -> tuple[P
     return page, data.train.take(slice(page.shown.start, page.shown.stop))
 
 
-def picture_at(playground: Playground, x: int, y: int, w: int, h: int, beside: int) -> str | None:
+def picture_at(
+    playground: Playground, x: int, y: int, w: int, h: int, _: Palette, beside: int = 2
+) -> str | None:
     """The command that follows the training picture at this cell."""
     row = _page(playground, (w, h), beside)[0].item_at(x, y)
     return None if row is None else f"row {row + 1}"

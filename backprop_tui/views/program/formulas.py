@@ -39,11 +39,8 @@ def _passes(playground: Playground) -> list[list[Span]] | None:
         return [[("Backward", Ink.DIM)], *backward, [], [("Forward", Ink.DIM)], *forward]
 
     key = problem.model.text, tuple(problem.names), len(problem.start), problem.batch
-    if (
-        len(problem.start) < _MANY_WEIGHTS
-        and len(problem.model.text) < _LONG_TEXT
-        and problem.work < KEY // 10
-    ):
+    small = len(problem.start) < _MANY_WEIGHTS and len(problem.model.text) < _LONG_TEXT
+    if small and problem.work < KEY // 10:
         return playground.cached("formulas", key, written)
     return playground.background.result("formulas", key, written)
 

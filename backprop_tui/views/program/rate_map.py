@@ -10,6 +10,7 @@ from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.rates import RateMap
 from backprop_tui.views.canvas import Canvas, Span, width_of
 from backprop_tui.views.palette import BANDS, BOLD, Ink, Palette, band
+from backprop_tui.views.picture import half_blocks, halves, marked
 from backprop_tui.views.shading import pixel_rows
 
 _LEFT = 5
@@ -47,18 +48,17 @@ def _nearest(length: int, pixels: int) -> np.ndarray:
 
 
 def _picture(ranked: Array, width: int, height: int, palette: Palette) -> Canvas:
-    canvas, rows = Canvas(width, height), pixel_rows(palette)
+    rows = pixel_rows(palette)
     pixels = ranked[::-1][_nearest(len(ranked), rows * height)][:, _nearest(ranked.shape[1], width)]
     failed, shares = np.isnan(pixels), np.nan_to_num(pixels)
     if rows == 2:
-        inks = np.where(failed, Ink.PAPER, band(0) + (BANDS * shares**0.6).astype(int))
-        canvas.chars[:], canvas.ink[:], canvas.paper[:] = ord("▀"), inks[0::2], inks[1::2]
-        failed = failed[0::2] & failed[1::2]
-    else:
-        canvas.fill(" ░▒▓█" if palette.colored else " .:+#", (5 * shares**0.6).astype(int))
-        canvas.ink[:] = Ink.FAINT
-    canvas.chars[failed], canvas.ink[failed] = ord("×"), Ink.FAINT
-    return canvas
+        inks = band(0) + (BANDS * shares**0.6).astype(int)
+        canvas = half_blocks(np.where(failed, Ink.PAPER, inks), palette)
+        return marked(canvas, np.logical_and(*halves(failed, True)), "×")
+    canvas = Canvas(width, height)
+    canvas.fill(" ░▒▓█" if palette.colored else " .:+#", (5 * shares**0.6).astype(int))
+    canvas.ink[:] = Ink.FAINT
+    return marked(canvas, failed, "×")
 
 
 def draw_rate_map(

@@ -1,5 +1,7 @@
 """The three models on one task: a table of how they stand, and their accuracy by step."""
 
+import numpy as np
+
 from backprop_tui.playground.sequence.comparison import COMPARED, comparable, comparison
 from backprop_tui.playground.sequence.in_view import built_in, sentence, table
 from backprop_tui.playground.state import Playground
@@ -58,12 +60,9 @@ def _draw_race(playground: Playground, width: int, height: int, palette: Palette
     found, lines = comparison(playground), []
     for model, standing in found.standings.items():
         points = {m.step: m.metrics["test_accuracy"] for m in found.runs[model].history.measures}
-        steps, shares = zip(
-            *sorted((points | {standing.step: standing.accuracy}).items()), strict=True
-        )
-        percents = [100 * share for share in shares]
+        steps, shares = np.array(sorted((points | {standing.step: standing.accuracy}).items())).T
         ink = series(COMPARED.index(model))
-        lines.append(Series(steps, percents, ink, _name(playground, model), sampled=True))
+        lines.append(Series(steps, 100 * shares, ink, _name(playground, model), sampled=True))
     return draw_chart(lines, width, height, palette, y_range=(0, 100), x_label="step")
 
 

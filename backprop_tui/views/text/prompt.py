@@ -9,12 +9,12 @@ from backprop_tui.playground.choosing import TOWARD
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.text import in_view
 from backprop_tui.playground.text.in_view import Passage, now, passage, text_problem_of
-from backprop_tui.views.bar import bar
+from backprop_tui.views.bar import bar, percent
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.glyphs import cell_len
 from backprop_tui.views.narration import draw_keys
 from backprop_tui.views.palette import BOLD, SHADES, Ink, Palette, series, shade
-from backprop_tui.views.text.characters import percent, sign
+from backprop_tui.views.text.characters import sign
 from backprop_tui.views.view import View
 
 _LABELS, _CHANCES, _LONGEST_BAR = 10, 24, 40
