@@ -9,6 +9,7 @@ from threading import Lock
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array
@@ -18,7 +19,7 @@ from backprop_tui.views.raster import Whole, dots_along
 Masks: TypeAlias = NDArray[np.uint8]
 """For each cell, a bit for each of its dots."""
 
-_TILE = 16
+_TILE = 8
 """The width of a tile, in dots."""
 _QUADRANTS = " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"
 _BRAILLE = 0x2800
@@ -97,15 +98,33 @@ def _plotted(dots: Whole, grid: Grid) -> Masks:
     lit = lit.reshape(tiles, grid.rows, -1)
     used = np.asarray(lit.any(axis=2))
     spans = zip(used.argmax(axis=1).tolist(), used[:, ::-1].argmax(axis=1).tolist(), strict=True)
-    for tile, (below, above) in enumerate(spans):
-        if used[tile, below]:
-            drawn = _tile(lit[tile, below : grid.rows - above].tobytes(), grid.braille)
-            masks[above : grid.rows - below, tile * cells : (tile + 1) * cells] = drawn
+    places = [
+        (k, below, grid.rows - above) for k, (below, above) in enumerate(spans) if used[k, below]
+    ]
+    wanted = [_tile(lit[k, bottom:top].tobytes(), grid.braille) for k, bottom, top in places]
+    # Half of what plotext takes is for the call, so the new tiles go in one, each over the last.
+    if new := [tile for tile in wanted if tile.masks is None]:
+        drawn = _scatter(b"".join(tile.lit for tile in new), grid.braille)
+        for tile in new:
+            rows = len(tile.lit) // (_TILE * grid.dots_a_row)
+            drawn, tile.masks = drawn[:-rows], drawn[-rows:]
+    for (k, bottom, top), tile in zip(places, wanted, strict=True):
+        masks[grid.rows - top : grid.rows - bottom, k * cells : (k + 1) * cells] = tile.masks
     return masks[:, : grid.columns]
 
 
+class _Tile(Struct):
+    lit: bytes
+    masks: Masks | None = None
+    """Once it has been plotted."""
+
+
 @lru_cache(maxsize=2048)
-def _tile(lit: bytes, braille: bool) -> Masks:
+def _tile(lit: bytes, braille: bool) -> _Tile:
+    return _Tile(lit)
+
+
+def _scatter(lit: bytes, braille: bool) -> Masks:
     """From a flag for each dot, row by row from the bottom, to the cells from the top."""
     import plotext
 

@@ -52,11 +52,16 @@ def circuit_marks(playground: Playground) -> Marks:
     problem, numbers, shown = playground.problem, now.flow.numbers, now.flow.folded
     selected = numbers.route.seed if now.act == "seed" else playground.selected
     inputs, wire = shown.graph.inputs, now.wire
+    trained = playground.cached(
+        "trained nodes",
+        (shown, problem),
+        lambda: frozenset(inputs[name] for name in problem.names if name in inputs),
+    )
     return Marks(
         now.value,
         now.gradient if backward else None,
         now.local if backward else None,
-        frozenset(inputs[name] for name in problem.names if name in inputs),
+        trained,
         wire.node if wire and not now.edge else now.node,
         now.edge,
         backward=numbers.route.by is None,
