@@ -103,7 +103,7 @@ def _plotted(dots: Whole, grid: Grid) -> Masks:
     ]
     wanted = [_tile(lit[k, bottom:top].tobytes(), grid.braille) for k, bottom, top in places]
     # Half of what plotext takes is for the call, so the new tiles go in one, each over the last.
-    if new := [tile for tile in wanted if tile.masks is None]:
+    if new := [tile for tile in wanted if not tile.masks.size]:
         drawn = _scatter(b"".join(tile.lit for tile in new), grid.braille)
         for tile in new:
             rows = len(tile.lit) // (_TILE * grid.dots_a_row)
@@ -115,13 +115,13 @@ def _plotted(dots: Whole, grid: Grid) -> Masks:
 
 class _Tile(Struct):
     lit: bytes
-    masks: Masks | None = None
-    """Once it has been plotted."""
+    masks: Masks
+    """Empty until it has been plotted."""
 
 
 @lru_cache(maxsize=2048)
 def _tile(lit: bytes, braille: bool) -> _Tile:
-    return _Tile(lit)
+    return _Tile(lit, np.zeros(0, np.uint8))
 
 
 def _scatter(lit: bytes, braille: bool) -> Masks:
