@@ -227,6 +227,7 @@ def draw_plane(axes: Axes, playground: Playground, palette: Palette, still: bool
     )
     axes.set(xlabel="first direction", ylabel="second direction")
     title = _title(playground, "Loss along the path")
-    axes.set_title(f"{title}\n{' '.join(fit_words(plane)).capitalize()}")
+    fit, snapshots = fit_words(plane, " the spread of")
+    axes.set_title(f"{title}\n{fit.capitalize()} {snapshots}")
     _legend(axes, playground, palette)
     return _paths(axes, playground, place, palette)

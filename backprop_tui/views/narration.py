@@ -9,7 +9,7 @@ from backprop_tui.playground.state import Playground
 from backprop_tui.playground.trials import notes_so_far
 from backprop_tui.playground.walking import present_step, present_walk
 from backprop_tui.text import brief, number, percent_right
-from backprop_tui.training.budget import seeks_minimum
+from backprop_tui.training.budget import KEY, seeks_minimum
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.palette import BOLD, Ink, series, signed
 
@@ -111,8 +111,12 @@ def draw_status(playground: Playground, width: int) -> Canvas:
     if playground.scenario.text:
         held_out = number(playground.metrics["test_loss"])
         x = canvas.write(x + 2, 0, [("held-out ", Ink.DIM), held_out])
-        if playground.playing and run.history.measures:  # the two losses are from the last measure
-            x = canvas.put(x + 1, 0, f"at step {run.history.measures[-1].step}", Ink.DIM)
+    # In play these are from the last measure, which for a large model may be seconds old.
+    slow = playground.scenario.text or (
+        playground.problem.dataset and playground.problem.work > KEY
+    )
+    if slow and playground.playing and run.history.measures:
+        x = canvas.put(x + 1, 0, f"at step {run.history.measures[-1].step}", Ink.DIM)
     if playground.playing:
         state = [(f"▶ {brief(playground.speeds[playground.subject], 6)}/s", Ink.ACTIVE + BOLD)]
     elif playground.background.laboring:

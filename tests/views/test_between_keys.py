@@ -16,7 +16,7 @@ from tests.playground.playing import played
         ("units", insides, "_HEAVY", "measuring…"),
         ("features", insides, "_HEAVY", "measuring…"),
         ("formulas", formulas, "_MANY_WEIGHTS", "checking the backward pass…"),
-        ("circuit", graph, "_HEAVY", "∂ ·"),
+        ("circuit", graph, "_HEAVY", "measuring…"),
     ],
 )
 def test_a_heavy_view_waits_and_then_shows_the_present(name, module, limit, waiting, monkeypatch):

@@ -73,32 +73,35 @@ def circuit_marks(playground: Playground) -> Marks:
     )
 
 
-def _marks_so_far(playground: Playground) -> Marks:
-    """A heavy pass is worked out between keys. Play shows the latest that was finished."""
-    marks, problem = circuit_marks(playground), playground.problem
+def _marks_so_far(playground: Playground) -> tuple[Marks, str]:
+    """A heavy pass is worked out between keys. Until it is, a note says what is shown."""
+    marks, problem, step = circuit_marks(playground), playground.problem, playground.run.state.step
     if problem.scalar or playground.selection.single or problem.work <= _HEAVY:
-        return marks
+        return marks, ""
     numbers = present_pass(playground)
 
-    def work_out() -> Iterator[tuple[Marks | None, bool]]:
+    def work_out() -> Iterator[tuple[tuple[Marks, str] | None, bool]]:
         graph = numbers.route.sweep.graph if marks.gradient else numbers.graph
         for node in range(len(graph.nodes)):
             numbers.raw(node)
             yield None, False
-        yield marks, True
+        yield (marks, f"at step {step:,}"), True
 
     subject = numbers.route, folded(playground), playground.direction
     latest, fresh = latest_picture(playground, "circuit", subject, numbers, work_out)
     if fresh:
-        return marks
-    blank = replace(
-        marks, value=lambda _: None, gradient=marks.gradient and (lambda _: None), local=None
-    )
-    return latest if latest and playground.playing else blank
+        return marks, ""
+    if latest and playground.playing:
+        return latest
+    gradient = marks.gradient and (lambda _: None)
+    return replace(marks, value=lambda _: None, gradient=gradient, local=None), "measuring…"
 
 
 def _draw(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
-    return draw_circuit(folded(playground).graph, _marks_so_far(playground), width, height, palette)
+    marks, note = _marks_so_far(playground)
+    canvas = draw_circuit(folded(playground).graph, marks, width, height, palette)
+    canvas.put(width - len(note) - 2, height - 1, note, Ink.DIM)
+    return canvas
 
 
 def _height(playground: Playground, width: int, most: int) -> int:

@@ -53,11 +53,14 @@ def _maps(run: Run) -> Iterator[tuple[_Map | None, bool]]:
         yield None if losses is None else _Map(plane, window, losses), last
 
 
-def fit_words(plane: Plane) -> tuple[str, str]:
+def fit_words(plane: Plane, whole: str = "") -> tuple[str, str]:
     """Between its snapshots, nothing is known of the path."""
     if plane.snapshots <= 3:
         return "slice through", count(plane.snapshots, "snapshot")
-    return f"holds {math.floor(100 * plane.share + 1e-9)}% of", f"{plane.snapshots} snapshots"
+    return (
+        f"holds {math.floor(100 * plane.share + 1e-9)}% of{whole}",
+        f"{plane.snapshots} snapshots",
+    )
 
 
 def draw_plane(playground: Playground, width: int, height: int, palette: Palette) -> Canvas:
