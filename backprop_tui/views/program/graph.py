@@ -1,5 +1,6 @@
 """A program's graph at the present step of its walk, and the node that is selected in it."""
 
+import time
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -29,6 +30,7 @@ from backprop_tui.views.sheet import draw_sheet
 from backprop_tui.views.view import View
 
 _HEAVY = 3 * KEY  # the work of a gradient, of which the values are a third
+_SLICE = 0.015  # seconds; in play, a job gets only one slice to a step
 _WAYS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 
 
@@ -82,9 +84,12 @@ def _marks_so_far(playground: Playground) -> tuple[Marks, str]:
 
     def work_out() -> Iterator[tuple[tuple[Marks, str] | None, bool]]:
         graph = numbers.route.sweep.graph if marks.gradient else numbers.graph
+        due = time.perf_counter() + _SLICE
         for node in range(len(graph.nodes)):
             numbers.raw(node)
-            yield None, False
+            if time.perf_counter() > due:
+                yield None, False
+                due = time.perf_counter() + _SLICE
         yield (marks, f"at step {step:,}"), True
 
     subject = numbers.route, folded(playground), playground.direction
