@@ -24,6 +24,11 @@ def default_value(place: int) -> float:
     return (5 + place % 5) / 10
 
 
+def stirred_start(problem: Problem) -> Array:
+    """Weights that show what a model can depend on, which zeros or saturated units would hide."""
+    return problem.start + np.random.default_rng(0).normal(0, 0.1, len(problem.start))
+
+
 @np.errstate(all="ignore")
 def sound_start(problem: Problem, free: Sequence[str]) -> dict[str, Value]:
     """The problem's start, unless the loss is not finite there, or a unit is saturated.

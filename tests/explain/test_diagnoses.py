@@ -7,6 +7,7 @@ from backprop_tui.data.spec import Data
 from backprop_tui.explain.diagnoses import KINDS, diagnose
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.trials import notes_with_cure
+from backprop_tui.scenario.files import from_tables
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.training.landscape import Window
 from backprop_tui.training.marks import rate_marks
@@ -214,6 +215,18 @@ def test_healthy_runs_stay_quiet(problem, settings):
     for _ in range(150):
         assert kinds(run) in ([], ["converged"]), run.state.step
         run.step()
+
+
+def test_a_loss_that_leaps_past_its_first_value_is_on_no_plateau():
+    tables = {"model": {"hidden": [2]}, "data": {"kind": "circle", "batch": 4}}
+    run, passes = played(from_tables(tables | {"optimizer": {"name": "adam", "lr": 1.0}})).run, 0
+    for _ in range(100):
+        run.advance(run.problem.measure_every)
+        losses = [measure.metrics["train_loss"] for measure in run.history.measures[-4:]]
+        if max(losses) - min(losses) > 0.2 * run.first_loss:
+            passes += abs(run.loss - run.first_loss) < min(0.05, run.state.step / 1e4) * run.loss
+            assert "plateau" not in kinds(run)
+    assert passes
 
 
 def test_a_valley_is_not_mistaken_for_a_local_minimum_of_itself():

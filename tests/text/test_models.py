@@ -115,7 +115,7 @@ def test_an_edit_keeps_the_weights_and_one_that_drops_the_mask_is_named():
     [("s - mean(s)", 0), ("s - max(s)", 0), ("s + s[:, 1:2]", 1), ("s + s[:, -1:]", 1)],
 )
 def test_peeking_is_a_change_of_the_chances(tmp_path, output, peeks):
-    loss = f"s = param(randn(letters, letters))[X]; output = {output}; "
+    loss = f"s = param(zeros(letters, letters))[X]; output = {output}; "
     loss += "mean(softmax_cross_entropy(output, y))"
     assert measure(on_file(file_of(tmp_path, prose()), loss=loss), "note_peeking") == peeks
 

@@ -99,7 +99,9 @@ def _no_progress(run: Run) -> Note | None:
         loss = metrics.get("train_loss", loss)
     if step < 5 * _WINDOW or not abs(first - loss) < abs(first) * min(0.05, step / 10_000):
         return None
-    if held_back(run):
+    # A loss that leaps about passes its first value now and then, and is on no plateau.
+    recent = [m.metrics["train_loss"] for m in run.history.measures[-4:]] or run.history.losses[-4:]
+    if held_back(run) or any(abs(each - loss) > 0.05 * abs(first) for each in (*recent, run.loss)):
         return None
     start = run.history.first.weights
     moved = float(np.linalg.norm(np.subtract(run.state.weights, start)))

@@ -22,6 +22,7 @@ from backprop_tui.scenario.sequences.build import sentences_of
 from backprop_tui.text import count, number, percent_right
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.scores import score
+from backprop_tui.training.start import stirred_start
 
 _FAR_OFF = 1e3
 """Between the last word and the first, a gradient that changes this much has lost its measure."""
@@ -134,11 +135,8 @@ def _says_by_default(playground: Playground, verb: int) -> bool:
 
 
 def _ignores_order(problem: Problem, plain: Sentence) -> bool:
-    """Whether its answer stays when the first word moves to the last place but one.
-
-    It is asked at stirred weights, since zeros or a saturated unit hide what it is able to see.
-    """
-    weights = problem.start + np.random.default_rng(0).normal(0, 0.1, len(problem.start))
+    """Whether its answer stays when the first word moves to the last place but one."""
+    weights = stirred_start(problem)
     first, *others, last = plain.words
     moved = plain._replace(words=(*others, first, last))
     one, other = (read(problem, weights, words).chances for words in (plain, moved))
