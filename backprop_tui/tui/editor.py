@@ -16,7 +16,7 @@ from backprop_tui.language.program import Line
 from backprop_tui.language.refusal import FormulaError
 from backprop_tui.playground.backward_pass import Checked
 from backprop_tui.tui.dialogs import Dialog, in_order
-from backprop_tui.tui.page import MARKS, Page
+from backprop_tui.tui.page import MARKS, Page, typeable
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.prose import wrap
 from backprop_tui.waiting import Stopped, waited_for
@@ -70,7 +70,7 @@ class Editor(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = in_order(
         [("ctrl+u", "clear"), ("ctrl+g", "to_fault"), ("ctrl+r", "reveal")]
     )
-    KEYS = "enter applies · ctrl+j adds a line · ctrl+u clears · esc leaves"
+    KEYS = "enter applies · ctrl+j new line · ctrl+u clears all · ctrl+z undoes · esc"
     MAKES_ROOM = True
 
     def __init__(
@@ -82,14 +82,16 @@ class Editor(Dialog):
         accept: Callable[[str], object],
         keep: Callable[[str], object],
         spare: int = 0,
+        draft: str | None = None,
     ) -> None:
         """`check` may raise InputError, and `keep` gets a draft that is left.
 
+        A `draft` is laid over `text` as an edit, so that it can be undone.
         It grows with its text, but leaves `spare` rows of the screen above it while it can.
         """
         super().__init__(title)
         self.check, self.accept, self.keep, self.spare = check, accept, keep, spare
-        self.page = Page(text, palette)
+        self.page, self._draft = Page(text, palette), draft
         self._pause: Timer | None = None
         self._wrong: Location | None = None
         """The start of the first wrong line of a backward pass."""
@@ -99,6 +101,9 @@ class Editor(Dialog):
         yield self.page
 
     def on_mount(self) -> None:
+        if self._draft is not None and typeable(self._draft) != self.page.text:
+            self.page.replace(typeable(self._draft), (0, 0), self.page.document.end)
+            self.page.move_cursor((0, 0))
         if len(self.page.text) <= _CHECKED_ON_OPENING:
             self._review()
         else:

@@ -80,5 +80,7 @@ def edit_program(app: App) -> None:
     # A lesson's page stays in view, with the pane that it speaks of.
     page = app.trim().strip
     spare = page.height + _LEAST_PANE if page else 0
-    title, text = "Formula" if problem.scalar else "Program", app.drafts.get(present, present)
-    app.open(Editor(title, text.rstrip(), app.palette, check, accept, keep, spare))
+    title, draft = "Formula" if problem.scalar else "Program", app.drafts.get(present, present)
+    app.open(
+        Editor(title, present.rstrip(), app.palette, check, accept, keep, spare, draft.rstrip())
+    )

@@ -49,4 +49,6 @@ def edit_rule(app: App) -> None:
     def check(text: str) -> Review:
         return Review(_summary(playground, text), ())
 
-    app.open(Editor("Update rule", app.drafts.get(key, lines), app.palette, check, accept, keep))
+    app.open(
+        Editor("Update rule", lines, app.palette, check, accept, keep, draft=app.drafts.get(key))
+    )

@@ -238,3 +238,12 @@ async def test_drawing_can_be_stopped_and_the_next_command_draws_again(tmp_path)
         del user.app.going
         await user.press("s")
         assert "step 1" in user.words and "was stopped" not in user.words
+
+
+@synchronous
+async def test_undo_leads_from_a_draft_back_to_the_running_text(tmp_path):
+    async with opened(Scenario(loss="x^2 + y^2"), tmp_path) as user:
+        await user.press("e ctrl+u", "oops +", "escape e")
+        assert user.dialog.page.text == "oops +"
+        await user.press("ctrl+z")
+        assert user.dialog.page.text == "x^2 + y^2"
