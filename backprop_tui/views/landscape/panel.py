@@ -73,7 +73,7 @@ def draw_panel(
     room = height - len(rows) - len(notes)
     upright = len(set(ground.levels)) > 1 and width >= 18 and room >= _SCALE_ROWS + 2
     rows += [*[Row()] * (room > strip + 1), *map(Row, notes)]
-    canvas, keys, y = draw_rows(rows, *size), _keys(scene, palette, frame is not None), len(rows)
+    canvas, keys, y = draw_rows(rows, *size), _keys(scene, palette, frame), len(rows)
     if upright:
         top = height - 1 - _SCALE_ROWS
         scale = _scale(ground.levels, palette)
@@ -104,11 +104,7 @@ def _readouts(scene: Scene, frame: Frame | None, width: int) -> tuple[list[Row],
         return rows, [Row(label, "?", value_ink=Ink.DIM) for label in labels]
     size = squeeze(_length(scene.gradient), width - len(steepness) - 1)
     slopes = [float(scene.gradient[axis]) for axis in scene.axes]
-    way = "none"
-    if any(slopes) and all(map(math.isfinite, slopes)):
-        right, lower = frame.heading(-slopes[0], -sum(slopes[1:]))
-        way = arrow_glyph(right, -lower)
-    rows.append(Row(downhill, way, value_ink=look.DOWNHILL_INK))
+    rows.append(Row(downhill, _way(scene, frame, -1) or "none", value_ink=look.DOWNHILL_INK))
     if not scene.slopes_shown:
         return rows, []
     rows.insert(1, Row(steepness, size, value_ink=Ink.TEXT))
@@ -119,6 +115,17 @@ def _readouts(scene: Scene, frame: Frame | None, width: int) -> tuple[list[Row],
         Row(label, _with_sign(slope, room), value_ink=signed(slope))
         for label, slope in zip(labels, slopes, strict=True)
     ]
+
+
+def _way(scene: Scene, frame: Frame | None, sign: int) -> str:
+    """The arrow that points uphill, or with a `sign` of −1 downhill; nothing if there is none."""
+    if frame is None or scene.gradient is None:
+        return ""
+    slopes = [sign * float(scene.gradient[axis]) for axis in scene.axes]
+    if not (any(slopes) and all(map(math.isfinite, slopes))):
+        return ""
+    right, lower = frame.heading(slopes[0], sum(slopes[1:]))
+    return arrow_glyph(right, -lower)
 
 
 def _length(vector: Vector) -> float:
@@ -142,14 +149,14 @@ def _pair(scene: Scene, width: int) -> str:
     return next((text for text in texts if len(text) <= width), "")
 
 
-def _keys(scene: Scene, palette: Palette, arrows: bool) -> Canvas:
+def _keys(scene: Scene, palette: Palette, frame: Frame | None) -> Canvas:
     keys = [(look.POINT, look.POINT_INK, "point"), ("•", look.PATH_INK, "path")]
     if scene.bowl:
         keys.append(("⠒" if palette.braille else "·", look.BOWL_INK, "bowl"))
     if not all(attempt.taken for attempt in scene.attempts):
         keys.append((look.TRIED, look.TRIED_INK, "tried"))
-    if arrows and scene.gradient is not None and not scene.attempts:
-        keys += [("→", look.DOWNHILL_INK, "down"), ("←", look.UPHILL_INK, "up")]
+    if (down := _way(scene, frame, -1)) and not scene.attempts:
+        keys += [(down, look.DOWNHILL_INK, "down"), (_way(scene, frame, 1), look.UPHILL_INK, "up")]
     if scene.step is not None:
         keys.append((look.STEP, look.STEP_INK, "step"))
     if len(scene.ghost):
