@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backprop_tui.errors import InputError
+from backprop_tui.errors import InputError, suggest
 from backprop_tui.explain.verify.written import point_of, verify
 from backprop_tui.language.gradient_names import LOSSES, subject
 from backprop_tui.language.refusal import FormulaError
@@ -14,7 +14,6 @@ from backprop_tui.language.statements import every, statements
 from backprop_tui.language.tokens import tokens
 from backprop_tui.language.worked import forward_only, read_worked, span
 from backprop_tui.playground.backward_pass import Checked
-from backprop_tui.playground.editing import named
 from backprop_tui.text import dimensions
 from backprop_tui.training.problem import Problem
 
@@ -90,11 +89,9 @@ class Writing:
             if isinstance(error, FormulaError) and error.text == text:
                 error.text = self.program + lines
                 if " has no value" in error.message:  # here no value can be given
-                    name, known = (
-                        text[error.start : error.end],
-                        named([*self._forward.versions], 20),
-                    )
-                    error.message = f"No line above gives {name}. The program has {known}."
+                    name, known = text[error.start : error.end], self._forward.versions
+                    offer = suggest(name, (each for each in known if each.isidentifier()))
+                    error.message = f"No line above gives {name}. {offer}"
             checked = Checked(None, error)
         written = checked.statuses if checked else {}
         return Judged(checked, tuple(k for k, of in self.wanted.items() if of not in written))

@@ -98,7 +98,8 @@ def read_number(text: str) -> float:
         graph = parse(text, ())
     except InputError:
         advice = " Write decimals with a point." if re.search(r"\d,\d", text) else ""
-        raise InputError(f"{text[:40]!r} is not a number.{advice}") from None
+        words = f"{text[:40]!r} is not a number.{advice}" if text.strip() else "type a number."
+        raise InputError(words) from None
     if graph.nodes[graph.output].shape:
         raise InputError(f"{text[:40]!r} is not one number.")
     value = float(evaluate(graph, {})[graph.output])

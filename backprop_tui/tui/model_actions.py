@@ -82,7 +82,7 @@ def _unless(taken: Callable[[App], bool]) -> Callable[[App], bool]:
 
 _on_landscape = _unless(lambda app: network.off_landscape(app) or text.off_landscape(app))
 
-_IN_THE_EDITOR = "verify check backward pass homework paste loss code"
+_IN_THE_EDITOR = "paste loss code type"
 
 ACTIONS = (
     _look(deeper, "} enter", "Open the selected box or array", "open"),
@@ -110,6 +110,13 @@ ACTIONS = (
         _has_dials,
         leads_to="formula",
         also=_IN_THE_EDITOR,
+    ),
+    Action(
+        "",
+        "Experiments",
+        "Check a backward pass: write it after the program",
+        _edit,
+        also="verify homework gradients",
     ),
     Action(
         "i",

@@ -22,7 +22,10 @@ class _AfterProgram(Page):
 
     def edit(self, edit: Edit) -> EditResult:
         if edit.top[0] < self.given:
-            self.move_cursor((self.given, 0))
+            assert isinstance(self.screen, Editor)
+            self.screen.say(
+                f"These lines are given. Yours begin at line {self.given + 1}: press ↓."
+            )
             return EditResult(self.cursor_location, "")
         return super().edit(edit)
 

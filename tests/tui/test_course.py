@@ -150,7 +150,12 @@ async def test_the_editor_opens_on_the_wrong_line_and_clears_only_that(tmp_path)
         await turn_to(user, "network-code", "Find the slip")
         await user.press("enter")
         await user.press("ctrl+u", "dZ = (dout @ W2.T)*(R > 0)", "enter")
-        assert "No line above gives R" in user.advice
+        assert "No line above gives R" in user.advice and "*/" not in user.advice
+        await user.press("ctrl+u", "dZ = (dout @ W2.T)*(z > 0)", "enter")
+        assert "No line above gives z. Did you mean Z?" in user.advice
+        before = user.dialog.page.text
+        await user.press("up up ctrl+u", "dZ", "down down")
+        assert user.dialog.page.text == before and "These lines are given" in user.advice
         await user.press("ctrl+u", "dZ = (dout @ W2.T)*(Z > 0)", "enter")
         await user.press("ctrl+u", "db1 = sum(dZ, axis=0)", "enter")
         assert user.app.study.tutor.solved

@@ -85,7 +85,7 @@ class _Slipping:
             uses = sum(other.operand == edge.operand for other in self.edges)
             if uses > 1:
                 name = self.numbers.labels[edge.operand]
-                reply = f"That leaves out one of the {uses} uses of {name}. Branches add."
+                reply = f"That leaves out one of the {uses} uses of {name}. Their slopes add up."
                 yield Mistake("missing-branch", self._with({edge.contribution: 0.0}), reply)
         for edges in (own, *([edge] for edge in self.edges if edge not in own)):
             plain = [edge for edge in edges if not self.numbers.graph.nodes[edge.node].group]
