@@ -13,6 +13,7 @@ from backprop_tui.explain.derive.closed_form import SECONDS, closed_forms
 from backprop_tui.explain.derive.lines import backward_lines
 from backprop_tui.explain.verify.verdict import Verdict
 from backprop_tui.explain.verify.written import point_of, verify
+from backprop_tui.language.backward import TAKEN
 from backprop_tui.language.parse import canonical, mentioned
 from backprop_tui.language.worked import forward_only, forward_text
 from backprop_tui.scenario.build import TRAINED, build
@@ -34,7 +35,7 @@ def _problem(source: Source, backward: bool) -> tuple[str, Problem]:
     reasons = idle(scenario, built.problem)
     reasons = {key: why for key, why in reasons.items() if key.rpartition(".")[2] not in wanted}
     for notice in (*built.notices, *source.notices, *notices_of(reasons)):
-        if not (backward and notice.startswith(TRAINED)):
+        if not (backward and notice.startswith((TRAINED, TAKEN))):
             say(notice)
     return text or built.problem.model.text, built.problem
 

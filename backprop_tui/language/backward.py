@@ -10,14 +10,18 @@ from typing import NamedTuple
 from backprop_tui.language.gradient_names import (
     LOSSES,
     AnyName,
+    is_like_loss,
+    is_logged,
     is_marked,
     is_summary,
+    names_in_full,
     shortened,
     subject,
 )
 from backprop_tui.language.statements import Statement, every
 from backprop_tui.language.tokens import Token, spelled
 
+TAKEN = "The loss is taken to be "
 _MOST_TRIED = 20
 _MAKERS = re.compile(
     r"(.*\.)?(randn?(_like)?|(standard_)?normal|uniform|random|array|tensor|ones(_like)?)"
@@ -29,11 +33,23 @@ class Split(NamedTuple):
     length: int
     """How many statements the forward pass has."""
     loss: Token | None
-    """Its name, if that is `loss`, `L` or `cost`. Otherwise it is the last of those statements."""
+    """Its name, if names decide it. Otherwise it is the last of those statements."""
     sure: bool
     """Whether the text makes no sense as one formula, as `a = x*y; dx = x - a; dx^2` does."""
     seeds: Sequence[tuple[Token, Token]] = ()
     """Where there is no loss: each result of a layer, and the gradient that is given for it."""
+    choice: Sequence[Token] = ()
+    """If another name might have been meant for the loss: the one taken, and that other."""
+
+    def chosen(self, text: str) -> str:
+        """What to say of that choice."""
+        if not self.choice:
+            return ""
+        taken, other = (
+            f"{text[x.start : x.end]} (line {len(text[: x.end].splitlines())})" for x in self.choice
+        )
+        call = f"{other.split()[0]}.backward()"
+        return f"{TAKEN}{taken}. If you mean {other}, write {call} before the gradients."
 
     @property
     def implied(self) -> str:
@@ -108,12 +124,48 @@ def _ends_forward(line: Statement) -> bool:
     return spelled(line.body[-4:]) == ".backward()"
 
 
+def _going_on(lines: Sequence[Statement], start: int, loss: str) -> Iterator[tuple[int, Statement]]:
+    """The assignments from `start` on that are computed from the loss, and from no gradient."""
+    known = _Forward({word for line in every(lines) for word in _words(line)}, loss)
+    reached, backward = {loss}, set[str]()
+    for k, outer in enumerate(lines[start:], start):
+        for line in every([outer] if outer.kind != "def" else []):
+            names, reads = {x.text for x in _targets([line]) if not line.block}, read_by(line)
+            if reads & backward or any(subject(x, known, loss) or is_marked(x) for x in names):
+                backward |= names
+            elif reads & reached and len(names) == 1 and not (line.key or is_logged(*names)):
+                reached |= names
+                yield k, line
+
+
+def _total(lines: Sequence[Statement], length: int, loss: Token) -> tuple[int, Token]:
+    """A loss may be only a part of the whole, as in `L_reg = L + lam*R` or `J = mean(L)`."""
+    names = {token.text for token in _targets(lines[length:])}
+    for k, line in _going_on(lines, length - 1, loss.text):
+        name = line.targets[0].text
+        adds = any(token.text in ("+", "+=") for token in (*line.body, line.assign) if token)
+        graded = any(subject(x, {name}) or names_in_full(x, name) for x in names)
+        if k + 1 < len(lines) and (is_like_loss(name) or adds or graded):
+            length, loss = k + 1, line.targets[0]
+    return length, loss
+
+
+def _choice(lines: Sequence[Statement], length: int, loss: Token, used: set[str]) -> list[Token]:
+    """`loss` and its likeliest rival: one that goes on from it, is beside it, or is a part."""
+    later = [line.targets[0] for _, line in _going_on(lines, length, loss.text)]
+    before = [x for x in _targets(lines[:length])[::-1] if not is_logged(x.text)]
+    beside = [x for x in before if x.text not in used and x.text in (*LOSSES, "J", "E")]
+    parts = [x for x in before if x.text in LOSSES]
+    return next(([loss, x] for x in (*later, *beside, *parts) if x.text != loss.text), [])
+
+
 def _candidates(lines: Sequence[Statement]) -> Iterator[tuple[int, Token | None]]:
     for k, line in list(enumerate(lines))[::-1]:
         yield from [(k + 1, None)] if _ends_forward(line) else []
     assigned = [(k, token) for k, line in enumerate(lines) for token in _targets([line])]
     for name in LOSSES:
-        yield from [(k + 1, token) for k, token in assigned if token.text == name][-1:]
+        last = [(k + 1, token) for k, token in assigned if token.text == name][-1:]
+        yield from (_total(lines, *each) for each in last)
     seen = {"L", "param"}
     for k, line in enumerate(lines):
         known = _Forward(seen, "L")
@@ -126,6 +178,10 @@ def _candidates(lines: Sequence[Statement]) -> Iterator[tuple[int, Token | None]
                 for token in _targets([line])
             )
         ):
+            # An accuracy may stand between the loss and its gradients.
+            meant = [(j + 1, x) for j, x in assigned if j < k and not is_logged(x.text)][-1:]
+            if meant and meant[0][0] < k and is_like_loss(meant[0][1].text):
+                yield from meant if all(x.targets for x in lines[meant[0][0] : k]) else ()
             yield k, None
         seen |= {word for each in every([line]) for word in _words(each)}
 
@@ -187,7 +243,9 @@ def split(lines: Sequence[Statement]) -> Split | None:
         gradients = known.gradients(lines if named else backward)
         if gradients and (named or _ends_forward(end) or known.gradients(backward[:1])):
             sure = bool(backward) and _is_sure(lines, length, known, gradients, bool(named))
-            return Split(length, named, sure)
+            taken = named or next(iter(end.targets), None)
+            choice = _choice(lines, length, taken, known.names) if taken else ()
+            return Split(length, named, sure, choice=choice)
     return None
 
 

@@ -8,18 +8,22 @@ from backprop_tui.language.tokens import Token, spelled
 LOSSES = ("loss", "L", "cost")
 _SPELLINGS = (
     "d(.+)", "d_(.+)", "grad_?(.+)", "(.+)_grad",
-    "d_?(?:L|l|loss|Loss|J|j|E|C|cost|{loss})_?d_?(.+)",
+    "d_?(?:L|l|loss|Loss|J|j|E|C|cost|{loss})_?d_?(.+)", "g_(.+)",
 )  # fmt: skip
 _MARKS = frozenset(
     {"grad", "grads", "gradient", "gradients", "nabla", "deriv", "derivative", "bar"}
 )
 _SUMMARY = re.compile(r"(\w+_)?(acc(uracy)?|rmse|pred(ictions?)?|rel_error|difference|norm|num)")
+_LOSS_LIKE = re.compile(
+    r"(?i:.*(loss|cost|total|obj(ective)?(?![a-z])).*)|[LJEC](_?(reg|tot|all|avg|mean|sum)\w*)?"
+)
+_LOGGED = re.compile("running|smooth(ed)?|ema|best|prev(ious)?|old|last|initial|history|ppl|perp.*")
 _REPORTS = re.compile("num.*|approx.*|check.*|err.*|diff.*|norms?|penalty|clip.*|squared?")
 
 
 def subject(name: str, known: Container[str], loss: str = "L") -> str | None:
     """The one of the `known` names that `name` would be the gradient of."""
-    if name.startswith(("d", "grad")) or name.endswith("_grad"):
+    if name.startswith(("d", "grad", "g_")) or name.endswith("_grad"):
         for spelling in _SPELLINGS:
             found = re.fullmatch(spelling.format(loss=re.escape(loss)), name)
             if found and found[1] in known:
@@ -40,6 +44,15 @@ def is_report(name: str) -> bool:
 def is_summary(name: str) -> bool:
     """Whether it is called like what a script works out in the end, to print it."""
     return bool(_SUMMARY.fullmatch(name))
+
+
+def is_like_loss(name: str) -> bool:
+    return bool(_LOSS_LIKE.fullmatch(name))
+
+
+def is_logged(name: str) -> bool:
+    """Whether it is called like something that is only noted about a loss: `running_loss`."""
+    return is_summary(name) or is_report(name) or any(map(_LOGGED.fullmatch, _parts(name)))
 
 
 def is_marked(name: str) -> bool:

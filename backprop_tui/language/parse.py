@@ -30,6 +30,8 @@ from backprop_tui.language.statements import Statement, check_brackets, every, s
 from backprop_tui.language.tokens import Token, canonical, tokens
 
 __all__ = ["FormulaError", "canonical", "mentioned", "parse", "read"]
+_GRADIENTS = re.compile(r"\b[dg]\w|[gG]rad|nabla|upstream|[bB]ar\b")
+"""A quick test: a text without these has no backward pass."""
 
 
 def parse(text: str, given: Collection[str] | None = None) -> Graph:
@@ -154,7 +156,7 @@ def _mentioned(text: str) -> tuple[str, ...]:
 def has_backward(text: str) -> bool:
     """Whether a backward pass follows the program, and is left out when that is read; or lies
     in the function that gives the loss."""
-    if len(text) > MOST_CHARACTERS or not re.search(r"\bd\w|[gG]rad|nabla", text):
+    if len(text) > MOST_CHARACTERS or not _GRADIENTS.search(text):
         return False
     found = split(lines := lines_of(text))
     return bool(found and found.sure) or within_function(lines)
@@ -177,10 +179,10 @@ def trained_by_default(text: str, shapes: Mapping[str, Shape]) -> list[str]:
 
 def assumptions(text: str) -> Iterator[str]:
     """Where reading a pasted text differs from running it."""
-    if re.search(r"\bd\w|grad|upstream", text):
-        found = split(lines_of(text))
-        if found and found.seeds and found.sure:
+    if _GRADIENTS.search(text) and (found := split(lines_of(text))) and found.sure:
+        if found.seeds:
             yield f"No loss is written, so it is {found.implied}: its gradient is the layer's."
+        yield from filter(None, [found.chosen(text)])
     seeded = re.search(r"^[^#\n]*?(manual_seed|(?<![.\w])random\.seed)\(", text, re.MULTILINE)
     if seeded and re.search(r"\b(rand\w*|normal|uniform|gauss)\(", text):
         whose = "PyTorch" if seeded[1] == "manual_seed" else "Python"

@@ -63,7 +63,8 @@ class Worked:
     counts: Mapping[float, str]
     """The name that the forward pass has for a number of examples, by that number."""
     implied: str
-    """As in `Split`."""
+    chosen: str
+    """Both as in `Split`."""
 
     @cached_property
     def forward(self) -> set[int]:
@@ -155,6 +156,7 @@ def read_worked(text: str, point: Point, backward: bool = True) -> Worked:
         reader.names, reader.builder.graph(loss), found.loss.text if found and found.loss else name,
         reader.assignments, length, scope, reader.boxes, reader.elementwise, reader.arguments,
         frozenset(reader.slopes), counts, found.implied if found else "",
+        found.chosen(text) if found else "",
     )  # fmt: skip
 
 

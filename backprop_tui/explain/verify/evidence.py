@@ -31,7 +31,9 @@ AtEach: TypeAlias = Callable[[int], Value]
 def _shaken(graph: Graph, inputs: Mapping[str, Value]) -> list[Value]:
     """Every value, had each operation rounded far more coarsely. Equal numbers stay equal."""
     values: list[Value] = []
-    for node in graph.nodes:
+    exact = graph.sources(i for i, node in enumerate(graph.nodes) if node.op == "positions")
+    exact -= graph.sources(i for i, node in enumerate(graph.nodes) if node.op == "argmax")
+    for at, node in enumerate(graph.nodes):
         if node.op in ("input", "constant"):
             values.append(inputs[node.name] if node.op == "input" else node.setting)
             continue
@@ -39,7 +41,10 @@ def _shaken(graph: Graph, inputs: Mapping[str, Value]) -> list[Value]:
         if node.op in _ROUNDING or (row.function and not row.corner and row.flows(0)):
             x = np.array(x, float)
             mixed = (x.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) / 2.0**63 - 1
-            whole = (x == np.round(x)) & (node.op in _ROUNDING)  # it may be a position
+            whole = (x == np.round(x)) & (node.op in _ROUNDING)
+            # Counts and positions are exact, but 1 + exp(-40) is whole only by rounding.
+            if at not in exact and not all(np.all(values[i] % 1.0 == 0) for i in node.operands):
+                whole = False
             x = np.where(whole, x, x * (1 + _SHAKE * mixed))
         values.append(x)
     return values

@@ -114,6 +114,8 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
         whose = "it is not clear what it is the gradient of"
         why = "it steps by no gradient that has a name" if each.name in worked.versions else whose
         yield f"Line {worked.row(each.line)}, {judge.shown(k)}, is not checked: {why}. {fix}"
+    if worked.chosen:
+        yield worked.chosen
     if guessed := [k for name, k in judge.last.items() if name not in worked.subjects]:
         pairs = ((judge.shown(k), judge.subjects[worked.assignments[k].name]) for k in guessed)
         yield f"Taken for gradients: {_listed(f'{name} of {bare(of)}' for name, of in pairs)}."
