@@ -28,7 +28,7 @@ class ExamTutor(Tutor):
     ) -> None:
         """`tried` are the learner's earlier answers here. `on_try` must keep each new one."""
         super().__init__(lesson, index, seed)
-        self.model = self.model and "a test shows no model answer."
+        self.model = self.model and "Your words are kept. They earn no points."
         self._most, self._on_try = lesson.tries_for(self.page), on_try
         if (points := lesson.points_for(self.page)) is not None:
             tries = f", {count(self._most, 'try', 'tries')}" if self._most else ""

@@ -232,11 +232,21 @@ def _marking_fault(page: Page, test: bool) -> str | None:
     return None
 
 
+def _excuse_reasons(page: dict[str, object]) -> None:
+    """A test shows no `why`, and so needs none."""
+    for entries in (page.get("options"), page.get("slips")):
+        for entry in entries if isinstance(entries, list) else ():
+            if isinstance(entry, dict):
+                entry.setdefault("why", "")
+
+
 def _lesson(path: Path, tables: dict[str, object]) -> Lesson:
     pages = tables.get("page")
     for table in pages if isinstance(pages, list) else ():
         if isinstance(table, dict) and isinstance(table.get("scenario"), dict):
             name_optimizer(table["scenario"])
+        if isinstance(table, dict) and tables.get("test") is True:
+            _excuse_reasons(table)
     written = convert(tables, _Written, str(path))
     if not written.page[0].scenario:
         raise InputError(f'{path}: page[1].scenario: missing. Name one, such as "bowl".')

@@ -10,7 +10,7 @@ from backprop_tui.course.drawn_numbers import drawn
 from backprop_tui.course.fairness import from_shown_point, has_twin, workings
 from backprop_tui.course.lesson import Lesson, Page
 from backprop_tui.course.placeholders import filled, filled_command
-from backprop_tui.course.precision import passes_in_lesson, passes_in_test, within
+from backprop_tui.course.precision import as_kept, passes_in_lesson, passes_in_test, within
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.facts import judge, measure
@@ -56,6 +56,7 @@ class OpenedPage:
                 self._work_out()
                 if attempt is not None or self._is_fair():
                     break
+        self.options = [self.fill("options", option.text) for option in self.page.options]
         if lesson.test and self.page.task == "answer":
             with suppress(InputError):
                 self._from_shown_point = from_shown_point(self.page, self.playground)
@@ -72,6 +73,9 @@ class OpenedPage:
             seed = f"{self.seed}/{self.lesson.name}/{page.key}/{self.attempt}"
             with self.blaming("draw"):
                 scenario, facts = drawn(scenario, page.draw, seed)
+        columns = scenario.data.columns if scenario.data else {}
+        self.numbers = scenario.parameters, scenario.inputs, columns, facts
+        """Those that this learner is given."""
         with self.blaming("scenario"):
             playground = Playground(scenario)
         for name in facts.keys() & {*playground.problem.names, *playground.problem.fixed}:
@@ -100,6 +104,12 @@ class OpenedPage:
         # The last draws let a twin pass, so that what `check` proves comes first.
         picky = self.page.draw and self.attempt < MOST_DRAWS // 2
         return not (picky and has_twin(self.page, self.playground, self.is_right))
+
+    @property
+    def right_answer(self) -> str:
+        """Of a page with an `answer` or `options`."""
+        right = (text for text, x in zip(self.options, self.page.options, strict=True) if x.correct)
+        return next(right, as_kept(self.truth))
 
     def is_right(self, guess: float) -> bool:
         if self.page.tolerance is not None:

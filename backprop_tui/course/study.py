@@ -29,6 +29,10 @@ Listener: TypeAlias = Callable[[Tutor, str, bool | None], object]
 """Is told each answer: the page, the answer, and whether it is right (None if it is not graded)."""
 
 
+def in_one_line(lines: str) -> str:
+    return "; ".join(lines.strip().splitlines())
+
+
 class Study:
     """The learner's own playground waits, untouched, while a lesson or practice is open."""
 
@@ -132,7 +136,7 @@ class Study:
             index = lesson.index_of(standing.page) or 0
             if standing.done and not standing.page:
                 return self.redo(lesson)
-        page, tutor = lesson.pages[index], self._tutor(lesson, index)
+        page, tutor = lesson.pages[index], self.tutor_of(lesson, index)
         standing = self.standing(lesson)  # a review has just added its round
         tutor.draft = standing.drafts.get(page.key, tutor.draft)
         done = page.key in standing.solved and page.key not in standing.again
@@ -153,7 +157,8 @@ class Study:
 
         return self.progress.change(visit)
 
-    def _tutor(self, lesson: Lesson, index: int) -> Tutor:
+    def tutor_of(self, lesson: Lesson, index: int) -> Tutor:
+        """The page with this learner's numbers. They stay where they are."""
         page = lesson.pages[index]
         take = self.standing(lesson).takes.get(page.key, 0)
         varies = page.draw or page.review or page.engine
@@ -294,7 +299,7 @@ class Study:
         assert self.tutor
         if not self.tutor.solved and lines.strip() != self.tutor.given:
             right = self.tutor.write(lines)
-            self._tell(self.tutor, "; ".join(self.tutor.given.splitlines()), right)
+            self._tell(self.tutor, in_one_line(self.tutor.given), right)
 
     def keep_draft(self, tutor: Tutor, lines: str) -> None:
         key, title, tutor.draft = tutor.lesson.key, tutor.page.key, lines

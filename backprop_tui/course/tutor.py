@@ -37,7 +37,6 @@ class Tutor(OpenedPage):
         self._opened = self.playground.copy() if page.task == "answer" else self.playground
         self.text, self.ask = self.fill("text", page.text), self.fill("ask", page.ask)
         self.hints = [self.fill("hints", hint) for hint in page.hints]
-        self.options = [self.fill("options", option.text) for option in page.options]
         self.whys = [self.fill("options", option.why) for option in page.options]
         self.model = self.fill("model", page.model)
         # A goal's explanation tells of what the learner did; any other, of the page as it opened.

@@ -26,19 +26,32 @@ _CALL = re.compile(r"\b(?:log|exp|sqrt|tanh|sigmoid)(?=\()")
 
 def _prompt(app: App, title: str, accept: Callable[[str], object], *rest: str) -> None:
     """Typing goes on from the end of what is there already."""
-    prompt = later.dialogs.Prompt(title, accept, *rest)
+    prompt = later.dialogs.AnswerPrompt(title, accept, *rest)
     prompt.line.select_on_focus = False
     app.open(prompt)
 
 
+def _finish(app: App) -> None:
+    """A test with a question still open goes back to it."""
+    study = app.study
+    assert study.tutor
+    lesson = study.tutor.lesson
+    if lesson.test and (left := study.unsolved(lesson)):
+        study.open(lesson, left[0])
+        pages = ", ".join(str(index + 1) for index in left)
+        app.tell(f"The test is not finished. Still open: page{'s' * (len(left) > 1)} {pages}.")
+    else:
+        later.course_menus.course_map(app)
+
+
 def _turn(app: App, by: int) -> None:
     if app.study.turn(by):
-        later.course_menus.course_map(app)
+        _finish(app)
 
 
 def _go_on(app: App) -> None:
     if app.study.go_on():
-        later.course_menus.course_map(app)
+        _finish(app)
 
 
 def _refuse(app: App) -> None:
@@ -106,9 +119,10 @@ def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
         if tutor.writing and tutor.solved:
             _write(app)
 
+    closed = tutor.lesson.test and tutor.solved
     actions = [
         Action(str(k + 1), _LESSON, f"Pick option {k + 1}", lambda app, k=k: study.choose(k),  # type: ignore[misc]
-               "pick" * (k == 0), shown=f"1-{len(tutor.options)}")
+               "pick" * (k == 0 and not closed), shown=f"1-{len(tutor.options)}")
         for k in range(len(tutor.options))
     ]  # fmt: skip
     if task == "answer" and not tutor.solved:

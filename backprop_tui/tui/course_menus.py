@@ -7,6 +7,7 @@ from backprop_tui.course.practice import ARRAYS, UNAIDED
 from backprop_tui.course.reference import GLOSSARY, RULES, SLOPES
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
+from backprop_tui.text import count
 from backprop_tui.tui.action import App
 from backprop_tui.tui.dialogs import Choice, Picker, Prompt, Reader
 from backprop_tui.views.prose import listed
@@ -36,7 +37,20 @@ def _forget(app: App, lesson: Lesson | None) -> None:
         app.study.open(lesson or app.study.lessons[0])
 
     title = f"Forget your progress in {lesson.title if lesson else 'the whole course'}?"
-    app.open(Prompt(title, confirm, advice="Your written answers go too. Type yes."))
+    tests = not lesson and any(each.test for each in app.study.lessons)
+    advice = f"Your written answers go too{', but not those to a test' * tests}. Type yes."
+    app.open(Prompt(title, confirm, advice=advice))
+
+
+def _title(study: Study) -> str:
+    if not (study.tutor and (test := study.tutor.lesson).test):
+        done = sum(map(study.is_done, study.lessons))
+        return f"The course: {done} of {len(study.lessons)} lessons done"
+    tasks = sum(page.task is not None for page in test.pages)
+    answered = f"{tasks - len(study.unsolved(test))} of {count(tasks, 'question')}"
+    if study.unsolved(test):
+        return f"The test is not finished: {answered} done"
+    return f"The test is finished: {answered} answered"
 
 
 def course_map(app: App) -> None:
@@ -60,10 +74,9 @@ def course_map(app: App) -> None:
         lesson = study.tutor.lesson
         choices.append(Choice("     Redo this lesson", "from page 1", partial(study.redo, lesson)))
         choices.append(Choice("     Reset this lesson", "", partial(_forget, app, lesson)))
-    choices.append(Choice("     Reset the course", "", partial(_forget, app, None)))
-    done = sum(map(study.is_done, study.lessons))
-    title = f"The course: {done} of {len(study.lessons)} lessons done"
-    app.open(Picker(title, choices, len(ways_out) + study.lessons.index(study.upcoming())))
+    if not all(each.test for each in study.lessons):  # a test is never forgotten
+        choices.append(Choice("     Reset the course", "", partial(_forget, app, None)))
+    app.open(Picker(_title(study), choices, len(ways_out) + study.lessons.index(study.upcoming())))
 
 
 def rules(app: App) -> None:

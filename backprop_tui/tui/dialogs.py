@@ -155,6 +155,10 @@ class Prompt(Dialog):
             self.action_close()
 
 
+class AnswerPrompt(Prompt):
+    """For the answer to a question of the course."""
+
+
 class Choice(NamedTuple):
     label: str
     detail: str

@@ -36,10 +36,12 @@ def _task(tutor: Tutor) -> list[Span]:
     if not tutor.ask:
         return []
     spans: list[Span] = [("▸ ", Ink.PARAMETER + BOLD), *marked_up(tutor.ask, Ink.PARAMETER)]
+    # Bare, the key of an option that is a number would read as part of it.
+    bracket = ")" * any(re.match(r"[-−+.]?\d", option) for option in tutor.options)
     for k, option in enumerate(tutor.options):
         sign = "✓" if tutor.page.options[k].correct else "✗"
         mark = (f"{sign} ", _VERDICTS[sign] + BOLD) if k in tutor.picked else "  "
-        spans += ["\n", mark, (f"{k + 1} ", Ink.ACTIVE + BOLD), *marked_up(option)]
+        spans += ["\n", mark, (f"{k + 1}{bracket} ", Ink.ACTIVE + BOLD), *marked_up(option)]
     return spans
 
 
@@ -47,7 +49,8 @@ def _response(tutor: Tutor) -> list[Span]:
     """What stands below the task: a reply, the two answers to compare, or a hint."""
     if tutor.page.model and tutor.solved:
         own: list[Span] = [("You: ", Ink.DIM), tutor.given, "\n"] if tutor.given else []
-        return [*own, ("To compare: ", Ink.DIM), *marked_up(tutor.model)]
+        own += [] if tutor.lesson.test else [("To compare: ", Ink.DIM)]
+        return [*own, *marked_up(tutor.model)]
     if tutor.done_before and not (tutor.reply or tutor.solved or tutor.hints_shown):
         key = "N" if tutor.predictor else "enter"
         return _verdict(f"✓ You have done this. `{key}` goes on, or do it again.")

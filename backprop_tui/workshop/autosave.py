@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from backprop_tui.course.study import Study
 from backprop_tui.course.tutor import Tutor
@@ -65,6 +66,11 @@ class AutosavingApp(PlaygroundApp):
             self.work_folder.write(self.place())
             self._attempts.unlink(missing_ok=True)
         return self.return_code
+
+    def exit(self, *arguments: Any, **options: Any) -> None:
+        if self.is_running and not self._exit:
+            self.place()  # while an open editor can still hand over its draft
+        super().exit(*arguments, **options)
 
     def paint(self) -> None:
         super().paint()

@@ -31,7 +31,7 @@ def stamps(course: Path, state: Path) -> Stamps:
 
 def _is_lesson(path: Path) -> bool:
     with suppress(InputError):
-        return path.suffix.lower() == ".toml" and path.exists() and bool(read_if_lesson(path))
+        return path.suffix.lower() == ".toml" and bool(read_if_lesson(path))
     return False
 
 
@@ -44,7 +44,7 @@ def _is_built_in(path: Path) -> bool:
 def unproved(proved: Stamps, found: Stamps) -> list[Path]:
     """Nothing depends on a lesson, but any page may depend on a scenario or a table."""
     edited = [x for x in proved | found if proved.get(x) != found.get(x) and not _is_built_in(x)]
-    due = edited if all(map(_is_lesson, edited)) else found
+    due = edited if all(x in found and _is_lesson(x) for x in edited) else found
     return sorted(x for x in due if x.suffix.lower() == ".toml" and not _is_built_in(x))
 
 

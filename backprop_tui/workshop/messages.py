@@ -15,7 +15,7 @@ from backprop_tui.workshop.saved_work import Work
 
 LONGEST = 2 * MEGABYTE
 HEADER = 4
-LONGEST_VOTE = 60
+LONGEST_VOTE, LONGEST_ANSWER = 60, 2000
 
 
 class _Message(Struct, frozen=True, tag=True):
@@ -66,6 +66,8 @@ class Version(Struct, frozen=True, array_like=True):
     """The one that it was last marked by."""
     draw: tuple[str, int] | None = None
     """The seed and the attempt of its numbers. None in an answer from before these were kept."""
+    numbers: str = ""
+    """A digest of them, where it was kept."""
 
 
 class Answer(_Message, frozen=True, omit_defaults=True):
@@ -81,10 +83,23 @@ class Answer(_Message, frozen=True, omit_defaults=True):
     """When the server heard it, in seconds since 1970. Zero if that was not recorded."""
     version: Version | None = None
     """On a page with an `answer` or `options`."""
+    right_answer: str = ""
+    """On such a page: for this learner's numbers, by the key that it was last marked by."""
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.lesson, self.question
 
     @property
     def gave_up(self) -> bool:
         return self.text == SAW_SOLUTION
+
+
+class Drafts(_Message, frozen=True):
+    """All that a learner has typed in an open test, and not handed in."""
+
+    test: str
+    answers: tuple[Answer, ...]
 
 
 class HintTaken(_Message, frozen=True):
@@ -244,7 +259,8 @@ class Audience(_Message, frozen=True):
 
 Destination: TypeAlias = GoToLesson | GoToScenario | GoToExperiment
 Command: TypeAlias = Destination | Situation | Picture | LowerHand | Pace | Quit
-News: TypeAlias = Report | Answer | HintTaken | NoticeClosed | Vote | Score | TakeOver | Picture
+Recorded: TypeAlias = Answer | Drafts | HintTaken | NoticeClosed | Vote | Score
+News: TypeAlias = Report | Recorded | TakeOver | Picture
 FromLecturer: TypeAlias = Broadcast | Picture | GoToExperiment
 ToLecturer: TypeAlias = Audience | TakeOver
 

@@ -152,3 +152,20 @@ async def test_escape_cannot_keep_a_learner_out_of_a_test(tmp_path):
         await until(lambda: app.study.tutor)
         assert app.playground.run.state.step == 5000
         del app.busy.going
+
+
+async def test_a_finished_test_says_so_and_is_not_offered_for_reset(tmp_path):
+    (course := tmp_path / "course").mkdir()
+    options = 'ask = "Which?"\noptions = [{ text = "1", correct = true }, { text = "-1" }]\n'
+    (course / "quiz.toml").write_text(f'{quiz("Q1 one 1")}[[page]]\ntitle = "Q2"\n{options}')
+    async with seated(tmp_path) as app:
+        app.hear(Situation(open_tests=("quiz",)))
+        await until(lambda: app.study.tutor)
+        await app.do_now(lambda: app.study.answer(1))
+        screen = await app.do_now(lambda: app.press("enter"))
+        assert "1) 1 2) -1" in screen
+        assert "1-2 pick" in screen
+        assert "1-2 pick" not in await app.do_now(lambda: app.press("2"))
+        await app.do_now(lambda: app.press("enter"))
+        assert app.screen.heading == "The test is finished: 2 of 2 questions answered"
+        assert not any("Reset" in choice.label for choice in app.screen.found)

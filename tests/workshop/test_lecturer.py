@@ -128,7 +128,7 @@ async def test_the_dialogs_for_one_learner_and_for_the_class_list(tmp_path):
 
             screen = await through("L", str(listing))
             assert "Listed 2 learners, 1 new" in screen
-            assert "adalovelace • here 0" in screen
+            assert "adalovelace Ada Lovel… • here 0" in screen
             assert "bob · away, not listed" in screen
             assert room.learner("adalovelace").details["listed as"] == "al1"
 
@@ -172,3 +172,16 @@ def test_the_selected_learner_is_always_on_screen(tmp_path):
     for size in ((80, 23), (60, 12), (200, 60)):
         for index, row in enumerate(roster):
             assert f"› {row.name}" in str(draw_roster(roster, index, *size))
+
+
+async def test_a_long_notice_can_be_read_whole(tmp_path):
+    with closing(StateFolder(tmp_path)) as state:
+        app = LecturerApp(seated(state, ada=Report()), INVITATION, asyncio.Event())
+        async with app.run_test(size=(80, 24)) as pilot:
+            for words, end in ((40, "last"), (400, "l shows all")):
+                app.say("word " * words + "last", error=True)
+                app.paint()
+                assert f"{end} tab answers" in " ".join(str(app.board.canvas).split())
+            await pilot.press("l")
+            await until(lambda: len(app.screen_stack) == 2)
+            assert any("last" in str(each.content) for each in app.screen.query(Static))

@@ -98,14 +98,66 @@ async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
         assert [[row[c] for c in (*columns, "not_answered")] for row in book] == [
             ["ada", "007", "6", "1", "7", "9", "2"],
             ["bob", "008", "1", "0", "1", "9", "6"],
-            ["cy", "009", "0", "0", "0", "9", "8"],
+            ["cy", "009", "", "", "", "", ""],
         ]
-        assert [row["hints"] for row in book] == ["1", "0", "0"]
+        assert [row["hints"] for row in book] == ["1", "0", ""]
         assert book[1]["Name (class list)"] == "'=Bob"
         assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", book[0]["last_answer_at"])
         results = room.room.state.results.read_text("utf-8")
         assert '"quiz","A slope",-3,False,' in results
         assert '"quiz","A reason","\'=1+1",' in results
+
+
+async def test_the_end_of_a_test_hands_in_what_is_typed(tmp_path):
+    (tmp_path / "course").mkdir()
+    (tmp_path / "course/quiz.toml").write_text(re.sub(r', why = "[^"]*"', "", TEST))
+
+    async def totals():
+        return [row["total"] for row in await room.table("gradebook.csv")]
+
+    async with hosted(tmp_path) as room:
+        ada, bob, cy = await room.join_all("ada", "bob", "cy")
+        assert "is the course" not in ada.text
+        await room.order("send quiz")
+        slopes = [await slope_of(guest) for guest in (ada, bob, cy)]
+        ada.press("NN\rdx = 2*x - 6")
+        bob.press("NN\rdx = 2*(x - 3)")
+        cy.press("NN\rdx = x")
+        await cy.sees("dx = x")
+        await close(cy, "hand in")
+        cy.press("NN\x1b[6~")
+        await cy.sees("not finished. Still open: pages 1, 2, 3, 4, 5")
+        cy.press(f"{slopes[2]:.1f}")
+        await cy.sees(f"{slopes[2]:.1f}")
+        await bob.sees(r"dx = 2\*\(x - 3\)")
+        await room.leave(bob, "bob")
+        await ada.sees(r"dx = 2\*x - 6")
+        assert await totals() == ["0", "0", "0"]
+        await room.order("end test")
+        for guest in (ada, cy):
+            await guest.sees("(?s)handed in, with any that.*still typing")
+        await until(lambda: not any(seat.report.lesson for seat in room.room.seats.values()))
+        assert await totals() == ["2", "2", "3"]
+        written = [x for x in await room.table("results.csv") if x["question"] == "A gradient"]
+        assert [x["last_answer"] for x in written] == ["dx = 2*x - 6", "dx = 2*(x - 3)", "dx = x"]
+        ada.press("c")
+        await ada.sees("this course has no lessons")
+
+    # Opened again, from a copy of the course, it has cost no try and lost no line.
+    (tmp_path / "course").rename(tmp_path / "fixed")
+    (tmp_path / "course").symlink_to("fixed")
+    async with hosted(tmp_path) as room:
+        assert await totals() == ["2", "2", "3"]
+        await room.order("send quiz 3")
+        cy = await room.join("cy")
+        await cy.sees("Write it")
+        cy.press("\r")
+        await cy.sees("dx = x")
+        cy.press("\r\r")
+        await cy.sees("1 try left")
+        cy.press("\r\x15dx = 2*x - 6\r\r")
+        await cy.sees("That is right")
+        await until(lambda: room.room.roster()[2].score == ("1/5", "2/7"))
 
 
 async def test_new_titles_and_names_keep_numbers_and_tries(tmp_path):

@@ -1,19 +1,26 @@
 """A page's key is corrected after it has been answered."""
 
+import csv
+import pickle
+import random
 import re
 import shutil
 from contextlib import closing
 
 import pytest
+from msgspec.structs import replace
 
 from backprop_tui.course.progress import Progress
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.catalog import read_catalog, study_in
+from backprop_tui.workshop.lecturer.commands import obey
 from backprop_tui.workshop.limits import Limits
+from backprop_tui.workshop.seat.drafts import drafts_of, typed_in
 from backprop_tui.workshop.server.register import Learner
 from backprop_tui.workshop.server.results import marks
 from backprop_tui.workshop.server.room import Room
 from backprop_tui.workshop.server.state_folder import StateFolder
+from backprop_tui.workshop.server.tables import results_csv
 from backprop_tui.workshop.versions import answer_on
 from tests.course.test_released_progress import RELEASED
 from tests.workshop.guests import until
@@ -63,7 +70,10 @@ class Class:
         """Returns their study, and the number that they were asked about."""
         learner = self.room.register.learners.setdefault(name, Learner(name=name))
         Progress(self.state.seat(name)).change(lambda record: setattr(record, "seed", seed))
-        study = study_in(self.state.seat(name), self.path.parent, self.room.catalog)
+        edition = self.room.catalog
+        if self.room.edition:  # as a seat gets a course that has been reloaded
+            edition = pickle.loads(pickle.dumps(edition))
+        study = study_in(self.state.seat(name), self.path.parent, edition)
         study.listener = lambda tutor, text, right: self.room._hear(
             learner, None, answer_on(tutor, text, right)
         )
@@ -72,9 +82,8 @@ class Class:
 
     def points(self):
         register = self.room.register
-        return [
-            sum(m.points for m in marks(x, register.lessons)) for x in register.learners.values()
-        ]
+        learners = map(register.handed_in, register.learners.values())
+        return [sum(m.points for m in marks(x, register.lessons)) for x in learners]
 
 
 @pytest.fixture
@@ -126,7 +135,7 @@ async def test_another_question_is_not_marked_again(quiz, caplog, other, togethe
         quiz.edit(other)
     quiz.edit(other, FIX)
     assert quiz.points() == [1]
-    assert "0 marks changed. Not marked again" in caplog.text
+    assert "0 marks changed. The question has changed too" in caplog.text
     quiz.edit(other[::-1])
     assert quiz.points() == [0]
 
@@ -138,9 +147,85 @@ async def test_answers_since_a_change_of_words_are_marked_again(quiz, caplog):
         quiz.edit(('"Slope"\nscenario', '"Slope"\ntext = "A cube."\nscenario'))
     quiz.edit(FIX)
     assert quiz.points() == [0, 1]
-    assert (
-        "1 mark changed. Not marked again, since the question may have differed: 1" in caplog.text
+    assert re.search("1 mark changed.*“remark quiz 1”.*Not marked again: before.", caplog.text)
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_all_who_saw_the_present_question_are_marked_by_the_present_key(quiz, seed):
+    chance, factor, ask, text = random.Random(seed), 1, 0, 0
+    given = []  # for each learner: the words that they saw, their factor of x², and the last mark
+
+    def write(live):
+        page = QUIZ.replace('"x^2"', f'"{factor}*x^2"').replace(
+            "slope at", "slope" + "!" * ask + " at"
+        )
+        quiz.path.write_text(page.replace("\ndraw", f'\ntext = "{"Hm." * text}"\ndraw'))
+        quiz.edit(live=live)
+
+    for _ in range(30):
+        move = chance.choice(["answer"] * 3 + ["key"] * 3 + ["ask", "text", "restart", "remark"])
+        if move == "answer":
+            study, x = quiz.sit(f"n{len(given)}", chance.randint(1, 99))
+            given.append([(ask, text), own := chance.randint(1, 3), None])
+            study.answer(own * x * x)
+        elif move == "remark":
+            await obey(quiz.room, "remark quiz 1")
+            for each in given:
+                each[0] = ask, text
+        else:
+            factor = chance.randint(1, 3) if move == "key" else factor
+            ask, text = ask ^ (move == "ask"), text ^ (move == "text")
+            quiz.room.saver.note_change()
+            await quiz.room.saver.save()
+            write(live=move != "restart" and chance.random() < 0.7)
+        for each in given:
+            each[2] = int(each[1] == factor) if each[0] == (ask, text) else each[2]
+        assert quiz.points() == [each[2] for each in given]
+
+
+@pytest.mark.parametrize("setting", ["191fe8a6", "dec338da"])
+async def test_both_digests_that_one_page_was_once_stored_under(quiz, setting):
+    page = (
+        '"w^2", parameters = { w = 3 } }\ndraw = { w = [3, 12, 1] }\nask = "At {w}?"\nanswer = "w"'
     )
+    quiz.path.write_text(QUIZ[: QUIZ.index('"x^3"')] + page)
+    quiz.edit()
+    study, w = quiz.sit("ada")
+    answer = answer_on(study.tutor, str(2 * w), False)
+    stored = replace(answer, version=replace(answer.version, setting=setting, numbers=""))
+    quiz.room._hear(quiz.room.learner("ada"), None, stored)
+    quiz.edit(('= "w"', '= "grad_w"'))
+    assert quiz.points() == [1]
+
+
+async def test_a_draft_is_a_last_try_and_follows_the_key(quiz):
+    for name, tried, typed in (("ada", [], "3*{x}^2"), ("bob", [-1], "{x}^2"), ("cy", [], "3*")):
+        study, x = quiz.sit(name)
+        for guess in tried:
+            study.answer(guess)
+        test = study.tutor.lesson
+        drafts = drafts_of(study, test, typed_in(study, test, typed.format(x=x)))
+        quiz.room._hear(quiz.room.learner(name), None, drafts)
+    assert quiz.points() == [0, 0, 0]
+    await obey(quiz.room, "end test")
+    assert quiz.points() == [0, 1, 0]
+    quiz.edit(FIX)
+    assert quiz.points() == [1, 0, 0]
+    assert await obey(quiz.room, "remark quiz 1") == "Marked “Slope” again: 0 marks changed."
+
+
+async def test_a_reworded_question_is_marked_on_no_other_numbers(quiz):
+    study, x = quiz.sit("ada")
+    study.answer(3 * x * x)
+    quiz.edit(FIX, ("[2, 9, 1]", "[12, 19, 1]"), ("slope at", "gradient at"))
+    assert "0 marks changed. Not marked again: ada." in await obey(quiz.room, "remark quiz 1")
+    quiz.edit(("[12, 19, 1]", "[2, 9, 1]"))
+    assert await obey(quiz.room, "remark quiz 1") == "Marked “Slope” again: 1 mark changed."
+    row = next(csv.DictReader(results_csv(quiz.room.register).decode("utf-8-sig").splitlines()))
+    assert (row["points"], row["right_answer"]) == ("1", str(3 * x * x))
+    for wrong in ("remark quiz", "remark quiz 3", "remark bowl 1", "remark  1"):
+        with pytest.raises(InputError):
+            await obey(quiz.room, wrong)
 
 
 @pytest.mark.parametrize("live", [True, False])

@@ -224,6 +224,11 @@ def test_a_restart_proves_only_what_has_changed(tmp_path, capsys, monkeypatch):
     assert proved() == ["1-trips"]
     (course / "fares.csv").write_text("miles,fare\n1,2\n2,5\n")
     assert proved() == ["1-trips", "fares"]
+    for name in ("fares.toml", "fares.csv"):
+        (course / name).unlink()
+    assert proved() == ["1-trips"]
+    course = shutil.copytree(course, tmp_path / "copy")
+    assert proved() == ["1-trips"]
 
 
 def test_a_busy_port_a_blank_passcode_and_another_system(tmp_path, monkeypatch):

@@ -51,7 +51,7 @@ async def a_pause_holds_keys_and_play(room, ada, bob):
 async def a_vote_is_hidden_then_revealed_then_taken_again(room, ada, bob):
     await room.order("ask Is |x| smooth? | yes, all over | *not at zero")
     for guest, key in ((ada, "1"), (bob, "2")):
-        await guest.sees(r"Is \|x\| smooth\?\n +1 yes, all over\n +2 not at zero")
+        await guest.sees(r"Is \|x\| smooth\?\n +1\) yes, all over\n +2\) not at zero")
         guest.press(key)
     await until(lambda: all(each.votes for each in room.room.register.learners.values()))
     assert await room.order("votes") == "Is |x| smooth?  2 voted."

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -27,7 +28,7 @@ from backprop_tui.workshop.lecturer.keys import (
     room_keys,
 )
 from backprop_tui.workshop.lecturer.playground import demonstrate
-from backprop_tui.workshop.lecturer.screen import Overview, draw, put_notice
+from backprop_tui.workshop.lecturer.screen import Overview, draw, draw_notice
 from backprop_tui.workshop.messages import GoToExperiment, Picture
 from backprop_tui.workshop.output import Output
 from backprop_tui.workshop.pictures import canvas_of
@@ -45,6 +46,13 @@ _MOVES = {
     "up": (0, -1), "k": (0, -1), "down": (0, 1), "j": (0, 1), "pageup": (0, -10),
     "pagedown": (0, 10), "left": (-10, 0), "right": (10, 0),
 }  # fmt: skip
+_MARKING = (
+    ("Tries", "A right answer earns the full points, on any try"),
+    ("Numbers", "A whole one must be exact, and any other right to 3 significant digits"
+                " or the first decimal, whichever is finer, unless the page has a tolerance"),
+    ("Own words", "They earn no points. Read them in results.csv"),
+    ("A wrong key", "Correct the file and save it, at any time. The answers are marked again"),
+)  # fmt: skip
 
 
 def _moved(rows: list[T], selected: T | None, by: int) -> T | None:
@@ -62,8 +70,11 @@ class _Notices(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.latest: Span = ""
+        self.past: deque[str] = deque(maxlen=200)
+        """The newest first."""
 
     def emit(self, record: logging.LogRecord) -> None:
+        self.past.appendleft(record.getMessage())
         if record.levelno > logging.INFO:
             self.latest = (record.getMessage(), Ink.BAD)
         elif isinstance(self.latest, str):
@@ -99,6 +110,7 @@ class LecturerApp(controls.Console, inherit_bindings=False):
         self.set_interval(0.1, self._paint_new_picture)
         self.paint()
         if self.room.warning:
+            self.notices.past.append(self.room.warning)
             controls.tell(self, "Before you begin", self.room.warning)
 
     def on_unmount(self) -> None:
@@ -109,6 +121,7 @@ class LecturerApp(controls.Console, inherit_bindings=False):
 
     def say(self, text: str, error: bool = False) -> None:
         self.notices.latest = (text, Ink.BAD) if error else text
+        self.notices.past.extendleft([text] if text else [])
         self.repaint()
 
     # Keys.
@@ -135,6 +148,8 @@ class LecturerApp(controls.Console, inherit_bindings=False):
             Key("q ctrl+c ctrl+q", "Stop the workshop", controls.stop, "stop"),
         ]
         room = room_keys(self, lambda live: self.run_worker(self._playground(live)))
+        if not self._projector:
+            room.append(Key("l", "The latest notices, in full", lambda _: self._show_notices()))
         if self.room.watched:
             other = "screen" if self._answers_only else "all wrong answers"
             own = [
@@ -163,8 +178,16 @@ class LecturerApp(controls.Console, inherit_bindings=False):
         own, room = ([(key.keys.split()[0], key.about) for key in row] for row in self._keys())
         keys = {"Here": [("arrows", "Select or scroll"), *own], "The room": room}
         commands = {"Commands, after :": [written(command) for command in COMMANDS.values()]}
-        self.open(
-            Reader("Help", lambda w: [*listed(keys, w), "\n\n", *listed(commands, w)], self.palette)
+        parts = keys, {"How a test is marked": _MARKING}, commands
+
+        def text(width: int) -> list[Span]:
+            return [span for part in parts for span in ("\n\n", *listed(part, width))][1:]
+
+        self.open(Reader("Help", text, self.palette))
+
+    def _show_notices(self) -> None:
+        controls.tell(
+            self, "Notices, the newest first", "\n".join(self.notices.past) or "None yet."
         )
 
     def _tabs(self) -> list[str]:
@@ -290,7 +313,7 @@ class LecturerApp(controls.Console, inherit_bindings=False):
         keys += [("arrows", "scroll")] if picture and max(most) > 0 else []
         canvas.paste(draw_keys(keys, width, kept=0), 0, height - 1)
         if self.notices.latest:
-            put_notice(notice := Canvas(width * 3 // 5, 1, Ink.PANEL), 0, self.notices.latest)
+            notice = draw_notice(self.notices.latest, width * 3 // 5, 1, Ink.PANEL)
             canvas.paste(notice, width - notice.width, 0)
         canvas.mend()
         return canvas

@@ -20,6 +20,7 @@ from backprop_tui.workshop.server import enrolment, teaching
 from backprop_tui.workshop.server.class_list import read_class_list
 from backprop_tui.workshop.server.credentials import fold
 from backprop_tui.workshop.server.register import Response
+from backprop_tui.workshop.server.remarking import mark_reworded
 from backprop_tui.workshop.server.room import Room
 
 _GLANCE_SECONDS = 1.5
@@ -105,6 +106,18 @@ def _send(room: Room, text: str) -> str:
     return f"Sent {count(sent, 'learner')} to {place}. Others go there when they join."
 
 
+def _remark(room: Room, place: str) -> str:
+    name, _, page = place.rpartition(" ")
+    if not name:
+        raise InputError("Write it as: remark NAME PAGE, such as: remark quiz 4")
+    where = _destination(room, f"lesson {name} {page}")
+    assert isinstance(where, GoToLesson)
+    lesson = room.catalog.lesson(where.name)
+    if not lesson or (index := lesson.index_of(where.page)) is None:
+        raise InputError(f"Say which page: remark {where.name} 1")
+    return mark_reworded(room.register, room.state, lesson, index)
+
+
 def _say(room: Room, text: str) -> str:
     return f"Told {count(teaching.say(room, text), 'learner')}. Others see it when they join."
 
@@ -168,6 +181,7 @@ COMMANDS: Mapping[str, Command] = MappingProxyType({each.usage.split()[0]: each 
             activities.challenge),
     Command("board", "The leaderboard", activities.board),
     Command("end TEXT", "question, challenge, or test [NAME]", activities.end),
+    Command("remark TEXT", "NAME PAGE: mark a reworded question by its present key", _remark),
     Command("who", "The roster", _who),
     Command("watch NAME", "Their screen and their wrong answers", _watch),
     Command("lower NAME", "Their hand", _lower),

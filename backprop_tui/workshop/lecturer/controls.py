@@ -155,7 +155,10 @@ def challenge(app: Console) -> None:
 
 def end_test(app: Console) -> None:
     names = ", ".join(app.room.register.open_tests)
-    text = "Everyone leaves it, and no later answer counts. Sending them to it opens it again."
+    text = (
+        "Everyone leaves it. What they have typed is handed in where a try is left, and no later"
+        " answer counts. Sending them to it opens it again."
+    )
     confirm(app, f"End {names}?", text, partial(app.order, "end test"))
 
 

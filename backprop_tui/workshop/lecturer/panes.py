@@ -27,6 +27,7 @@ MARKS: dict[Status, tuple[str, Ink]] = {
     "expected": ("○", Ink.DIM),
 }
 _WIDEST = 110
+_RUNS, _SCORES = "{:>7}{:>10}{:>5}", "{:>11}{:>11}"
 
 
 def by_urgency(roster: Sequence[RosterRow]) -> list[RosterRow]:
@@ -53,12 +54,18 @@ def draw_roster(roster: Sequence[RosterRow], selected: int, width: int, height: 
         return canvas
     spare = max(8, canvas.width - 44)
     names = min(24, spare * 2 // 5)
+    if full := [cell_len(f"{row.name} {row.full_name}") for row in roster if row.full_name]:
+        names = max(names, min(max(full), 40, spare - 12))
     places = min(40, spare - names)
     status_x, place_x = names + 3, names + 22
     numbers_x = place_x + places
     for x, heading in ((2, "name"), (status_x + 2, "state"), (place_x, "where")):
         canvas.put(x, 0, heading, Ink.DIM)
-    canvas.put(numbers_x, 0, f"{'step':>7}{'loss':>10}{'done':>5}", Ink.DIM)
+    testing = any(row.score for row in roster)
+    headings = (
+        _SCORES.format("answered", "points") if testing else _RUNS.format("step", "loss", "done")
+    )
+    canvas.put(numbers_x, 0, headings, Ink.DIM)
     rows = canvas.height - 1
     shown = _window(selected, len(roster), rows - (len(roster) > rows))
     for y, index in enumerate(shown, 1):
@@ -68,7 +75,9 @@ def draw_roster(roster: Sequence[RosterRow], selected: int, width: int, height: 
         if index == selected:
             canvas.put(0, y, "›".ljust(canvas.width), Ink.ACTIVE, Ink.PANEL)
         name_ink = Ink.STRONG if index == selected else ink
-        canvas.put(2, y, shorten(row.name, names), name_ink)
+        x = canvas.put(2, y, shorten(row.name, names), name_ink)
+        if names - x > 1:
+            canvas.put(x + 1, y, shorten(row.full_name, names + 1 - x), Ink.DIM)
         canvas.put(status_x, y, shorten(f"{mark} {_state(row)}", 18), color)
         if row.status == "expected":
             continue
@@ -77,7 +86,8 @@ def draw_roster(roster: Sequence[RosterRow], selected: int, width: int, height: 
         canvas.write(place_x, y, [(place, ink), (page, Ink.DIM)])
         step = f"{report.step:,}" if report.step < 100_000 else number(report.step, 2)
         loss = "" if report.loss is None else number(report.loss)
-        canvas.put(numbers_x, y, f"{step:>7}{loss:>10}{len(report.lessons_done):>5}", ink)
+        run = _RUNS.format(step, loss, len(report.lessons_done))
+        canvas.put(numbers_x, y, _SCORES.format(*row.score or ("", "")) if testing else run, ink)
     if len(shown) < len(roster):
         where = f"{shown.start + 1} to {shown.stop} of {len(roster)}"
         canvas.put(2, canvas.height - 1, where, Ink.DIM)
@@ -162,7 +172,7 @@ def draw_poll(
     gap = int(y + 2 * max(len(tallies), len(poll.options)) + 2 <= height)
     if poll.shown == "nothing":
         for k, option in enumerate(poll.options, 1):
-            canvas.write(0, y, [(f"{k} ", Ink.ACTIVE + BOLD), shorten(option, width - 2)])
+            canvas.write(0, y, [(f"{k}) ", Ink.ACTIVE + BOLD), shorten(option, width - 3)])
             y += 1 + gap
     else:
         canvas.paste(bars := draw_tallies(tallies, wide, gap=gap), 0, y)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.narration import draw_keys
 from backprop_tui.views.palette import BOLD, Ink
+from backprop_tui.views.prose import wrap
 from backprop_tui.workshop.lecturer.panes import MARKS
 from backprop_tui.workshop.server.hosting import LOOPBACK_HINT, Invitation
 from backprop_tui.workshop.server.roster import RosterRow, Status
@@ -54,16 +55,22 @@ def draw(board: Overview, width: int, height: int) -> Canvas:
         return canvas
     top = _invitation(canvas, board.invitation) + 1 if board.tab == "Roster" else 1
     _tabs(canvas, top, board)
-    canvas.paste(board.body(width - 2, bottom - top - 2), 1, top + 1)
-    if not board.projector:
-        put_notice(canvas, bottom - 1, board.notice)
+    notice = draw_notice("" if board.projector else board.notice, width, (bottom - top) // 3)
+    canvas.paste(board.body(width - 2, bottom - top - 1 - notice.height), 1, top + 1)
+    canvas.paste(notice, 0, bottom - notice.height)
     canvas.mend()
     return canvas
 
 
-def put_notice(canvas: Canvas, y: int, notice: Span) -> None:
-    text, ink = (notice, Ink.DIM) if isinstance(notice, str) else notice
-    canvas.put(1, y, shorten(text, canvas.width - 2), ink)
+def draw_notice(notice: Span, width: int, most: int, paper: int = Ink.PAPER) -> Canvas:
+    """In one row or more. One that needs more than `most` says where to read it whole."""
+    span = (notice, Ink.DIM) if isinstance(notice, str) else notice
+    more = [("… ", Ink.DIM), ("l", Ink.ACTIVE + BOLD), (" shows all", Ink.DIM)]
+    lines = wrap([span], width - 2, max(1, most), more)
+    canvas = Canvas(width, max(1, len(lines)), paper)
+    for y, line in enumerate(lines):
+        canvas.write(1, y, line)
+    return canvas
 
 
 def _title(canvas: Canvas, board: Overview) -> None:

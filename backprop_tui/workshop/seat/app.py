@@ -14,7 +14,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.tui.action import UNLISTED, Action
 from backprop_tui.tui.actions import available
 from backprop_tui.tui.course import EVERYWHERE
-from backprop_tui.tui.dialogs import Dialog, Prompt
+from backprop_tui.tui.dialogs import AnswerPrompt, Dialog, Prompt
 from backprop_tui.tui.typed import key_name, typed_text
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.screen import Trim
@@ -34,10 +34,12 @@ from backprop_tui.workshop.messages import (
     TakeOver,
 )
 from backprop_tui.workshop.pictures import blot_out, canvas_of, picture_of, with_dialog
+from backprop_tui.workshop.saved_work import Place
 from backprop_tui.workshop.seat import challenge
 from backprop_tui.workshop.seat.banners import challenge_card, followed, put_badges, stacked
 from backprop_tui.workshop.seat.classroom import Classroom
 from backprop_tui.workshop.seat.confined_app import ConfinedApp
+from backprop_tui.workshop.seat.drafts import drafts_of, typed_in
 from backprop_tui.workshop.seat.link import Seat
 from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course, take_up_marks
 from backprop_tui.workshop.seat.reports import Reporter
@@ -63,6 +65,8 @@ class GuestApp(ConfinedApp):
         self._catalog = Catalog(self.study.lessons, self.study.scenarios)
         self._reporter = Reporter(self.study)
         self._picture_is_due = False
+        self._typed: dict[str, object] = {}
+        """For each open test, what the server has the drafts of."""
         self._take_up_course()
 
     async def sit(self, seat: Seat, run: Callable[[], Awaitable[object]]) -> int | None:
@@ -76,7 +80,8 @@ class GuestApp(ConfinedApp):
         )
         if seat.first_visit:
             self.messages.append(f"{_CODE}{seat.code}: the password for coming back.")
-            start = "n walks through it, s steps downhill, c is the course, and ! raises your hand."
+            course = " c is the course," * any(not each.test for each in self.study.lessons)
+            start = f"n walks through it, s steps downhill,{course} and ! raises your hand."
             self.playground.message = f"{start}\n{self.playground.message}"
 
         async def seated() -> None:
@@ -104,7 +109,6 @@ class GuestApp(ConfinedApp):
         room = self.room
         match command:
             case Quit():
-                self.place()  # while an open editor can still hand over its draft
                 self.exit()
                 return
             case Pace(frames):
@@ -179,6 +183,20 @@ class GuestApp(ConfinedApp):
 
     def _pass_on(self, tutor: Tutor, answer: str, right: bool | None) -> None:
         self.seat.link.send(answer_on(tutor, answer, right))
+
+    def place(self) -> Place:
+        """Whenever work is saved, the server gets its drafts: the test may end at any time."""
+        place, study = super().place(), self.study
+        if self._exit or not (self.is_running and self._seated.is_set()):
+            return place
+        dialog = self.screen_stack[-1]
+        prompt = dialog.line.value if isinstance(dialog, AnswerPrompt) else ""
+        for test in (each for each in study.lessons if each.test):
+            typed = typed_in(study, test, prompt)
+            if self._typed.get(test.name) != (test, typed):
+                self._typed[test.name] = test, typed
+                self.seat.link.send(drafts_of(study, test, typed))
+        return place
 
     def do(self, action: Action) -> None:
         tutor = self.study.tutor
@@ -278,6 +296,8 @@ class GuestApp(ConfinedApp):
             usual = [action for action in usual if action.about not in barred]
         if not self.study.lessons:
             usual = [action for action in usual if action.group != "The course"]
+            if not (room.following or room.situation.paused or room.poll):
+                usual.append(Action("c", UNLISTED, "There is no lesson", _refuse_course))
         own = self._room_actions()
         taken = {action.keys for action in own}
         usual = [action for action in usual if action.keys.partition(" ")[0] not in taken]
@@ -353,6 +373,10 @@ class GuestApp(ConfinedApp):
         settings = challenge.entered(card, scenario, playground.run.settings)
         if score := challenge.score(card, scenario, settings, playground):
             self.seat.link.send(score)
+
+
+def _refuse_course(app: object) -> None:
+    raise InputError("this course has no lessons, and no test is open.")
 
 
 def _course_of(situation: Situation) -> tuple[int, tuple[str, ...], object]:

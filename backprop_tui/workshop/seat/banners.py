@@ -70,7 +70,7 @@ def poll_card(poll: PollCard, own: str, width: int) -> Canvas:
         parts.append(rows := Canvas(width, len(poll.options)))
         for y, option in enumerate(poll.options):
             mark, ink = ("●", Ink.STRONG) if option == own else (" ", Ink.TEXT)
-            rows.write(1, y, [(f"{mark} {y + 1} ", _KEY), (shorten(option, width - 6), ink)])
+            rows.write(1, y, [(f"{mark} {y + 1}) ", _KEY), (shorten(option, width - 7), ink)])
     elif own:
         parts.append(_lines([("● ", _KEY), ("You: ", Ink.DIM), (own, Ink.STRONG)], width))
     return stacked(parts, width)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from backprop_tui.course.lesson import Lesson, Page
-from backprop_tui.course.progress import Standing, Try
+from backprop_tui.course.progress import Record, Standing, Try
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
 from backprop_tui.workshop.autosave import ASIDE_KEY
@@ -80,15 +80,17 @@ def take_up_course(
         course = Catalog(kept, scenarios)
     study.lessons = [x for x in course.lessons if not x.test or x.name in situation.open_tests]
     study.scenarios = course.scenarios
+    _follow_folder(study)
     if situation.open_tests:  # it would be read as being about the one that is open
-        app.messages = [text for text in app.messages if not text.endswith(f"{_OVER}.")]
+        app.messages = [text for text in app.messages if _OVER not in text]
     if not tutor or any(lesson is tutor.lesson for lesson in study.lessons):
         return course
     old, (work,) = tutor.lesson, app.leaving(own=False)
     study.leave()
     if not (new := study.lesson(old.name)):
         app.drop_notice()
-        app.announce(f"{old.title} {_OVER if old.test else 'has left the course'}.")
+        over = f"{_OVER}, with any that you were still typing"
+        app.announce(f"{old.title} {over if old.test else 'has left the course'}.")
         return course
     if (index := new.index_of(tutor.page.key)) is None:
         study.open(new, min(tutor.index, len(new.pages) - 1))
@@ -99,6 +101,21 @@ def take_up_course(
         study.open(new, index)
         app.tell("The lecturer has changed this page, so it starts afresh.")
     return course
+
+
+def _follow_folder(study: Study) -> None:
+    """A room knows a lesson by its name, so progress follows a course that is copied or renamed."""
+
+    def move(old: str, new: str, record: Record) -> None:
+        record.lessons[new] = record.lessons.pop(old, Standing())
+        record.current = new if record.current == old else record.current
+
+    for lesson in study.lessons:
+        keys = {page.key for page in lesson.pages}
+        for key, other in list(study.progress.record.lessons.items()):
+            same = key.endswith(f"/{lesson.name}") and keys & {other.page, *other.solved}
+            if same and "/" in lesson.key and study.standing(lesson) == Standing():
+                study.progress.change(partial(move, key, lesson.key))
 
 
 def take_up_marks(app: ConfinedApp, situation: Situation) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +54,17 @@ def _headings(headings: list[str], patterns: tuple[str, ...]) -> list[str]:
     plain = {heading: " ".join(re.findall(r"[^\W_]+", heading.casefold())) for heading in headings}
     found = [next((h for h in headings if re.fullmatch(p, plain[h])), "") for p in patterns]
     return found if all(found) else []
+
+
+@lru_cache(maxsize=16)
+def _name_headings(headings: tuple[str, ...]) -> list[str]:
+    return next(filter(None, (_headings(list(headings), each) for each in _FULL_NAMES)), [])
+
+
+def full_name(name: str, details: dict[str, str]) -> str:
+    """From a learner's row, if it says more than the `name` that they join under."""
+    full = " ".join(details[heading] for heading in _name_headings(tuple(details))).strip()
+    return "" if _login(full) == name else printable(full)
 
 
 def _aliases(name: str, others: list[str]) -> tuple[str, ...]:

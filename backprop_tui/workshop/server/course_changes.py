@@ -63,7 +63,8 @@ def keyed(register: Register, catalog: Catalog) -> tuple[Catalog, dict[str, list
 
 def outline_again(register: Register, catalog: Catalog) -> list[str]:
     """A question that has gone stays for those who answered it. Returns what to say of that."""
-    answered = [each.place for learner in register.learners.values() for each in learner.responses]
+    learners = map(register.handed_in, register.learners.values())
+    answered = [each.place for learner in learners for each in learner.responses]
     told = []
     for name in dict.fromkeys((*register.lessons, *(lesson for lesson, _ in answered))):
         if not (lesson := catalog.lesson(name)):

@@ -152,6 +152,7 @@ async def merge(room: Room, name: str, into: str) -> str:
         merge_folders(room.state.seat(name), room.state.seat(into), tried)
         _set_aside(room, name, "merged")
         kept.responses = responses
+        kept.drafts = list({each.place: each for each in learner.drafts + kept.drafts}.values())
         kept.former |= learner.former | {fold(name): old_code}
         _add_up(learner, kept)
         _readdress(room.register, fold(name), fold(into))

@@ -5,22 +5,36 @@ import time
 
 from msgspec.structs import replace
 
-from backprop_tui.workshop.messages import Answer, HintTaken, NoticeClosed, Score, Vote
+from backprop_tui.workshop.messages import (
+    Answer,
+    Drafts,
+    HintTaken,
+    NoticeClosed,
+    Recorded,
+    Score,
+    Vote,
+)
 from backprop_tui.workshop.server.challenges import enter
 from backprop_tui.workshop.server.credentials import fold
 from backprop_tui.workshop.server.polls import tidied
 from backprop_tui.workshop.server.register import Entry, Learner, Register
 
 
-def record(
-    register: Register, learner: Learner, news: Answer | HintTaken | NoticeClosed | Vote | Score
-) -> None:
+def _is_in_time(register: Register, learner: Learner, lesson: str) -> bool:
+    """A seat leaves a test as soon as it hears of the end, and what it sent before that counts."""
+    test = lesson in register.lessons and register.lessons[lesson].test
+    return not test or lesson in (*register.tests_of(fold(learner.name)), learner.report.lesson)
+
+
+def record(register: Register, learner: Learner, news: Recorded) -> None:
     """What comes too late, for a test, a vote or a challenge that has ended, is dropped."""
     match news:
-        case Answer(lesson, question):
-            test = lesson in register.lessons and register.lessons[lesson].test
-            if not test or lesson in register.tests_of(fold(learner.name)):
-                learner.record(replace(news, at=time.time()), register.tries(lesson, question))
+        case Answer(lesson, question) if _is_in_time(register, learner, lesson):
+            learner.record(replace(news, at=time.time()), register.tries(lesson, question))
+            learner.drafts = [each for each in learner.drafts if each.place != news.place]
+        case Drafts(test, answers) if _is_in_time(register, learner, test):
+            others = [each for each in learner.drafts if each.lesson != test]
+            learner.drafts = others + [replace(each, at=time.time()) for each in answers]
         case HintTaken(lesson, question, number):
             effort = learner.effort(lesson, question)
             effort.hints = max(effort.hints, number)

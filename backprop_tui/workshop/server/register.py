@@ -7,12 +7,11 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from backprop_tui.course.lesson import Lesson
-from backprop_tui.workshop.messages import Answer, Destination, GoToLesson, Report
+from backprop_tui.workshop.messages import LONGEST_ANSWER, Answer, Destination, GoToLesson, Report
 from backprop_tui.workshop.server.credentials import bare, fold, new_passcode
 from backprop_tui.workshop.server.known_pages import KnownPage
 
 FORMAT = 3
-_LONGEST_TEXT = 2000
 _MOST_WRONG = 10
 _MOST_MESSAGES = 20
 
@@ -65,7 +64,7 @@ class Response(Struct, frozen=True):
 
     @property
     def place(self) -> tuple[str, str]:
-        return self.first.lesson, self.first.question
+        return self.first.place
 
     def earns(self, most: int | None) -> bool:
         """In a test, a right answer within the tries does; in a lesson, a right first one."""
@@ -112,6 +111,8 @@ class Learner(Struct, kw_only=True):
     """Empty while the passcode claims the name: it was released, or only listed so far."""
     report: Report = field(default_factory=Report)
     responses: list[Response] = []
+    drafts: list[Answer] = []
+    """What they had typed in tests, and not handed in."""
     efforts: dict[str, dict[str, Effort]] = {}
     """By lesson and question."""
     details: dict[str, str] = {}
@@ -133,7 +134,7 @@ class Learner(Struct, kw_only=True):
     def record(self, answer: Answer, most: int | None = None) -> None:
         """Only the first `most` tries count."""
         names = ("lesson", "question", "text", "asked")
-        answer = replace(answer, **{name: getattr(answer, name)[:_LONGEST_TEXT] for name in names})
+        answer = replace(answer, **{name: getattr(answer, name)[:LONGEST_ANSWER] for name in names})
         wrong = (answer.text,) if answer.correct is False else ()
         self.add(
             Response(answer, replace(answer, asked=""), 1, wrong, (answer,) * bool(most)), most
@@ -217,6 +218,20 @@ class Register(Struct, kw_only=True):
 
     def tries(self, lesson: str, question: str) -> int | None:
         return self.question(lesson, question).tries
+
+    def handed_in(self, learner: Learner) -> Learner:
+        """With each draft as a last try, where one is left, in the tests that are over for them.
+
+        The drafts are kept apart, so that a test that is opened again has cost nobody a try.
+        """
+        for draft in learner.drafts:
+            over = draft.lesson not in self.tests_of(fold(learner.name))
+            if over and draft.question in self.lessons.get(draft.lesson, Outline({})).questions:
+                known = learner.response(*draft.place)
+                last = replace(draft, at=max(draft.at, known.last.at if known else 0))
+                learner = replace(learner, responses=list(learner.responses))
+                learner.record(last, self.tries(*draft.place))
+        return learner
 
     def called(self, name: str) -> Learner | None:
         """By their name, one that they had, or one that the class list has for them alone."""

@@ -19,16 +19,28 @@ from backprop_tui.workshop.messages import Answer, Version
 from backprop_tui.workshop.server.known_pages import KnownPage
 from backprop_tui.workshop.server.register import Learner, Register, Response
 from backprop_tui.workshop.server.state_folder import StateFolder
-from backprop_tui.workshop.versions import KEYED, key_digest, version_of
+from backprop_tui.workshop.versions import (
+    KEYED,
+    key_digest,
+    numbers_digest,
+    settings_of,
+    stamped,
+    version_of,
+)
+
+_NOT_MARKED = "Not marked again:"
 
 
 class Marker:
     """Of one page, by its present key."""
 
-    def __init__(self, lesson: Lesson, index: int, state: StateFolder) -> None:
+    def __init__(
+        self, lesson: Lesson, index: int, state: StateFolder, reworded: bool = False
+    ) -> None:
+        """With `reworded`, the lecturer has said that the page asks what it always did."""
         self._lesson, self._index, self._state = lesson, index, state
         self._page, self._opened = lesson.pages[index], dict[tuple[str, int], OpenedPage]()
-        self._key = key_digest(self._page)
+        self._key, self._reworded = key_digest(self._page), reworded
 
     @cached_property
     def version(self) -> Version:
@@ -36,36 +48,67 @@ class Marker:
             return version_of(self._page, self._lesson.scenario(self._index))
         return Version("?", "?", "?")  # it matches no answer
 
-    def mark(self, learner: Learner, before: Version | None = None) -> tuple[bool, int]:
-        """Returns whether their mark has changed, and how many tries could not be judged.
+    @cached_property
+    def _settings(self) -> list[str]:
+        with suppress(InputError, OSError):
+            return settings_of(self._page, self._lesson.scenario(self._index))
+        return []
 
-        An answer that was stored with no version was given to the page as it was `before`.
+    def mark_all(self, register: Register, before: Version | None = None) -> tuple[int, list[str]]:
+        """Returns how many marks have changed, and who has a try that could not be judged."""
+        place, most = (self._lesson.name, self._page.key), self._lesson.tries_for(self._page)
+
+        def earns(learner: Learner) -> bool:
+            response = register.handed_in(learner).response(*place)
+            return bool(response and response.earns(most))
+
+        changed, left = 0, []
+        for _, learner in sorted(register.learners.items()):
+            earned = earns(learner)
+            if any(map(self._is_due, self.mark(learner, before))):
+                left.append(learner.name)
+            changed += earns(learner) != earned
+        return changed, left
+
+    def mark(self, learner: Learner, before: Version | None = None) -> list[Answer]:
+        """Returns their answers to the page, as they are now.
+
+        One that was stored with no version was given to the page as it was `before`.
         """
-        if not (old := learner.response(self._lesson.name, self._page.key)):
-            return False, 0
+        place = self._lesson.name, self._page.key
+        learner.drafts = [
+            self._judged(learner, x) if x.place == place else x for x in learner.drafts
+        ]
+        drafts = [each for each in learner.drafts if each.place == place]
+        if not (old := learner.response(*place)):
+            return drafts
         most = self._lesson.tries_for(self._page)
         kept = old.in_order if most else (old.first, old.last)[: old.tries]
         tries = tuple(self._judged(learner, replace(x, version=x.version or before)) for x in kept)
         new = old if tries == kept else _with_tries(old, tries, bool(most))
         learner.responses[learner.responses.index(old)] = new
-        return new.earns(most) != old.earns(most), sum(map(self._is_due, tries))
+        return [*tries, *drafts]
 
     def _is_due(self, answer: Answer) -> bool:
-        return bool(answer.version and answer.version.key != self._key and not answer.gave_up)
+        if not (given := answer.version) or answer.gave_up:
+            return False
+        same_words = (given.setting, given.ask) == (self.version.setting, self.version.ask)
+        return given.key != self._key or (self._reworded and not same_words)
 
     def _judged(self, learner: Learner, answer: Answer) -> Answer:
-        """It stays as it is unless it was certainly given to this question."""
-        given = answer.version
-        if not (given and self._is_due(answer) and given.setting == (now := self.version).setting):
+        """It stays as it is unless it was certainly given to this question, on these numbers."""
+        if not ((given := answer.version) and self._is_due(answer)):
             return answer
+        same = given.setting in self._settings
         with suppress(InputError, ValueError):
+            opened = None
             if not given.draw:
-                opened = self._as_asked(learner, answer)
-            else:
-                opened = self._open(*given.draw) if given.ask == now.ask else None
-            if opened:
-                version = replace(now, draw=(opened.seed, opened.attempt))
-                return replace(answer, correct=_verdict(opened, answer.text), version=version)
+                opened = self._as_asked(learner, answer) if same else None
+            elif self._reworded or (same and given.ask == self.version.ask):
+                opened = self._open(*given.draw)
+            if opened and (same or numbers_digest(opened) == given.numbers):
+                marked = replace(answer, correct=_verdict(opened, answer.text))
+                return stamped(marked, opened, self.version)
         return answer
 
     def _open(self, seed: str, attempt: int) -> OpenedPage:
@@ -98,8 +141,8 @@ class Marker:
 
 def _verdict(opened: OpenedPage, text: str) -> bool:
     """Raises InputError or ValueError, for a text that is no answer to this page."""
-    if options := opened.page.options:
-        return options[[opened.fill("options", x.text) for x in options].index(text)].correct
+    if opened.options:
+        return opened.page.options[opened.options.index(text)].correct
     # A tolerance may be finer than the digits that are kept of an answer.
     return opened.is_right(read_number(text)) or text == as_kept(opened.truth)
 
@@ -132,6 +175,7 @@ def mark_again(
     """Before the register takes in its new `pages`. Yields what to tell the lecturer."""
     learners = register.learners.values()
     answered = {response.place for each in learners for response in each.responses}
+    answered |= {draft.place for each in learners for draft in each.drafts}
     for lesson in catalog.lessons:
         known = {each.key: each for each in register.pages.get(lesson.name, ())}
         for index, page in enumerate(lesson.pages):
@@ -140,15 +184,33 @@ def mark_again(
             marker, new = Marker(lesson, index, state), pages[lesson.name][index]
             old = known.get(page.key, new)
             before = _before(old, new, marker)
-            outcomes = [marker.mark(learner, before) for learner in learners]
-            changed, left = map(sum, zip(*outcomes, strict=True))
+            changed, left = marker.mark_all(register, before)
             rekeyed = (before.key if before else old.answer_key) != new.answer_key
             # A new release's edits to its own lessons are no news to a lecturer.
             if changed or (rekeyed and lesson.path.parent != BUILT_IN):
-                marks, answers = count(changed, "mark"), count(left, "answer")
+                marks = count(changed, "mark")
                 yield f"{lesson.name} has a new key for “{page.title}”: {marks} changed."
                 if left:
-                    yield f"Not marked again, since the question may have differed: {answers}."
+                    yield (
+                        "The question has changed too. If it still asks the same, type"
+                        f" “remark {lesson.name} {index + 1}” (in the lecturer's view, after :)."
+                        f" {_NOT_MARKED} {', '.join(left)}."
+                    )
+
+
+def mark_reworded(register: Register, state: StateFolder, lesson: Lesson, index: int) -> str:
+    """Whatever words each answer was given to. Says what was done."""
+    page = lesson.pages[index]
+    if page.task not in KEYED:
+        raise InputError(f"“{page.title}” has no answer or options, and so no key to mark by.")
+    changed, left = Marker(lesson, index, state, reworded=True).mark_all(register)
+    said = f"Marked “{page.title}” again: {count(changed, 'mark')} changed."
+    if left:
+        said += (
+            f" {_NOT_MARKED} {', '.join(left)}. The page may no longer have their numbers, or the"
+            " option that they chose. Put it back as they saw it, but for the key."
+        )
+    return said
 
 
 def mark_if_late(learner: Learner, answer: Answer, catalog: Catalog, state: StateFolder) -> None:

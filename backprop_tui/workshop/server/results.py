@@ -81,7 +81,7 @@ class Spread:
 def spreads(register: Register) -> list[Spread]:
     """One for each question. The one that the room came to last is first."""
     questions: defaultdict[tuple[str, str], list[Response]] = defaultdict(list)
-    for learner in register.learners.values():
+    for learner in map(register.handed_in, register.learners.values()):
         for response in learner.responses:
             questions[response.place].append(response)
     met = sorted(questions.items(), key=lambda item: min(each.first.at for each in item[1]))
@@ -97,7 +97,7 @@ def _spread(register: Register, lesson: str, question: str, responses: list[Resp
     unanswered = sum(
         (question in x.efforts.get(lesson, ()) or (x.report.lesson, x.report.question) == place)
         and not x.response(*place)
-        for x in register.learners.values()
+        for x in map(register.handed_in, register.learners.values())
     )
     return Spread(
         lesson, written.title or question, wordings[0] if wordings else written.ask,

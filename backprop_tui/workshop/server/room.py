@@ -18,6 +18,7 @@ from backprop_tui.workshop.catalog import Catalog, write_edition
 from backprop_tui.workshop.limits import Limits
 from backprop_tui.workshop.messages import (
     Answer,
+    Drafts,
     GoToLesson,
     HintTaken,
     News,
@@ -214,9 +215,12 @@ class Room:
             if isinstance(news, Answer | HintTaken) and news.lesson not in self.register.lessons:
                 self.outline(news.lesson)
             record(self.register, learner, news)
-            if isinstance(news, Answer):
-                mark_if_late(learner, news, self.catalog, self.state)
-            self.saver.note_change()
+            if isinstance(news, Answer | Drafts):
+                for answer in news.answers if isinstance(news, Drafts) else [news]:
+                    mark_if_late(learner, answer, self.catalog, self.state)
+            # Drafts come every few seconds, and count only once the test is over.
+            typing = isinstance(news, Drafts) and news.test in self.register.open_tests
+            self.saver.note_change(urgent=not typing)
             self._update_soon()
 
     def _count_time(self, learner: Learner, seat: SeatProcess) -> None:
@@ -302,7 +306,7 @@ class Room:
 
     def roster(self) -> list[RosterRow]:
         learners = sorted(self.register.learners.items())
-        return [roster_row(x, self.seats.get(k), self.register.is_unlisted(x)) for k, x in learners]
+        return [roster_row(self.register, each, self.seats.get(key)) for key, each in learners]
 
     def look_up(self, name: str) -> Learner:
         if learner := self.learner(name):

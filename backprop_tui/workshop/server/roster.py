@@ -4,8 +4,12 @@ import time
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from backprop_tui.text import brief
 from backprop_tui.workshop.messages import Report
-from backprop_tui.workshop.server.register import Learner
+from backprop_tui.workshop.server.class_list import full_name
+from backprop_tui.workshop.server.credentials import fold
+from backprop_tui.workshop.server.register import Learner, Register
+from backprop_tui.workshop.server.results import marks
 from backprop_tui.workshop.server.seat_process import SeatProcess
 
 STUCK_SECONDS = 180
@@ -25,16 +29,34 @@ class RosterRow:
     """With the hand up, or else without progress."""
     unlisted: bool = False
     """There is a class list, and they are not on it."""
+    full_name: str = ""
+    score: tuple[str, str] | None = None
+    """In a test that is open to them: the questions answered and the points, each out of all."""
 
     @property
     def present(self) -> bool:
         return self.status not in ("away", "released", "expected")
 
 
-def roster_row(learner: Learner, seat: SeatProcess | None, unlisted: bool) -> RosterRow:
+def _score(register: Register, learner: Learner) -> tuple[str, str] | None:
+    tests = {
+        x: register.lessons[x]
+        for x in register.tests_of(fold(learner.name))
+        if x in register.lessons
+    }
+    if not (found := tests and [each for each in marks(learner, tests) if each.lesson in tests]):
+        return None
+    answered = sum(each.response is not None for each in found)
+    points, most = sum(x.points or 0 for x in found), sum(x.question.points or 0 for x in found)
+    return f"{answered}/{len(found)}", f"{brief(points)}/{brief(most)}"
+
+
+def roster_row(register: Register, learner: Learner, seat: SeatProcess | None) -> RosterRow:
+    name, unlisted = learner.name, register.is_unlisted(learner)
+    about = unlisted, full_name(name, learner.details), _score(register, learner)
     if seat is None:
         absent: Status = "away" if learner.code else "released" if learner.arrived else "expected"
-        return RosterRow(learner.name, absent, learner.report, unlisted=unlisted)
+        return RosterRow(name, absent, learner.report, 0, *about)
     report, now, seconds = seat.report, time.monotonic(), 0.0
     if report.seconds_without_progress is not None:
         seconds = report.seconds_without_progress + now - seat.reported_at
@@ -47,4 +69,4 @@ def roster_row(learner: Learner, seat: SeatProcess | None, unlisted: bool) -> Ro
         status = "diverged"
     elif seconds >= STUCK_SECONDS or report.wrong_tries >= STUCK_TRIES:
         status = "stuck"
-    return RosterRow(learner.name, status, learner.report, seconds, unlisted)
+    return RosterRow(name, status, learner.report, seconds, *about)

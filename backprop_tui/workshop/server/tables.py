@@ -17,14 +17,14 @@ from backprop_tui.workshop.server.results import Mark, marks, outlines
 _WHO = ("name", "place", "step", "loss", "lessons_done")
 _WHAT = (
     "lesson", "question", "first_answer", "first_correct", "last_answer", "last_correct", "tries",
-    "points", "out_of", "hints", "seconds", "first_at", "last_at", "asked",
+    "points", "out_of", "hints", "seconds", "first_at", "last_at", "asked", "right_answer",
 )  # fmt: skip
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?(e-?[0-9]{1,3})?")
 _IN_CLASS, _CHALLENGE = "(asked in class)", "(challenge)"
 
 
 def _by_name(register: Register) -> list[Learner]:
-    return [learner for _, learner in sorted(register.learners.items())]
+    return [register.handed_in(learner) for _, learner in sorted(register.learners.items())]
 
 
 def _answer(text: str) -> Decimal | str:
@@ -41,17 +41,17 @@ def _clock(at: float) -> str | None:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at)) if at else None
 
 
-def _detail(mark: Mark) -> tuple[object, ...]:
+def _detail(mark: Mark, arrived: bool) -> tuple[object, ...]:
     tries: tuple[object, ...] = (None, None, None, None, 0)
     times: tuple[object, ...] = ()
     if response := mark.response:
         first, last = response.first, response.last
         tries = _answer(first.text), first.correct, _answer(last.text), last.correct, response.tries
-        times = _clock(first.at), _clock(last.at), first.asked
+        times = _clock(first.at), _clock(last.at), first.asked, _answer(first.right_answer)
     effort = mark.effort.hints, round(mark.effort.seconds)
     if response and not response.first.at:  # it is from before these were recorded
         effort = ()  # type: ignore[assignment]
-    points = _amount(mark.points), _amount(mark.question.points)
+    points = _amount(mark.points if arrived else None), _amount(mark.question.points)
     return mark.lesson, mark.title, *tries, *points, *effort, *times
 
 
@@ -74,7 +74,8 @@ def results_csv(register: Register) -> bytes:
     for learner in _by_name(register):
         report = learner.report
         who = (learner.name, report.place, report.step, report.loss, len(report.lessons_done))
-        details = [*map(_detail, marks(learner, lessons)), *_in_class(register, learner)]
+        details = [_detail(mark, learner.arrived) for mark in marks(learner, lessons)]
+        details += _in_class(register, learner)
         rows += [who + row + (None,) * (len(_WHAT) - len(row)) for row in details or [()]]
     return _csv(rows)
 
@@ -97,6 +98,10 @@ def gradebook_csv(register: Register) -> bytes:
     headings = [f"{c} (class list)" if c.lower() in ("name", *own) else c for c in listed]
     rows: list[Sequence[object]] = [["name", *headings, *own]]
     for learner in learners:
+        who = [learner.name, *(learner.details.get(column, "") for column in listed)]
+        if not learner.arrived:  # a 0 would say that they had tried, and failed
+            rows.append([*who, *[None] * len(own)])
+            continue
         found, earned = marks(learner, lessons), dict.fromkeys(lessons, 0.0)
         before = dict.fromkeys(cut, 0.0)
         for mark in found:
@@ -108,8 +113,7 @@ def gradebook_csv(register: Register) -> bytes:
             totals.append(sum(mark.question.points or 0 for mark in counted))
         answered = sum(mark.response is not None for mark in found)
         rows.append([
-            learner.name, *(learner.details.get(column, "") for column in listed),
-            *map(_amount, (*totals, *earned.values(), *before.values())),
+            *who, *map(_amount, (*totals, *earned.values(), *before.values())),
             answered, len(found) - answered,
             sum(mark.effort.hints for mark in found),
             _amount(round(sum(mark.effort.seconds for mark in found) / 60, 1)),
