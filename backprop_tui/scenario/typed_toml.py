@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from functools import cache
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
@@ -73,6 +74,7 @@ def convert(tables: object, kind: type[T], where: str) -> T:
         raise InputError(f"{prefix}{place}{problem}{'' if problem[-1] in '.?' else '.'}") from None
 
 
+@cache
 def field_types(kind: type) -> dict[str, Any]:
     return {field.encode_name: field.type for field in msgspec.structs.fields(kind)}
 

@@ -139,11 +139,14 @@ class Board(Widget):
         return changes
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        shown = Canvas(crop.width, crop.height)
-        shown.paste(self.canvas, -crop.x, -crop.y)
-        rows: list[list[Segment]] = [[] for _ in range(crop.height)]
-        for _, y, text, ink, paper in _runs(shown, np.ones(shown.chars.shape, dtype=bool)):
-            # Padded, since Textual finds a dialog's columns by Rich's widths.
-            words = set_cell_size(as_text(text), len(text))
-            rows[y].append(Segment(words, self.palette.style(ink, paper)))
-        return [Strip(row, crop.width) for row in rows]
+        """Textual asks for these whenever a dialog opens or closes, and none of them is sent."""
+        return [Strip.blank(crop.width)] * crop.height
+
+    def segments(self) -> Iterator[Segment]:
+        """The canvas, for Rich."""
+        whole = np.ones(self.canvas.chars.shape, dtype=bool)
+        for x, _, text, ink, paper in _runs(self.canvas, whole):
+            words = set_cell_size(as_text(text), len(text))  # Rich's widths may not be ours
+            yield Segment(words, self.palette.style(ink, paper))
+            if x + len(text) == self.canvas.width:
+                yield Segment.line()

@@ -140,12 +140,11 @@ def _copy(app: App, kind: str) -> None:
 
 def screenshot(app: App) -> None:
     from rich.console import Console
-    from rich.segment import Segment, Segments
+    from rich.segment import Segments
 
-    region = app.board.size.region
-    console = Console(width=region.width, record=True, file=io.StringIO(), force_terminal=True)
-    for strip in app.board.render_lines(region):
-        console.print(Segments([*strip, Segment.line()]), end="")
+    width = app.board.canvas.width
+    console = Console(width=width, record=True, file=io.StringIO(), force_terminal=True)
+    console.print(Segments(app.board.segments()), end="")
     picture = console.export_svg(title="backprop-tui")
     _ask_and_write(app, "Screenshot: save as", "screenshot.svg", partial(_write, picture))
 

@@ -230,3 +230,8 @@ class TerminalApp(App[None], inherit_bindings=False):
         rows = screen._compositor.render_strips() if dialogs else []
         changes = self.overlay.changes(screen, rows, dialogs, self.console)
         self._write(changes + self.board.catch_up())
+
+    @property
+    def _background_screens(self) -> list[Screen[Any]]:
+        """Dialogs alone, or Textual would render the board behind each, to be thrown away."""
+        return [screen for screen in super()._background_screens if screen.is_modal]
