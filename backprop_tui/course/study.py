@@ -135,7 +135,7 @@ class Study:
         if index is None:
             index = lesson.index_of(standing.page) or 0
             if standing.done and not standing.page:
-                return self.redo(lesson)
+                return self.redo(lesson, lines_too=False)
         page, tutor = lesson.pages[index], self.tutor_of(lesson, index)
         standing = self.standing(lesson)  # a review has just added its round
         tutor.draft = standing.drafts.get(page.key, tutor.draft)
@@ -195,14 +195,15 @@ class Study:
         self.progress.change(lambda record: setattr(record, "engine", str(path)))
         self.open(self.tutor.lesson, self.tutor.index)
 
-    def redo(self, lesson: Lesson, index: int | None = None) -> None:
+    def redo(self, lesson: Lesson, index: int | None = None, lines_too: bool = True) -> None:
         """Open one page or all afresh, with new numbers if they are drawn. They stay done."""
         pages = lesson.pages if index is None else lesson.pages[index : index + 1]
         pages = () if lesson.test else pages
 
         def reopen(standing: Standing) -> None:
             for page in pages:
-                if not page.model:  # one's own words stay in view, and can be rewritten
+                # One's own words stay in view, and can be rewritten.
+                if not page.model and (lines_too or not page.write):
                     standing.reopen(page.key, bool(page.draw or page.review))
 
         self.progress.change_in(lesson.key, reopen)

@@ -159,3 +159,20 @@ async def test_the_editor_opens_on_the_wrong_line_and_clears_only_that(tmp_path)
         await user.press("ctrl+u", "dZ = (dout @ W2.T)*(Z > 0)", "enter")
         await user.press("ctrl+u", "db1 = sum(dZ, axis=0)", "enter")
         assert user.app.study.tutor.solved
+
+
+@synchronous
+async def test_a_finished_lesson_opens_again_with_the_lines_that_were_written(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        await turn_to(user, "network-code", "Find the slip")
+        study, lines = user.app.study, user.app.study.tutor.page.lines.strip() + "  # mine"
+        lesson, index = study.tutor.lesson, study.tutor.index
+        study.write(lines)
+        study.observe()
+        study.progress.change_in(lesson.key, lambda kept: setattr(kept, "done", True))
+        study.progress.change_in(lesson.key, lambda kept: setattr(kept, "page", ""))
+        study.open(lesson)
+        study.open(lesson, index)
+        assert study.tutor.draft == lines
+        study.redo(lesson, index)
+        assert "mine" not in study.tutor.draft
