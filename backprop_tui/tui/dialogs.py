@@ -215,6 +215,9 @@ MOVES = [
 ]
 
 
+_FILLERS = frozenset({"a", "an", "the", "my", "how", "do", "i", "to"})
+
+
 class Picker(Dialog):
     """A list that typing narrows. `typed` may offer one more choice, made of the text itself."""
 
@@ -267,6 +270,8 @@ class Picker(Dialog):
         if (text := self.line.value.strip()) == self.searched:
             return
         self.searched, words = text, text.lower().split()
+        if len(meant := [word for word in words if word not in _FILLERS]) > 1:
+            words = meant
         texts = (f"{c.label} {c.detail} {c.also}".lower() for c in self.choices)
         found = [c for c, t in zip(self.choices, texts, strict=True) if all(w in t for w in words)]
         found.sort(key=lambda choice: _distance(choice, text))

@@ -10,6 +10,8 @@ async def test_the_palette_puts_the_likely_choice_first(tmp_path):
     wanted = {
         "line-search": "Optimizer", "own rule": "your own", "rule": "your own", "arrows": "field",
         "rotate": "surface", "go to step": "Go to a step", "save figure": "Export",
+        "train a network": "Train a network", "check my backward": "Check a backward pass",
+        "verify": "Check a backward pass", "train w1": "train w1",
     }  # fmt: skip
     async with opened("bowl", tmp_path) as user:
         for text, label in wanted.items():
