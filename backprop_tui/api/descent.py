@@ -22,10 +22,10 @@ from backprop_tui.playground import settling, tuning
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.trials import notes_with_cure
 from backprop_tui.playground.walking import present_walk
-from backprop_tui.scenario.files import is_program
+from backprop_tui.scenario.files import from_tables, is_program
 from backprop_tui.scenario.format import Scenario, array_of
 from backprop_tui.scenario.idle import idle
-from backprop_tui.scenario.library import chooses_optimizer, load, locate, own_file
+from backprop_tui.scenario.library import chooses_optimizer, is_table, load, locate, own_file
 from backprop_tui.scenario.overrides import changed
 from backprop_tui.scenario.trained import saved_in, trained_by
 from backprop_tui.scenario.unused import dotted, in_vain, refuse_unused
@@ -112,8 +112,10 @@ class Descent:
 
     @property
     def notes(self) -> list[Note]:
-        """The diagnoses of the run, then what was chosen or left out in setting it up."""
+        """The diagnoses of the run, what was chosen or left out for it, and a table's score."""
         notices = self._playground.experiment.notices
+        if self.steps and self._run.problem.encoding:
+            notices = [*notices, *settling.score_in_words(self._run)]
         return [*notes_with_cure(self._playground), *(Note("input", text) for text in notices)]
 
     @property
@@ -172,9 +174,25 @@ def descent_of(
     return descent
 
 
+def _on_table(path: str, changes: Mapping[str, Any]) -> Descent:
+    if not {"data.target", "data.picture", "loss"} & set(dotted(changes)):
+        raise InputError(f'{path} is a table. Name the column to predict: {{"data.target": NAME}}.')
+    blank = {"title": Path(path).name} | ({"loss": changes["loss"]} if "loss" in changes else {})
+    file = {"data.file": str(Path(path).expanduser().absolute())}
+    return descent_of(changed(from_tables(blank), {**changes, **file}), {**changes, **file})
+
+
 def open_scenario(source: str | PathLike[str], changes: Mapping[str, Any] | None = None) -> Descent:
-    """A scenario or a program's file, with any dotted keys changed: `{"optimizer.lr": 0.1}`."""
+    """A scenario, a program's file or a table, with any dotted keys changed.
+
+        open_scenario("bowl", {"optimizer.lr": 0.1}).run(10)
+        open_scenario("houses.csv", {"data.target": "price", "data.ignore": ["notes"]}).run()
+
+    A table needs `data.target` for a network, or `loss` for a formula.
+    """
     path = fspath(source)
+    if is_table(path):
+        return _on_table(path, plain(changes or {}))
     scenario = load(path)
     try:
         return descent_of(scenario, plain(changes or {}), chooses_optimizer(path), own_file(path))

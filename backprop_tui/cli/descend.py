@@ -6,11 +6,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from backprop_tui.cli.output import columns, notes_json, progress_bar, say, show, show_json
+from backprop_tui.cli.output import columns, notes_json, progress_bar, say, show, show_json, wrapped
 from backprop_tui.cli.recorder import recorder, saver
 from backprop_tui.cli.results import show_notes, show_values
 from backprop_tui.cli.source import Source, playground_from, source_from
 from backprop_tui.data.dataset import Dataset
+from backprop_tui.data.guessing import against_guessing
 from backprop_tui.errors import InputError
 from backprop_tui.explain.note import Note
 from backprop_tui.playground.commands import perform
@@ -18,6 +19,7 @@ from backprop_tui.playground.settling import (
     arrive,
     choose_rate,
     choose_start,
+    forget_optimizer,
     is_regression,
     says_how,
     settle,
@@ -53,9 +55,13 @@ def _nothing_chosen(playground: Playground, source: Source) -> bool:
 def _set_out(
     playground: Playground, source: Source, steps: int | None, race: str | None, bound: bool
 ) -> _Descent:
-    """Choose what was left open. With `bound`, the optimizer stays."""
+    """Say the notices, and choose what was left open. With `bound`, the optimizer stays."""
     experiment = playground.experiment
     free = steps is None and not (race or bound) and _nothing_chosen(playground, source)
+    if free and is_regression(experiment):
+        forget_optimizer(experiment)
+    for notice in experiment.notices:
+        say(notice)
     if steps is None:
         for line in chain(choose_start(playground) if free else (), choose_rate(experiment)):
             say(line)
@@ -76,7 +82,7 @@ def _train(playground: Playground, descent: _Descent, log: Path | None) -> None:
 def train(
     playground: Playground, source: Source, steps: int | None = None, race: str | None = None
 ) -> None:
-    """As `run` does."""
+    """As `run` does. It says the notices, so the playground is to be opened quietly."""
     steps = playground.scenario.steps if steps is None else steps
     _train(playground, _set_out(playground, source, steps, race, bound=False), None)
 
@@ -107,7 +113,7 @@ def descend(
     unread = "title about view.axes view.x view.y view.show view.ghost"
     unread += " view.scale" * as_json + " steps" * (steps is not None)
     source = source_from(options, "" if options["save"] else unread)
-    playground = playground_from(source)
+    playground = playground_from(source, quiet=True)
     if swept or mapped:
         check_has_rate(playground.run.settings)
     steps = playground.scenario.steps if steps is None else steps
@@ -216,6 +222,11 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
         _show_parameters(result["coefficients"])
     if not seeks_minimum(run.problem):  # otherwise its one metric is its loss
         show_values(result["metrics"])
+    if (dataset := run.problem.dataset) and not run.failure:
+        legend = ["test_ means on the held-out rows."] * bool(dataset.test)
+        legend += ["A loss is of the scaled target."] * (dataset.units != (0, 1))
+        for line in filter(None, [" ".join(legend), against_guessing(dataset, result["metrics"])]):
+            show(wrapped(line))
     if "pairs_test_loss" in result["metrics"]:
         show("The last is the loss of merely counting pairs of letters.")
     if stable := result["rates"]["stable"]:

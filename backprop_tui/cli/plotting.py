@@ -21,7 +21,7 @@ def plot(
     if not force:
         check_replaceable("--out", out, "Name another file, or add --force.")
     source = source_from(options, "" if steps is None else "steps")
-    playground = playground_from(source)
+    playground = playground_from(source, quiet=True)
     names = views_for(playground, kind, (view or "").lower().replace(",", " ").split())
     if kind != "html" and race and not {"landscape", "plane", "trace"} & {*names}:
         raise in_vain("--race", f"the {names[0]} shows one run")

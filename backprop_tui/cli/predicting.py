@@ -12,6 +12,7 @@ import numpy as np
 from backprop_tui.cli.output import notes_json, say, show_json
 from backprop_tui.cli.source import LOOKS, TRAINING, Source, playground_from, source_from
 from backprop_tui.errors import InputError
+from backprop_tui.playground.settling import score_in_words
 from backprop_tui.scenario.predictions import Predictions, predict
 from backprop_tui.scenario.trained import Trained, saved_in, trained_by
 from backprop_tui.scenario.unused import is_under
@@ -25,13 +26,17 @@ def trained_from(source: Source) -> Trained:
         source.refuse(dict.fromkeys(late, "this model is trained already"))
     if trained := saved_in(source.scenario):
         return trained
-    playground = playground_from(source)
-    if not playground.run.state.step and playground.scenario.steps != 0:
+    scenario = source.scenario
+    untrained = not (scenario.run and scenario.run.step) and scenario.steps != 0
+    playground = playground_from(source, quiet=untrained)
+    if untrained:
         from backprop_tui.cli.descend import train
 
         train(playground, source)
         steps = count(playground.run.state.step, "step")
         say(f"It was not trained yet, so it took {steps}. `run --save` keeps a trained model.")
+        for line in score_in_words(playground.run):
+            say(line)
     if playground.run.failure:
         raise InputError("its training diverged, so its answers mean nothing. `run` says why.")
     return trained_by(playground.scenario, playground.run)

@@ -68,6 +68,8 @@ class Dataset:
     """For a table, how its rows became these."""
     validation: Rows | None = None
     """Where few are held out, those that choose the step to stop at. They are not in `test`."""
+    only_scores: bool = False
+    """Whether rows are held out, but none may choose a step. Weight decay stands in for that."""
 
     @property
     def size(self) -> int:

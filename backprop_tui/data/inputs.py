@@ -98,6 +98,8 @@ def choose_inputs(
     if categories:
         shown = listed([category.column for category in categories])
         notices.append(f"Categories, with an input for each value: {shown}.")
+    if len(numbers) + len(categories) > 1:
+        notices.append("To leave columns out, name them in data.ignore.")
     if gaps:
         filled = count(sum(gaps.values()), "missing number")
         notices.append(f"Filled {filled} in {listed(list(gaps))} with the training rows' mean.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -34,9 +35,17 @@ class NewRows:
     """Its `notices` say what was skipped, filled in or never seen."""
 
     def __init__(
-        self, given: Given, wanted: Sequence[str], others: Iterable[str], rules: Rules
+        self,
+        given: Given,
+        wanted: Sequence[str],
+        others: Iterable[str],
+        rules: Rules,
+        advice: str = "",
     ) -> None:
-        """`wanted` are the columns that the model reads, and `others` those that it does not."""
+        """`wanted` are the columns that the model reads, and `others` those that it does not.
+
+        `advice` ends the refusal of rows that lack a column.
+        """
         self._arrays: dict[str, Any] = {}
         if isinstance(given, str | PathLike):
             self.table = _named(read_table(Path(given), rules=max(rules, 2)), wanted, others)
@@ -49,6 +58,7 @@ class NewRows:
             raise InputError(
                 f"{self.table.source}: the model needs the {'columns' if missing[1:] else 'column'}"
                 f" {listed(missing)}, and these rows have {listed(self.table.names, 12)}."
+                f"{advice}"
             )
 
     def _where(self, rows: Any) -> str:
@@ -56,6 +66,15 @@ class NewRows:
         places = on_lines(self.table.lines[rows].tolist())
         places = places.replace("line", "row") if self._arrays else places
         return f"{count(int(np.count_nonzero(rows)), 'row')} ({places})"
+
+    def aligned(self, answers: Array) -> tuple[Array, list[int]]:
+        """The answers and their lines, with NaN for each row among them that holds no data."""
+        lines, passed = self.table.lines, list(self.table.passed)
+        if passed:
+            rows = f"{count(len(passed), 'row')} ({on_lines(passed)})"
+            self.notices.append(f"There is no input in {rows}, and so no answer.")
+        at = lines.searchsorted(passed)
+        return np.insert(answers, at, np.nan, axis=0), np.insert(lines, at, passed).tolist()
 
     def cells(self, reading: Reading) -> Cells:
         table, name = self.table, self.table.find(reading.column) or ""
@@ -177,7 +196,7 @@ def _named(table: Table, wanted: Sequence[str], others: Iterable[str]) -> Table:
     columns = {f"column {k}": c for k, c in zip(names, table.columns.values(), strict=True)}
     note = "Found no header, so the columns are those of the training table, less the target."
     notes = (note, *(other for other in table.notes if "no header" not in other))
-    return Table(table.source, columns, table.lines, table.ragged, table.comma_separated, notes)
+    return replace(table, columns=columns, notes=notes)
 
 
 def _columns(given: Any, wanted: Sequence[str]) -> dict[str, Any]:

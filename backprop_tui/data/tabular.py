@@ -29,12 +29,16 @@ _LEAST_TO_SPLIT = 12
 _LARGEST_TRUTH_TABLE = 32
 _ENOUGH_TO_CHOOSE_AND_SCORE = 500
 """With so many held-out rows, choosing the best step moves their score by under a point."""
+_TOO_FEW_TO_HALVE = 25
 
 
 def from_table(
-    table: Table | None, data: Data, seed: int, saved: Encoding | None = None
+    table: Table | None, data: Data, seed: int, saved: Encoding | None = None, linear: bool = False
 ) -> tuple[Dataset, list[str]]:
-    """From `table`, or without one from `data.columns`. Encoded as `saved` was, if that fits."""
+    """From `table`, or without one from `data.columns`. Encoded as `saved` was, if that fits.
+
+    A `linear` model has one best fit, so it needs no rows to choose a step.
+    """
     notices = list(table.notes) if table else []
     if data.picture:  # pixels are not used by name
         notices = [note for note in notices if "in a formula" not in note.lower()]
@@ -52,7 +56,7 @@ def from_table(
         classes, labels = (), np.zeros(len(next(iter(columns.values()))), np.intp)
         tiny = len(labels) < _LEAST_TO_SPLIT
     tiny = tiny and data.held_out is None
-    parts = _split(labels, 0 if tiny else data.share_held_out, data.rules, seed)
+    parts = _split(labels, 0 if tiny else data.share_held_out, data.rules, seed, linear)
     notices += _imbalance(classes, labels, parts.test) if classes else []
     if data.picture:
         numbers, categories = [Number(name) for name in columns], list[Category]()
@@ -86,7 +90,7 @@ def from_table(
     axes = tuple(n.column for n in numbers) if len(numbers) <= 2 and not categories else ()
     places = np.where(np.isnan(raw), scaling(encoding)[0], raw) if axes else np.empty((len(x), 0))
     del raw
-    train, validation, test = map(Rows(x, y, places).take, parts)
+    train, validation, test = map(Rows(x, y, places).take, parts[:3])
     told = parts.told
     if tiny:
         told = f"{len(x)} rows are too few to hold any out, so no score here is of unseen rows."
@@ -94,7 +98,7 @@ def from_table(
     notices.append(told + how if numbers and not data.picture else told)
     dataset = Dataset(
         train, test, inputs, encoding.target, classes, axes, partial(encode_numbers, encoding),
-        data.picture or _image(inputs), units, encoding, validation,
+        data.picture or _image(inputs), units, encoding, validation, parts.only_scores,
     )  # fmt: skip
     return dataset, [printable(notice) for notice in notices]
 
@@ -122,21 +126,24 @@ class _Parts(NamedTuple):
     train: Positions
     validation: Positions
     test: Positions
+    only_scores: bool = False
 
     @property
     def told(self) -> str:
-        train, validation, test = map(len, self)
+        train, validation, test = map(len, self[:3])
         told = f"Shuffled {train + validation + test:,} rows: {train:,} train"
         if validation:
             told += f", {validation:,} choose the step to stop at (validation),"
         return f"{told} and {test:,} are held out."
 
 
-def _split(groups: Positions, share: float, rules: Rules, seed: int) -> _Parts:
+def _split(groups: Positions, share: float, rules: Rules, seed: int, linear: bool) -> _Parts:
     """A few rows would flatter the step that they chose, so half of them choose and half score."""
     train, held = split(groups, share, seed)
     if rules < 3 or not 0 < len(held) < _ENOUGH_TO_CHOOSE_AND_SCORE:
         return _Parts(train, held[:0], held)
+    if rules > 3 and (linear or len(held) <= _TOO_FEW_TO_HALVE):
+        return _Parts(train, held[:0], held, only_scores=True)
     test, validation = split(groups[held], 0.5, seed)
     return _Parts(train, held[validation], held[test])
 

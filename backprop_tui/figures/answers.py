@@ -10,7 +10,9 @@ from backprop_tui.autodiff.graph import Array
 from backprop_tui.figures.style import MARKERS, Look, Moment, color, legend, words
 from backprop_tui.playground.network.layers import survey
 from backprop_tui.playground.state import Playground
+from backprop_tui.text import count
 from backprop_tui.training.landscape import Range
+from backprop_tui.training.problem import Problem
 from backprop_tui.views.fit import Fitted, of_formula
 from backprop_tui.views.network.answers import boundary_scores, data_window, fitted
 from backprop_tui.views.network.inks import class_mark
@@ -25,7 +27,11 @@ def _tint(palette: Palette, ink: int, share: float) -> tuple[float, ...]:
     return tuple(paper + share * (own - paper))
 
 
-def _some(drawn: int, rows: int) -> str:
+def _some(drawn: int, problem: Problem) -> str:
+    data = problem.dataset
+    rows = data.size if data else problem.rows
+    if data and data.validation and drawn + len(data.validation) == rows:
+        return f", without {count(len(data.validation), 'validation row')}"
     return f", with {drawn:,} of {rows:,} rows" if drawn < rows else ""
 
 
@@ -37,7 +43,7 @@ def draw_boundary(axes: Axes, playground: Playground, palette: Palette, still: b
     axes.set(xlim=view.x, ylim=view.y, xlabel=words(data.axes[0]), box_aspect=1 / 1.15)
     axes.set(yticks=[]) if flat else axes.set(ylabel=words(data.axes[1]))
     axes.spines[:].set_visible(True)
-    some = _some(len(train) + len(test), data.size)
+    some = _some(len(train) + len(test), playground.problem)
     axes.set_title(f"Decision boundary{some}")
     entries: list[tuple[Artist, str]] = [
         (Line2D([], [], linestyle="", marker=MARKERS[k], color=color(palette, inks[k])), name)
@@ -95,8 +101,7 @@ def draw_fit(axes: Axes, playground: Playground, palette: Palette, still: bool) 
     xs = np.linspace(*_span(firsts), 2 * _SAMPLES)
     up = _span(np.append(seconds, np.median(curve(xs)) if curve else firsts))
     axes.set(xlim=xs[[0, -1]], ylim=up, xlabel=words(names[0]), ylabel=words(names[1]))
-    rows = problem.dataset.size if problem.dataset else problem.rows
-    axes.set_title(f"Data and fit{_some(len(firsts), rows)}")
+    axes.set_title(f"Data and fit{_some(len(firsts), problem)}")
     line: Look = {"color": color(palette, Ink.PARAMETER), "linewidth": 2 if curve else 1}
     looks: list[Look] = [
         {"linestyle": "", "marker": MARKERS[k], "markersize": 3.6, "alpha": 0.75}

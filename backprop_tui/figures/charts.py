@@ -77,7 +77,8 @@ def draw_trace(axes: Axes, playground: Playground, palette: Palette, still: bool
     def moment(now: Playground) -> list[Artist]:
         drawn: list[Artist] = []
         for line, look in zip(loss_lines(now, names), looks, strict=True):
-            drawn += axes.plot(line.xs, np.clip(line.ys, -_LARGEST, _LARGEST), **look)
+            xs, ys = now.run.history.evenly() if line.label == "batches" else (line.xs, line.ys)
+            drawn += axes.plot(xs, np.clip(ys, -_LARGEST, _LARGEST), **look)
         return drawn
 
     return moment

@@ -1,5 +1,6 @@
 """Descend until there is no more to gain. Whatever nobody chose is chosen so that it arrives."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import TypeGuard
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.playground.experiment import Experiment
 from backprop_tui.playground.state import Playground
+from backprop_tui.scenario.build import LEAST_DECAY
 from backprop_tui.scenario.coefficients import is_linear
 from backprop_tui.text import brief, count
 from backprop_tui.training.budget import COMMAND, bowl_work, is_small_fit, seeks_minimum
@@ -95,10 +97,25 @@ def settle(experiment: Experiment, each: Each = None) -> Iterator[str]:
         yield f"No minimum was found, and the size of {name} has grown to {size}."
     elif run.state.step < first + total:
         yield _standstill(run)
+    elif _only_scores(run) and not (run.settings.patience or run.settings.optimizer.searches):
+        yield f"No rows choose a step to stop at, so it took {total:,}. Set a number with --steps."
     elif noisy:
         yield f"Noisy steps never quite settle, so it took {total:,}. Choose a number with --steps."
     else:
         yield f"It has not settled in {count(total, 'step')}. Take more with --steps."
+
+
+def score_in_words(run: Run) -> Iterator[str]:
+    """How a model with held-out rows does on them all, beside a plain guess."""
+    if run.problem.dataset and not run.failure:
+        from backprop_tui.data.guessing import against_guessing
+
+        metrics = run.metrics | run.problem.final_metrics(run.state.weights)
+        yield from filter(None, [against_guessing(run.problem.dataset, metrics)])
+
+
+def _only_scores(run: Run) -> bool:
+    return bool(run.problem.dataset and run.problem.dataset.only_scores)
 
 
 def _standstill(run: Run) -> str:
@@ -161,18 +178,27 @@ def is_regression(experiment: Experiment) -> bool:
     return smooth and bowl_work(problem) <= COMMAND // 10 and is_linear(problem.model)
 
 
+def forget_optimizer(experiment: Experiment) -> None:
+    """Take back the notice's word of how the network is trained, before newton does it."""
+    experiment.notices[:] = [
+        re.sub(r"^(The network is .*), trained by .*", r"\1.", line) for line in experiment.notices
+    ]
+
+
 def arrive(experiment: Experiment, each: Each = None) -> Iterator[str]:
     """For a loss whose optimizer nobody chose: plain descent, and newton if that falls short."""
     run, problem = experiment.run, experiment.problem
     if is_regression(experiment):
+        forget_optimizer(experiment)
         # Classes that separate cleanly have no best fit without the decay, but numbers always do.
         plain_fit = not (experiment.decay_given or (problem.dataset and problem.dataset.classes))
-        decay = 0.0 if plain_fit else run.settings.weight_decay
+        decay = run.settings.weight_decay if experiment.decay_given else LEAST_DECAY
+        decay = 0.0 if plain_fit else decay
         run.change(replace(run.settings, name="newton", weight_decay=decay))
         rest = " To fit all the rows, set data.held_out=0." if problem.held_out else ""
         experiment.notices.append(
-            f"With no hidden layer, newton takes over{', with no weight decay' * plain_fit}, and "
-            f"finds the best fit to the training rows.{rest}"
+            f"With no hidden layer, newton finds the best fit to the training rows, with "
+            f"{f'weight decay {brief(decay)}' if decay else 'no weight decay'}.{rest}"
         )
         yield experiment.notices[-1]
     if not _suits_newton(problem):
@@ -317,3 +343,5 @@ def _stopped_early(run: Run) -> Iterator[str]:
     if run.status == "running":
         rows = "validation" if "validation" in run.problem.parts else "held-out"
         yield f"The {rows} loss stopped improving, so this is its best, at step {run.state.step}."
+        if _only_scores(run):
+            yield "Those few rows chose the step, so their score flatters it."

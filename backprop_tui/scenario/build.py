@@ -38,6 +38,8 @@ from backprop_tui.training.start import default_value, sound_start
 
 TRAINED = "Trained: "
 """How the notice begins that says which names of a text with no `param` were chosen."""
+LEAST_DECAY = 1e-4
+"""Without it, classes that separate cleanly would lower the held-out loss for ever."""
 
 
 class Built(NamedTuple):
@@ -245,8 +247,7 @@ def _completed(scenario: Scenario, problem: Problem) -> Settings:
     own = data.kind is None or data.pictured
     decays = settings.weight_decay is not None or "weight_decay" in settings.optimizer.defaults
     if scenario.has_target and own and not decays:
-        # Without it, classes that separate cleanly would lower the held-out loss for ever.
-        settings = replace(settings, weight_decay=1e-4)
+        settings = replace(settings, weight_decay=_decay(problem, data))
     if settings.lr is not None:
         return settings
     if scenario.text:
@@ -254,6 +255,19 @@ def _completed(scenario: Scenario, problem: Problem) -> Settings:
     if scenario.has_target:
         return replace(settings, lr=(0.003 if own else 0.01) if adaptive else 0.03)
     return replace(settings, lr=settings.optimizer.lr or safe_rate(problem, settings))
+
+
+def _decay(problem: Problem, data: Data) -> float:
+    """Where no rows choose a step to stop at, it grows with the noise, and falls with the rows."""
+    dataset = problem.dataset
+    if not (dataset and dataset.only_scores) or data.pictured:
+        return LEAST_DECAY
+    from backprop_tui.data.guessing import noise_share
+
+    decay = (2 if dataset.classes else 16) * noise_share(dataset.train) ** 2 / problem.rows
+    # Each further layer pays the decay again, and a deep network would shrink to a constant.
+    layers = sum(times for node, times in problem.model.nodes if node.op == "matmul")
+    return max(LEAST_DECAY, float(f"{decay / max(1, layers - 1) ** 2:.2g}"))
 
 
 def _scaling(problem: Problem, names: tuple[str, ...], saved: Encoding | None) -> Scaling:

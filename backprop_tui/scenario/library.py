@@ -17,13 +17,17 @@ def built_in() -> dict[str, Path]:
     return {path.stem.partition("-")[2]: path for path in sorted(FOLDER.glob("*.toml"))}
 
 
+def is_table(source: str) -> bool:
+    return Path(source).suffix.lower() in (".csv", ".tsv")
+
+
 def locate(source: str, folder: Path = Path()) -> Path:
     """The file of a built-in scenario, or of a path that is relative to `folder`."""
     known = built_in()
     if source.lower() in known:
         return known[source.lower()]
     suffix = Path(source).suffix.lower()
-    if suffix in (".csv", ".tsv"):
+    if is_table(source):
         raise InputError(f"{source} is a table. Try: --data {source} --target COLUMN")
     if suffix in (".toml", *PROGRAM_ENDINGS) or source.startswith(("/", "./", "../")):
         return folder / source

@@ -150,7 +150,10 @@ def predict(trained: Trained, given: Given) -> Predictions:
         if "y" in how.reads:
             raise InputError("output depends on the target y, which new rows do not have.")
         wanted = [n.column for n in encoding.numbers] + [c.column for c in encoding.categories]
-        rows = NewRows(given, wanted, [encoding.target, *trained.data.ignore], trained.data.rules)
+        others = [encoding.target, *trained.data.ignore]
+        advice = " To do without a column, name it in data.ignore and train again."
+        optional = len(wanted) > 1 and not (trained.data.kind or encoding.picture)
+        rows = NewRows(given, wanted, others, trained.data.rules, advice * optional)
         columns = {"X": rows.inputs(encoding)}
         target, classes, units = encoding.target, encoding.classes, encoding.units
     else:
@@ -178,4 +181,5 @@ def predict(trained: Trained, given: Given) -> Predictions:
         target, classes = "output", ()
     else:
         found = units[0] + units[1] * found
-    return Predictions(target, found, classes, rows.table.lines.tolist(), rows.notices)
+    found, lines = rows.aligned(found)
+    return Predictions(target, found, classes, lines, rows.notices)

@@ -90,7 +90,9 @@ def read_rows(scenario: Scenario, data: Data, free: list[str]) -> Rows:
         table = _table(data)
     if scenario.has_target:
         saved = scenario.run.encoding if scenario.run else None
-        dataset, notices = _dataset(data, table, scenario.seed, saved)
+        model = scenario.model
+        linear = bool(model and model.hidden == () and not (model.filters or data.pictured))
+        dataset, notices = _dataset(data, table, scenario.seed, saved, linear)
         train, test = dataset.columns
         known = (
             f"X has the inputs, {len(dataset.inputs):,} to a row, and y the target, "
@@ -116,7 +118,7 @@ def _dataset_slot(*key: object) -> list[tuple[Dataset, list[str]]]:
 
 
 def _dataset(
-    data: Data, table: Table | None, seed: int, saved: Encoding | None
+    data: Data, table: Table | None, seed: int, saved: Encoding | None, linear: bool
 ) -> tuple[Dataset, list[str]]:
     if sum(map(bool, (data.kind, table, data.columns))) != 1:
         raise InputError('data: give one of file, columns and kind, such as kind = "xor".')
@@ -126,11 +128,11 @@ def _dataset(
         from backprop_tui.data.tabular import from_table
 
         if not table:
-            return from_table(None, data, seed, saved)
+            return from_table(None, data, seed, saved, linear)
         # Most edits leave the rows as they are, and a large table takes long to encode.
-        slot = _dataset_slot(table, repr(replace(data, batch=None)), seed, saved)
+        slot = _dataset_slot(table, repr(replace(data, batch=None)), seed, saved, linear)
         if not slot:
-            slot.append(from_table(table, data, seed, saved))
+            slot.append(from_table(table, data, seed, saved, linear))
         dataset, notices = slot[0]
         return dataset, list(notices)
     if data.target or data.task or data.ignore:

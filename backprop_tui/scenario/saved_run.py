@@ -57,7 +57,7 @@ def setup_of(scenario: Scenario) -> Scenario:
 def setup_fingerprint(scenario: Scenario) -> str:
     tables = to_tables(from_tables(to_tables(setup_of(scenario))))  # as it is read: 1 is then 1.0
     # Rules that were once the default were then no part of it.
-    if tables.get("data", {}).get("rules") == 2:
+    if tables.get("data", {}).get("rules") in (2, 3):
         del tables["data"]["rules"]
     tables.get("text", {}).pop("rules", None)
     tables = {key: value for key, value in tables.items() if value and key != "optimizer"}

@@ -112,6 +112,16 @@ class History:
         self.losses = list(kept(self.losses))
         self.places = list(kept(self.places))
 
+    def evenly(self) -> tuple[list[int], list[float]]:
+        """The steps and their losses, with the latest as thinned as the earliest."""
+        steps, first = np.array(self.steps), self.steps[:64]
+        apart = (first[-1] - first[0]) / max(1, len(first) - 1)  # two points stand for a stretch
+        if apart < 1.5:
+            return self.steps, self.losses
+        peaks = _peaks(np.array(self.losses), steps // 2 ** round(np.log2(2 * apart)))
+        kept = sorted({*peaks, len(steps) - 1})
+        return [self.steps[k] for k in kept], [self.losses[k] for k in kept]
+
     def add_measure(self, measure: Measure) -> None:
         self.measures.append(measure)
         if len(self.measures) > _MOST_MEASURES:
@@ -133,11 +143,9 @@ class History:
 
     @property
     def best(self) -> Measure | None:
-        """The measure with the lowest `watched` loss."""
+        """The measure with the lowest `watched` loss. A random start is best only while alone."""
         tested = (measure for measure in self.measures if "test_loss" in measure.metrics)
-        return min(
-            tested, key=lambda measure: measure.metrics[watched(measure.metrics)], default=None
-        )
+        return min(tested, key=lambda m: (not m.step, m.metrics[watched(m.metrics)]), default=None)
 
     @property
     def landmarks(self) -> list[State]:

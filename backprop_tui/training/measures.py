@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from backprop_tui.data.dataset import Dataset
 
 SAMPLE_ROWS = 500
+_STEPS_WITH_NO_STOPPING = 1500
 _MOST_MEASURED_WORK = 300_000_000
 """A measure reads no more rows than take about this many multiplications."""
 
@@ -30,6 +31,8 @@ class Measured(OnRows):
     """How many steps lie between two calls of `metrics`; 0 where there is nothing to measure."""
     patience: int | None = None
     """Unless told how many steps to take, stop after so many with no better held-out loss."""
+    most_steps: int = 20_000
+    """And stop after so many in any case, if it is a model that is to predict well."""
 
     def __init__(
         self,
@@ -53,7 +56,10 @@ class Measured(OnRows):
             self.measure_every = 10
         elif dataset:
             self.measure_every = self._steps_between_measures()
-            self.patience = max(500, 10 * self.measure_every) if self.held_out else None
+            if dataset.only_scores:
+                self.most_steps = _STEPS_WITH_NO_STOPPING
+            elif self.held_out:
+                self.patience = max(500, 10 * self.measure_every)
         elif self.stochastic:
             # A measure reads every row, so it waits until as many have been trained on.
             self.measure_every = 1 if self.rows <= SAMPLE_ROWS else self.rows // self.batch

@@ -42,8 +42,6 @@ class Problem(Measured):
     start: Vector
     has_path: bool
     """Whether a run keeps the parameters of each point of its trace, to draw its path."""
-    most_steps: int = 20_000
-    """And stop after so many in any case, if it is a model that is to predict well."""
     scaling: Scaling | None = None
     """How its columns were scaled, where `data.scale` asked for that."""
     readings: Mapping[str, Reading] = {}

@@ -9,6 +9,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Graph, Shape, Value
 from backprop_tui.data.spec import Encoding
 from backprop_tui.data.text.corpus import Corpus
+from backprop_tui.language.program import Program
 from backprop_tui.training.model import Model
 from backprop_tui.training.problem import Columns, Problem, Vector, count_rows, taken
 
@@ -84,6 +85,13 @@ class TextProblem(Problem):
     def _tested(self) -> Columns:
         return taken(self.corpus.columns[1], slice(self.measured))
 
+    def unweighed(self, program: Program, rows: int) -> list[tuple[int, float]]:
+        """The nodes in which a list's filling adds to the loss, each with an entry's weight."""
+        if not self.alphabet.listed or "real" in self.model.columns:
+            return []
+        node = program.names.get("data_loss", program.rolled.output)
+        return list(_by_place(program.rolled, node, (rows, self.alphabet.context)))
+
     def _mean_loss(self, weights: Vector, columns: Columns) -> float:
         """Without any penalty. Each character of a list counts once, whatever fills a window."""
         trained, losses, counts = self.trained(weights), [], []
@@ -91,8 +99,7 @@ class TextProblem(Problem):
             program, real = self.model.inference(count_rows(chunk)), chunk["real"]
             graph = program.rolled
             node = program.names.get("data_loss", graph.output)
-            unweighed = self.alphabet.listed and "real" not in self.model.columns
-            terms = list(_by_place(graph, node, real.shape)) if unweighed else []
+            terms = self.unweighed(program, len(real))
             nodes = (node, *(i for i, _ in terms))
             read = {name: chunk[name] for name in self.model.columns}
             loss, *parts = self.model.answering(graph, nodes, self.precision)(trained | read)

@@ -32,6 +32,8 @@ _GUTTER = LABEL_WIDTH + 1
 _BLANK = ord(" ")
 _JOINED = 4
 """Samples are joined if they lie no more dots apart than this."""
+_MARKED = 12
+"""Without color, joined samples have a mark at every so many dots."""
 
 
 class Series(NamedTuple):
@@ -106,7 +108,7 @@ def draw_chart(
 
     canvas = draw_frame(width, height, area, grid, x_axis, y_axis, x_label, y_label).copy()
     plot = Canvas(area.width, area.height)
-    glyphs = _draw_series(plot, series, points, grid)
+    glyphs = _draw_series(plot, series, points, grid, palette.colored)
     for one, (_, _, sunk) in zip(series, points, strict=True):
         if len(sunk):
             _mark_sunk(plot, columns_of(sunk, x_axis, grid), one.ink)
@@ -176,7 +178,7 @@ def _fit_y(points: Sequence[_Points], log: bool, only_lines: bool, grid: Grid) -
 
 
 def _draw_series(
-    plot: Canvas, series: Sequence[Series], points: Sequence[_Points], grid: Grid
+    plot: Canvas, series: Sequence[Series], points: Sequence[_Points], grid: Grid, colored: bool
 ) -> list[str]:
     """Draw points, then lines, then the markers at their ends. Returns each series' glyph."""
     glyphs = [MARKERS[index % len(MARKERS)] for index in range(len(series))]
@@ -210,8 +212,12 @@ def _draw_series(
             _paint(plot, masks, masks if one.sampled else together, one.ink, grid)
             _share_cells(plot, drawn, masks, grid)
             drawn.append((masks, one.ink))
+            if one.sampled and index and not (colored or len(gaps)):  # only marks tell it apart
+                gaps = np.flatnonzero(np.diff((xs + _MARKED // 2 * index) // _MARKED) > 0)
             if len(gaps):
-                cells = grid.cells(xs[gaps], ys[gaps])
+                rows, columns = grid.cells(xs[gaps], ys[gaps])
+                taken = np.isin(plot.chars[rows, columns], [*map(ord, glyphs[:index])])
+                cells = rows, np.minimum(columns + taken, grid.columns - 1)  # side by side
                 plot.chars[cells], plot.ink[cells] = ord(glyphs[index]), one.ink
         if len(xs) == 1 or one.label or not clouds:
             for row, column in zip(*grid.cells(xs[-1:], ys[-1:]), strict=True):

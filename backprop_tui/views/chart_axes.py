@@ -86,7 +86,8 @@ def on_rows(axis: Axis, rows: int, dots: int) -> Axis:
                 chosen = tuple(zip(map(float, ticks), map(label, values), strict=True))
                 even = axis._replace(low=float(ends[0]), high=float(ends[1]), chosen=chosen)
                 used = float((high - low) / (ends[1] - ends[0]))
-                found.append((used + 0.08 * min(len(ticks), 5), even))
+                bare = len(ticks) == 2 and rows > 8 and not axis.log
+                found.append((used + 0.08 * min(len(ticks), 5) - 0.1 * bare, even))
                 break
     return max(found)[1] if found else axis
 

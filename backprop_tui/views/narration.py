@@ -108,6 +108,11 @@ def draw_status(playground: Playground, width: int) -> Canvas:
             right = percent_right(playground.metrics[metric])
             x = canvas.write(x + 2, 0, [(f"{word} ", Ink.DIM), right])
             break
+    for metric, word in (("test_rmse", "held-out RMSE"), ("train_rmse", "RMSE")):
+        if playground.problem.encoding and metric in playground.metrics:
+            error = brief(playground.metrics[metric], 3)
+            x = canvas.write(x + 2, 0, [(f"{word} ", Ink.DIM), error])
+            break
     if playground.scenario.text:
         held_out = number(playground.metrics["test_loss"])
         x = canvas.write(x + 2, 0, [("held-out ", Ink.DIM), held_out])

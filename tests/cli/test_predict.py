@@ -104,6 +104,7 @@ def test_a_saved_model_answers_as_the_run_that_saved_it_does(folder, model):
     found = predicted(folder, size=SIZE)
     assert np.array(found["chances"]) == pytest.approx(np.array([*live.values()]).T, rel=1e-9)
     metrics, shares = result["metrics"], {"train": 0.75, "validation": 0.125, "test": 0.125}
+    shares = {"train": 0.75, "test": 0.25} if model == "hidden=[]" else shares
     accuracy = sum(share * metrics[f"{part}_accuracy"] for part, share in shares.items())
     assert np.mean(found["predictions"] == KIND) == pytest.approx(accuracy)
     own = np.array(found["chances"])[found["classes"] == KIND[:, None]]

@@ -24,20 +24,20 @@ def stopped(built):
 
 
 def test_the_rows_that_are_scored_do_not_choose_the_step():
-    plain, scored, choosing = (build(on_noise(80)) for _ in range(3))
-    assert [len(part["y"]) for part in plain.problem.parts.values()] == [60, 10, 10]
+    plain, scored, choosing = (build(on_noise(120)) for _ in range(3))
+    assert [len(part["y"]) for part in plain.problem.parts.values()] == [90, 15, 15]
     late = Run(plain.problem, plain.scenario.optimizer)
-    late.advance(150)
+    late.advance(160)
     trained = plain.problem.trained(late.state.weights)
     for built, part in ((scored, "test"), (choosing, "validation")):
         rows = built.problem.parts[part]
         (rows["y"][:],) = plain.problem.answers(trained, rows, "output")
-    assert stopped(scored).state.step == stopped(plain).state.step != 150
-    assert stopped(choosing).state.step == 150
+    assert stopped(scored).state.step == stopped(plain).state.step != 160
+    assert stopped(choosing).state.step == 160
 
 
 def test_validation_takes_its_rows_from_the_held_out_ones_and_only_where_they_are_few():
-    new, old = (Experiment(on_noise(80, rules=rules)).run for rules in (3, 2))
+    new, old = (Experiment(on_noise(120, rules=rules)).run for rules in (4, 2))
     new.advance(20), old.advance(20)
     assert np.array_equal(new.state.weights, old.state.weights)
     halves = new.metrics["validation_loss"], new.metrics["test_loss"]

@@ -49,6 +49,22 @@ def test_samples_are_joined_only_where_they_lie_close():
     assert close.count("●") == 1 and len(re.findall(DOTS, close)) > 30
 
 
+def test_without_color_marks_tell_samples_from_the_line_under_them():
+    lines = [Series(range(101), np.full(101, 8.3 - k), series(k), sampled=k > 0) for k in (0, 3, 3)]
+    plain, colored = (str(draw_chart(lines, 78, 12, Palette(depth))) for depth in ("none", "256"))
+    assert min(map(plain.count, "■▲")) > 8 and colored.count("■") == colored.count("▲") == 1
+    assert plain.count("┤") > 2
+
+
+def test_a_long_trace_can_be_thinned_as_evenly_at_its_end_as_at_its_start():
+    run = played("moons").run
+    run.advance(2400)
+    steps, losses = run.history.evenly()
+    thirds = np.histogram(steps, 3)[0]
+    assert thirds.max() < 1.1 * thirds.min() and steps[-1] == 2400
+    assert (min(losses), max(losses)) == (min(run.history.losses), max(run.history.losses))
+
+
 def test_two_lines_in_the_same_cells_both_show_their_ink():
     canvas = draw_sizes(played("residual"), 34, 7, Palette("256"))
     inks = canvas.ink[canvas.chars > 0x2800].tolist()

@@ -48,6 +48,7 @@ class Layout:
     """Where the rows begin."""
     above: tuple[int, ...]
     """The lines before that which are neither empty nor the header."""
+    header_line: int | None
 
 
 def _reader(lines: Iterable[str], separator: str, strict: bool = False) -> "Reader":
@@ -142,6 +143,7 @@ def find_layout(source: Source, rules: Rules) -> Layout:
         and any(len(row.cells) == len(names) and len(names) - 1 not in row.numbers for row in body),
         body[0].line if body else rows[-1].line + 1,
         tuple(row.line for row in (*preamble, *rows[:start]) if row is not header),
+        header.line if header else None,
     )
 
 

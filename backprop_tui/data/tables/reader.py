@@ -3,6 +3,7 @@
 import io
 import re
 from array import array
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -42,6 +43,7 @@ class _Oddities:
     skipped: dict[str, "array[int]"] = field(default_factory=dict)
     ragged: list[Ragged] = field(default_factory=list)
     padding: int = 0
+    passed: "array[int]" = field(default_factory=lambda: array("I"))
 
     def skip(self, what: str, line: int) -> None:
         self.skipped.setdefault(what, array("I")).append(line)
@@ -77,6 +79,7 @@ def read_table(path: Path, rules: Rules = RULES) -> Table:
         tuple(oddities.ragged),
         comma_separated=layout.separator == ",",
         notes=tuple(notes),
+        passed=oddities.passed[: bisect(oddities.passed, lines[-1])],
     )
 
 
@@ -95,8 +98,10 @@ def _batches(
             cells.pop()
         if len(cells) != width or not cells[-1] or odd_start(f"\0{cells[0]}\0"):
             if not any(map(str.strip, cells)):
+                oddities.passed.append(line)
                 return
             if what := _other_than_data(cells, layout) or _subtotal(cells, batch, width):
+                oddities.passed.append(line)
                 oddities.skip(what, line)
                 return
             cells = _fit(cells, len(lines), layout, oddities)
@@ -122,6 +127,8 @@ def _batches(
                         if last > line:
                             _check_quotes(cells, line, layout, source)
                         add(line, cells)
+                    elif layout.header_line and line > layout.header_line:
+                        oddities.passed.append(line)
                     if own.tell() == len(stretch):
                         break
             first = last + 1

@@ -106,6 +106,8 @@ class Table:
     comma_separated: bool
     notes: tuple[str, ...]
     """Sentences on what was skipped or assumed in reading the file."""
+    passed: Sequence[int] = ()
+    """The lines of rows with no data, between the header and the last row."""
 
     @property
     def names(self) -> tuple[str, ...]:

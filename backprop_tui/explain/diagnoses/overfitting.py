@@ -39,11 +39,12 @@ def overfitting(run: Run) -> Iterator[Note]:
             setting(f"Use a weight decay of {decay}.", f"optimizer.weight_decay={decay}"),
             Cure(f"Go back to step {best.step:,}, and stop.", (back,), trains=False),
         )
+        too_few = run.problem.dataset and run.problem.dataset.only_scores  # to choose a step
         yield Diagnosis(
             "overfitting",
             f"Since step {best.step:,} the {rows} loss rose from "
             f"{number(lowest, 2)} to {test}, and training's fell to {train}.",
-            candidates=lambda: cures,
+            candidates=lambda: cures[:1] if too_few else cures,
             goal=lowest + margin,
             steps=_TRIAL_STEPS,
             held_out=True,

@@ -3,12 +3,13 @@
 import textwrap
 
 from backprop_tui.data.dataset import Dataset
-from backprop_tui.scenario.export.model import rows_at_once
+from backprop_tui.scenario.export.model import listed, rows_at_once
 from backprop_tui.scenario.export.program import comment, indented, table
 from backprop_tui.scenario.export.quoting import quote
 from backprop_tui.scenario.format import Scenario
 from backprop_tui.training.batches import Batches
 from backprop_tui.training.problem import Problem, taken
+from backprop_tui.training.text import TextProblem
 
 _IN_PARTS = '''\
 def in_parts(function):
@@ -116,20 +117,37 @@ def _unseen(problem: Problem) -> dict[str, str]:
 
 def stored(problem: Problem) -> list[str]:
     """The definitions of DATA, and of VALIDATION, HELD_OUT and BATCHES if there are any."""
-    parts = [table("DATA", problem.columns)]
+    rows = problem.parts
+    if text := listed(problem):  # with `real`, even if the program does not read it
+        rows = dict(zip(("train", "test"), text.corpus.columns, strict=True))
+    parts = [table("DATA", rows.get("train", {}))]
     if problem.judged:
         parts.append(f"FIRST_ROWS = taken(DATA, slice({problem.judged}))  # these stand for all")
     for part, name in _unseen(problem).items():
-        parts.append(table(name, taken(problem.parts[part], slice(problem.measured))))
+        parts.append(table(name, taken(rows[part], slice(problem.measured))))
     if batches := problem.batches:
         parts += [source for _, source in quote(Batches, "Batches")]
         parts.append(f"BATCHES = Batches({batches.rows}, size={batches.size}, seed={batches.seed})")
     return parts
 
 
+def _score_of_list(problem: TextProblem, loss: str) -> list[str]:
+    """Each character counts once. A part's loss is weighed by the share of it that is `real`."""
+    lines = [f"loss, real = {loss}, data['real'].ravel()"]
+    sizes = problem.batch, 2 * problem.batch
+    terms = (problem.unweighed(problem.model.inference(rows), rows) for rows in sizes)
+    for k, ((_, weight), (_, later)) in enumerate(zip(*terms, strict=True)):
+        factor = f"{weight!r}" if weight == later else f"{weight * sizes[0]!r} / len(data['real'])"
+        places = f"results['places {k}'].reshape(real.size, -1).sum(1)"
+        lines.append(f"loss += {factor} * (real / real.mean() - 1) @ {places}")
+    return [*lines, "return loss * real.mean(), {'real': real.mean()}"]
+
+
 def _score(problem: Problem, kinds: set[str]) -> list[str]:
     loss = "data_loss" if "data_loss" in problem.model.usual.names else "loss"
     loss = f"np.mean(results[{loss!r}])"
+    if text := listed(problem):
+        return _score_of_list(text, loss)
     if not kinds & {"train_accuracy", "train_rmse"}:
         return [f"return {loss}, {{}}"]
     lines = ["output, y = (x.reshape(len(x), -1) for x in (results['output'], data['y']))"]
@@ -163,6 +181,7 @@ def metrics(problem: Problem, kinds: set[str], in_parts: str) -> list[str]:
     scaled = "f'{part}_rmse': UNITS[1] * np.sqrt(scores['squared error'])"
     more = scaled if "train_rmse" in kinds else "f'{part}_accuracy': scores['accuracy']"
     more = f", {more}" if kinds & {"train_accuracy", "train_rmse"} else ""
+    more = " / scores['real']" if listed(problem) else more
     lines += [
         f"for part, data in {{'train': {train}{test}}}.items():",
         "    loss, scores = score(w, data, statistics)",

@@ -85,7 +85,8 @@ def _patience(scenario: Scenario, run: Run) -> int | None:
 def constants(scenario: Scenario, run: Run, scored: bool) -> str:
     waits, steps = _patience(scenario, run), scenario.steps
     if steps is None:
-        steps = run.problem.most_steps if waits else _STEPS_ON_A_TARGET if scored else _STEPS
+        whole = waits or (run.problem.dataset and run.problem.dataset.only_scores)
+        steps = run.problem.most_steps if whole else _STEPS_ON_A_TARGET if scored else _STEPS
         steps = _STEPS if run.settings.optimizer.searches else steps
     lines = [
         f"FIRST_STEP = {run.state.step}  # the steps that had been taken already",
@@ -105,7 +106,7 @@ def training(scenario: Scenario, run: Run, rows: str) -> tuple[str, dict[str, Ar
     stored = {"start": np.asarray(runaway.start, float)} if run.state.step else {}
     if _patience(scenario, run):
         best, key = "step, math.inf, w", watched(run.metrics)
-        if earlier := run.history.best:
+        if (earlier := run.history.best) and earlier.step and len(earlier.weights):
             stored["best"] = np.asarray(earlier.weights, float)
             best = f"{earlier.step}, {literal(earlier.metrics[key])}, MEMORY['best']"
         setup = "\n" + indented([f"best_step, best_loss, best = {best}"])

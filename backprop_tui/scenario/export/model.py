@@ -10,6 +10,7 @@ from backprop_tui.scenario.export.rolled import ProgramWriter
 from backprop_tui.scenario.export.rows import for_any_rows, in_terms_of_rows
 from backprop_tui.scenario.export.source import Writer
 from backprop_tui.training.problem import Problem, count_rows
+from backprop_tui.training.text import TextProblem
 
 
 class Stated(NamedTuple):
@@ -40,6 +41,11 @@ def is_scored(problem: Problem) -> bool:
     return bool(problem.dataset or problem.held_out)
 
 
+def listed(problem: Problem) -> TextProblem | None:
+    """`problem`, if it is on a list, whose windows are filled up with what does not count."""
+    return problem if isinstance(problem, TextProblem) and problem.alphabet.listed else None
+
+
 def is_careful(problem: Problem) -> bool:
     """Whether a branch that is not taken could send back nan, unless that is seen to."""
     return problem.model.branching and bool(wild_nodes(problem.graph))
@@ -53,6 +59,8 @@ def stated(problem: Problem, rows: int, rolled: bool) -> Stated:
     for name in ("data_loss", "output") if is_scored(problem) else ():
         if (at := program.names.get(name) if rolled else program.node(name)) is not None:
             results[name] = at
+    for k, (i, _) in enumerate(text.unweighed(program, rows) if (text := listed(problem)) else ()):
+        results[f"places {k}"] = i if rolled else program.written_out(i)
     optional = {graph.inputs[m.name]: f"mask {k}" for k, m in enumerate(program.masks, 1)}
     for k, i in enumerate(program.statistics, 1):
         results[f"statistic {k}"] = i if rolled else program.written_out(i)
