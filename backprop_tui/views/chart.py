@@ -199,6 +199,7 @@ def _draw_series(
     below = plot.copy() if any(one.under for one in series) else plot
     together: Masks = np.zeros((grid.rows, grid.columns), dtype=np.uint8)
     ends: dict[tuple[int, int], int] = {}
+    marked: dict[int, tuple[Array, Array]] = {}
     drawn: list[tuple[Masks, int]] = []
     for index, (one, (xs, ys, _)) in enumerate(zip(series, points, strict=True)):
         if one.dots:
@@ -215,16 +216,18 @@ def _draw_series(
             if one.sampled and index and not (colored or len(gaps)):  # only marks tell it apart
                 gaps = np.flatnonzero(np.diff((xs + _MARKED // 2 * index) // _MARKED) > 0)
             if len(gaps):
-                rows, columns = grid.cells(xs[gaps], ys[gaps])
-                taken = np.isin(plot.chars[rows, columns], [*map(ord, glyphs[:index])])
-                cells = rows, np.minimum(columns + taken, grid.columns - 1)  # side by side
-                plot.chars[cells], plot.ink[cells] = ord(glyphs[index]), one.ink
+                marked[index] = xs[gaps], ys[gaps]
         if len(xs) == 1 or one.label or not clouds:
             for row, column in zip(*grid.cells(xs[-1:], ys[-1:]), strict=True):
                 # Runs that end in one cell stand side by side.
                 beside = (column + shift for n in range(len(series)) for shift in (-n, n))
                 spots = (c for c in beside if 0 <= c < grid.columns and (row, c) not in ends)
                 ends[row, next(spots, column)] = index
+    for index, places in marked.items():
+        rows, columns = grid.cells(*places)
+        taken = np.isin(plot.chars[rows, columns], [*map(ord, glyphs[:index])])
+        cells = rows, np.minimum(columns + taken, grid.columns - 1)  # side by side
+        plot.chars[cells], plot.ink[cells] = ord(glyphs[index]), series[index].ink
     for cell, index in ends.items():
         plot.chars[cell], plot.ink[cell] = ord(glyphs[index]), series[index].ink
     for ink in (one.ink for one in series if one.under):
