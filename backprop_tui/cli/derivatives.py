@@ -19,7 +19,6 @@ from backprop_tui.language.worked import forward_only, forward_text
 from backprop_tui.scenario.build import TRAINED, build
 from backprop_tui.scenario.idle import idle
 from backprop_tui.scenario.unused import notices_of
-from backprop_tui.text import count
 from backprop_tui.training.problem import Problem
 
 _UNREAD = f"title {LOOKS} {TRAINING} model.dropout precision"
@@ -41,18 +40,10 @@ def _problem(source: Source, backward: bool) -> tuple[str, Problem]:
 
 
 def _show_verdict(verdict: Verdict, reveal: bool) -> None:
-    width = max(len(mark.name) for mark in verdict.lines)
-    signs = {"right": "✓ right", "wrong": "✗ wrong", "follows": "· follows from a wrong line"}
-    signs["unchecked"] = "? not checked"
-    for mark in verdict.lines:
-        show(f"  line {mark.line:<3} {mark.name:<{width}}  {signs[mark.status]}")
-    for note in verdict.remarks:
-        show(wrapped(note))
+    for line in verdict.report(wrapped):
+        show(line)
     if not (fault := verdict.first_wrong):
-        points = count(verdict.points, "point")
-        show(f"Right at {points}." if verdict else "No verdict until every line is checked.")
         return
-    show(wrapped(f"Line {fault.line}, {fault.name} ({fault.kind}): {fault.text}"))
     if not reveal:
         show("--reveal shows the right line.")
     else:

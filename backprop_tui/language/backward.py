@@ -14,6 +14,7 @@ from backprop_tui.language.gradient_names import (
     is_logged,
     is_marked,
     is_summary,
+    is_total,
     names_in_full,
     shortened,
     subject,
@@ -131,21 +132,25 @@ def _going_on(lines: Sequence[Statement], start: int, loss: str) -> Iterator[tup
     for k, outer in enumerate(lines[start:], start):
         for line in every([outer] if outer.kind != "def" else []):
             names, reads = {x.text for x in _targets([line]) if not line.block}, read_by(line)
-            if reads & backward or any(subject(x, known, loss) or is_marked(x) for x in names):
+            if reads & backward or any(subject(x, known, loss) or known.may_mean(x) for x in names):
                 backward |= names
             elif reads & reached and len(names) == 1 and not (line.key or is_logged(*names)):
                 reached |= names
                 yield k, line
 
 
+def _adds(line: Statement) -> bool:
+    return any(token.text in ("+", "+=") for token in (*line.body, line.assign) if token)
+
+
 def _total(lines: Sequence[Statement], length: int, loss: Token) -> tuple[int, Token]:
     """A loss may be only a part of the whole, as in `L_reg = L + lam*R` or `J = mean(L)`."""
     names = {token.text for token in _targets(lines[length:])}
+    loss = next((x for x in lines[length - 1].targets if is_total(x.text)), loss)
     for k, line in _going_on(lines, length - 1, loss.text):
         name = line.targets[0].text
-        adds = any(token.text in ("+", "+=") for token in (*line.body, line.assign) if token)
         graded = any(subject(x, {name}) or names_in_full(x, name) for x in names)
-        if k + 1 < len(lines) and (is_like_loss(name) or adds or graded):
+        if k + 1 < len(lines) and (is_like_loss(name) or _adds(line) or graded):
             length, loss = k + 1, line.targets[0]
     return length, loss
 
@@ -154,22 +159,36 @@ def _choice(lines: Sequence[Statement], length: int, loss: Token, used: set[str]
     """`loss` and its likeliest rival: one that goes on from it, is beside it, or is a part."""
     later = [line.targets[0] for _, line in _going_on(lines, length, loss.text)]
     before = [x for x in _targets(lines[:length])[::-1] if not is_logged(x.text)]
-    beside = [x for x in before if x.text not in used and x.text in (*LOSSES, "J", "E")]
-    parts = [x for x in before if x.text in LOSSES]
+    read = used.union(*map(read_by, every(lines[:length])))
+    beside = [x for x in before if is_like_loss(x.text) and x.text not in used]
+    if not is_like_loss(loss.text):
+        computed = (x for x in lines[:length][::-1] if read_by(x) and not _is_made(x))
+        beside += [x for line in computed for x in line.targets if x.text not in read]
+    parts = [x for x in before if x.text in LOSSES] or before[: is_summary(loss.text)]
     return next(([loss, x] for x in (*later, *beside, *parts) if x.text != loss.text), [])
 
 
 def _candidates(lines: Sequence[Statement]) -> Iterator[tuple[int, Token | None]]:
     for k, line in list(enumerate(lines))[::-1]:
-        yield from [(k + 1, None)] if _ends_forward(line) else []
+        adds = not line.targets and read_by(line) & {*LOSSES} and _adds(line)
+        yield from [(k + 1, None)] if _ends_forward(line) or (adds and lines[k + 1 :]) else []
     assigned = [(k, token) for k, line in enumerate(lines) for token in _targets([line])]
     for name in LOSSES:
         last = [(k + 1, token) for k, token in assigned if token.text == name][-1:]
         yield from (_total(lines, *each) for each in last)
+    known = _Forward({word for line in every(lines) for word in _words(line)}, "L")
+    others = [
+        (k + 1, x)
+        for k, x in assigned
+        if is_like_loss(x.text) and read_by(_last(lines[k])) and not _is_made(lines[k])
+        if not (is_logged(x.text) or subject(x.text, known) or known.may_mean(x.text))
+    ]
+    # A name such as J or E is the loss only if the forward pass takes it no further.
+    yield from (x for x in others[-1:] if not any(_going_on(lines, x[0], x[1].text)))
     seen = {"L", "param"}
     for k, line in enumerate(lines):
         known = _Forward(seen, "L")
-        with_loss = line.targets[1:] and any(x.text in (*LOSSES, "J") for x in line.targets)
+        with_loss = line.targets[1:] and any(is_like_loss(x.text) for x in line.targets)
         if (
             k
             and not with_loss
@@ -178,10 +197,6 @@ def _candidates(lines: Sequence[Statement]) -> Iterator[tuple[int, Token | None]
                 for token in _targets([line])
             )
         ):
-            # An accuracy may stand between the loss and its gradients.
-            meant = [(j + 1, x) for j, x in assigned if j < k and not is_logged(x.text)][-1:]
-            if meant and meant[0][0] < k and is_like_loss(meant[0][1].text):
-                yield from meant if all(x.targets for x in lines[meant[0][0] : k]) else ()
             yield k, None
         seen |= {word for each in every([line]) for word in _words(each)}
 

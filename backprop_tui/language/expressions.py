@@ -159,6 +159,8 @@ class Expressions(Operators):
         if isinstance(value, list | tuple | range) and len(items) == 1:
             if isinstance(at := items[0].value, slice):
                 return Piece(value[at], base.start, parts[-1].end, closed=True)
+            if value == () and (typed := self.typed(base)).endswith(".shape"):
+                raise self.refuse(base, f"{typed} is empty, since one number has no axes.")
             if isinstance(at, float) or isinstance(value, tuple):
                 at = indexing.positions(self, items[0], len(value))
                 if isinstance(at, int):

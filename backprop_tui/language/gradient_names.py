@@ -17,7 +17,9 @@ _SUMMARY = re.compile(r"(\w+_)?(acc(uracy)?|rmse|pred(ictions?)?|rel_error|diffe
 _LOSS_LIKE = re.compile(
     r"(?i:.*(loss|cost|total|obj(ective)?(?![a-z])).*)|[LJEC](_?(reg|tot|all|avg|mean|sum)\w*)?"
 )
-_LOGGED = re.compile("running|smooth(ed)?|ema|best|prev(ious)?|old|last|initial|history|ppl|perp.*")
+_LOGGED = re.compile(
+    "running|smooth(ed)?|ema|best|prev(ious)?|old|last|initial|history|ppl|perp.*|test|val(id.*)?"
+)
 _REPORTS = re.compile("num.*|approx.*|check.*|err.*|diff.*|norms?|penalty|clip.*|squared?")
 
 
@@ -47,7 +49,12 @@ def is_summary(name: str) -> bool:
 
 
 def is_like_loss(name: str) -> bool:
+    """`J`, `L_reg`, `total_cost`."""
     return bool(_LOSS_LIKE.fullmatch(name))
+
+
+def is_total(name: str) -> bool:
+    return "total" in _parts(name) and not is_like_gradient(name)
 
 
 def is_logged(name: str) -> bool:

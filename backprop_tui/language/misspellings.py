@@ -32,6 +32,7 @@ _WRITTEN_OUT = {
     "asinh arcsinh": "log(x + sqrt(x^2 + 1))",
     "atanh arctanh": "(log((1 + x)/(1 - x))/2)",
     "elu": "(x if x > 0 else expm1(x))",
+    "insert": "concatenate of the parts, as in concatenate(([1], x))",
     "sgn": "sign(x)",
     "minimize minimise argmin": "the loss alone: descent minimizes it",
     "maximize maximise": "the loss with a minus before it: descent minimizes that",
@@ -80,7 +81,8 @@ def mistake(known: Known, body: Sequence[Token], at: int) -> FormulaError:
             f"See the manual for that, and write {word} with no prefix."
         )
     else:
-        message = f"{name} is not a function. {_instead_of_call(known, word, bool(owner))}"
+        here = " here" * bool(owner)
+        message = f"{name} is not a function{here}. {_instead_of_call(known, word, bool(owner))}"
     return FormulaError(message.strip(), known.text, token.start, token.end)
 
 

@@ -12,7 +12,7 @@ from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language import advice, indexing
 from backprop_tui.language.backward import within_function
 from backprop_tui.language.calls import Returned
-from backprop_tui.language.gradient_names import LOSSES
+from backprop_tui.language.gradient_names import LOSSES, is_like_loss, is_logged, is_total
 from backprop_tui.language.program import Line, Program
 from backprop_tui.language.recorder import plain_shape
 from backprop_tui.language.refusal import FormulaError, quote
@@ -74,6 +74,13 @@ class Reader(Starts):
         loss = next((x for x in named if isinstance(x, Term) and x.node.operands), None)
         if self.elementwise or not loss or math.prod(loss.shape) > 1:
             return last
+        if (typed := self.typed(last)).isidentifier() and is_total(typed):
+            return last
+        after = self.builder.graph(loss).dependents([loss.index])
+        for name, x in self.scopes[0].items():  # a total, of which that loss is a part
+            whole = is_like_loss(name) and not (is_logged(name) or name[0] in "dg")
+            if whole and isinstance(x, Term) and not x.shape and x.index in after:
+                loss = x
         if isinstance(last.value, Term) and last.value.index != loss.index:
             assigned = any(x is last.value for x in self.scopes[0].values())
             if not assigned or loss.index in self.builder.graph(loss).sources([last.value.index]):
@@ -123,7 +130,9 @@ class Reader(Starts):
             self.unpack(targets, result)
             if isinstance(result.value, tuple) and self.names is self.own:
                 self.each_assigned(targets, result, first)
-            losses = (self.scopes[-1][x.text] for x in targets if x.text in (*LOSSES, "J"))
+            names = [x.text for x in targets if is_total(x.text)]
+            names += [x.text for x in targets if x.text in (*LOSSES, "J")]
+            losses = (self.scopes[-1][name] for name in names)
             loss = next((x for x in losses if isinstance(x, Term) and x.node.operands), None)
             return result.holding(loss.reshape()) if loss and math.prod(loss.shape) == 1 else None
         name = targets[0].text

@@ -1,6 +1,6 @@
 """A program read together with its backward pass, with a record of every assignment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,9 +11,9 @@ from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language.assignments import Assignment, Box, Recording
 from backprop_tui.language.backward import Split, forward_part, split
 from backprop_tui.language.conventions import is_count
-from backprop_tui.language.gradient_names import AnyName, subject
-from backprop_tui.language.names import Names
-from backprop_tui.language.parse import check_layout, lines_of
+from backprop_tui.language.gradient_names import LOSSES, AnyName, subject
+from backprop_tui.language.names import CONSTANTS, Names
+from backprop_tui.language.parse import check_layout, lines_of, mentioned
 from backprop_tui.language.refusal import FormulaError
 from backprop_tui.language.statements import Statement, every
 from backprop_tui.language.tokens import Token
@@ -107,6 +107,21 @@ class Worked:
                 found[name] = next(x for x in (call + of, f"*/{of}", of) if x in self.versions)
         return found
 
+    def local(self, k: int) -> dict[str, int]:
+        """The node of each name of the call in which the assignment `k` is made, before it."""
+        call = self.assignments[k].name.removesuffix(bare(self.assignments[k].name))
+        held = [*self.arguments.items(), *((x.name, x.node) for x in self.assignments[:k])]
+        own = ((x.removeprefix(call), i) for x, i in held if call and x.startswith(call))
+        return {name: i for name, i in own if i is not None and name.isidentifier()}
+
+    def count(self, number: float, k: int) -> str | None:
+        """The name for that number of examples, where the assignment `k` is made."""
+        for name, i in self.local(k).items():
+            op, _, _, value, *_ = self.graph.nodes[i]
+            if op == "constant" and value == round(number, 6) and is_count(name, value, [(value,)]):
+                return name
+        return self.counts.get(round(number, 6))
+
     def written(self, token: Token) -> str:
         return self.names.text[token.start : token.end]
 
@@ -192,6 +207,21 @@ def forward_only(text: str) -> str:
     lines = lines_of(text)
     found = split(lines)
     return _cut(text, lines[: found.length], found, False) if found and found.sure else text
+
+
+def as_saved(text: str, given: Collection[str]) -> str:
+    """The program of a saved run. One that was trained on `L` alone may have no value for the
+    `lam` of a later `L + lam*R`, and then keeps its loss."""
+    if {*mentioned(text)} <= {*given, *CONSTANTS} or not (found := split(lines := lines_of(text))):
+        return text
+    ends = (
+        Split(k + 1, x, sure=True)
+        for name in LOSSES
+        for k, line in list(enumerate(lines[: found.length - 1]))[::-1]
+        for x in line.targets
+        if x.text == name
+    )
+    return next((_cut(text, lines, end) for end in ends), text)
 
 
 def _cut(text: str, lines: Sequence[Statement], found: Split, named: bool = True) -> str:

@@ -64,10 +64,11 @@ def saved_in(scenario: Scenario) -> Trained | None:
     fixed = {canonical(name): array_of(x, "inputs") for name, x in scenario.inputs.items()}
     others = within("fixed/", arrays)
     fixed |= {name: x for name, x in others.items() if name.isidentifier()}
+    from backprop_tui.language.worked import as_saved
+
     kept = past.model
-    model = Model(
-        kept.program or scenario.loss or "", weights, fixed, kept.shapes, kept.rows, scenario.seed
-    )
+    text = kept.program or as_saved(scenario.loss or "", {*weights, *fixed, *kept.shapes})
+    model = Model(text, weights, fixed, kept.shapes, kept.rows, scenario.seed)
     if not weights or model.starts.keys() - weights.keys():
         return None
     readings: dict[str, Reading] = {**kept.numbers, **kept.labels}

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from backprop_tui.playground.backward_pass import said
 from backprop_tui.playground.commands import COMMANDS
 from backprop_tui.playground.state import PANES, Playground
 from backprop_tui.playground.trials import notes_so_far
@@ -110,6 +111,9 @@ def _in_full(app: App, width: int) -> list[Span]:
         selected, step = showing(playground, "graph").sheet(playground), present_step(playground)
         if sheet := selected or (step.sheet if step else None):
             spans += ["\n\n", sheet_text(sheet, width, most=500)]
+        verdict = said(playground.checked).strip()
+        if verdict and not any(verdict in span for span in told if isinstance(span, str)):
+            spans += ["\n\n", verdict]
         for note in notes_so_far(playground):
             spans += [] if note_spans(note)[1] in told else ["\n\n", *note_spans(note)]
     about = " ".join([playground.scenario.about, *playground.experiment.notices]).strip()

@@ -159,7 +159,7 @@ async def test_a_backward_pass_is_marked_as_it_is_typed(tmp_path):
         rows = [row.split("│") for row in await shown(user) if " = " in row]
         assert [row[2].strip() for row in rows[2:5]] == ["✓ right", "✗ wrong", "? not judged yet"]
         assert "Line 4: d" in user.advice and "dz*x" not in user.advice
-        assert "z✓" in user.screen and "w✗" in user.screen
+        assert "z✓" in user.screen and "w✗" in user.screen and "x✗" not in user.screen
         await user.press("ctrl+r")
         assert "dw = dz*x" in user.advice
         await user.press("escape")

@@ -201,9 +201,15 @@ def _for_numpy(worked: Worked, lines: list[str]) -> list[str]:
     return [re.sub(r"(?<![\w.])[a-z]\w*(?=\()", spelled, line) for line in lines]
 
 
-def lines_for(evidence: Evidence, target: int, name: str, known: Mapping[int, str]) -> list[str]:
-    """The lines for the gradient of one node. `known` names the gradients that they may use."""
+def lines_for(
+    evidence: Evidence, target: int, name: str, known: Mapping[int, str], local: Mapping[str, int]
+) -> list[str]:
+    """The lines for the gradient of one node. `known` names the gradients that they may use, and
+    `local` the values of the function that they stand in."""
     writer = _Writer(evidence, [target], "textbook")
+    writer.visible = {i: x for i, x in writer.visible.items() if x not in local}
+    writer.visible |= {i: x for x, i in local.items() if i in evidence.worked.forward}
+    writer.taken |= local.keys()
     writer.visible |= {writer.gradients[i]: known[i] for i in known if i in writer.gradients}
     writer.words[writer.gradients[target]] = name
     return _for_numpy(evidence.worked, writer.lines([writer.gradients[target]]))

@@ -133,7 +133,7 @@ class Diagnosis:
                         yield edit._replace(new=edit.new[1:])
                     number = fraction(times) if "/" in fraction(times) else f"{times:.10g}"
                     if number.startswith("1/"):
-                        below = self.worked.counts.get(float(number[2:]), number[2:])
+                        below = self.worked.count(float(number[2:]), self.at) or number[2:]
                         yield edit._replace(new=f"{edit.new[1:]}/{below}")
                     yield edit._replace(new=number + edit.new)
 
@@ -206,10 +206,10 @@ class Diagnosis:
                 return found
         if finding := omissions.find(plain, last=True):
             return Cause(self.line_at_fault(), *finding)
-        if found := self.repaired(self.renamed()):
+        if found := self.repaired(self.edits(repairs.of_slopes)) or self.repaired(self.renamed()):
             return found
         nodes = [self.wrong.node, evidence.sweep.derivatives[self.target]]
-        k = evidence.first_miss(mine, self.true, nodes) or 0
+        k = evidence.plainest_miss(mine, self.true, nodes)
         kind, text = unexplained(both, k, evidence.trials[k])
         others = (x for x in self.own if x.name != self.wrong.name)
         helpers = {bare(x.name): self.worked.row(x.line) for x in others}

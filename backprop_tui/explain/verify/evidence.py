@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice
-from typing import TypeAlias
+from itertools import islice, permutations
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.errors import InputError
 from backprop_tui.explain.changes import with_changes
-from backprop_tui.explain.verify.points import Trial, trials
+from backprop_tui.explain.verify.points import Trial, is_moved, trials
 from backprop_tui.language.conventions import is_count
 from backprop_tui.language.worked import Point, Worked, bare
 
 TOLERANCE, MOST_SIZE = 1e-6, 20_000_000
-_SHAKE = 1e-12
+_SHAKE, _LARGEST_GUARD = 1e-12, 1.1e-6
+_GUARDING = ("add", "subtract", "max", "min")
 _MOST_POINTS, _FEWEST_POINTS, _MOST_NUMBERS, _NUMBERS_A_NODE = 32, 4, 8_000_000, 100
 _ROUNDING = frozenset({"add", "subtract", "multiply", "divide", "power", "sum", "mean", "matmul"})
 
@@ -27,13 +28,44 @@ AtEach: TypeAlias = Callable[[int], Value]
 """A value for each point, by the point's number."""
 
 
+class _Guard(NamedTuple):
+    """A tiny number that keeps a value off 0 or 1, as in `log(p + 1e-9)`. A gradient by hand
+    may leave it out, or have one of its own."""
+
+    node: int
+    guarded: int
+    edge: float
+    gap: float
+
+    def matters(self, values: Sequence[Value]) -> bool:
+        return bool(np.any(np.abs(values[self.guarded] - self.edge) < 100 * abs(self.gap)))
+
+
+def _guards(graph: Graph, values: Sequence[Value], moving: Iterable[int]) -> Iterator[_Guard]:
+    varies = graph.dependents(moving)
+    for op, operands, *_ in graph.nodes:
+        pairs = permutations(operands, 2) if op in _GUARDING else ()
+        for i, other in pairs:
+            if other in varies and i not in varies and not graph.nodes[i].shape:
+                edge = float(op == "min" and values[i] > 0.5)
+                if 0 < abs(gap := float(values[i]) - edge) < _LARGEST_GUARD:
+                    yield _Guard(i, other, edge, gap)
+
+
 @np.errstate(all="ignore")
-def _shaken(graph: Graph, inputs: Mapping[str, Value]) -> list[Value]:
-    """Every value, had each operation rounded far more coarsely. Equal numbers stay equal."""
+def _shaken(graph: Graph, inputs: Mapping[str, Value], guards: Collection[_Guard]) -> list[Value]:
+    """Every value, had each operation rounded far more coarsely, and each guard been doubled.
+
+    Equal numbers stay equal.
+    """
+    doubled = {guard.node: guard.edge + 2 * guard.gap for guard in guards}
     values: list[Value] = []
     exact = graph.sources(i for i, node in enumerate(graph.nodes) if node.op == "positions")
     exact -= graph.sources(i for i, node in enumerate(graph.nodes) if node.op == "argmax")
     for at, node in enumerate(graph.nodes):
+        if at in doubled:
+            values.append(doubled[at])
+            continue
         if node.op in ("input", "constant"):
             values.append(inputs[node.name] if node.op == "input" else node.setting)
             continue
@@ -71,6 +103,11 @@ def misses(mine: Value, true: Value, slack: Value = 0.0) -> Value:
     return ~(np.abs(mine - true) <= allowed)
 
 
+def is_plain(mine: Value, true: Value) -> bool:
+    """Whether they differ by so much that nobody would put it down to rounding."""
+    return not fits(mine, true) or bool(np.any(misses(mine, true, np.max(np.abs(true)) / 10)))
+
+
 def fits(mine: Value, true: Value) -> bool:
     """Whether the shapes agree. One number may stand for an array that is full of it."""
     a, b = np.shape(mine), np.shape(true)
@@ -81,11 +118,13 @@ class Evidence:
     def __init__(self, worked: Worked, point: Point, asked: Collection[str]) -> None:
         """`asked` are the names whose gradients are to be judged."""
         self.worked, graph = worked, worked.graph
-        self.sweep = reverse(graph, sorted({i for each in worked.versions.values() for i in each}))
+        named = sorted({i for each in worked.versions.values() for i in each})
+        self.sweep = reverse(graph, named)
         self.trials: list[Trial] = []
         self.values: list[list[Value]] = []
         """At each point, the value of every node of the sweep."""
-        self._shaken = cache(lambda k: _shaken(self.sweep.graph, self.trials[k].values))
+        guards: list[_Guard] = []
+        self._shaken = cache(lambda k: _shaken(self.sweep.graph, self.trials[k].values, guards))
         self.size = sum(_NUMBERS_A_NODE + math.prod(x.shape) for x in self.sweep.graph.nodes)
         if self.size > MOST_SIZE:
             raise InputError(
@@ -109,6 +148,14 @@ class Evidence:
                     continue
                 raise InputError("a position in the backward pass is past the end.") from None
             defined = all(np.isfinite(values[i]).all() for i in (graph.output, *slopes))
+            if k < 2:
+                moving = (i for x, i in graph.inputs.items() if is_moved(x, held, asked))
+                guards[:] = _guards(graph, values, moving)
+                idle = [guard for guard in guards if not guard.matters(values)]
+                if defined:  # a name that is not asked for by its spelling may yet be judged
+                    others = (self.sweep.derivatives[i] for i in named)
+                    slopes = [i for i in others if np.isfinite(values[i]).all()]
+            defined = defined and not any(guard.matters(values) for guard in idle)
             if defined and (k or not _on_a_corner(graph, worked.forward, values)):
                 self.trials.append(trial)
                 self.values.append(values)
@@ -122,14 +169,17 @@ class Evidence:
         self.points = range(len(self.trials))
 
     def _held(self, point: Point, asked: Collection[str]) -> Iterator[str]:
-        """Inputs that the loss does not use, labels that it tests with ==, and counts."""
+        """Inputs that the loss does not use, labels that it tests with ==, counts and guards."""
         graph, forward = self.worked.graph, self.worked.forward
         tests = (graph.nodes[i] for i in forward if graph.nodes[i].op in ("equal", "unequal"))
         tested = {i for node in tests for i in node.operands}
+        added = {i for node in graph.nodes if node.op in _GUARDING for i in node.operands}
         shapes = {node.shape for node in graph.nodes}
         for name, i in graph.inputs.items():
-            counts = not graph.nodes[i].shape and is_count(name, point.values.get(name, 0), shapes)
-            if i not in forward or ((i in tested or counts) and name not in asked):
+            x = 0 if graph.nodes[i].shape else point.values.get(name, 0)
+            counts = not graph.nodes[i].shape and is_count(name, x, shapes)
+            guards = i in added and 0 < x < _LARGEST_GUARD
+            if i not in forward or ((i in tested or counts or guards) and name not in asked):
                 yield name
 
     def value(self, node: int) -> AtEach:
@@ -147,16 +197,20 @@ class Evidence:
 
     def first_miss(self, mine: AtEach, true: AtEach, nodes: Sequence[int]) -> int | None:
         """The first point where the two differ by more than the rounding of `nodes`."""
-        for k in self.points:
-            a, b = mine(k), true(k)
-            if not fits(a, b):
-                return k
-            judged = np.isfinite(a) if self.trials[k].far else True
-            if np.any(misses(a, b) & judged) and np.any(
-                misses(a, b, self.rounding(k, nodes)) & judged
-            ):
-                return k
-        return None
+        return next((k for k in self.points if self._misses(k, mine(k), true(k), nodes)), None)
+
+    def plainest_miss(self, mine: AtEach, true: AtEach, nodes: Sequence[int]) -> int:
+        """The first point where they differ by a tenth, if there is one."""
+        missed = [k for k in self.points if self._misses(k, mine(k), true(k), nodes)] or [0]
+        return next((k for k in missed if is_plain(mine(k), true(k))), missed[0])
+
+    def _misses(self, k: int, a: Value, b: Value, nodes: Sequence[int]) -> bool:
+        if not fits(a, b):
+            return True
+        judged = np.isfinite(a) if self.trials[k].far else True
+        return bool(
+            np.any(misses(a, b) & judged) and np.any(misses(a, b, self.rounding(k, nodes)) & judged)
+        )
 
     def agrees(self, node: int, forward: int, times: float = 1) -> bool:
         """Whether `node` holds the gradient of the node `forward`, or a multiple of it."""

@@ -10,7 +10,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.autodiff.numeric import step_size
 from backprop_tui.errors import InputError, suggest
-from backprop_tui.explain.verify.evidence import AtEach, Evidence, fits, misses
+from backprop_tui.explain.verify.evidence import AtEach, Evidence, fits, is_plain, misses
 from backprop_tui.explain.verify.omissions import Omissions
 from backprop_tui.explain.verify.points import Trial, trials
 from backprop_tui.explain.verify.verdict import (
@@ -83,6 +83,7 @@ def _verdict(
         )  # fmt: skip
 
     def why(found: Comparison, k: int) -> Finding:
+        k = next((j for j in found.points[k:] if is_plain(found.mine(j), found.true(j))), k)
         return scaled(found) or misshapen(found) or omitted(found) or unexplained(found, k, seen[k])
 
     comparisons = (compared(key, of) for key, (of, _) in keys.items())

@@ -11,9 +11,11 @@ from backprop_tui.autodiff.graph import Value
 from backprop_tui.waiting import go_on
 
 _LABELS = re.compile(
-    r"(y|t|(\w+_)?(targets?|labels?)|mask|one_?hot)([\d_].*|true|onehot)?", re.IGNORECASE
+    r"(y|t|(\w+_)?(targets?|labels?)|mask|one_?hot|[pq])([\d_].*|true|onehot)?", re.IGNORECASE
 )
 _GUARDS = re.compile("(eps|ε|ϵ).*", re.IGNORECASE)
+_SETTINGS = re.compile("delta|margin|threshold|alpha|slope|leak|sigma|std|temp(erature)?|tau")
+"""A right line may count on their range, as with the slope of a leaky relu."""
 _TRIES = 200
 
 
@@ -54,6 +56,10 @@ def _drawn(x: Value, style: str, random: np.random.Generator) -> Value:
     return {"both": 1, "far": 5, "own": own}[style] * sizes * signs
 
 
+def is_moved(name: str, held: Collection[str], asked: Collection[str]) -> bool:
+    return name not in held and (name in asked or not _GUARDS.fullmatch(name))
+
+
 def trials(
     given: Mapping[str, Value], held: Collection[str], data: Collection[str], asked: Collection[str]
 ) -> Iterator[Trial]:
@@ -62,8 +68,10 @@ def trials(
     What is `held` stays as it is. Labels stay labels, unless their gradient is `asked` for.
     """
     random = np.random.default_rng(0)
-    free = [k for k in given if k not in held and (k in asked or not _GUARDS.fullmatch(k))]
+    free = [k for k in given if is_moved(k, held, asked)]
     labels = {k for k in free if k not in asked and (k in data or _LABELS.fullmatch(k))}
+
+    settings = {k for k in free if _SETTINGS.fullmatch(k) and not (k in asked or np.ndim(given[k]))}
 
     def moved(name: str, style: str) -> Value:
         go_on()
@@ -72,7 +80,7 @@ def trials(
             return given[name] if style == "beside" else x
         if style == "mixed":
             style = random.choice(["both", "positive", "chance", "near"])
-        x = _drawn(given[name], style, random)
+        x = _drawn(given[name], "near" if name in settings and style != "beside" else style, random)
         return x if np.ndim(x) else float(x)
 
     yield Trial(given, given=True)
@@ -81,5 +89,5 @@ def trials(
         values = {**given, **{name: moved(name, style) for name in free}}
         yield Trial(values, style in ("far", "own"))
         if style == "both":  # each number is then seen with both signs
-            kept = {k for k in labels if _like_labels(given[k], random) is not None}
+            kept = {k for k in labels if _like_labels(given[k], random) is not None} | settings
             yield Trial(values | {k: -values[k] for k in free if k not in kept})

@@ -1,5 +1,6 @@
 """Small edits of a wrong line. One that makes the gradient right says what the fault was."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,15 @@ from backprop_tui.language.tokens import Token
 from backprop_tui.language.worked import span
 
 _AXES = ("axis=0", "axis=0, keepdims=True", "axis=-1, keepdims=True", "axis=-1", "axis=(0, 1)", "")
+_SLOPES = {
+    "a sigmoid": ("{0}*(1 - {0})", r"\b(\w+) \* \( 1\.?0? - \1 \)|\( 1\.?0? - (\w+) \) \* \2\b"),
+    "tanh": (
+        "(1 - {0}**2)",
+        r"(?<!\w)\( 1\.?0? - (?:(\w+) (?:(?:\*\*|\^) 2|\* \1)|np\.power\((\w+), 2\)) \)",
+    ),
+    "a relu": ("({0} > 0)", r"(?<!\w)\( (\w+) > 0 \)"),
+}
+"""Each in terms of the function's value, and the ways in which that is typed."""
 
 
 class Edit(NamedTuple):
@@ -189,11 +199,25 @@ def of_brackets(names: Names, line: Statement) -> Iterator[Edit]:
 
 def of_names(line: Statement, shapes: Mapping[str, Shape]) -> Iterator[Edit]:
     """One value in place of another of its shape. The later ones of `shapes` are tried first."""
-    for token in (token for token in line.body if token.text in shapes):
-        hint = f"{token.text} is the wrong value here. Another of its shape belongs in its place."
+    for token in line.body:
+        if (name := token.text.strip("'\"")) not in shapes:  # a key of a cache is a name too
+            continue
+        another = "Another of its shape" if shapes[name] else "Another"
+        hint = f"{name} is the wrong value here. {another} belongs in its place."
         for other in reversed(list(shapes)):
-            if other != token.text and shapes[other] == shapes[token.text]:
-                yield Edit(line, token.start, token.end, other, "other", hint)
+            if other != name and shapes[other] == shapes[name]:
+                new = token.text.replace(name, other)
+                yield Edit(line, token.start, token.end, new, "other", hint)
+
+
+def of_slopes(names: Names, line: Statement) -> Iterator[Edit]:
+    """The slope of one activation in place of another's."""
+    for function, (_, pattern) in _SLOPES.items():
+        for found in re.compile(pattern.replace(" ", " *")).finditer(names.text, *span(line)):
+            value = next(filter(None, found.groups()))
+            hint = f"{quote(found[0])} is the slope of {function}, and another function is used."
+            for slope, _ in _SLOPES.values():
+                yield Edit(line, *found.span(), slope.format(value), "other", hint)
 
 
 def terms(names: Names, line: Statement) -> list[Part]:

@@ -1,8 +1,10 @@
 """What a check of gradients finds, and the faults that the numbers alone show."""
 
-from collections.abc import Callable, Iterable
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from itertools import combinations
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -11,7 +13,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Shape, Value
 from backprop_tui.explain.verify.evidence import AtEach, fits, misses
 from backprop_tui.explain.verify.points import Trial
-from backprop_tui.text import brief, dimensions
+from backprop_tui.text import brief, count, dimensions
 
 Kind: TypeAlias = Literal[
     "sign", "factor", "missing-local", "missing-upstream", "missing-branch", "transposed",
@@ -20,6 +22,10 @@ Kind: TypeAlias = Literal[
 Status: TypeAlias = Literal["right", "wrong", "follows", "unchecked"]
 """One that `follows` is not right, and is computed from one that is wrong. Of one that is
 `unchecked`, it is not known what it should be."""
+_SIGNS = {
+    "right": "✓ right", "wrong": "✗ wrong", "follows": "· follows from a wrong line",
+    "unchecked": "? not checked",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,23 @@ class Verdict:
 
     def __bool__(self) -> bool:
         return self.ok
+
+    def report(self, wrapped: Callable[[str], str] = str) -> Iterator[str]:
+        """Each gradient's mark, the remarks, and the first fault without its right line."""
+        width = max((len(mark.name) for mark in self.lines), default=0)
+        for mark in self.lines:
+            place = f"line {mark.line:<3} " if mark.line else ""
+            yield f"  {place}{mark.name:<{width}}  {_SIGNS[mark.status]}"
+        yield from map(wrapped, self.remarks)
+        if not (fault := self.first_wrong):
+            points = count(self.points, "point")
+            yield f"Right at {points}." if self else "No verdict until every line is checked."
+            return
+        place = f"Line {fault.line}, " if fault.line else ""
+        yield wrapped(f"{place}{fault.name} ({fault.kind}): {fault.text}")
+
+    def __repr__(self) -> str:
+        return "\n".join(self.report(partial(textwrap.fill, width=79, break_on_hyphens=False)))
 
 
 class Comparison(NamedTuple):

@@ -55,20 +55,22 @@ def _fault(judge: Judge, k: int, point: Point, reveal: bool) -> tuple[Fault, int
 
 
 def _right_lines(judge: Judge, k: int, target: int, times: float) -> str:
-    """In terms of the right gradients that come before it, outside the functions."""
+    """In terms of the right gradients that come before it, in its own function or in none."""
     name, worked, known = judge.shown(k), judge.worked, dict[int, str]()
-    held = {x.name: j for j, x in enumerate(worked.assignments[:k]) if "/" not in x.name}
+    call = worked.assignments[k].name.rpartition("/")[0]
+    earlier = enumerate(worked.assignments[:k])
+    held = {x.name: j for j, x in earlier if x.name.rpartition("/")[0] == call}
     for j in (j for j in held.values() if j in judge.right):
         word, factor = judge.shown(j), judge.factors.get(j, 1)
         if judge.right[j] != target and word != name:
-            below = worked.counts.get(round(factor, 6), f"({fraction(factor)})")
+            below = worked.count(factor, k) or f"({fraction(factor)})"
             known[judge.right[j]] = word if factor == 1 else f"({word}/{below})"
     try:
-        lines = lines_for(judge.evidence, target, name, known)
+        lines = lines_for(judge.evidence, target, name, known, worked.local(k))
     except InputError as error:
         return f"# No line can be given: {error}"
     if times != 1:
-        lines.append(f"{name} = {worked.counts.get(round(times, 6), fraction(times))}*{name}")
+        lines.append(f"{name} = {worked.count(times, k) or fraction(times)}*{name}")
     return "\n".join(lines)
 
 

@@ -35,7 +35,7 @@ _WAYS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 
 
 def _judged(playground: Playground, shown: Folded) -> dict[int, bool]:
-    """A box is wrong if any gradient in it is."""
+    """A mark stands by a name: a box has only its result's, and what follows a fault has none."""
     statuses = playground.selection.drafted
     if statuses is None:
         statuses = found.statuses if (found := playground.checked) else {}
@@ -43,9 +43,11 @@ def _judged(playground: Playground, shown: Folded) -> dict[int, bool]:
         return {}
     graph, judged = present_pass(playground).graph, dict[int, bool]()
     for name, status in statuses.items():
-        if (node := graph.inputs.get(name, graph.named.get(name))) is not None:
+        node = graph.inputs.get(name, graph.named.get(name))
+        if node is not None and status in ("right", "wrong"):
             at = shown.shown_as[node]
-            judged[at] = judged.get(at, True) and status == "right"
+            if node == shown.results[at][-1] or node not in shown.members[at]:
+                judged[at] = judged.get(at, True) and status == "right"
     return judged
 
 
