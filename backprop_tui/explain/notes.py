@@ -46,7 +46,7 @@ def without_path(graph: Graph, wanted: dict[str, int]) -> Iterator[str]:
         elif graph.named[name] != wanted[name]:
             reason = "it is overwritten before it is read"
         else:
-            reason = "no line up to the loss reads it"
+            reason = "up to there, the formula never reads it"
         yield f"{name} has no path to the loss: {reason}. Its gradient is 0 everywhere."
     if more := lost[_MOST_OF_A_KIND:]:
         yield f"There is no path to the loss from {count(len(more), 'more input')} either."

@@ -32,7 +32,7 @@ _WRITTEN_OUT = {
     "asinh arcsinh": "log(x + sqrt(x^2 + 1))",
     "atanh arctanh": "(log((1 + x)/(1 - x))/2)",
     "elu": "(x if x > 0 else expm1(x))",
-    "insert": "concatenate of the parts, as in concatenate(([1], x))",
+    "insert": "it with concatenate, as in concatenate(([1], x))",
     "sgn": "sign(x)",
     "minimize minimise argmin": "the loss alone: descent minimizes it",
     "maximize maximise": "the loss with a minus before it: descent minimizes that",

@@ -170,6 +170,12 @@ def _formula(scenario: Scenario, loss: str, data: Data) -> Built:
     free = [name for name in mentioned(loss) if name not in given] if wanted else []
     rows = read_rows(scenario, data, free)
     columns, notices = rows.columns, rows.notices
+    if scenario.run:
+        from backprop_tui.language.worked import as_saved
+
+        if (loss := as_saved(loss, {*given, *columns})) != scenario.loss:
+            free = [name for name in free if name in mentioned(loss)]
+            notices.append("A name after the saved run's loss has no value, so that loss stays.")
     unknown = [name for name in free if name not in columns and name not in CONSTANTS]
     defaults = {} if parameters else {name: default_value(k) for k, name in enumerate(unknown)}
     shapes = {name: column.shape[1:] for name, column in columns.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -18,6 +19,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.language.parse import (
     canonical,
 )
+from backprop_tui.language.refusal import FormulaError
 from backprop_tui.scenario.format import Scenario, array_of
 from backprop_tui.text import count
 from backprop_tui.waiting import part
@@ -70,6 +72,12 @@ def on_columns(
     except InputError as error:
         if known and unknown:
             raise InputError(f"{error}\n{known}") from None
+        if isinstance(error, FormulaError) and error.of_arrays:
+            lacking = [x for x in unknown if re.search(rf"\b{re.escape(x)}\b", error.message)]
+            if lacking and "no value" not in error.message:
+                cause = f"{lacking[0]} has no value, so it is taken for one number."
+                message = f"{cause} Assign it an array first. {error.message}"
+                raise FormulaError(message, error.text, error.start, error.end) from None
         raise
 
 

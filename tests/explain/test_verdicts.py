@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from backprop_tui import Formula, verify
-from tests.cli.calling import call
+from tests.cli.calling import answer, call
 from tests.explain.test_coursework import FILES, run
 
 DATA = "X = [[1, 2], [3, -1], [0.5, 0.5]]\nt = [1, 0, 2]\nw = [0.5, -0.3]\nlam = 0.1\ny = X @ w\n"
@@ -92,7 +92,18 @@ def test_append_is_numpys(typed, right):
 def test_what_is_missing_is_said(tmp_path):
     assert "concatenate" in run(tmp_path, "grad", "z = [1, 2]; sum(np.insert(z, 0, 1))").stderr
     done = call(["grad", "--loss=m = X.shape[1]; sum(X)/m"])
-    assert "X.shape is empty" in done.stderr
+    assert "X has no value" in done.stderr and "X.shape is empty" in done.stderr
+
+
+@pytest.mark.parametrize(("lam", "loss"), [("", 1.0), ("lam = 0.5; ", 3.0)])
+def test_a_run_that_was_trained_without_the_total_opens_at_its_weights(lam, loss, tmp_path):
+    text = f"L = (w - 3)^2; {lam}L_reg = L + lam*w^2; dw = 2*(w - 3)"
+    (file := tmp_path / "old.toml").write_text(
+        f'format = 2\nloss = "{text}"\n[parameters]\nw = 1.0\n[optimizer]\nlr = 0.25\n'
+        "[run]\nstep = 1\n[run.weights]\nw = 2.0\n"
+    )
+    opened = answer(["run", str(file), "--steps=0"])
+    assert (opened["parameters"], opened["loss"]) == ({"w": 2.0}, loss)
 
 
 PLANAR = FILES["a planar classifier"]
