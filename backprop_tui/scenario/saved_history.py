@@ -127,8 +127,9 @@ def recall(run: Run, arrays: Mapping[str, Array], origin: int) -> None:
         run.resume(run.state_at(int(step), weights, tuple(memory), steepest), step != origin)
 
     history, trace = run.history, arrays["trace"]
-    history.steps, history.losses = trace[:, 0].astype(int).tolist(), trace[:, 1].tolist()
-    history.places = vectors("trace.", len(trace)) if problem.has_path else [()] * len(trace)
+    if len(trace):  # before a single step there is only the start, which the run has already
+        history.steps, history.losses = trace[:, 0].astype(int).tolist(), trace[:, 1].tolist()
+        history.places = vectors("trace.", len(trace)) if problem.has_path else [()] * len(trace)
     if "measures" in arrays:
         rows, metrics = arrays["measures"].tolist(), within("metrics.", arrays)
         stored = vectors("measures.", sum(int(weighed) for _, weighed in rows))

@@ -96,6 +96,13 @@ def test_an_exact_fit_names_no_other_optimizer_and_sets_no_rows_aside_to_stop(ta
     )
 
 
+def test_an_exact_fit_of_one_step_opens_with_its_past(table):
+    descent = table(drawn(200), **{"model.hidden": []}).run()
+    descent.save("m.toml")
+    again = open_scenario("m.toml")
+    assert again.steps == 1 and again.back().steps == 0 and again.loss == descent.back().loss
+
+
 def test_python_opens_a_table_and_says_how_to_do_without_a_column(table):
     with pytest.raises(InputError, match=r"needs the column b.* data\.ignore"):
         table(drawn(20)).model.predict({"a": [1]})
