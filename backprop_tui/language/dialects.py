@@ -36,7 +36,7 @@ _NOT_OURS = dict.fromkeys((
 _ALONG = {"max": "amax", "min": "amin", "sum": "asum"}
 _OWN: Mapping[str, Mapping[str, str | None]] = {
     "method": _ALONG,
-    "numpy": _NOT_OURS | _ALONG | {"append": "_numpy_append"},
+    "numpy": _NOT_OURS | _ALONG | {"append": "_numpy_append", "diag": "_numpy_diag"},
     "scipy": _NOT_OURS | {"softmax": "_scipy_softmax", "log_softmax": "_scipy_log_softmax"},
     "jax": _NOT_OURS | {"gelu": "_jax_gelu", "leaky_relu": "_torch_leaky_relu"},
     "math": _NOT_OURS,

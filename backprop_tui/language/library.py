@@ -103,6 +103,11 @@ def max_pool2d(x, size, stride=None, padding=0):
 def avg_pool2d(x, size, stride=None, padding=0):
     return mean(_windows(x, size, stride, padding), (-2, -1))
 
+def _numpy_diag(v):
+    if v.ndim == 1:
+        return v*eye(len(v))
+    return v[arange(min(v.shape[0], v.shape[1])), arange(min(v.shape[0], v.shape[1]))]
+
 def _numpy_append(arr, values, axis=None):
     if axis == None:
         return concatenate([reshape(array(arr), -1), reshape(array(values), -1)])

@@ -70,6 +70,10 @@ DELICATE = [
     ("z = [1, 2]; q = [0.2, 0.8]; p = softmax(z); L = -sum(q*log(p)); dz = p - q", "- q", "- 0.5"),
     ("z = [1, -2]; alpha = 0.1; L = sum(maximum(z, alpha*z)); dz = where(z > 0, 1, alpha)",
      "1, alpha)", "1, 0.1)"),
+    ("x = [1, -1]; w = 200; y = [0, 1]; z = w*x; p = exp(z)/sum(exp(z)); L = -sum(y*log(p)); "
+     "dp = -y/p; dz = p*(dp - sum(dp*p))", "dp*p)", "dp)"),
+    (SOFTMAX + "L = -log(p @ y); dp = -y/p; J = np.diag(p) - outer(p, p); dz = J @ dp",
+     ") - o", ") + o"),
     ("w = 2; lam = 1e-9; L = w^2 + lam*w^2; dw = 2*w + 2*lam*w", " + 2*lam*w", ""),
     ("w = 2; L = sqrt(w^2 + 1e-3); dw = w/sqrt(w^2 + 1e-3)", "w/sqrt(w^2 + 1e-3)", "w/abs(w)"),
     ("w = [1, 2]; a = np.append(1, w); J = sum(a^2); g_a = 2*a; g_w = g_a[1:]", "1:]", ":2]"),
@@ -87,6 +91,11 @@ def test_rounding_and_guards_are_no_fault_and_hide_none(text, typed, mistyped):
 def test_append_is_numpys(typed, right):
     text = f"X = [[1, 2], [3, 4]]; A = np.append({typed}); sum(A) + 100*len(A)"
     assert Formula(text).value() == 21 + 100 * right
+
+
+def test_diag_is_numpys():
+    assert Formula("sum(np.diag([[1, 2], [3, 4]])*[1, 10])").value() == 41
+    assert Formula("sum(np.diag([1, 2])*[[1, 10], [100, 1000]])").value() == 2001
 
 
 def test_what_is_missing_is_said(tmp_path):

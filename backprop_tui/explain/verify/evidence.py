@@ -82,6 +82,12 @@ def _shaken(graph: Graph, inputs: Mapping[str, Value], guards: Collection[_Guard
     return values
 
 
+def _is_extreme(graph: Graph, values: Sequence[Value], i: int) -> bool:
+    """Whether it is an `exp` so far out that backpropagation itself may underflow."""
+    x = values[i]
+    return graph.nodes[i].op == "exp" and bool(np.any((x > 1e100) | ((x > 0) & (x < 1e-100))))
+
+
 def _on_a_corner(graph: Graph, forward: Iterable[int], values: Sequence[Value]) -> bool:
     """There, any of several slopes is as good as ours."""
     for i in forward:
@@ -155,7 +161,9 @@ class Evidence:
                 if defined:  # a name that is not asked for by its spelling may yet be judged
                     others = (self.sweep.derivatives[i] for i in named)
                     slopes = [i for i in others if np.isfinite(values[i]).all()]
+                tame = [i for i in worked.forward if not _is_extreme(graph, values, i)]
             defined = defined and not any(guard.matters(values) for guard in idle)
+            defined = defined and not any(_is_extreme(graph, values, i) for i in tame)
             if defined and (k or not _on_a_corner(graph, worked.forward, values)):
                 self.trials.append(trial)
                 self.values.append(values)

@@ -14,7 +14,7 @@ _LABELS = re.compile(
     r"(y|t|(\w+_)?(targets?|labels?)|mask|one_?hot|[pq])([\d_].*|true|onehot)?", re.IGNORECASE
 )
 _GUARDS = re.compile("(eps|ε|ϵ).*", re.IGNORECASE)
-_SETTINGS = re.compile("delta|margin|threshold|alpha|slope|leak|sigma|std|temp(erature)?|tau")
+_SETTINGS = re.compile("delta|margin|threshold|alpha|.*slope|leak.*|sigma|std|temp.*|tau")
 """A right line may count on their range, as with the slope of a leaky relu."""
 _TRIES = 200
 
