@@ -1,7 +1,5 @@
 """A playground to take through its run again, which leaves the user's own as it is."""
 
-import copy
-
 import numpy as np
 
 from backprop_tui.playground.state import Playground
@@ -10,10 +8,7 @@ from backprop_tui.playground.state import Playground
 def detached(playground: Playground) -> Playground:
     """A copy that has the rivals too, and that no lesson has locked."""
     twin = playground.copy()
-    for rival in playground.experiment.rivals:
-        run = copy.copy(rival.run)
-        run.history = run.history.copy()
-        twin.experiment.rivals.append(rival._replace(run=run))
+    twin.experiment.rivals = [r._replace(run=r.run.copy()) for r in playground.experiment.rivals]
     twin.locked, twin.newcomer, twin.zoomed = frozenset(), False, False
     twin.shown = list(playground.shown)
     twin.deselect()

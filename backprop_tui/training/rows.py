@@ -1,5 +1,6 @@
 """A model on rows of data: its loss and derivatives over all of them, a part at a time."""
 
+import math
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -139,3 +140,11 @@ class OnRows:
 
     def loss(self, weights: Vector) -> float:
         return float(self._mean("loss", weights, self.whole)[0])
+
+
+def array_length(vector: Vector) -> float:
+    square = float(np.vdot(vector, vector))
+    if not 1e-30 < square < math.inf:  # squares leave float32's range long before entries do
+        wide = np.asarray(vector, float)
+        square = float(np.vdot(wide, wide))
+    return math.sqrt(square)

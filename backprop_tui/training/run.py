@@ -10,18 +10,20 @@ import copy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from math import dist, hypot, inf, isfinite, sqrt
+from math import hypot, inf, isfinite
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from backprop_tui.compile import Function
-from backprop_tui.training.budget import KEY, affords, seeks_minimum
+from backprop_tui.training.budget import seeks_minimum
+from backprop_tui.training.convergence import Convergence
 from backprop_tui.training.history import History, Measure, State
 from backprop_tui.training.line_search import line_search_step
-from backprop_tui.training.minimum import CLOSE, Objective, falls_forever, shortfall
+from backprop_tui.training.minimum import Objective, falls_forever
 from backprop_tui.training.optimizers import Settings, init, updater
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.rows import array_length
 from backprop_tui.waiting import Stopped, go_on, unheard
 
 Status: TypeAlias = Literal["running", "converged", "diverged"]
@@ -49,15 +51,6 @@ class Runaway(NamedTuple):
     """Above the limit, it has unless it is back at its first loss within so many steps."""
 
 
-class _Short(NamedTuple):
-    """Over `steps`, a run has not converged while one parameter stays between `low` and `high`."""
-
-    steps: range
-    parameter: int
-    low: float
-    high: float
-
-
 class _Ready(NamedTuple):
     """The step from `before` under the settings of `leg`, worked out in advance."""
 
@@ -66,14 +59,6 @@ class _Ready(NamedTuple):
     proposal: tuple[Vector, tuple[Vector, ...]]
     found: tuple[float, Vector]
     metrics: dict[str, float] | None
-
-
-def _array_length(vector: Vector) -> float:
-    square = float(np.vdot(vector, vector))
-    if not 1e-30 < square < inf:  # in float32 the squares leave its range long before the entries
-        wide = np.asarray(vector, float)
-        square = float(np.vdot(wide, wide))
-    return sqrt(square)
 
 
 def _search(
@@ -112,7 +97,7 @@ class Run:
         self._settle()
 
     def length(self, vector: Vector) -> float:
-        return hypot(*vector) if self._floats else _array_length(vector)
+        return hypot(*vector) if self._floats else array_length(vector)
 
     def _settle(self) -> None:
         """Take up the settings of the present step, and judge its state afresh."""
@@ -120,23 +105,21 @@ class Run:
         self.leg = next(leg for leg in reversed(self.legs) if leg.step <= state.step)
         self._until = next((leg.step for leg in self.legs if leg.step > state.step), -1)
         settings = self.leg.settings
-        optimizer = settings.optimizer
-        self._searches, self._newton = optimizer.searches, optimizer.second_order
-        self._leaps = self._newton or (self._searches and self.problem.stochastic)
-        """Whether a step that changes the loss a lot may still end at the minimum."""
-        if self._searches:
-            self._update: Function = partial(_search, self._newton, self.objective)
-        else:
-            self._update = updater(settings, state.weights)
+        self._take_up_optimizer()
         self._born = self.leg.born
         self._rate = settings.rate if settings.schedule == "constant" else None
-        self._short = _Short(range(0), 0, 0.0, 0.0)
-        self._verdict: tuple[State, bool] | None = None
-        self._rest: Vector | None = None
-        """Where a heavy run was found to have converged, so that no later step need ask again."""
         self._returns_at, self._floor = 0, -self.limit
         if self.failure is not state:
             self._judge()
+
+    def _take_up_optimizer(self) -> None:
+        optimizer, objective = self.settings.optimizer, self.objective
+        if optimizer.searches:
+            self._update: Function = partial(_search, optimizer.second_order, objective)
+        else:
+            self._update = updater(self.settings, self.state.weights)
+        leaps = optimizer.second_order or (optimizer.searches and self.problem.stochastic)
+        self._convergence = Convergence(objective, self._start, leaps)
 
     def _judge(self) -> None:
         with unheard():
@@ -214,7 +197,7 @@ class Run:
         if self._floats:
             steepness, reach = hypot(*gradient), hypot(*weights)
         else:
-            steepness, reach = _array_length(gradient), _array_length(weights)
+            steepness, reach = array_length(gradient), array_length(weights)
         steepest = steepness if steepness > now.steepest else now.steepest
         state = State(step, weights, loss, gradient, steepness, steepest, memory)
         if not -inf < loss + steepness + reach < inf:
@@ -300,7 +283,7 @@ class Run:
     def copy(self) -> Run:
         """A run with the same past, which leaves this one alone."""
         twin = copy.copy(self)
-        twin.history = self.history.copy()
+        twin.history, twin._convergence = self.history.copy(), copy.copy(self._convergence)
         return twin
 
     def fork(self, settings: Settings | None = None, problem: Problem | None = None) -> Run:
@@ -309,12 +292,10 @@ class Run:
         `problem` is a stand-in with the same parameters, such as a sample of the rows.
         """
         twin = copy.copy(self)
-        twin._ready = None
+        twin._ready, twin._convergence = None, copy.copy(self._convergence)
         if problem:
             twin.problem, twin._gradient, twin._measured = problem, problem.gradient, None
-            twin._short, twin._verdict, twin._rest = _Short(range(0), 0, 0.0, 0.0), None, None
-            if self._searches:
-                twin._update = partial(_search, self._newton, twin.objective)
+            twin._take_up_optimizer()
         twin.history, twin._every = History(self.state, self.problem.has_path), 0
         if settings:
             twin.change(settings)
@@ -347,51 +328,14 @@ class Run:
     def status(self) -> Status:
         if self.failure:
             return "diverged"
-        # A run that is left to settle asks after every step, so the cheap answers come first.
-        state, losses = self.state, self.history.losses
-        steep = state.steepness > 1e-4 * state.steepest
-        steps, parameter, low, high = self._short
-        moving = steep and len(losses) > 1 and abs(losses[-2] - state.loss) > 1e-9 * abs(state.loss)
-        if (
-            moving
-            or (state.step in steps and state.steepness and low <= state.weights[parameter] <= high)
-        ) and not self._leaps:
-            return "running"
-        if not self._verdict or self._verdict[0] is not state:
-            self._verdict = state, self._at_rest() and self._arrived()
-        return "converged" if self._verdict[1] else "running"
+        converged = self._convergence.holds(self.state, self.history.losses, self.propose)
+        return "converged" if converged else "running"
 
     @property
     def objective(self) -> Objective:
         """What the present optimizer minimizes."""
         own_rule = "weight_decay" in self.settings.optimizer.defaults
         return Objective(self.problem, 0.0 if own_rule else self.settings.weight_decay or 0.0)
-
-    def _at_rest(self) -> bool:
-        """Whether the next step is as nothing beside the weights, or the way that they came."""
-        if self._leaps:  # it never leaves a minimum
-            return True
-        here, there = self.state.weights, self.propose()[0]
-        if self._floats:
-            return dist(here, there) <= CLOSE * max(hypot(*here), dist(here, self._start))
-        with np.errstate(all="ignore"):
-            move, way = (_array_length(np.subtract(here, end)) for end in (there, self._start))
-        return move <= CLOSE * max(_array_length(here), way)
-
-    def _arrived(self) -> bool:
-        step, weights = self.state.step, self.state.weights
-        if self._rest is not None:
-            way = np.maximum(np.abs(weights), np.abs(np.subtract(weights, self._start)))
-            if (np.abs(np.subtract(weights, self._rest)) <= CLOSE * way).all():
-                return True
-        missing = shortfall(self.objective, weights, self._start)
-        if not missing.any():
-            self._rest = None if affords(self.problem, KEY) else weights
-            return True
-        k = int(missing.argmax())
-        place, margin = float(weights[k]), 0.9 * float(missing[k])
-        self._short = _Short(range(step, step + 50 + step // 4), k, place - margin, place + margin)
-        return False
 
     def stop_early(self, patience: int | None) -> bool:
         """Go back to the best held-out loss if `patience` steps have not bettered it."""
