@@ -18,6 +18,7 @@ from backprop_tui.playground.experiment import Experiment
 from backprop_tui.playground.selection import Selection
 from backprop_tui.scenario.files import is_program
 from backprop_tui.scenario.format import Pane, Scenario
+from backprop_tui.scenario.saved_history import work_between
 from backprop_tui.text import count
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.problem import Problem
@@ -28,6 +29,7 @@ T = TypeVar("T")
 
 Command: TypeAlias = Callable[["Playground", str], None]
 """It is given the rest of its line. If it raises InputError, it has changed nothing."""
+_WORK_WORTH_SAVING = 40_000_000  # some two seconds
 PANES: tuple[Pane, ...] = ("graph", "landscape", "trace")
 
 
@@ -98,6 +100,8 @@ class Playground:
         self.newcomer = False
         """On a first visit, the screen holds back the words of the walk and of descent until
         each is used."""
+        self.saved_as = self.cache_key
+        """The run as it was opened, or last saved."""
         self.selection: Selection = axes.opening(self.experiment)
         if seeks_minimum(self.problem) and self.problem.sample is not self.problem:
             rows = count(self.problem.sample.rows, "row")
@@ -192,6 +196,14 @@ class Playground:
         self.position, self.row, self.playing = None, 0, False
         self.deselect()
         axes.renew(self.selection, self.experiment)
+
+    @property
+    def worth_saving(self) -> bool:
+        """Whether it has a program, a rule or seconds of training that no file has."""
+        run, original = self.run, self.experiment.original
+        typed = self.scenario.loss != original.loss or run.settings.rule != original.optimizer.rule
+        trained = work_between(run, 0, run.state.step) > _WORK_WORTH_SAVING
+        return (typed or trained) and self.cache_key != self.saved_as
 
     def snapshot(self) -> Scenario:
         """A scenario that opens to the present numbers, in the present views."""

@@ -78,7 +78,7 @@ def _ask_and_write(
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}.") from None
         if adopt:
-            app.playground.path = path
+            app.playground.path, app.playground.saved_as = path, app.playground.cache_key
         app.watch_files()
         app.tell(f"Saved {', and its weights in '.join(map(str, written))}.")
 

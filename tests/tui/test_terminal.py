@@ -8,6 +8,7 @@ import pytest
 
 pytest.importorskip("termios")
 
+from backprop_tui import open_scenario
 from benchmarks.terminal import Terminal
 from tests.tui.test_board import seen
 
@@ -147,3 +148,24 @@ def test_frames_are_synchronized_once_the_terminal_offers_it_and_the_cursor_foll
         until(terminal, lambda: typed().endswith(" 0.12"))
         terminal.send("\x03e\x15w^2 + 7")
         until(terminal, lambda: typed().endswith(" w^2 + 7"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "kept"),
+    [("s s", False), ("e + 7 enter s s", True), ("e + 7 enter s s S enter", False)],
+)
+def test_leaving_keeps_an_edit_that_is_not_saved(keys, kept, tmp_path):
+    home = tmp_path / "my home"
+    with Terminal(COMMAND, env={"BACKPROP_TUI_HOME": str(home)}, cwd=tmp_path) as terminal:
+        terminal.wait_for("step 0", 60)
+        for key in (*keys.split(), "q"):
+            terminal.press(key)
+        assert terminal.process.wait(30) == 0
+        terminal.read()
+        files = list(home.glob("unsaved/*"))
+        assert len(files) == kept == ("Your experiment is kept" in terminal.text)
+    for path in files:
+        again = open_scenario(path)
+        assert again.steps == 2 and again.loss == pytest.approx(
+            7 + open_scenario("bowl").run(2).loss
+        )
