@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 from backprop_tui.errors import InputError
 from backprop_tui.scenario.arrays import unlisted
 from backprop_tui.scenario.editing import edited
-from backprop_tui.scenario.files import file_tables, from_toml, is_program, to_tables, to_toml
+from backprop_tui.scenario.files import file_tables, from_toml, is_program, to_toml
 from backprop_tui.scenario.format import Past, Scenario
 from backprop_tui.scenario.typed_toml import LARGEST_FILE, read_text
 from backprop_tui.storage import check_writable, digest, write_for_user
@@ -54,17 +54,13 @@ def _over(text: str, scenario: Scenario, folder: Path) -> str:
     with suppress(OSError, RuntimeError):
         if old and new and (folder / Path(old).expanduser()).samefile(new):
             tables[scenario.file_table]["file"] = old
-    wanted = to_tables(from_toml(edited("", tables, tables)))
+    wanted = from_toml(edited("", tables, tables))
     tables |= {"check": written["check"]} if "check" in written else {}
     result = edited(text, _with_defaults(tables, scenario), tables)
     with suppress(InputError):
-        if _said(to_tables(from_toml(result))) == _said(wanted):
+        if from_toml(result) == wanted:  # their tables differ where one spells out a default
             return result
     raise InputError("its tables are laid out in a way that cannot be edited. Name another file.")
-
-
-def _said(tables: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in tables.items() if value != {}}
 
 
 def own_arrays(path: Path, text: str) -> Path | None:
