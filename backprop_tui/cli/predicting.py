@@ -33,8 +33,9 @@ def trained_from(source: Source) -> Trained:
         from backprop_tui.cli.descend import train
 
         train(playground, source)
-        steps = count(playground.run.state.step, "step")
-        say(f"It was not trained yet, so it took {steps}. `run --save` keeps a trained model.")
+        if step := playground.run.state.step:
+            steps = count(step, "step")
+            say(f"It was not trained yet, so it took {steps}. `run --save` keeps a trained model.")
         for line in score_in_words(playground.run):
             say(line)
     if playground.run.failure:

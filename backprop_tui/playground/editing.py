@@ -188,12 +188,13 @@ def go_on_with(playground: Playground, draft: Draft, title: str = "") -> str:
     problem, rate = playground.problem, playground.run.settings.rate
     new = {k: x for k, x in problem.point(problem.start).items() if k not in draft.kept}
     news = ""
-    if problem.scalar:
+    if problem.scalar and new.keys().isdisjoint(before.problem.names):
         news += f" New parameters start at {listing(new)}." if new else ""
     else:
         kept = [name for name in problem.names if name in draft.kept]
         news += f" Kept: {named(kept)}." if kept else ""
-        news += f" Starting afresh: {named(list(new))}." if new else ""
+        afresh = listing(new) if problem.scalar else named(list(new))
+        news += f" Starting afresh: {afresh}." if new else ""
     if scaled:
         news += " The columns are unscaled again."
     if rate != before.settings.rate:

@@ -60,6 +60,8 @@ class Experiment:
             notices = ["The file was edited after its run was saved, so a new run starts here."]
         self.scenario = self.original = replace(built.scenario, run=None)
         self.notices = [*notices, *built.notices, *notices_of(idle(scenario, built.problem))]
+        self.said_before = built.notices if self.run.state.step else []
+        """Those of the notices that were said already, when its saved run began."""
         self.rate_given = scenario.optimizer.lr is not None
         self.decay_given = scenario.optimizer.weight_decay is not None
         self.start_given = bool(scenario.parameters)
@@ -110,7 +112,8 @@ class Experiment:
     def snapshot(self) -> Scenario:
         """A scenario that opens to the present numbers, with the racers and the pinned runs."""
         scenario = replace(self.scenario, optimizer=spelt_out(self.run.settings), check=())
-        if not (self.run.state.step or self.run.failure or self.rivals or unlisted(scenario)):
+        begun = self.run.state.step or (scenario.file and self.run.status == "converged")
+        if not (begun or self.run.failure or self.rivals or unlisted(scenario)):
             return scenario
         past, arrays = record(scenario, self.run)
         race: list[Racer] = []

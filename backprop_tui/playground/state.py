@@ -80,7 +80,8 @@ class Playground:
         self.subject: Literal["descent", "walk"] = "descent"
         """What was stepped last, and so what play will step."""
         self.speeds = {"descent": _pace(self.scenario, self.problem), "walk": 1.0}
-        about, notices = [scenario.about], self.experiment.notices
+        about, said_before = [scenario.about], self.experiment.said_before
+        notices = [notice for notice in self.experiment.notices if notice not in said_before]
         # What became of a saved run must not be pushed off the screen.
         self.message = " ".join(notices + about if scenario.run else about + notices).strip()
         """What the latest command has to say."""

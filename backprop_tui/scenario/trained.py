@@ -53,13 +53,16 @@ def saved_in(scenario: Scenario) -> Trained | None:
     That is so if the file has been edited, has lost its weights, or is of an earlier version.
     """
     past = scenario.run
-    if not (past and past.step and past.model) or past.file:
+    if not (past and past.model) or past.file:
         return None
     arrays = unpacked(past.arrays)
     scenario = with_starts(scenario, arrays)
     if past.setup != setup_fingerprint(scenario):
         return None
-    listed = {name: array_of(x, f"run.weights.{name:.40}") for name, x in past.weights.items()}
+    written = past.weights if past.step else scenario.parameters  # it may converge at its start
+    listed = {
+        canonical(name): array_of(x, f"run.weights.{name:.40}") for name, x in written.items()
+    }
     weights = listed or {name: x for name, x in arrays.items() if "/" not in name}
     fixed = {canonical(name): array_of(x, "inputs") for name, x in scenario.inputs.items()}
     others = within("fixed/", arrays)

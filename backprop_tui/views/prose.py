@@ -86,7 +86,10 @@ def _cut(line: Line, width: int) -> Line:
     kept: Line = []
     for text, ink in line:
         if (room := width - width_of(kept)) > 0:
-            kept.append((text if cell_len(text) <= room else chop(text, room), ink))
+            if cell_len(text) > room:  # between words, unless the line is one word
+                words = chop(text, room + 1).rpartition(" ")[0]
+                return [*kept, (words if words or kept else chop(text, room), ink)]
+            kept.append((text, ink))
     return kept
 
 

@@ -172,3 +172,10 @@ def test_a_built_in_model_steps_alike_as_a_program_and_once_saved(name, setup, t
         perform(playground, "step 3")
         assert playground.problem.names == preset.problem.names
         assert playground.run.state.weights == pytest.approx(preset.run.state.weights, rel=1e-9)
+
+
+def test_a_parameter_whose_start_was_edited_is_not_called_new():
+    text = "a = param(2); tau = param({}); (a - tau)^2"
+    playground = played(Scenario(loss=text.format(500)), "step 2", f"formula {text.format(900)}")
+    assert "Kept: a. Starting afresh: tau=900." in playground.message
+    assert "New" not in playground.message

@@ -4,6 +4,7 @@ import re
 import pytest
 from rich.cells import cell_len
 
+from backprop_tui.data.spec import Data
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.state import PANES, Playground
 from backprop_tui.scenario.format import Scenario
@@ -79,3 +80,20 @@ def test_half_of_a_wide_glyph_never_shifts_a_row():
     canvas.put(2, 0, "x")
     canvas.mend()
     assert cell_len(canvas.line(0).replace("\0", "")) == 6
+
+
+@pytest.mark.parametrize("width", range(12, 30))
+def test_a_message_is_cut_between_words(width):
+    words = "Numbers are scaled to mean zero and spread one by the training rows"
+    last = "".join(text for text, _ in wrap([words], width, 2)[-1])
+    assert set(last.removesuffix("…").split()) <= set(words.split())
+
+
+def test_a_saved_run_opens_without_the_notes_on_its_table():
+    columns = {"a": [1, 5, 2, 7], "y": [0, 1, 0, 1]}
+    playground = Playground(Scenario(data=Data(columns=columns, target="y")))
+    assert "Numbers as inputs" in playground.message
+    perform(playground, "step 2")
+    opened = Playground(playground.snapshot())
+    assert "Numbers as inputs" not in opened.message
+    assert "Numbers as inputs: a." in opened.experiment.notices
