@@ -24,15 +24,19 @@ def against_guessing(dataset: Dataset, metrics: Mapping[str, float]) -> str:
     elif np.isfinite(error := metrics.get("test_rmse", np.nan)):
         plain = dataset.units[1] * float(np.sqrt(np.mean((test.y - train.y.mean(0)) ** 2)))
         better = error < plain
-        told = (
-            f"its typical error (RMSE) in {printable(dataset.target):.60} is {brief(error, 4)}; "
-            f"always answering the training mean gives {brief(plain, 4)}"
-        )
+        told = typical_error(dataset.target, error, "the training mean", plain)
     else:
         return ""
     verdict = "" if better else " There, it is no better than that guess."
     rough = " So few rows give only a rough score." if len(test) < _FEW_TO_SCORE else ""
     return f"On {rows} {told}.{verdict}{rough}"
+
+
+def typical_error(target: str, error: float, guess: str, plain: float) -> str:
+    return (
+        f"its typical error (RMSE) in {printable(target):.60} is {brief(error, 4)}; "
+        f"always answering {guess} gives {brief(plain, 4)}"
+    )
 
 
 def noise_share(rows: Rows) -> float:

@@ -25,6 +25,12 @@ _ROW_NUMBER = re.compile(
     r"(?i:(.*[\W_])?id|index|row|no\.?|nr\.?|#|unnamed.*|column 1)|.*[a-z]I[dD]"
 )
 _COUNTER = re.compile(r"\W*(?:obs|observation|identifier|row.?(?:names?|num\w*))\W*", re.I)
+_LEAST_TO_COUNT = 12
+_TIME = re.compile(
+    r"year|month|week|day|date|hour|minute|second|time|quarter|period|step|epoch|"
+    r"(?<![a-z])(?:[tx]|age|yr|hrs?|mins?|secs?)(?![a-z])",
+    re.I,
+)
 
 
 def read_inputs(
@@ -84,6 +90,13 @@ def choose_inputs(
             numbers.append(Number(name, dates=dates.get(name), cycles=cycles))
             if missing.any():
                 gaps[name] = int(missing.sum())
+    counters = [n.column for n in numbers if rules > 4 and _counts_rows(n, columns[n.column])]
+    if 0 < len(counters) < len(numbers) + len(categories):
+        numbers = [number for number in numbers if number.column not in counters]
+        notices.append(
+            f"Left out {listed(counters)}: whole numbers that count up by one only number the "
+            "rows. To keep them as an input, set data.rules=4."
+        )
     notices += [f"Left out {listed(names)}: too few rows share a value."] if names else []
     notices += [f"Left out {listed(empty)}: empty."] if empty else []
     if not numbers and not categories:
@@ -107,7 +120,8 @@ def choose_inputs(
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:
-    shown = ", ".join(name if len(name) <= 30 else f"{name[:29]}…" for name in names[:most])
+    short = (name if len(name) <= 30 else f"{name[:29]}…" for name in names[:most])
+    shown = ", ".join(f'"{name}"' if "," in name else name for name in short)
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
@@ -127,6 +141,16 @@ def numbers_rows(name: str, columns: Mapping[str, Cells], rules: Rules) -> bool:
         counts = known[0] in (0, 1) and (np.diff(known) > 0).all()
         return bool(len(columns) > 1 and counts and np.median(np.diff(known)) == 1)
     return True
+
+
+def _counts_rows(number: Number, cells: Array) -> bool:
+    """Whether, in some order, it counts up by one, and is no time. A few rows may be gone."""
+    if number.dates is not None or len(cells) < _LEAST_TO_COUNT or _TIME.search(number.column):
+        return False
+    values = np.unique(cells)
+    whole = len(values) == len(cells) and (values == np.rint(values)).all()
+    years = values[0] > 1700 and values[-1] < 2100
+    return bool(whole and not years and values[-1] < values[0] + 1.1 * len(values))
 
 
 def _cycles(years: Array) -> tuple[Cycle, ...]:

@@ -27,8 +27,8 @@ Picture: TypeAlias = tuple[_Side, _Side]
 Feature: TypeAlias = Literal["squares", "product", "sines"]
 Cycle: TypeAlias = Literal["year", "week", "day"]
 _Spread: TypeAlias = Annotated[float, Meta(gt=0)]
-Rules: TypeAlias = Literal[1, 2, 3, 4]
-RULES: Rules = 4
+Rules: TypeAlias = Literal[1, 2, 3, 4, 5]
+RULES: Rules = 5
 """Those by which a new run reads its table or its text."""
 
 LONGEST_SENTENCE = 1000

@@ -208,7 +208,7 @@ def _formula(scenario: Scenario, loss: str, data: Data) -> Built:
             problem = problem.changed(sound_start(problem, list(defaults)))
         parameters = {k: x for k, x in problem.point(problem.start).items() if k in defaults}
         notices.append(f"No start was given, so it is {listing(parameters)}.")
-    problem.scaling, problem.readings = scaling, rows.readings
+    problem.scaling, problem.readings, problem.lines = scaling, rows.readings, rows.lines
     large = scenario.parameters | scenario.inputs
     large = {name: x for name, x in large.items() if isinstance(x, Unlisted)}
     listed = [

@@ -51,6 +51,9 @@ def _name_rules(tables: dict[str, Any], rules: int) -> None:
 
 def from_tables(tables: dict[str, Any], where: str = "") -> Scenario:
     _name_rules(tables, 1)
+    with suppress(KeyError, TypeError):  # `convert` says what is wrong with such a file
+        for pin in tables["run"]["pins"]:
+            _name_rules(pin if isinstance(pin, dict) else {}, 4)  # until 5, pins left these out
     name_optimizer(tables)
     return convert(tables, Scenario, where)
 
@@ -115,6 +118,9 @@ def to_tables(scenario: Scenario) -> dict[str, Any]:
     tables: dict[str, Any] = _as_toml(msgspec.to_builtins(scenario, enc_hook=_plain))
     if read := scenario.data or scenario.text:
         _name_rules(tables, read.rules)
+    for k, pin in enumerate(scenario.run.pins if scenario.run else ()):
+        if pin.data:
+            _name_rules(tables["run"]["pins"][k], pin.data.rules)
     typed = scenario.optimizer.rule is not None
     if scenario.has_target or scenario.text or typed:  # where sgd is not the default
         tables["optimizer"] = {"name": scenario.optimizer.name, **tables.get("optimizer", {})}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.data.spec import Data, Encoding, Reading, Rules
@@ -32,11 +33,12 @@ if TYPE_CHECKING:
 class Rows(NamedTuple):
     columns: dict[str, Array]
     notices: list[str]
-    known: str
+    known: str = ""
     """What the program could have named, for a refusal to say."""
     held_out: dict[str, Array] | None = None
     dataset: Dataset | None = None
     readings: Mapping[str, Reading] = {}
+    lines: NDArray[np.uint32] | None = None
 
 
 def _table(data: Data) -> Table | None:
@@ -110,14 +112,15 @@ def read_rows(scenario: Scenario, data: Data, free: list[str]) -> Rows:
     _check_data(data)
     guessing = not scenario.parameters
     with part(1, 2):
-        columns, notices, readings = _columns(free, data, table, guessing)
+        rows = _columns(free, data, table, guessing)
     headers = table.names if table else tuple(data.columns)
     known = f"The columns are: {', '.join(headers[:20])}{', …' if len(headers) > 20 else '.'}"
     given = map(canonical, [*scenario.parameters, *scenario.inputs])
     if hidden := [name for name in given if name in headers]:
-        notices.append(f"{hidden[0]} was given a value, so the column of that name is not used.")
+        unused = f"{hidden[0]} was given a value, so the column of that name is not used."
+        rows.notices.append(unused)
     known = " ".join([known, *(table.notes if table else ())]) if headers else ""
-    return Rows(columns, notices, known, readings=readings)
+    return rows._replace(known=known)
 
 
 @lru_cache(maxsize=1)
@@ -153,12 +156,10 @@ def _dataset(
 
 def column_names(data: Data, names: list[str]) -> set[str]:
     """Those of `names` that stand for a column of `data`."""
-    return set(_columns(names, data, _table(data), guessing=False)[0])
+    return set(_columns(names, data, _table(data), guessing=False).columns)
 
 
-def _columns(
-    free: list[str], data: Data, table: Table | None, guessing: bool
-) -> tuple[dict[str, Array], list[str], dict[str, Reading]]:
+def _columns(free: list[str], data: Data, table: Table | None, guessing: bool) -> Rows:
     """The column for each of the `free` names that has one, notices, and how each was read."""
     if data.columns:
         if table:
@@ -171,9 +172,9 @@ def _columns(
             map(np.ndim, written.values())
         ):
             raise InputError("data.columns: all must be equally long lists of finite numbers.")
-        return {name: written[name] for name in free if name in written}, [], {}
+        return Rows({name: written[name] for name in free if name in written}, [])
     if not table:
-        return {}, [], {}
+        return Rows({}, [])
     from backprop_tui.data.tables import numeric_columns
 
     found = {name: column for name in free if (column := table.find(name))}
@@ -191,9 +192,10 @@ def _columns(
                 f"To train a parameter of that name, give each one a start: {name}=0."
             )
     if not found:
-        return {}, [], {}
-    numbers, notices, readings = numeric_columns(table, dict.fromkeys(found.values()))
+        return Rows({}, [])
+    numbers, notices, readings, lines = numeric_columns(table, dict.fromkeys(found.values()))
     rows = count(len(next(iter(numbers.values()))), "row")
     notices = [f"The loss is the mean over {rows} of {', '.join(numbers)}.", *notices]
     read = {name: readings[column] for name, column in found.items()}
-    return {name: numbers[column] for name, column in found.items()}, notices, read
+    columns = {name: numbers[column] for name, column in found.items()}
+    return Rows(columns, notices, readings=read, lines=lines)

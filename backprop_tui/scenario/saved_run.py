@@ -57,7 +57,7 @@ def setup_of(scenario: Scenario) -> Scenario:
 def setup_fingerprint(scenario: Scenario) -> str:
     tables = to_tables(from_tables(to_tables(setup_of(scenario))))  # as it is read: 1 is then 1.0
     # Rules that were once the default were then no part of it.
-    if tables.get("data", {}).get("rules") in (2, 3):
+    if tables.get("data", {}).get("rules") in (2, 3, 4):
         del tables["data"]["rules"]
     tables.get("text", {}).pop("rules", None)
     tables = {key: value for key, value in tables.items() if value and key != "optimizer"}
@@ -100,7 +100,7 @@ def record(scenario: Scenario, run: Run) -> tuple[Past, dict[str, Array]]:
 def record_model(scenario: Scenario, run: Run) -> tuple[SavedModel | None, dict[str, Array]]:
     """What `trained.saved_in` needs beside the weights, where the data lies in another file."""
     problem = run.problem
-    if not (run.state.step and (scenario.file or scenario.text)):
+    if not (scenario.file or scenario.text) or not (run.state.step or run.status == "converged"):
         return None, {}
     saved = SavedModel(
         problem.model.columns,

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from backprop_tui.autodiff.graph import Array, Graph, Shape, Value
 from backprop_tui.compile import Function, Precision, array_function
@@ -46,6 +46,8 @@ class Problem(Measured):
     """How its columns were scaled, where `data.scale` asked for that."""
     readings: Mapping[str, Reading] = {}
     """For a formula on a table, how each of its columns was read."""
+    lines: NDArray[np.uint32] | None = None
+    """And the line of the file that each row came from."""
 
     def __init__(
         self,

@@ -264,3 +264,20 @@ def test_a_run_ends_with_the_scores_of_every_held_out_row():
     answers = descent.model.chances(held_out.places)["lower"] > 0.5
     assert len(held_out) == 15_000
     assert descent.metrics["test_accuracy"] == np.mean(answers == held_out.y[:, 0])
+
+
+def test_a_fit_that_converged_at_its_start_is_saved_as_trained(folder):
+    result = saved(folder, "--loss (w*x-y)^2 --at w=2", x=[1, 2, 3], y=[2, 4, 6])
+    assert (result["status"], result["steps"]) == ("converged", 0)
+    assert predicted(folder, x=[5])["predictions"] == [10]
+    assert "not trained" not in call("predict m.toml --rows new.csv").stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "kept"), [("Patient", 1000, False), ("Day", 1, True), ("AD", 1900, True)]
+)
+def test_a_column_that_counts_the_rows_is_no_input_unless_it_is_a_time(folder, name, first, kept):
+    columns = {name: first + np.random.default_rng(0).permutation(120), '"size, m2"': SIZE}
+    result = saved(folder, "--target price --set model.hidden=[]", **columns, price=PRICE)
+    assert (name in result["coefficients"]) == kept == (f"Left out {name}" not in said(result))
+    assert '"size, m2".' in said(result)

@@ -200,3 +200,30 @@ def test_a_run_that_trained_other_names_by_default_opens_as_it_was(tmp_path):
         result = answer(["run", str(path), "--steps", "0", "--save", str(path)])
         assert (result["steps"], sorted(result["parameters"])) == (3, ["X", "y"])
         assert result["loss"] == pytest.approx(10.880166410096592, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "before", ["--optimizer newton", "--optimizer momentum --set optimizer.momentum=0.5"]
+)
+@pytest.mark.parametrize("source", ["bowl", "xor", "bowl --race adam"])
+def test_a_saved_run_is_replaced_by_one_whose_settings_are_the_defaults(tmp_path, before, source):
+    path = tmp_path / "run.toml"
+    answer(f"run --loss (w-1)^2 {before} --steps 2 --save {path}")
+    loss = answer(f"run {source} --steps 3 --save {path}")["loss"]
+    run = Playground(read(path)).run
+    assert (run.state.step, run.loss) == (3, loss)
+
+
+@pytest.mark.parametrize("rules", [4, 5])
+def test_a_pin_keeps_the_rules_by_which_its_table_was_read(rules):
+    columns = f"n = {list(range(20))}, a = {[k * k % 7 for k in range(20)]}, y = {[0, 1] * 10}"
+    text = f'format = 2\n[data]\ntarget = "y"\nrules = {rules}\ncolumns = {{{columns}}}'
+    playground = Playground(from_toml(text))
+    for command in ("step 3", "pin", "step 2"):
+        perform(playground, command)
+    text = to_toml(playground.snapshot())
+    assert text.count(f"rules = {rules}") == 2
+    as_once_written = text.replace(", rules = 4", "")
+    pin = Playground(from_toml(as_once_written)).experiment.rivals[0].run
+    assert pin.problem.dataset.inputs == (("n", "a") if rules == 4 else ("a",))
+    assert pin.loss == playground.experiment.rivals[0].run.loss

@@ -20,6 +20,7 @@ class Numeric(NamedTuple):
     notes: list[str]
     """Sentences on all that was assumed or left out."""
     readings: dict[str, Reading]
+    lines: NDArray[np.uint32]
 
 
 def numeric_columns(table: Table, columns: Iterable[str]) -> Numeric:
@@ -53,7 +54,7 @@ def numeric_columns(table: Table, columns: Iterable[str]) -> Numeric:
         )
         values = {name: numbers[complete] for name, numbers in values.items()}
     notes += kept_total(list(values.values()), table.lines[complete])
-    return Numeric(values, notes, readings)
+    return Numeric(values, notes, readings, table.lines[complete])
 
 
 def reading_of(table: Table, name: str) -> Reading:

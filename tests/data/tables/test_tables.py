@@ -299,7 +299,7 @@ def test_a_number_as_a_name_in_a_formula(read):
 
 
 def test_two_labels_are_0_and_1(read):
-    values, notes, _ = numeric_columns(read("x,y\n1,spam\n2,Ham\n3,\n4,ham\n"), ["y"])
+    values, notes, *_ = numeric_columns(read("x,y\n1,spam\n2,Ham\n3,\n4,ham\n"), ["y"])
     assert values["y"].tolist() == [1, 0, 0]
     assert notes[0] == 'In "y", read "ham" as 0 and "spam" as 1.'
     for cells in ("a b c", "1 a a", "a a a"):
