@@ -207,8 +207,11 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
 
     run, size = playground.run, (min(columns(), 78), 13, Palette("none"))
     status = "stopped" if run.status == "running" else run.status
-    show(f"{status} after {_journey(run)}")
-    show(f"loss {brief(run.first_loss, 6)} → {brief(run.loss, 12)}")
+    if run.failure and not run.failure.step:
+        show(f"could not start, at a loss of {brief(run.loss, 6)}")
+    else:
+        show(f"{status} after {_journey(run)}")
+        show(f"loss {brief(run.first_loss, 6)} → {brief(run.loss, 12)}")
     if written := _written(playground):
         show(f"{count(len(run.problem.start), 'parameter')}. It writes:")
         show("\n".join(f"  {text}".replace("\n", "↵") for text in written))
@@ -232,6 +235,9 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
     if stable := result["rates"]["stable"]:
         best = f", and the best is {brief(rate, 5)}" if (rate := result["rates"]["best"]) else ""
         show(f"At the start, rates below {brief(stable, 5)} are stable{best}.")
+        rate = _rate(run.legs[0].settings) or 0
+        if rate > stable and not playground.experiment.rate_given:
+            show(f"That allows for sharper ground ahead. {brief(rate)} may do for part of the way.")
     for place, entry in enumerate(result.get("race", ()), 1):
         outcome = f"loss {brief(entry['loss'], 6)}, {entry['status']} at step {entry['steps']}"
         show(f"{place}. {entry['label']}: {outcome}")

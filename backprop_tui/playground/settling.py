@@ -17,10 +17,11 @@ from backprop_tui.text import brief, count
 from backprop_tui.training.budget import COMMAND, bowl_work, is_small_fit, seeks_minimum
 from backprop_tui.training.curvature import estimate
 from backprop_tui.training.minimum import (
-    CLOSE,
     Objective,
+    at_edge,
     falls_forever,
     nearest_minimum,
+    on_corner,
     overlooked,
 )
 from backprop_tui.training.newton import ripple
@@ -56,7 +57,8 @@ def choose_start(playground: Playground) -> Iterator[str]:
         return
     if not is_small_fit(problem) or problem.model.usual.starts:  # the program names its own
         return
-    if start := promising_start(problem):
+    search = promising_start(problem, problem.start) if is_curve_fit(problem, problem.start) else ()
+    if start := next(filter(None, search), None):
         notices, settings = experiment.notices, replace(playground.run.settings, lr=None)
         experiment.rebuild(replace(experiment.scenario, parameters=start, optimizer=settings))
         playground.renew()
@@ -124,6 +126,9 @@ def _standstill(run: Run) -> str:
     if not run.settings.optimizer.searches:
         return nowhere
     weights, objective = run.state.weights, run.objective
+    if (k := at_edge(objective, weights, run.history.first.weights)) is not None:
+        where = f"{run.problem.packing.label(k)} has slid to {brief(weights[k])}"
+        return f"It has stalled: {where}, at the very edge of where the loss is defined."
     move = overlooked(objective, weights, run.history.first.weights)
     if move is None:
         return f"{nowhere} This could not be shown to be a minimum."
@@ -216,7 +221,9 @@ def arrive(experiment: Experiment, each: Each = None) -> Iterator[str]:
     first = run.state.step
     run.change(replace(plain, name="newton"))
     troubles = list(settle(experiment, each))
-    how = f"had not arrived after {count(steps, 'step')}" if helped else "made the loss rise"
+    how = (
+        f"had not arrived after {count(first or steps, 'step')}" if helped else "made the loss rise"
+    )
     how = "diverged" if trial.failure else how
     why = _obstacle(run, problem) if run.status == "converged" else ""
     whence = "from there" if helped and not astray else "instead"
@@ -239,10 +246,8 @@ def _polish(experiment: Experiment, each: Each) -> None:
 
 def _obstacle(run: Run, problem: Problem) -> str:
     """What makes the minimum at which `run` rests hard for plain descent, if that is known."""
-    w = np.array(run.state.weights)
-    bowl, bend = run.objective.bowl(w), estimate(problem, run.state.weights)
-    reach = CLOSE * np.maximum(np.abs(w), np.abs(w - run.history.first.weights)) + 1000 * bowl.blur
-    if not bowl.bottomed or (np.abs(bowl.step) > 100 * reach).any():
+    w, bend = np.array(run.state.weights), estimate(problem, run.state.weights)
+    if on_corner(run.objective, w, run.history.first.weights):
         return "the loss has a corner at this minimum, which steps of one length jump across"
     reasons = ["each mini-batch pulls its own way"] if problem.stochastic else []
     narrow = bend and -1e-12 * bend.greatest < bend.least < bend.greatest / 100

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from backprop_tui.errors import InputError
 from backprop_tui.explain.diagnoses.diagnosis import STALLED, TOO_BOLD, Cure, Diagnosis
+from backprop_tui.explain.diagnoses.pace import poor_fit
 from backprop_tui.explain.note import Note
 from backprop_tui.playground.command_table import carry_out
 from backprop_tui.playground.notes import present_notes
@@ -146,6 +147,9 @@ def _trial(
     troubles = {diagnosis.kind, *TOO_BOLD, *(STALLED[:2] if diagnosis.kind in STALLED else ())}
     if not cure.partial and any(note.kind in troubles for note in present_notes(twin)):
         return None
+    if untreated.failure and not (cure.trains or present):
+        evidence = f"There the loss is {number(cured)}, and its gradient is finite."
+        return _Offer(diagnosis, cure, evidence, cured, settled=False)
     rows = "validation" if "validation" in run.problem.parts else "held-out"
     loss = f"{rows} loss" if diagnosis.held_out else "loss"
     other = f"against {number(otherwise)}" if otherwise < math.inf else "and it did not diverge"
@@ -160,6 +164,9 @@ class _Search:
 
     def __init__(self, playground: Playground, notes: list[Note]) -> None:
         self.diagnoses = [note for note in notes if isinstance(note, Diagnosis)]
+        self.ailing = bool(self.diagnoses)
+        if playground.detail == "full" and (suspicion := poor_fit(playground.run)):
+            self.diagnoses.append(suspicion)
         self.offer: _Offer | None = None
         self.share = 0.0
         """How much of its budget it has spent."""
@@ -181,6 +188,9 @@ class _Search:
         for diagnosis in self.diagnoses:
             best, misses = None, 0
             for cure in diagnosis.candidates():
+                if not cure:
+                    yield
+                    continue
                 climbing = not best or (best.cure.rung and cure.rung and not best.settled)
                 if not climbing or misses == _MOST_MISSES:
                     break
@@ -203,6 +213,8 @@ class _Search:
 
     def applied_to(self, notes: list[Note]) -> list[Note]:
         offer = self.offer
+        if offer and offer.diagnosis not in notes:  # the suspicion, which is now proved
+            notes = [offer.diagnosis, *notes]
         return [
             Note(note.kind, f"{note.text} {offer.cure.advice}", offer.cure.commands)
             if offer and note == offer.diagnosis
@@ -258,7 +270,7 @@ def cure(playground: Playground, text: str) -> None:
     search = _finished(playground)
     if not (offer := search.offer):
         tried = "none of the cures that were tried helps here."
-        raise InputError(tried if search.diagnoses else "there is nothing to cure here.")
+        raise InputError(tried if search.ailing else "there is nothing to cure here.")
     before = playground.run
     for line in offer.cure.commands:
         carry_out(playground, line)

@@ -142,6 +142,8 @@ def _from_bottom(objective: Objective, w: Array, start: Vector) -> Array:
         return gap + _SOME
     edge = not np.isfinite(objective.differentiate(w + np.sign(downhill) * loose)[0])
     missing = _short_of(end, bowl, w, loose, first) + (_SOME if edge else 0)
+    if not bowl.bottomed and at_edge(objective, w, start) is not None:
+        return missing + _SOME  # second derivatives overflow there, and that stops a search
     if missing.any() or _at_bottom(objective, end.weights, bowl):
         return missing
     # A search that stops proves nothing: it may only have stalled.
@@ -149,6 +151,27 @@ def _from_bottom(objective: Objective, w: Array, start: Vector) -> Array:
     stalled = way_down(probe, end.weights - start) is not None
     stalled = stalled or (has_corners(objective.problem) and not balanced(probe))
     return missing + _SOME if stalled else missing
+
+
+@np.errstate(all="ignore")
+def at_edge(objective: Objective, weights: Vector, start: Vector) -> int | None:
+    """The steepest parameter, if the least change in it leaves where the loss is finite."""
+    differentiate, w, reach, _ = _probe(objective, np.array(weights, float), start)
+    k = int(np.abs(differentiate(w)[1] * reach).argmax())
+    move = np.where(np.arange(len(w)) == k, reach, 0)
+    return None if np.isfinite(differentiate(w + move)[0] + differentiate(w - move)[0]) else k
+
+
+@np.errstate(all="ignore")
+def on_corner(objective: Objective, weights: Vector, start: Vector) -> bool:
+    """At a minimum: whether the slope turns at once, where second derivatives foresee no turn."""
+    differentiate, w, reach, _ = _probe(objective, np.array(weights, float), start)
+    bowl = objective.bowl(w)
+    reach = 100 * (reach + 1000 * bowl.blur)
+    if bowl.bottomed and (np.abs(bowl.step) <= reach).all():
+        return False
+    move = -np.sign(bowl.gradient) * reach
+    return bool(differentiate(w + move)[1] @ move >= 0)
 
 
 def _probe(objective: Objective, w: Array, start: Vector) -> Probe:

@@ -75,11 +75,11 @@ class Packing:
 
 
 def listing(point: Mapping[str, Value], most: int = 12) -> str:
-    """`x=1, y=2, W 2×3`."""
+    """`x=1, y=2, W 2×3`. A number that is short as it stands, such as 2026.16, is not rounded."""
     shown = [
         f"{name} {'×'.join(map(str, np.shape(x)))}" if np.ndim(x) > 1
         else f"{name}=[{', '.join(map(brief, x[:3]))}{', …' * (len(x) > 3)}]" if np.ndim(x)
-        else f"{name}={brief(x)}"
+        else f"{name}={brief(x, 10 if float(brief(x, 10)) == x else 4)}"
         for name, x in list(point.items())[:most]
     ]  # fmt: skip
     return ", ".join(shown) + (f" and {len(point) - most:,} more" if len(point) > most else "")

@@ -70,7 +70,8 @@ def sound_start(problem: Problem, free: Sequence[str]) -> dict[str, Value]:
 
 def _times(x: Value, sign: str, power: int) -> Value:
     """A single number stays as round as it was."""
-    return x * float(f"{sign}1e{power}") if np.ndim(x) else float(f"{sign}{x}e{power}")
+    product = x * float(f"{sign}1e{power}")
+    return product if np.ndim(x) else float(f"{product:.15g}")
 
 
 def _variations(start: dict[str, Value], free: Sequence[str]) -> Iterator[dict[str, Value]]:
@@ -83,53 +84,62 @@ def _variations(start: dict[str, Value], free: Sequence[str]) -> Iterator[dict[s
                     yield start | {name: _times(start[name], sign, power) for name in group}
 
 
-@np.errstate(all="ignore")
-def promising_start(problem: Problem) -> dict[str, Value] | None:
-    """For a curve fit, a start below where the problem's own leads; None if none is found.
+def promising_start(problem: Problem, start: Vector) -> Iterator[dict[str, Value] | None]:
+    """For a curve fit: None after each slice of a search, then any start below where `start` leads.
 
     Such a loss has plateaus and false valleys. A parameter's answer is often of the size of some
     column, or of its inverse, so those are tried.
     """
-    sample, start = problem.sample, np.array(problem.start)
-    if not is_curve_fit(problem, start):
-        return None
+    sample, ends = problem.sample, []
+    # The lowest at first are often on a plateau, so many get a few steps, and the best more.
+    affordable = _SEARCH_WORK // (_FIRST_STEPS * 2 * len(start) * sample.work)
+    for w in _drawn(sample)[: min(_TRIED, affordable)]:
+        yield None
+        ends.append(nearest_minimum(sample, w, steps=_FIRST_STEPS))
+    ends = sorted((end for end in ends if np.isfinite(end.loss)), key=lambda end: end.loss)
+    followed, ends = [start, *(end.weights for end in ends[:_FOLLOWED])], []
+    for w in followed:
+        yield None
+        ends.append(nearest_minimum(sample, w))
+    # All the rows judge, because a sample may lack those on which a fit fails.
+    losses = np.nan_to_num([problem.loss(end.weights) for end in ends], nan=np.inf)
+    own, best = float(losses[0]), ends[losses.argmin()].weights
+    rounding = 1e-15 * ends[0].left + 100 * Objective(sample).bowl(np.array(best)).noise
+    enough = own - 1e-3 * abs(own) - rounding
+    rounded = (tuple(float(f"{x:.{digits}g}") for x in best) for digits in range(3, 18))
+    yield next((problem.point(w) for w in rounded if problem.loss(w) < enough), None)
+
+
+@np.errstate(all="ignore")
+def _drawn(sample: Problem) -> list[Vector]:
+    """The lowest first."""
     sizes = [np.abs(column).mean() for column in sample.columns.values()]
     sizes += [column.std() for column in sample.columns.values()]
     sizes = [size**power for size in sizes if 0 < size < np.inf for power in (1, -1)]
     random = np.random.default_rng(0)
-    shape = _DRAWN, len(start)
+    shape = _DRAWN, len(sample.start)
     drawn = random.choice([1, *sizes], shape) * random.choice([0.2, 0.5, 1, 2, 5, -1], shape)
     points = sorted({tuple(point) for point in drawn})
-    points.sort(key=lambda point: np.nan_to_num(sample.loss(point), nan=np.inf))
-    # The lowest at first are often on a plateau, so many get a few steps, and the best more.
-    affordable = _SEARCH_WORK // (_FIRST_STEPS * 2 * len(start) * sample.work)
-    ends = [
-        nearest_minimum(sample, w, steps=_FIRST_STEPS) for w in points[: min(_TRIED, affordable)]
-    ]
-    ends = sorted((end for end in ends if np.isfinite(end.loss)), key=lambda end: end.loss)
-    own = nearest_minimum(sample, start)
-    ends = [own, *(nearest_minimum(sample, end.weights) for end in ends[:_FOLLOWED])]
-    # All the rows judge, because a sample may lack those on which a fit fails.
-    losses = np.nan_to_num([problem.loss(end.weights) for end in ends], nan=np.inf)
-    best, enough = ends[losses.argmin()], losses[0] - 1e-3 * abs(losses[0]) - 1e-15 * own.left
-    rounded = tuple(float(f"{x:.3g}") for x in best.weights)
-    lower = (point for point in (rounded, best.weights) if problem.loss(point) < enough)
-    return next(map(problem.point, lower), None)
+    return sorted(points, key=lambda point: np.nan_to_num(sample.loss(point), nan=np.inf))
 
 
 def leads_astray(problem: Problem, start: Vector, reached: Vector) -> bool:
     """Whether a curve fit ends higher by way of `reached` than straight from `start`."""
-    if not any(is_curve_fit(problem, np.array(w)) for w in (start, reached)):
+    if not is_curve_fit(problem, start, reached):
         return False
     straight, round_about = (nearest_minimum(problem.sample, w) for w in (start, reached))
     return straight.loss < round_about.loss - 1e-3 * abs(round_about.loss) - 1e-15 * straight.left
 
 
-@np.errstate(all="ignore")
-def is_curve_fit(problem: Problem, w: Array) -> bool:
-    """Whether it has rows and few parameters, and curves down in some direction at `w`."""
-    if not problem.rows or problem.model.looping or not 0 < len(w) <= _MOST_TRIED_ALONE:
+def is_curve_fit(problem: Problem, *places: Vector) -> bool:
+    """Whether it has rows and few parameters, and curves down some way at one of `places`."""
+    if not problem.rows or problem.model.looping or not 0 < len(places[0]) <= _MOST_TRIED_ALONE:
         return False
+    return any(_curves_down(problem, np.array(w)) for w in places)
+
+
+@np.errstate(all="ignore")
+def _curves_down(problem: Problem, w: Array) -> bool:
     objective = Objective(problem.sample)
     _, hessian = directions_at(w, objective.differentiate(w)[1], objective.hessian_times)
     sizes = np.sqrt(np.abs(np.diag(hessian))) + 1e-150

@@ -14,10 +14,10 @@ from backprop_tui.views.canvas import Canvas, Span, shorten, width_of
 from backprop_tui.views.palette import BOLD, Ink, series, signed
 
 _NAME = re.compile(
-    r"[A-Z][A-Za-z -]{1,24}|Diverged at step [\d,]+"
+    r"[A-Z][A-Za-z, -]{1,24}|Diverged at step [\d,]+"
 )  # most notes begin with their own
 _GOOD_NEWS = ("converged",)
-_STUCK = ("plateau", "saddle", "maximum", "overshoot", "no-minimum")
+_STUCK = ("plateau", "saddle", "maximum", "overshoot", "no-minimum", "poor-fit")
 _CONVERGED = ("✓ converged", Ink.GOOD + BOLD)
 _ALARMS = ("divergence", "not-finite")
 
@@ -128,7 +128,8 @@ def draw_status(playground: Playground, width: int) -> Canvas:
         state = [("working: ", Ink.DIM), ("esc", Ink.ACTIVE + BOLD), (" stops", Ink.DIM)]
         state = state if x + 3 + width_of(state) <= width else [("working…", Ink.DIM)]
     elif run.status == "diverged":
-        state = [("✗ diverged", Ink.BAD + BOLD)]
+        started = run.failure and run.failure.step
+        state = [("✗ diverged" if started else "✗ not finite", Ink.BAD + BOLD)]
     elif run.status == "converged" and not playground.predicting:
         state = [("at rest", Ink.DIM) if _may_be_stuck(playground) else _CONVERGED]
     else:

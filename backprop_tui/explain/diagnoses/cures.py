@@ -10,14 +10,17 @@ from backprop_tui.explain.diagnoses.scaling import badly_scaled, rescaling
 from backprop_tui.text import brief
 from backprop_tui.training.budget import is_small_fit, seeks_minimum
 from backprop_tui.training.marks import ceiling
+from backprop_tui.training.packing import listing
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
+from backprop_tui.training.start import default_value, is_curve_fit, promising_start, sound_start
 
 _RUNGS = 10
 _MOST_NAMED = 3
 _OTHER_STARTS = 4
 _MOST_MOVED = 2000
 """A cure is a command, which has to name every number that it moves."""
+_NEWTON = Cure("Switch to newton.", ("optimizer newton",))
 
 
 def _round(rate: float) -> str:
@@ -92,7 +95,26 @@ def for_the_pace(run: Run, rates: Iterator[Cure]) -> Iterator[Cure]:
     yield from rates
     yield from other_optimizers(run)
     if small and run.settings.name != "newton" and not run.problem.stochastic:
-        yield Cure("Switch to newton.", ("optimizer newton",))
+        yield _NEWTON
+
+
+def fits_curve(run: Run) -> bool:
+    places = run.history.first.weights, run.state.weights
+    return is_small_fit(run.problem) and is_curve_fit(run.problem, *places)
+
+
+def best_fit(run: Run) -> Iterator[Cure | None]:
+    """As `run` fits a curve. Any other cure may gain a lot, and still end far from the fit."""
+    if run.problem.stochastic or not fits_curve(run):
+        return
+    for start in promising_start(run.problem, run.state.weights):
+        if start:
+            place = run.problem.packing.pack(start)
+            advice = f"Start at {listing(start)}, with newton."
+            yield Cure(advice, (*move(run, place, advice).commands, *_NEWTON.commands))
+        yield None
+    if run.settings.name != "newton" and run.status != "converged":
+        yield _NEWTON
 
 
 def _scaled_columns(problem: Problem) -> Iterator[Cure]:
@@ -133,6 +155,17 @@ def start_at(run: Run, place: Array, otherwise: str) -> Cure:
 def smaller_starts(run: Run) -> Iterator[Cure]:
     for share in (0.1, 1e-3, 1e-6) if len(run.state.weights) <= _MOST_MOVED else ():
         yield start_at(run, share * np.asarray(run.state.weights), "Start from smaller numbers.")
+
+
+def finite_starts(run: Run) -> Iterator[Cure]:
+    """For a run that could not start. No sign or power of ten changes a 0."""
+    problem, w = run.problem, np.array(run.state.weights)
+    if seeks_minimum(problem) and len(w) <= _MOST_MOVED:
+        yield from smaller_starts(run)
+        for first in (w, np.where(w == 0, default_value(0), w)):
+            sound = sound_start(problem.changed(problem.point(first)), problem.names)
+            cure = start_at(run, problem.packing.pack(sound), "Start from other numbers.")
+            yield cure._replace(trains=False, partial=True)
 
 
 def other_starts(run: Run) -> Iterator[Cure]:

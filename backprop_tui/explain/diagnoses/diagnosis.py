@@ -30,8 +30,8 @@ class Cure(NamedTuple):
 class Diagnosis(Note):
     """Its text says only what is so, on all the rows."""
 
-    candidates: Callable[[], Iterable[Cure]] = field(default=tuple, compare=False)
-    """Gives the cures to try, the one that is preferred first."""
+    candidates: Callable[[], Iterable[Cure | None]] = field(default=tuple, compare=False)
+    """Gives the cures to try, the one that is preferred first. None is a pause in a long search."""
     goal: float = math.inf
     """A cure must end below this, as well as below the run that was left alone."""
     steps: int = 100

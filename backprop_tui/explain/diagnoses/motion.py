@@ -47,9 +47,7 @@ def divergence(run: Run, failure: State, explained: bool) -> Note | None:
     if failure.step == 0:
         text = f"At the start the loss is {number(failure.loss)} and the gradient's size is "
         text += f"{number(failure.steepness)}."
-        note = Diagnosis(
-            "not-finite", text, candidates=lambda: cures.smaller_starts(run) if formula else ()
-        )
+        note = Diagnosis("not-finite", text, candidates=lambda: cures.finite_starts(run))
         return None if explained else note
     opening = f"Diverged at step {failure.step:,}"
     change = f"from {number(run.first_loss)} to {number(failure.loss)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import chain
 
 import numpy as np
@@ -46,7 +46,11 @@ def inspect(run: Run, problem: Problem) -> list[Note]:
     if failure := run.failure:
         if math.isfinite(failure.loss + failure.steepness):
             return []
-        return list(_fault(problem, failure.weights))
+        found = list(_fault(problem, failure.weights))
+        if failure.step or not seeks_minimum(problem):
+            return found
+        starts = partial(cures.finite_starts, run)
+        return [Diagnosis(note.kind, note.text, candidates=starts) for note in found]
     found = [
         confirmed
         for note in _at(problem, run.state.weights)
@@ -84,7 +88,9 @@ def _with_cures(run: Run, note: Note) -> Note | None:
     return Diagnosis(
         note.kind,
         f"{note.text} {raw}".strip(),
-        candidates=lambda: chain(cures.smaller_starts(run), cures.other_optimizers(run)),
+        candidates=lambda: chain(
+            cures.smaller_starts(run), cures.other_optimizers(run), cures.best_fit(run)
+        ),
         goal=lower.loss + lower.drop / 2 if lower else run.loss - abs(run.loss) / 2,
     )
 

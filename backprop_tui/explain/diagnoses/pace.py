@@ -1,7 +1,7 @@
 """Too timid a run: one that gains little, where there is much to gain."""
 
 import math
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -43,11 +43,28 @@ def slowness(run: Run, swung: float) -> Note | None:
     return _noisy_crawling(run, swung) if run.problem.stochastic else _crawling(run)
 
 
+def poor_fit(run: Run) -> Diagnosis | None:
+    """A mere suspicion of a curve fit that has stopped. Only a cure that helps can prove it."""
+    if run.failure or run.problem.stochastic or not run.problem.rows or not run.state.step:
+        return None
+    stopped = run.status == "converged" or swing(run) <= 0.005 * abs(run.loss)
+    if not stopped or not cures.fits_curve(run):
+        return None
+    return Diagnosis(
+        "poor-fit",
+        f"A poor fit: the loss can be lower than {number(run.loss)}.",
+        candidates=lambda: cures.best_fit(run),
+        goal=run.loss - 0.01 * abs(run.loss) - 2e-8 * abs(run.first_loss),
+    )
+
+
 def _crawl(run: Run, finding: str, lower: Lower) -> Note:
     return Diagnosis(
         "crawling",
         f"Crawling: {finding}",
-        candidates=lambda: cures.for_the_pace(run, cures.higher_rates(run)),
+        candidates=lambda: chain(
+            cures.best_fit(run), cures.for_the_pace(run, cures.higher_rates(run))
+        ),
         goal=run.loss - lower.drop / 2,
         steps=200,
     )
@@ -65,7 +82,8 @@ def _crawling(run: Run) -> Note | None:
     turn = float(np.linalg.norm(np.subtract(now.gradient, then.gradient))) / then.steepness
     if turn > 0.15 or fall > 0.25 * abs(then.loss) or held_back(run):
         return None
-    if 0 <= now.loss < 1e-3 * min(10.0, run.first_loss):  # as good as there
+    low = 0 <= now.loss < 1e-3 * min(10.0, run.first_loss)
+    if low and not cures.fits_curve(run):  # as good as there, but a curve's units may be tiny
         return None
     brisk = 0.03 if run.settings.optimizer.memory else 0.1  # one with a memory may yet gather speed
     if not (lower := downhill(run, max(fall / brisk, 1e-3 * abs(now.loss)))):
@@ -73,7 +91,7 @@ def _crawling(run: Run) -> Note | None:
     # A constant may be most of the loss, so a small gain counts if it lies far away.
     reach = max(np.linalg.norm(place) for place in (now.weights, run.history.first.weights))
     near = np.linalg.norm(lower.place - now.weights) < 0.05 * reach
-    if near and lower.drop < 0.01 * abs(now.loss):
+    if near and (low or lower.drop < 0.01 * abs(now.loss)):
         return None
     finding = f"{_WINDOW} steps took only {number(fall, 2)} off a loss of {number(then.loss)}."
     return _crawl(run, finding, lower)

@@ -22,7 +22,7 @@ from backprop_tui.explain.note import Note
 from backprop_tui.text import brief, number
 from backprop_tui.training.budget import is_small_fit, seeks_minimum
 from backprop_tui.training.curvature import curvature, estimate
-from backprop_tui.training.minimum import Objective
+from backprop_tui.training.minimum import Objective, nearest_minimum, on_corner
 from backprop_tui.training.newton import ripple
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.remembered import remembered
@@ -63,6 +63,11 @@ def resting_place(run: Run, view: View | None) -> Note:
         kind = "saddle" if rises else "maximum"
         text = f"A {kind}, not a minimum: {_flat(run)} at loss {loss}, but {shape}."
         return Diagnosis(kind, text, candidates=lambda: _nudges(run, ways_down))
+    if on_corner(run.objective, run.state.weights, run.history.first.weights):
+        arrived = Note("converged", f"Converged: the loss is {loss}, at the bottom of a corner.")
+    if problem.rows and (names := _undetermined(problem, run.state.weights)):
+        valley = f"Other values of {' and '.join(names)} fit just as well."
+        arrived = Note("converged", f"{arrived.text} {valley}")
     if rises:
         return _not_the_lowest(run, view) or arrived
     nearby = [run.state.weights + way for way in ways_down]
@@ -115,6 +120,26 @@ def _shape(problem: Problem, here: Array) -> _Shape:
             for loss, slope in along
         )
     return _Shape(list(ways[down]), bool(up.any()), not (down | up).all())
+
+
+@remembered
+@np.errstate(all="ignore")
+def _undetermined(problem: Problem, here: Array) -> list[str]:
+    """The parameters that differ at another minimum, found along the flattest direction."""
+    objective = Objective(problem)
+    axes = objective.bowl(here).directions.T
+    bends = np.abs([axis @ objective.hessian_times(here, axis) for axis in axes])
+    if len(here) > _MOST_PROBES or not bends.min() < 1e-5 * bends.max():
+        return []
+    size, way = np.where(here, np.abs(here), 1), axes[bends.argmin()]
+    beside = here + 0.1 * way / np.abs(way / size).max()
+    one, other = (nearest_minimum(problem, w, steps=8) for w in (here, beside))
+    bowl, moved = objective.bowl(one.weights), np.abs(other.weights - one.weights)
+    level = one.found and other.found and abs(one.loss - other.loss) <= 100 * bowl.noise
+    if not (level and (moved > 0.05 * size).any()):
+        return []
+    differing = np.flatnonzero(moved > 1e-9 * size + 1000 * bowl.blur)
+    return [problem.packing.label(k) for k in differing.tolist()]
 
 
 def _nudges(run: Run, ways_down: list[Array]) -> Iterator[Cure]:
@@ -174,13 +199,16 @@ def _near_top(run: Run) -> Note | None:
     return Diagnosis(
         kind,
         f"Near a {kind}: {_flat(run, 'only ')}, and the loss curves {bends}.",
-        candidates=lambda: chain(_nudges(run, ways), cures.other_optimizers(run)),
+        candidates=lambda: chain(
+            cures.best_fit(run), _nudges(run, ways), cures.other_optimizers(run)
+        ),
         steps=30,
     )
 
 
 def _plateau(run: Run, lower: Lower, finding: str) -> Note:
-    def candidates() -> Iterator[Cure]:
+    def candidates() -> Iterator[Cure | None]:
+        yield from cures.best_fit(run)
         if run.state.steepness:
             yield from cures.other_optimizers(run)
             yield from cures.higher_rates(run)
