@@ -19,6 +19,7 @@ from backprop_tui.explain.steps import Step
 from backprop_tui.language.parse import canonical
 from backprop_tui.language.refusal import in_file
 from backprop_tui.playground import settling, tuning
+from backprop_tui.playground.scoring import doubts_of_coefficients, score_in_words
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.trials import notes_with_cure
 from backprop_tui.playground.walking import present_walk
@@ -113,9 +114,9 @@ class Descent:
     @property
     def notes(self) -> list[Note]:
         """The diagnoses of the run, what was chosen or left out for it, and a table's score."""
-        notices = self._playground.experiment.notices
-        if self.steps and self._run.problem.encoding:
-            notices = [*notices, *settling.score_in_words(self._run)]
+        notices, problem = self._playground.experiment.notices, self._run.problem
+        if (self.steps or self.status == "converged") and (problem.encoding or not problem.dataset):
+            notices = [*notices, *score_in_words(self._run), *doubts_of_coefficients(self._run)]
         return [*notes_with_cure(self._playground), *(Note("input", text) for text in notices)]
 
     @property

@@ -11,10 +11,10 @@ from backprop_tui.cli.recorder import recorder, saver
 from backprop_tui.cli.results import show_notes, show_values
 from backprop_tui.cli.source import Source, playground_from, source_from
 from backprop_tui.data.dataset import Dataset
-from backprop_tui.data.guessing import against_guessing
 from backprop_tui.errors import InputError
 from backprop_tui.explain.note import Note
 from backprop_tui.playground.commands import perform
+from backprop_tui.playground.scoring import doubts_of_coefficients, score_in_words
 from backprop_tui.playground.settling import (
     arrive,
     choose_rate,
@@ -141,7 +141,9 @@ def descend(
     result |= {"sweep": rates._asdict()} if rates else {}
     result |= {"sweep_map": _as_table(chart)} if chart else {}
     if as_json:
-        notes = notes_json(_notes(playground), playground.experiment.notices)
+        said = [*playground.experiment.notices, *doubts_of_coefficients(run)]
+        said += () if run.problem.dataset else score_in_words(run)  # a network's is in its metrics
+        notes = notes_json(_notes(playground), said)
         show_json(result | {"notes": notes})
     else:
         _summarize(playground, result, rates)
@@ -215,6 +217,8 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
     if written := _written(playground):
         show(f"{count(len(run.problem.start), 'parameter')}. It writes:")
         show("\n".join(f"  {text}".replace("\n", "↵") for text in written))
+    elif "coefficients" not in result and run.problem.dataset and len(run.problem.start) > 100:
+        show(f"{count(len(run.problem.start), 'parameter')}, which --json prints")
     elif "coefficients" not in result:
         _show_parameters(result["parameters"])
     if run.problem.scaling:
@@ -223,13 +227,17 @@ def _summarize(playground: Playground, result: dict[str, Any], rates: RateSweep 
     if "coefficients" in result and run.problem.dataset:
         show(f"The coefficients of {_answer_name(run.problem.dataset)}, in the table's own units:")
         _show_parameters(result["coefficients"])
+        for line in doubts_of_coefficients(run):
+            show(wrapped(line))
     if not seeks_minimum(run.problem):  # otherwise its one metric is its loss
         show_values(result["metrics"])
     if (dataset := run.problem.dataset) and not run.failure:
         legend = ["test_ means on the held-out rows."] * bool(dataset.test)
         legend += ["A loss is of the scaled target."] * (dataset.units != (0, 1))
-        for line in filter(None, [" ".join(legend), against_guessing(dataset, result["metrics"])]):
-            show(wrapped(line))
+        if legend:
+            show(wrapped(" ".join(legend)))
+    for line in score_in_words(run):
+        show(wrapped(line))
     if "pairs_test_loss" in result["metrics"]:
         show("The last is the loss of merely counting pairs of letters.")
     if stable := result["rates"]["stable"]:

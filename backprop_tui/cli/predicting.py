@@ -12,7 +12,7 @@ import numpy as np
 from backprop_tui.cli.output import notes_json, say, show_json
 from backprop_tui.cli.source import LOOKS, TRAINING, Source, playground_from, source_from
 from backprop_tui.errors import InputError
-from backprop_tui.playground.settling import score_in_words
+from backprop_tui.playground.scoring import score_in_words
 from backprop_tui.scenario.predictions import Predictions, predict
 from backprop_tui.scenario.trained import Trained, saved_in, trained_by
 from backprop_tui.scenario.unused import is_under

@@ -144,13 +144,13 @@ def numbers_rows(name: str, columns: Mapping[str, Cells], rules: Rules) -> bool:
 
 
 def _counts_rows(number: Number, cells: Array) -> bool:
-    """Whether, in some order, it counts up by one, and is no time. A few rows may be gone."""
+    """Whether, in some order, it counts up by one, and is no time. Some rows may be gone."""
     if number.dates is not None or len(cells) < _LEAST_TO_COUNT or _TIME.search(number.column):
         return False
     values = np.unique(cells)
     whole = len(values) == len(cells) and (values == np.rint(values)).all()
     years = values[0] > 1700 and values[-1] < 2100
-    return bool(whole and not years and values[-1] < values[0] + 1.1 * len(values))
+    return bool(whole and not years and np.median(np.diff(values)) == 1)
 
 
 def _cycles(years: Array) -> tuple[Cycle, ...]:

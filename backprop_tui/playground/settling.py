@@ -100,20 +100,14 @@ def settle(experiment: Experiment, each: Each = None) -> Iterator[str]:
     elif run.state.step < first + total:
         yield _standstill(run)
     elif _only_scores(run) and not (run.settings.patience or run.settings.optimizer.searches):
-        yield f"No rows choose a step to stop at, so it took {total:,}. Set a number with --steps."
+        yield (
+            f"It took a fixed {total:,} steps, as no rows were set aside to tell it when to stop. "
+            "Choose another number with --steps."
+        )
     elif noisy:
         yield f"Noisy steps never quite settle, so it took {total:,}. Choose a number with --steps."
     else:
         yield f"It has not settled in {count(total, 'step')}. Take more with --steps."
-
-
-def score_in_words(run: Run) -> Iterator[str]:
-    """How a model with held-out rows does on them all, beside a plain guess."""
-    if run.problem.dataset and not run.failure:
-        from backprop_tui.data.guessing import against_guessing
-
-        metrics = run.metrics | run.problem.final_metrics(run.state.weights)
-        yield from filter(None, [against_guessing(run.problem.dataset, metrics)])
 
 
 def _only_scores(run: Run) -> bool:
@@ -171,13 +165,18 @@ def says_how(key: str) -> bool:
 
 
 def is_regression(experiment: Experiment) -> bool:
-    """Whether it has a target and no hidden layer, and rows enough to need no early stopping.
+    """Whether it has a target and no hidden layer, and rows enough to determine its best fit.
 
     Where inputs go together, noisy steps would end far from its true coefficients.
     """
     problem = experiment.problem
-    needed = _ROWS_A_WEIGHT if problem.held_out else 1  # with none held out, nothing stops it early
-    if not problem.dataset or problem.rows < needed * len(problem.start):
+    if not problem.dataset:
+        return False
+    # A category has one input more than it needs, and a few rows of classes separate by chance.
+    needed = len(problem.start) - len(problem.encoding.categories if problem.encoding else ())
+    if problem.dataset.classes:
+        needed = len(problem.start) * (_ROWS_A_WEIGHT if problem.held_out else 1)
+    if problem.rows < needed:
         return False
     smooth = not (has_corners(problem) or problem.model.dropping)
     return smooth and bowl_work(problem) <= COMMAND // 10 and is_linear(problem.model)

@@ -4,7 +4,7 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.data.encoding import scaling
-from backprop_tui.data.spec import feature_names
+from backprop_tui.data.spec import Encoding, feature_names
 from backprop_tui.language.program import Program
 from backprop_tui.scenario.trained import Trained
 from backprop_tui.training.model import Model
@@ -40,6 +40,11 @@ def is_linear(model: Model, classifies: bool = True) -> bool:
     return named and _linear_part(model.inference(model.rows), classifies) is not None
 
 
+def has_coefficients(model: Model, encoding: Encoding) -> bool:
+    few = len(encoding.inputs) <= _MOST_INPUTS
+    return bool(encoding.target) and few and is_linear(model, bool(encoding.classes))
+
+
 def coefficients(trained: Trained) -> dict[str, Value] | None:
     """The answer is `intercept` plus each of the others times its input.
 
@@ -47,11 +52,9 @@ def coefficients(trained: Trained) -> dict[str, Value] | None:
     A category's values are measured from its first. None for a model that is not linear.
     """
     model, encoding = trained.model, trained.encoding
-    if not (encoding and encoding.target):
+    if not (encoding and has_coefficients(model, encoding)):
         return None
     size, classifies = len(encoding.inputs), bool(encoding.classes)
-    if size > _MOST_INPUTS or not is_linear(model, classifies):
-        return None
     program = model.inference(size + 1)
     node = _linear_part(program, classifies) or 0
     inputs = {**trained.values, "X": np.eye(size + 1, size, -1)}  # no input, then each alone

@@ -155,7 +155,10 @@ def draw_banner(playground: Playground, width: int) -> Canvas:
     """The top row of a tall screen: the name, and the formula or what the scenario is about."""
     canvas, scenario = Canvas(width, 1, Ink.PANEL), playground.scenario
     x = canvas.put(1, 0, "backprop-tui", Ink.ACTIVE + BOLD) + 2
-    lines = (line.partition("#")[0].strip() for line in (scenario.loss or "")[:600].splitlines())
-    text = "; ".join(filter(None, lines)) or scenario.about
+    lines = [line.partition("#")[0].rstrip() for line in (scenario.loss or "").strip().splitlines()]
+    lines = list(filter(None, lines))
+    text = "; ".join(lines) or scenario.about
+    if len(lines) > 1 and (len(text) >= width - x or any(line[0].isspace() for line in lines)):
+        text = " · ".join(filter(None, [scenario.title, f"… {lines[-1].strip()}"]))
     canvas.put(x, 0, shorten(text, width - x - 1), Ink.DIM)
     return canvas
