@@ -119,6 +119,12 @@ def read_rows(scenario: Scenario, data: Data, free: list[str]) -> Rows:
     if hidden := [name for name in given if name in headers]:
         unused = f"{hidden[0]} was given a value, so the column of that name is not used."
         rows.notices.append(unused)
+    last = re.search(r"(?:^|;) *(\w+) *=([^=;#\n]+)(#.*)?\s*\Z", scenario.loss or "", re.MULTILINE)
+    if last and (name := last[1]) in headers and name not in (*free, "L", "loss"):
+        rows.notices.append(
+            f"{name} is a column, but `{name} =` only names what is minimized. "
+            f"To fit the column, write ({last[2].strip()} - {name})^2."
+        )
     known = " ".join([known, *(table.notes if table else ())]) if headers else ""
     return rows._replace(known=known)
 

@@ -24,6 +24,8 @@ CLOSE = 1e-6
 _LOSS_LEFT = 1e-8
 _SOME = float(np.finfo(float).tiny)
 """A distance of which nothing is known, but that it is too long."""
+_AS_NOTHING = 1e-100
+"""Closer than this to a pole, second derivatives may overflow, wherever the run began."""
 _MOST_STEPS = 60
 
 
@@ -157,8 +159,8 @@ def _from_bottom(objective: Objective, w: Array, start: Vector) -> Array:
 def at_edge(objective: Objective, weights: Vector, start: Vector) -> int | None:
     """The steepest parameter, if the least change in it leaves where the loss is finite."""
     differentiate, w, reach, _ = _probe(objective, np.array(weights, float), start)
-    k = int(np.abs(differentiate(w)[1] * reach).argmax())
-    move = np.where(np.arange(len(w)) == k, reach, 0)
+    k = int(np.abs(differentiate(w)[1]).argmax())
+    move = np.where(np.arange(len(w)) == k, np.maximum(reach, _AS_NOTHING), 0)
     return None if np.isfinite(differentiate(w + move)[0] + differentiate(w - move)[0]) else k
 
 

@@ -99,7 +99,9 @@ def for_the_pace(run: Run, rates: Iterator[Cure]) -> Iterator[Cure]:
 
 
 def fits_curve(run: Run) -> bool:
-    places = run.history.first.weights, run.state.weights
+    """Within one valley it curves up, so places beside it are looked at too."""
+    beside = (np.multiply(run.state.weights, share) for share in (1, 1.01, 2))
+    places = run.history.first.weights, *beside
     return is_small_fit(run.problem) and is_curve_fit(run.problem, *places)
 
 

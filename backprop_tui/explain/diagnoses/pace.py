@@ -52,9 +52,9 @@ def poor_fit(run: Run) -> Diagnosis | None:
         return None
     return Diagnosis(
         "poor-fit",
-        f"A poor fit: the loss can be lower than {number(run.loss)}.",
+        f"Not the best fit: the loss can be lower than {number(run.loss)}.",
         candidates=lambda: cures.best_fit(run),
-        goal=run.loss - 0.01 * abs(run.loss) - 2e-8 * abs(run.first_loss),
+        goal=run.loss - 0.01 * abs(run.loss),
     )
 
 

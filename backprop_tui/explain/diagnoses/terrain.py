@@ -131,14 +131,15 @@ def _undetermined(problem: Problem, here: Array) -> list[str]:
     bends = np.abs([axis @ objective.hessian_times(here, axis) for axis in axes])
     if len(here) > _MOST_PROBES or not bends.min() < 1e-5 * bends.max():
         return []
-    size, way = np.where(here, np.abs(here), 1), axes[bends.argmin()]
+    size, way = np.maximum(np.abs(here), np.abs(here - problem.start)), axes[bends.argmin()]
+    size = np.where(size > 1e-12 * size.max(), size, 1)  # an answer of 0 has no size of its own
     beside = here + 0.1 * way / np.abs(way / size).max()
     one, other = (nearest_minimum(problem, w, steps=8) for w in (here, beside))
     bowl, moved = objective.bowl(one.weights), np.abs(other.weights - one.weights)
     level = one.found and other.found and abs(one.loss - other.loss) <= 100 * bowl.noise
     if not (level and (moved > 0.05 * size).any()):
         return []
-    differing = np.flatnonzero(moved > 1e-9 * size + 1000 * bowl.blur)
+    differing = np.flatnonzero(moved > 1e-9 * size)
     return [problem.packing.label(k) for k in differing.tolist()]
 
 
