@@ -82,6 +82,7 @@ class Playground:
         self.speeds = {"descent": _pace(self.scenario, self.problem), "walk": 1.0}
         about, said_before = [scenario.about], self.experiment.said_before
         notices = [notice for notice in self.experiment.notices if notice not in said_before]
+        about += ["Press d for the notes on how this saved run was set up."] * bool(said_before)
         # What became of a saved run must not be pushed off the screen.
         self.message = " ".join(notices + about if scenario.run else about + notices).strip()
         """What the latest command has to say."""
