@@ -162,7 +162,7 @@ class Formula:
         text = self.text if function else forward_text(self.text)
         at = point_of(Formula(text)._problem({}, reals(point)))
         if not function:
-            return verify_written(self.text, at, reveal=True)
+            return verify_written(self.text, at, reveal=True, numbers=True)
         return against_program(function, point, self.text, at)
 
     def descent(

@@ -54,7 +54,7 @@ def _show_verdict(verdict: Verdict, reveal: bool) -> None:
 def print_verdict(reveal: bool, as_json: bool, **options: Any) -> bool:
     text, problem = _problem(source := source_from(options, _UNREAD), backward=True)
     with source.reading():
-        verdict = verify(text, point_of(problem, text), reveal)
+        verdict = verify(text, point_of(problem, text), reveal, numbers=True)
     if as_json:
         show_json({"ok": verdict.ok} | asdict(verdict))
     else:

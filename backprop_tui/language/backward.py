@@ -185,7 +185,7 @@ def _candidates(lines: Sequence[Statement]) -> Iterator[tuple[int, Token | None]
     ]
     # A name such as J or E is the loss only if the forward pass takes it no further.
     yield from (x for x in others[-1:] if not any(_going_on(lines, x[0], x[1].text)))
-    seen = {"L", "param"}
+    seen, above = {"L", "param"}, "L"
     for k, line in enumerate(lines):
         known = _Forward(seen, "L")
         with_loss = line.targets[1:] and any(is_like_loss(x.text) for x in line.targets)
@@ -193,12 +193,13 @@ def _candidates(lines: Sequence[Statement]) -> Iterator[tuple[int, Token | None]
             k
             and not with_loss
             and any(
-                subject(token.text, known) or "_d" in token.text or is_marked(token.text)
+                subject(token.text, known, above) or "_d" in token.text or is_marked(token.text)
                 for token in _targets([line])
             )
         ):
             yield k, None
         seen |= {word for each in every([line]) for word in _words(each)}
+        above = next((token.text for token in _last(line).targets), "L")
 
 
 def _is_made(line: Statement) -> bool:

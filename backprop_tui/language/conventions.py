@@ -25,6 +25,11 @@ def is_count(name: str, value: float, shapes: Collection[Shape]) -> bool:
     return bool(_COUNTS.fullmatch(name)) and any(value in shape for shape in shapes)
 
 
+def is_weight(name: str) -> bool:
+    """Whether it is called like a weight or a bias."""
+    return bool(_WEIGHT.fullmatch(name) or _BIAS.fullmatch(name))
+
+
 def parameters_among(shapes: Mapping[str, Shape]) -> list[str]:
     """All but the data, labels and settings, if any remain.
 
@@ -38,6 +43,6 @@ def parameters_among(shapes: Mapping[str, Shape]) -> list[str]:
     ]
     rest = [name for name in names if not _DATA.fullmatch(name)]
     weights = [name for name in rest if _WEIGHT.fullmatch(name)]
-    if not (weights and all(name in weights or _BIAS.fullmatch(name) for name in rest)):
+    if not (weights and all(map(is_weight, rest))):
         rest = [name for name in names if name in rest or not shapes[name]]
     return rest or names or list(shapes)

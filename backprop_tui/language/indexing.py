@@ -63,10 +63,16 @@ def _place(recorder: Recorder, base: Piece, x: Term, items: Sequence[Piece]) -> 
             if item.value is ... or isinstance(item.value, slice):
                 key.append(_ALL if item.value is ... else _span(item.value))
                 continue
-            if _mask(recorder, item):
+            if mask := _mask(recorder, item):
+                typed = recorder.typed(item)
+                if more := max(
+                    0, len(lengths) + 1 - len(mask.shape)
+                ):  # where lines up at the right
+                    wide = ", ".join([":"] * len(mask.shape) + ["None"] * more)
+                    typed = f"{typed}[{wide}]" if typed.isidentifier() else f"({typed})[{wide}]"
                 raise recorder.refuse(item, (
                     "How many entries a condition picks is not known in advance. Keep the shape "
-                    f"with where({recorder.typed(item)}, {recorder.typed(base)}, 0), and for a "
+                    f"with where({typed}, {recorder.typed(base)}, 0), and for a "
                     f"mean divide its sum by sum({recorder.typed(item)})."
                 ))  # fmt: skip
             at = positions(recorder, item, spread[-1])

@@ -37,8 +37,8 @@ class Point:
 
 
 def bare(name: str) -> str:
-    """A name without the number of the call that it belongs to."""
-    return name.rpartition("/")[2]
+    """A name without the number of the call that it belongs to, or primes that set it apart."""
+    return name.rpartition("/")[2].rstrip("'")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ class Worked:
 
     def local(self, k: int) -> dict[str, int]:
         """The node of each name of the call in which the assignment `k` is made, before it."""
-        call = self.assignments[k].name.removesuffix(bare(self.assignments[k].name))
+        call = "".join(self.assignments[k].name.rpartition("/")[:2])
         held = [*self.arguments.items(), *((x.name, x.node) for x in self.assignments[:k])]
         own = ((x.removeprefix(call), i) for x, i in held if call and x.startswith(call))
         return {name: i for name, i in own if i is not None and name.isidentifier()}

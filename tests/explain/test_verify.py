@@ -105,7 +105,7 @@ def test_every_spelling(name):
 @pytest.mark.parametrize(
     ("text", "point", "kind"),
     [
-        ("L = abs(x); dx = 1", {"x": 2}, "missing-local"),
+        ("L = abs(x); dx = x/x", {"x": 2}, "missing-local"),
         ("L = relu(x)*y; dx = y", {"x": 2, "y": 1}, "missing-local"),
         ("L = x^2/2 if abs(x) < 4 else 4*abs(x) - 8; dx = x", {"x": 1}, "other"),
         ("L = 1e-15*x^2; dx = 3e-15*x", {"x": 1}, "factor"),

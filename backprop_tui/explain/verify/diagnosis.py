@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from backprop_tui.explain.verify.verdict import (
     scaled,
     unexplained,
 )
+from backprop_tui.language.gradient_names import AnyName, subject
 from backprop_tui.language.names import Names
 from backprop_tui.language.refusal import FormulaError, Mismatch
 from backprop_tui.language.statements import Statement
@@ -56,7 +57,7 @@ class Diagnosis:
         """
         self.evidence, self.point, self.at, self.target = evidence, point, at, target
         self.worked = worked = evidence.worked
-        self.wrong = worked.assignments[at]
+        self.wrong, self.right = worked.assignments[at], right
         self.times, self.true = times, _scaled(evidence.true(target), times)
         own, waiting, self.known = {at}, [at], set[int]()
         while waiting:
@@ -107,8 +108,30 @@ class Diagnosis:
                 return Cause(edit.line, edit.kind, edit.hint, edit.right(self.worked.names.text))
         return None
 
+    @cached_property
+    def suspects(self) -> dict[str, int]:
+        """The line of each of the last helpers that is no gradient, and serves no right one."""
+        evidence, worked, nodes = self.evidence, self.worked, self.worked.graph.nodes
+        named = {i for each in worked.versions.values() for i in each}
+        sound = [worked.assignments[k].node or 0 for k in self.right][-16:]
+        others = {bare(x.name): x for x in self.own if x.name != self.wrong.name}
+        return {
+            name: worked.row(x.line)
+            for name, x in list(others.items())[-8:]
+            if (at := x.node) is not None
+            if not any(nodes[i].shape == nodes[at].shape and evidence.agrees(at, i) for i in named)
+            if not any(evidence.depends(i, at) for i in sound if i > at)
+        }
+
     def edits(self, kind: Callable[[Names, Statement], Iterator[Edit]]) -> Iterator[Edit]:
-        return (edit for line in self.lines for edit in kind(self.worked.names, line))
+        """In `dx = dx1 + dx2` the parts of a gradient add up, so their own lines come first."""
+        later = list[Edit]()
+        for edit in (edit for line in self.lines for edit in kind(self.worked.names, line)):
+            if subject(edit.term, AnyName()) and edit.term in self.suspects:
+                later.append(edit)
+            else:
+                yield edit
+        yield from later
 
     def renamed(self) -> Iterator[Edit]:
         worked = self.worked
@@ -210,10 +233,10 @@ class Diagnosis:
             return found
         nodes = [self.wrong.node, evidence.sweep.derivatives[self.target]]
         k = evidence.plainest_miss(mine, self.true, nodes)
+        if evidence.is_number(self.wrong.node) and not evidence.holds_as_given(mine, self.true):
+            k = 0
         kind, text = unexplained(both, k, evidence.trials[k])
-        others = (x for x in self.own if x.name != self.wrong.name)
-        helpers = {bare(x.name): self.worked.row(x.line) for x in others}
-        if helpers:
+        if helpers := self.suspects:
             listed = ", ".join(f"{each} (line {row})" for each, row in list(helpers.items())[-4:])
             text += f" The fault may also lie in {listed}."
         return Cause(self.line_at_fault(), kind, text)

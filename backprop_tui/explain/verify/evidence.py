@@ -15,7 +15,7 @@ from backprop_tui.autodiff.sweeps import reverse
 from backprop_tui.errors import InputError
 from backprop_tui.explain.changes import with_changes
 from backprop_tui.explain.verify.points import Trial, is_moved, trials
-from backprop_tui.language.conventions import is_count
+from backprop_tui.language.conventions import is_count, parameters_among
 from backprop_tui.language.worked import Point, Worked, bare
 
 TOLERANCE, MOST_SIZE = 1e-6, 20_000_000
@@ -143,7 +143,7 @@ class Evidence:
         held = {*point.counted, *self._held(point, asked)}
         # A weight that is only not trained, such as a bias of zeros, is no array of labels.
         data = {name for name in point.fixed if name not in point.declared or name[0] in "yY"}
-        drawn = trials(point.values, held, data | point.columns, asked)
+        drawn = trials(point.values, held, data | point.columns, asked, self._factors(point))
         for k, trial in enumerate(islice(drawn, 8 * wanted)):
             if k == 1 and self.trials:
                 continue
@@ -189,6 +189,24 @@ class Evidence:
             guards = i in added and 0 < x < _LARGEST_GUARD
             if i not in forward or ((i in tested or counts or guards) and name not in asked):
                 yield name
+
+    def _factors(self, point: Point) -> set[str]:
+        """The single numbers that are data, and that the loss only multiplies by."""
+        graph = self.worked.graph
+        shapes = {name: graph.nodes[i].shape for name, i in graph.inputs.items()}
+        trained = {*parameters_among(shapes)} - point.fixed - point.columns
+        others = (graph.nodes[i] for i in self.worked.forward)
+        used = {i for x in others if x.op not in ("multiply", "negate") for i in x.operands}
+        return {k for k, i in graph.inputs.items() if not (shapes[k] or k in trained or i in used)}
+
+    def is_number(self, node: int) -> bool:
+        """Whether it is computed from no input."""
+        return self.worked.graph.sources([node]).isdisjoint(self.worked.graph.inputs.values())
+
+    def holds_as_given(self, mine: AtEach, true: AtEach, slack: float = 0) -> bool:
+        """Whether the two agree at the given point, if that is among the points."""
+        comparable = self.trials[0].given and fits(mine(0), true(0))
+        return comparable and not np.any(misses(mine(0), true(0), slack))
 
     def value(self, node: int) -> AtEach:
         return lambda k: self.values[k][node] * 1.0
@@ -242,3 +260,13 @@ class Evidence:
             return with_changes(graph, values, {on: 2.0 * values[on]}, node, positions) * 1.0
 
         return self.first_miss(changed, self.value(node), [node]) is not None
+
+    def mends(self, helper: int, meant: int, node: int, forward: int) -> bool:
+        """Whether `node` would hold the gradient of `forward`, if `helper` held that of `meant`."""
+
+        def changed(k: int) -> Value:
+            changes = {helper: self.true(meant)(k)}
+            return with_changes(self.worked.graph, self.values[k], changes, node) * 1.0
+
+        nodes = [self.sweep.derivatives[i] for i in (meant, forward)]
+        return self.first_miss(changed, self.true(forward), nodes) is None

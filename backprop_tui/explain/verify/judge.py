@@ -1,14 +1,16 @@
 """Which assignments of a backward pass are gradients, of what, and which of them are right."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.explain.verify.evidence import Evidence
 from backprop_tui.explain.verify.verdict import Status, ratio
-from backprop_tui.language.conventions import parameters_among
+from backprop_tui.language.conventions import is_weight, parameters_among
 from backprop_tui.language.gradient_names import (
     is_like_gradient,
     is_marked,
@@ -18,11 +20,26 @@ from backprop_tui.language.gradient_names import (
     shortened,
     subject,
 )
+from backprop_tui.language.refusal import Mismatch
 from backprop_tui.language.worked import Point, Worked, bare
+
+_DELTAS, _SUMS = ("delta", "δ"), ("add", "matmul")
+
+
+def _deltas_apart(worked: Worked) -> Worked:
+    """A `delta` that is passed down the layers gets another prime for each."""
+    primes, assignments = dict[str, int](), list(worked.assignments)
+    for k, each in enumerate(assignments):
+        if bare(each.name) in _DELTAS and each.name not in worked.versions:
+            anew = each.line.assign and each.line.assign.text == "=" and not each.line.key
+            primes[each.name] = primes.get(each.name, -1) + bool(anew)
+            assignments[k] = each._replace(name=each.name + "'" * primes[each.name])
+    return replace(worked, assignments=assignments) if any(primes.values()) else worked
 
 
 class Judge:
-    def __init__(self, worked: Worked, point: Point) -> None:
+    def __init__(self, worked: Worked, point: Point, numbers: bool) -> None:
+        worked = _deltas_apart(worked)
         self.worked, self.assignments, self.nodes = worked, worked.assignments, worked.graph.nodes
         self.evidence = Evidence(worked, point, set(worked.subjects.values()))
         self.subjects = dict(worked.subjects)
@@ -31,6 +48,8 @@ class Judge:
         """The assignments that hold a gradient of their name, each with the node that it is of."""
         self.factors: dict[int, float] = {}
         """Those of them that hold a multiple of it, which later lines make up for."""
+        self.meant: dict[str, int] = {}
+        """The node that each `delta` is the gradient of."""
         self._guess_subjects(point)
         gradients = [k for k, x in enumerate(self.assignments) if x.name in self.subjects]
         for k in gradients:
@@ -39,6 +58,8 @@ class Judge:
             if node is not None and (found := next(agreeing, None)) is not None:
                 self.right[k] = found
         self._allow_factors(gradients)
+        self.by_numbers = numbers and self._allow_numbers(gradients)
+        """Whether some are right at the given point alone."""
         self._doubt_idle_masks(gradients)
         self.last = {self.assignments[k].name: k for k in gradients}
         sound = [self.assignments[k].node or 0 for k in self.right]
@@ -51,6 +72,8 @@ class Judge:
         """The parameters that no line gives the gradient of."""
         self.unchecked, self.asides = list[int](), list[int]()
         """The lines that lead to no gradient: those that may be one, and those that are none."""
+        self.unread = list[int]()
+        """Those that could not be read, and only serve a step by the finished gradients."""
         self._sort_the_rest()
 
     def _used(self) -> set[int]:
@@ -92,18 +115,52 @@ class Judge:
             meant = meant or [
                 x for x in named if len(named) == 1 and (names_in_full(word, x) or "[" in word)
             ]
-            if found := meant or right or self._as_delta(name, known):
+            if found := meant or right or self._as_delta(k, known):
                 self.subjects[name], used = found[0], used | worked.graph.sources([node])
+        sums = {i: x for x in known for i in known[x] if self.nodes[i].op in _SUMS}
+        for each in (x for x in self.assignments if x.error and bare(x.name) in _DELTAS):
+            # With no value to go by, it is taken to go one layer down.
+            read = (self.meant.get(self.assignments[j].name) for j in each.reads)
+            above = {*filter(None, read)}
+            if below := (worked.graph.sources(above) - above) & sums.keys():
+                self.meant[each.name], self.subjects[each.name] = max(below), sums[max(below)]
 
-    def _as_delta(self, name: str, known: Mapping[str, list[int]]) -> list[str]:
-        """A `delta` that is passed down the layers is the gradient of what it first was."""
-        first = next(x.node for x in self.assignments if x.name == name)
-        if first is None or not bare(name).startswith(("delta", "δ")):
+    def _as_delta(self, k: int, known: Mapping[str, list[int]]) -> list[str]:
+        """A `delta` is the gradient of the sum that it equals, or else of what its readers need."""
+        name, _, node, *_ = self.assignments[k]
+        if node is None or not bare(name).startswith(_DELTAS):
             return []
-        shape, agrees = self.nodes[first].shape, self.evidence.agrees
-        made = ((x, i) for x, nodes in known.items() for i in nodes if self.nodes[i].operands)
-        found = [x for x, i in made if self.nodes[i].shape == shape and agrees(first, i)]
-        return sorted(found, key=lambda x: -len(known[x]))
+        evidence, shape = self.evidence, self.nodes[node].shape
+        made = {i: x for x, nodes in known.items() for i in nodes if self.nodes[i].operands}
+        alike = [i for i in made if self.nodes[i].shape == shape and not evidence.vanishes(i)]
+        equal = [i for i in alike if evidence.agrees(node, i)]
+        readers = [
+            (x.node, next(self.meanings(j)))
+            for j, x in enumerate(self.assignments)
+            if k in x.reads and x.node is not None and x.name in self.subjects
+        ]
+        sums = [i for i in equal if self.nodes[i].op in _SUMS]
+        mended = {i: sum(evidence.mends(node, i, *x) for x in readers) for i in sums or alike}
+        found = [i for i in mended if mended[i] or i in equal]
+        if not found:
+            return []
+        self.meant[name] = max(found, key=lambda i: (mended[i], i in equal, i))
+        return [made[self.meant[name]]]
+
+    def _allow_numbers(self, gradients: list[int]) -> bool:
+        """An exam's answers, if all are plain numbers, are for the given point, and are rounded."""
+        evidence, before = self.evidence, len(self.right)
+        nodes = {k: self.assignments[k].node for k in gradients}
+        if not all(node is not None and evidence.is_number(node) for node in nodes.values()):
+            return False
+        for k in (k for k in gradients if k not in self.right):
+            typed = " ".join(token.text for token in self.assignments[k].line.body)
+            decimals = max(map(len, re.findall(r"\.(\d\d+)\b", typed)), default=math.inf)
+            mine, slack = evidence.value(nodes[k] or 0), 0.5 * 0.1**decimals
+            for i in self.meanings(k):
+                if evidence.holds_as_given(mine, evidence.true(i), slack):
+                    self.right.setdefault(k, i)
+        return len(self.right) > before
 
     def _is_step(self, k: int) -> bool:
         """Whether it adds something to a parameter: `W_new = W - lr*dW`."""
@@ -120,7 +177,15 @@ class Judge:
         names -= point.fixed - point.declared if trained else set()
         shapes = {k: self.nodes[i].shape for k, i in inputs.items() if k in names}
         wanted = (k for k in parameters_among(shapes) if not subject(k, worked.versions))
-        return [k for k in wanted if inputs[k] not in written]
+
+        def is_given(name: str) -> bool:
+            """A setting beside arrays, or a table of whole numbers."""
+            x = point.values[name]
+            plain = np.all(x % 1 == 0) and np.ptp(x) if np.ndim(x) else any(shapes.values())
+            typed = name in point.fixed or name in map(bare, point.written)
+            return bool(plain) and typed and not is_weight(name)
+
+        return [k for k in wanted if inputs[k] not in written and not is_given(k)]
 
     def _loose_ends(self) -> list[int]:
         """The assignments after the loss that nothing uses, one for each line and name."""
@@ -150,6 +215,15 @@ class Judge:
         after = set[int]()  # what is computed from a parameter's finished gradient
         for k, each in enumerate(self.assignments):
             after |= {k} if each.name in done or after.intersection(each.reads) else set()
+        failed = {k: x for k, x in enumerate(self.assignments) if x.node is None}
+        stepping = {j for k in after & failed.keys() for j in (k, *self.behind(k))}
+        if not self.lacking and all(
+            k in stepping
+            and not (x.name in self.subjects or is_like_gradient(bare(x.name)))
+            and not isinstance(x.error, Mismatch)
+            for k, x in failed.items()
+        ):
+            self.unread = [k for k, x in failed.items() if x.error]
         for k in self._loose_ends():
             name, _, node, *_ = self.assignments[k]
             word, steps = bare(name), name in graph.inputs
@@ -232,6 +306,7 @@ class Judge:
         """The nodes that it may be the gradient of, the likeliest first."""
         name, line, node, _, reads, _ = self.assignments[k]
         versions = self.worked.versions[self.subjects[name]]
+        versions = [self.meant[name]] if name in self.meant else versions
         earlier = {
             j: i for j, i in self.right.items() if j < k and self.assignments[j].name == name
         }

@@ -13,6 +13,7 @@ from backprop_tui.waiting import go_on
 _LABELS = re.compile(
     r"(y|t|(\w+_)?(targets?|labels?)|mask|one_?hot|[pq])([\d_].*|true|onehot)?", re.IGNORECASE
 )
+_SIGNS = re.compile(r"(y|t|target|label)([\d_].*|true|i)?", re.IGNORECASE)
 _GUARDS = re.compile("(eps|ε|ϵ).*", re.IGNORECASE)
 _SETTINGS = re.compile("delta|margin|threshold|alpha|.*slope|leak.*|sigma|std|temp.*|tau")
 """A right line may count on their range, as with the slope of a leaky relu."""
@@ -61,21 +62,27 @@ def is_moved(name: str, held: Collection[str], asked: Collection[str]) -> bool:
 
 
 def trials(
-    given: Mapping[str, Value], held: Collection[str], data: Collection[str], asked: Collection[str]
+    given: Mapping[str, Value],
+    held: Collection[str],
+    data: Collection[str],
+    asked: Collection[str],
+    factors: Collection[str] = (),
 ) -> Iterator[Trial]:
     """The given point, one right beside it, and then others. The loss may not be defined at them.
 
-    What is `held` stays as it is. Labels stay labels, unless their gradient is `asked` for.
+    What is `held` stays as it is. Labels stay labels, unless their gradient is `asked` for. A
+    single ±1 is such a label only if it is among the `factors`: data that is only multiplied by.
     """
     random = np.random.default_rng(0)
     free = [k for k in given if is_moved(k, held, asked)]
     labels = {k for k in free if k not in asked and (k in data or _LABELS.fullmatch(k))}
-
+    signs = {k for k in factors if k not in asked and _SIGNS.fullmatch(k) and abs(given[k]) == 1}
     settings = {k for k in free if _SETTINGS.fullmatch(k) and not (k in asked or np.ndim(given[k]))}
 
     def moved(name: str, style: str) -> Value:
         go_on()
         x = _like_labels(given[name], random) if name in labels else None
+        x = float(random.choice([-1, 1])) if name in signs else x
         if x is not None:
             return given[name] if style == "beside" else x
         if style == "mixed":

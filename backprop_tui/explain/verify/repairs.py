@@ -32,6 +32,8 @@ class Edit(NamedTuple):
     new: str
     kind: Kind
     hint: str
+    term: str = ""
+    """The term that it scales, if that is only added."""
 
     def applied(self, text: str) -> str:
         return text[: self.start] + self.new + text[self.end :]
@@ -169,12 +171,13 @@ def _calls(names: Names, line: Statement, word: str) -> Iterator[Part]:
 
 
 def of_axes(names: Names, line: Statement) -> Iterator[Edit]:
-    for part in _calls(names, line, "sum"):
-        typed = quote(names.text[part.start : part.end])
-        hint = f"{typed} sums over other axes than those that were broadcast."
-        summed = _tight(names.text, part.parts[2 * (part.rule == "call")])
-        for axes in _AXES:
-            yield Edit(line, part.start, part.end, f"{summed}.sum({axes})", "not-summed", hint)
+    for word, does in (("sum", "sums"), ("mean", "averages")):
+        for part in _calls(names, line, word):
+            typed = quote(names.text[part.start : part.end])
+            hint = f"{typed} {does} over other axes than those that were broadcast."
+            summed = _tight(names.text, part.parts[2 * (part.rule == "call")])
+            for new in (f"{summed}.{word}({axes})" for axes in _AXES):
+                yield Edit(line, part.start, part.end, new, "not-summed", hint)
 
 
 def of_means(names: Names, line: Statement) -> Iterator[Edit]:
@@ -211,13 +214,29 @@ def of_names(line: Statement, shapes: Mapping[str, Shape]) -> Iterator[Edit]:
 
 
 def of_slopes(names: Names, line: Statement) -> Iterator[Edit]:
-    """The slope of one activation in place of another's."""
-    for function, (_, pattern) in _SLOPES.items():
-        for found in re.compile(pattern.replace(" ", " *")).finditer(names.text, *span(line)):
-            value = next(filter(None, found.groups()))
-            hint = f"{quote(found[0])} is the slope of {function}, and another function is used."
-            for slope, _ in _SLOPES.values():
-                yield Edit(line, *found.span(), slope.format(value), "other", hint)
+    """A factor too many, or the slope of one activation in place of another's.
+
+    The first comes first, as a relu's slope would be 1 for any sigmoid's value.
+    """
+    text, spare = names.text, "{} is a factor too many: the gradient is right without it."
+    slopes = [
+        (function, found)
+        for function, (_, pattern) in _SLOPES.items()
+        for found in re.compile(pattern.replace(" ", " *")).finditer(text, *span(line))
+    ]
+    products = (x for x in _parts(names, line) if x.rule == "arithmetic" and x.parts[1].word == "*")
+    factors = [(x.start, x.end) for part in products for x in part.parts[::2]]
+    for start, end in [*(found.span() for _, found in slopes), *factors]:
+        hint = spare.format(quote(text[start:end]))
+        if before := re.search(r"(?<![* ]) *\* *\Z", text[span(line)[0] : start]):
+            yield Edit(line, start - len(before[0]), end, "", "other", hint)
+        elif after := re.match(r" *\*(?!\*) *", text[end:]):
+            yield Edit(line, start, end + after.end(), "", "other", hint)
+    for function, found in slopes:
+        value = next(filter(None, found.groups()))
+        hint = f"{quote(found[0])} is the slope of {function}, and another function is used."
+        for slope, _ in _SLOPES.values():
+            yield Edit(line, *found.span(), slope.format(value), "other", hint)
 
 
 def terms(names: Names, line: Statement) -> list[Part]:
@@ -239,11 +258,12 @@ def of_signs(names: Names, line: Statement) -> Iterator[Edit]:
     sums = [part for part in parts if _is_sum(part)]
     for _, sign, term in (each.parts for each in sums):
         other = "-" if sign.word == "+" else "+"
-        yield Edit(line, sign.start, sign.end, other, "sign", hint_for(term))
+        added = text[term.start : term.end] if other == "-" else ""
+        yield Edit(line, sign.start, sign.end, other, "sign", hint_for(term), added)
     for part in [*parts[-1:], *(each.parts[0] for each in sums)]:
         typed = _factor(text, part)
         new = typed[1:] if typed[0] == "-" else f"-{typed}"
-        yield Edit(line, part.start, part.end, new, "sign", hint_for(part))
+        yield Edit(line, part.start, part.end, new, "sign", hint_for(part), typed)
 
 
 def of_bounds(names: Names, line: Statement) -> Iterator[Edit]:
@@ -261,5 +281,6 @@ def multiples(names: Names, line: Statement) -> Iterator[Edit]:
     """Edits whose new text still lacks, at its start, the constant to multiply by."""
     text = names.text
     for part in [*terms(names, line), *_parts(names, line)[-1:]]:
-        hint = f"{quote(text[part.start : part.end])} is off by a constant factor."
-        yield Edit(line, part.start, part.end, f"*{_factor(text, part)}", "factor", hint)
+        typed = text[part.start : part.end]
+        hint = f"{quote(typed)} is off by a constant factor."
+        yield Edit(line, part.start, part.end, f"*{_factor(text, part)}", "factor", hint, typed)

@@ -44,7 +44,10 @@ def _fault(judge: Judge, k: int, point: Point, reveal: bool) -> tuple[Fault, int
     cause = diagnosis.cause(name, bare(judge.subjects[worked.assignments[k].name]))
     there = [j for j, x in enumerate(worked.assignments[: k + 1]) if x.line is cause.line]
     at = next((j for j in there[::-1] if j == k or j in judge.behind(k)), k)
-    text = cause.text
+    text, evidence, node = cause.text, judge.evidence, worked.assignments[k].node
+    is_number = node is not None and evidence.is_number(node)
+    if is_number and evidence.holds_as_given(evidence.value(node or 0), evidence.true(target)):
+        text = f"This number is right at the given point, but not at others. {text}"
     if judge.shown(at) != name:
         text += f" It shows in {name}, on line {worked.row(worked.assignments[k].line)}."
     if times != 1 and (cause.kind == "factor" or not cause.right):
@@ -59,7 +62,7 @@ def _right_lines(judge: Judge, k: int, target: int, times: float) -> str:
     name, worked, known = judge.shown(k), judge.worked, dict[int, str]()
     call = worked.assignments[k].name.rpartition("/")[0]
     earlier = enumerate(worked.assignments[:k])
-    held = {x.name: j for j, x in earlier if x.name.rpartition("/")[0] == call}
+    held = {bare(x.name): j for j, x in earlier if x.name.rpartition("/")[0] == call}
     for j in (j for j in held.values() if j in judge.right):
         word, factor = judge.shown(j), judge.factors.get(j, 1)
         if judge.right[j] != target and word != name:
@@ -116,6 +119,8 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
         whose = "it is not clear what it is the gradient of"
         why = "it steps by no gradient that has a name" if each.name in worked.versions else whose
         yield f"Line {worked.row(each.line)}, {judge.shown(k)}, is not checked: {why}. {fix}"
+    if judge.by_numbers:
+        yield "Every gradient is a plain number, so they are judged at the given point alone."
     if worked.chosen:
         yield worked.chosen
     if guessed := [k for name, k in judge.last.items() if name not in worked.subjects]:
@@ -128,16 +133,21 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
             f"{_listed(names)} {'is' if len({*names}) == 1 else 'are'} {times} times the gradient"
         )
         yield f"{said}. That is no fault, as later lines make up for the factor."
-    if lacking:
+    if lacking and not any(x.error for x in worked.assignments):  # an unread line may give it
         yield f"No gradient is written for {_listed(lacking)}."
     if judge.asides:
         yield f"Not gradients, so not checked: {_listed(map(placed, judge.asides))}."
+    for k in judge.unread[:1]:
+        if error := worked.assignments[k].error:
+            why = error.message.partition(". ")[0].rstrip(".")
+            yield f"No gradient needs {placed(k)}, which could not be read: {why}."
 
 
-def verify(text: str, point: Point, reveal: bool = False) -> Verdict:
-    judge = Judge(worked := read_worked(text, point), point)
+def verify(text: str, point: Point, reveal: bool = False, numbers: bool = False) -> Verdict:
+    """With `numbers`, a pass of plain numbers needs to be right at the given point alone."""
+    judge = Judge(worked := read_worked(text, point), point, numbers)
     wrong = [judge.culprit(k) for k in judge.last.values() if k not in judge.right]
-    for each in worked.assignments:
+    for each in () if judge.unread else worked.assignments:
         if each.error and (not wrong or "[" in each.name):  # an entry has no gradient's name
             raise each.error
     if not (judge.last or judge.unchecked):
@@ -148,4 +158,5 @@ def verify(text: str, point: Point, reveal: bool = False) -> Verdict:
         )
     fault, at = _fault(judge, min(wrong), point, reveal) if wrong else (None, None)
     remarks = tuple(_remarks(judge, point))
-    return Verdict(tuple(_marks(judge, at)), fault, len(judge.evidence.points), remarks)
+    points = 1 if judge.by_numbers else len(judge.evidence.points)
+    return Verdict(tuple(_marks(judge, at)), fault, points, remarks)
