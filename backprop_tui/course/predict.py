@@ -10,6 +10,7 @@ from backprop_tui.playground.locks import LOCKS
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_walk
 from backprop_tui.text import count
+from backprop_tui.waiting import unheard
 
 
 class Predictor:
@@ -50,7 +51,8 @@ class Predictor:
         if whole:
             playground.direction, playground.position, playground.zoomed = "forward", None, True
         else:
-            stepping.act(playground, "seed")
+            with unheard():
+                stepping.act(playground, "seed")
         self.go_on()
 
     @property
@@ -97,9 +99,10 @@ class Predictor:
         if self.whole:
             self.waiting = [self._gradients[self.edge]]
         else:
-            stepping.next_(playground, "")
-            step = present_walk(playground)[playground.position or 0]
-            self.waiting = edge_questions(self.flow, self.edge, step)
+            with unheard():  # or the walk would fall behind the questions
+                stepping.next_(playground, "")
+                step = present_walk(playground)[playground.position or 0]
+                self.waiting = edge_questions(self.flow, self.edge, step)
         self._show()
 
     def _show(self) -> None:
