@@ -25,7 +25,7 @@ _ROW_NUMBER = re.compile(
     r"(?i:(.*[\W_])?id|index|row|no\.?|nr\.?|#|unnamed.*|column 1)|.*[a-z]I[dD]"
 )
 _COUNTER = re.compile(r"\W*(?:obs|observation|identifier|row.?(?:names?|num\w*))\W*", re.I)
-_LEAST_TO_COUNT = 12
+_LEAST_TO_COUNT, _MOST_LEVELS = 12, 100
 _TIME = re.compile(
     r"year|month|week|day|date|hour|minute|second|time|quarter|period|step|epoch|"
     r"(?<![a-z])(?:[tx]|age|yr|hrs?|mins?|secs?)(?![a-z])",
@@ -150,7 +150,8 @@ def _counts_rows(number: Number, cells: Array) -> bool:
     values = np.unique(cells)
     whole = len(values) == len(cells) and (values == np.rint(values)).all()
     years = values[0] > 1700 and values[-1] < 2100
-    return bool(whole and not years and np.median(np.diff(values)) == 1)
+    levels = values[-1] <= _MOST_LEVELS  # such as the doses of an experiment
+    return bool(whole and not (years or levels) and np.median(np.diff(values)) == 1)
 
 
 def _cycles(years: Array) -> tuple[Cycle, ...]:

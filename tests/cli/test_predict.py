@@ -274,7 +274,8 @@ def test_a_fit_that_converged_at_its_start_is_saved_as_trained(folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "first", "kept"), [("Patient", 1000, False), ("Day", 1, True), ("AD", 1850, True)]
+    ("name", "first", "kept"),
+    [("Patient", 1000, False), ("Level", -50, True), ("Day", 100, True), ("AD", 1850, True)],
 )
 def test_a_column_that_counts_the_rows_is_no_input_unless_it_is_a_time(folder, name, first, kept):
     columns = {name: first + np.random.default_rng(0).permutation(150)[:120], '"size, m2"': SIZE}

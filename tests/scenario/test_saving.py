@@ -216,7 +216,9 @@ def test_a_saved_run_is_replaced_by_one_whose_settings_are_the_defaults(tmp_path
 
 @pytest.mark.parametrize("rules", [4, 5])
 def test_a_pin_keeps_the_rules_by_which_its_table_was_read(rules):
-    columns = f"n = {list(range(20))}, a = {[k * k % 7 for k in range(20)]}, y = {[0, 1] * 10}"
+    columns = (
+        f"n = {list(range(100, 120))}, a = {[k * k % 7 for k in range(20)]}, y = {[0, 1] * 10}"
+    )
     text = f'format = 2\n[data]\ntarget = "y"\nrules = {rules}\ncolumns = {{{columns}}}'
     playground = Playground(from_toml(text))
     for command in ("step 3", "pin", "step 2"):
