@@ -109,7 +109,8 @@ def _words(data: bytes) -> bytes:
     A whole table misleads chardet: digits drown its words, and "°C" alone passes for Thai.
     """
     words = dict.fromkeys(match[0] for match in islice(_WORD.finditer(data), _MOST_WORDS))
-    return b" ".join(filter(_OTHER_SCRIPT.search, words))
+    # Each follows a space, so that the first never passes for a byte-order mark.
+    return b"".join(b" " + word for word in words if _OTHER_SCRIPT.search(word))
 
 
 def _detected(name: str, data: bytes, kind: FileKind, rules: Rules) -> Source:

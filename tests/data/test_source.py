@@ -89,3 +89,9 @@ def test_utf_8_loads_no_models_of_languages(tmp_path):
         "read_table(pathlib.Path(sys.argv[1])); assert 'chardet' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code, path], check=True)
+
+
+@pytest.mark.parametrize("mark", [b"\xff\xfe", b"\xfe\xff"])
+def test_a_byte_order_mark_inside_a_table_says_nothing_of_its_encoding(tmp_path, mark):
+    (path := tmp_path / "t.csv").write_bytes(b"x,note\n1,a\n2," + mark + b"\xef\xbb\n3,bc\n")
+    assert read_table(path).numbers("x").tolist() == [1, 2, 3]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from backprop_tui import Formula
 from backprop_tui.errors import InputError
 from backprop_tui.language.parse import read
 from backprop_tui.scenario.build import build
@@ -240,3 +241,11 @@ def test_a_list_that_holds_itself_is_refused():
 def test_noise_that_each_call_draws_is_not_trained():
     text = "def f(h):\n    noise = randn(2)\n    return h + noise\nW = randn(2); sum(f(f(W))^2)"
     assert problem_of(text).names == ("W",)
+
+
+@pytest.mark.parametrize("owner", ["...", "1.5 ", "'a.b'"])
+def test_only_a_name_has_a_gradient(owner):
+    text = f"x = Value(2.0); L = x*x\nx.grad = 2*x\n{owner}.grad = 1\nx.grad = {owner}.grad"
+    assert problem_of(text).names == ("x",)
+    with pytest.raises(InputError):
+        Formula(text).verify()
