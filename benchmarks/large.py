@@ -19,7 +19,7 @@ from benchmarks.commands import milliseconds
 from benchmarks.report import beside, figure, table
 from benchmarks.screen import APP, FLOOR, press, start
 
-KEYS = "s s u n n n b 2 3 n 4 5 n p f + - right up z z y F F P r s tab v v tab v v tab v v"
+KEYS = "s s u n n n b 2 3 n 4 5 n p f + - right down z z y F F P r s tab v v tab v v tab v v"
 COMMANDS = {
     "grad": "grad {0}.toml",
     "explain": "explain {0}.toml",

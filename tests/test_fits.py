@@ -201,7 +201,7 @@ def test_a_cubic_in_years():
     answer = np.polynomial.Polynomial.fit(year, y, 3).convert().coef
     done = descent("(a + b*t + c*t^2 + d*t^3 - y)^2", {"t": year, "y": y}).run()
     assert_arrived(done, dict(zip("abcd", answer, strict=True)))
-    assert "times more sharply one way than another" in done.notes[-1].text
+    assert any("times more sharply one way than another" in note.text for note in done.notes)
 
 
 @pytest.mark.parametrize("overlap", [False, True])

@@ -116,7 +116,7 @@ class Descent:
         """The diagnoses of the run, what was chosen or left out for it, and a table's score."""
         notices, problem = self._playground.experiment.notices, self._run.problem
         if (self.steps or self.status == "converged") and (problem.encoding or not problem.dataset):
-            notices = [*notices, *score_in_words(self._run), *doubts_of_coefficients(self._run)]
+            notices = [*notices, *doubts_of_coefficients(self._run), *score_in_words(self._run)]
         return [*notes_with_cure(self._playground), *(Note("input", text) for text in notices)]
 
     @property

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from backprop_tui.explain.diagnoses.diagnosis import Diagnosis
 from backprop_tui.explain.note import Note
@@ -155,10 +156,17 @@ def draw_banner(playground: Playground, width: int) -> Canvas:
     """The top row of a tall screen: the name, and the formula or what the scenario is about."""
     canvas, scenario = Canvas(width, 1, Ink.PANEL), playground.scenario
     x = canvas.put(1, 0, "backprop-tui", Ink.ACTIVE + BOLD) + 2
-    lines = [line.partition("#")[0].rstrip() for line in (scenario.loss or "").strip().splitlines()]
-    lines = list(filter(None, lines))
-    text = "; ".join(lines) or scenario.about
-    if len(lines) > 1 and (len(text) >= width - x or any(line[0].isspace() for line in lines)):
-        text = " · ".join(filter(None, [scenario.title, f"… {lines[-1].strip()}"]))
-    canvas.put(x, 0, shorten(text, width - x - 1), Ink.DIM)
+    text = _in_one_row(scenario.loss or "", scenario.title, width - x - 1)
+    canvas.put(x, 0, text or shorten(scenario.about, width - x - 1), Ink.DIM)
     return canvas
+
+
+@lru_cache(maxsize=1)
+def _in_one_row(program: str, title: str, width: int) -> str:
+    """The whole program if it fits, and else its title and its last line."""
+    bare = (line.partition("#")[0].rstrip() for line in program.strip().splitlines())
+    lines = list(filter(None, bare))
+    text = "; ".join(lines)
+    if len(lines) > 1 and (len(text) > width or any(line[0].isspace() for line in lines)):
+        text = " · ".join(filter(None, [title, f"… {lines[-1].strip()}"]))
+    return shorten(text, width)

@@ -103,7 +103,7 @@ def test_a_run_whose_numbers_are_not_finite_is_still_drawn(tmp_path):
     assert playground.run.failure
     for view in VIEWS:
         perform(playground, f"show {view.name}")
-        assert "diverged" in screen(playground)
+        assert "✗ not finite" in screen(playground)
 
 
 def test_the_models_compared_are_those_that_the_dial_gives(tmp_path):

@@ -98,6 +98,7 @@ def for_the_pace(run: Run, rates: Iterator[Cure]) -> Iterator[Cure]:
         yield _NEWTON
 
 
+@np.errstate(over="ignore")
 def fits_curve(run: Run) -> bool:
     """Within one valley it curves up, so places beside it are looked at too."""
     beside = (np.multiply(run.state.weights, share) for share in (1, 1.01, 2))
