@@ -131,8 +131,8 @@ def with_plain_names(lines: Sequence[list[Token]]) -> Sequence[list[Token]]:
         line[at - 3].text
         for line in lines
         for at in (3, 5)
-        if spelled(line[at - 2 : at]) == ".grad" and _assigns(line, at) and line[at - 3].kind == "NAME"
-        and spelled(line[at:]) not in ("=None", "=0", "=0.0")
+        if spelled(line[at - 2 : at]) == ".grad" and _assigns(line, at)
+        and line[at - 3].kind == "NAME" and spelled(line[at:]) not in ("=None", "=0", "=0.0")
     }  # fmt: skip
     keyed = any(line[0].text == "grads" and _is_key(line, 0) for line in lines) and all(
         _is_key(line, at) or spelled(line) == "grads={}" or line is lines[-1]
