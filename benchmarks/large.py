@@ -83,7 +83,7 @@ def escape(app):
     """From the key, in the middle of a million steps, to the words that they were stopped."""
     for key in (*":step 1000000", "enter"):
         app.press(key, quiet=0.02)
-    app.wait_for("esc stops", limit=30)
+    app.wait_for("Working.*esc stops", limit=30)
     return app.time_to_change("esc", "Stopped after", 1.5)
 
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from backprop_tui.autodiff.graph import Builder, Graph, Key, Term
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.autodiff.rules import Operation, alike, unbroadcast, where
+from backprop_tui.waiting import go_on
 
 
 class Edge(NamedTuple):
@@ -64,6 +65,7 @@ class _Ledger:
 
     def cross(self, node: int, moving: Container[int], backward: bool) -> None:
         """The edges between `node` and those of its operands that are `moving`."""
+        go_on()
         made = self.builder.nodes[node]
         terms: list[Term] = []
         for port, operand in enumerate(made.operands):

@@ -106,9 +106,16 @@ def reset(playground: Playground, text: str) -> None:
     if scenario.data and original.data and scenario.data.scale != original.data.scale:
         moved = False  # the scenario's start is in other units
     if moved and not playground.run.state.step:
-        settings = playground.run.settings
-        start = replace(scenario, parameters=original.parameters, inputs=original.inputs)
-        experiment.rebuild(replace(start, optimizer=settings))
+        settings, problem = playground.run.settings, playground.problem
+        start = replace(
+            scenario, parameters=original.parameters, inputs=original.inputs, optimizer=settings
+        )
+        alike = start.inputs == scenario.inputs and start.parameters.keys() == set(problem.names)
+        if alike and problem.scalar:  # a long formula takes a second to build again
+            weights = problem.vector(problem.packing.pack(start.parameters))
+            experiment.begin(start, Run(problem, settings, weights))
+        else:
+            experiment.rebuild(start)
         playground.renew()
     else:
         experiment.restart()
@@ -125,12 +132,12 @@ def restart(playground: Playground, text: str) -> None:
 
 
 def face(playground: Playground, position: int | None) -> None:
+    if position is not None:  # first, since planning the walk may be stopped
+        forward = present_walk(playground).acts[position] == "forward"
+        playground.direction = "forward" if forward else "backward"
     playground.subject, playground.position = "walk", position
     playground.selection.entry = None
     playground.deselect()
-    if position is not None:
-        forward = present_walk(playground).acts[position] == "forward"
-        playground.direction = "forward" if forward else "backward"
 
 
 def _walk_on(playground: Playground) -> None:

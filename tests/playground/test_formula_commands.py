@@ -12,7 +12,7 @@ from backprop_tui.playground.notes import present_notes
 from backprop_tui.playground.state import Playground
 from backprop_tui.playground.walking import present_step
 from backprop_tui.scenario.files import from_toml, read, to_toml
-from backprop_tui.scenario.format import Claim
+from backprop_tui.scenario.format import Claim, Scenario
 from backprop_tui.scenario.library import load
 from tests.playground.playing import FORMULA_FILES, played
 
@@ -145,3 +145,16 @@ def test_each_scenario_shows_what_it_claims(path):
 def test_a_wrong_claim_fails(do, expect, words):
     (fault,) = broken_claims(replace(load("bowl"), check=(Claim("No.", (expect,), (do,)),)))
     assert words in fault
+
+
+@pytest.mark.parametrize("move", ["move y=4", "nudge left", "move k=5, y=4"])
+def test_reset_at_the_start_returns_to_the_scenarios_point(move):
+    given = Scenario(loss="k*x^2 + y^2", parameters={"y": 2.0, "x": 1.0}, inputs={"k": 3.0})
+    playground = played(given, "lr 0.1", move, "step", "reset")
+    problem = playground.problem
+    perform(playground, "reset")
+    assert (playground.problem is problem) == ("k" not in move)
+    perform(playground, "step")
+    assert playground.problem.point(playground.run.state.weights) == pytest.approx(
+        {"x": 1 - 0.1 * 6, "y": 2 - 0.1 * 4}
+    )

@@ -7,6 +7,7 @@ from backprop_tui.views.catalog import catalog
 from backprop_tui.views.network import insides
 from backprop_tui.views.palette import Palette
 from backprop_tui.views.program import formulas, graph
+from backprop_tui.views.screen import Trim, draw_screen
 from tests.playground.playing import played
 
 
@@ -38,3 +39,16 @@ def test_a_heavy_view_waits_and_then_shows_the_present(name, module, limit, wait
             playground.background.work(1)
         assert waiting not in str(drawn(playground))
     assert (drawn(playground).cells == expected.cells).all()
+
+
+@pytest.mark.parametrize(("terms", "at_once"), [(2, True), (400, False)])
+def test_only_a_light_formulas_sweep_is_in_the_first_frame(terms, at_once):
+    loss = "+".join(f"(x - {k})^2" for k in range(terms))
+    playground = played((loss, {"x": 1.0}), "show sweep")
+
+    def is_drawn():
+        return "Loss after" in str(draw_screen(playground, 80, 23, Palette("256"), Trim()).canvas)
+
+    assert is_drawn() == at_once
+    playground.background.work(30)
+    assert is_drawn()

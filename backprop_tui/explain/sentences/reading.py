@@ -17,6 +17,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.language.program import Program
 from backprop_tui.training.model import Model
 from backprop_tui.training.problem import Problem, Vector, count_rows, taken
+from backprop_tui.waiting import go_on
 
 BY_WORD = ("vectors", "x", "shares", "scores", "state", "memory", "forget", "write", "out")
 _OF_TURNS = BY_WORD[3:]
@@ -210,6 +211,7 @@ def _in_parts(
     size = min(rows, problem.judged or rows)
     size = size // 2 if size == length > 1 else size
     for first in range(0, rows, size):
+        go_on()
         some = taken(columns, slice(first, first + size))
         reader = _reader(_model_for(problem.model, length), count_rows(some), name)
         found, flowed = reader.watch(trained | some)

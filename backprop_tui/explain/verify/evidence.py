@@ -17,6 +17,7 @@ from backprop_tui.explain.changes import with_changes
 from backprop_tui.explain.verify.points import Trial, is_moved, trials
 from backprop_tui.language.conventions import is_count, parameters_among
 from backprop_tui.language.worked import Point, Worked, bare
+from backprop_tui.waiting import go_on
 
 TOLERANCE, MOST_SIZE = 1e-6, 20_000_000
 _SHAKE, _LARGEST_GUARD = 1e-12, 1.1e-6
@@ -63,6 +64,7 @@ def _shaken(graph: Graph, inputs: Mapping[str, Value], guards: Collection[_Guard
     exact = graph.sources(i for i, node in enumerate(graph.nodes) if node.op == "positions")
     exact -= graph.sources(i for i, node in enumerate(graph.nodes) if node.op == "argmax")
     for at, node in enumerate(graph.nodes):
+        go_on()
         if at in doubled:
             values.append(doubled[at])
             continue

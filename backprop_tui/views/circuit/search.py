@@ -17,6 +17,8 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
+from backprop_tui.waiting import go_on
+
 ABOVE, LEFT, BELOW = -1, 0, 1
 SMALLEST_PANE = (80, 8)
 """Columns and rows. Plans are judged by how they look in it."""
@@ -104,6 +106,7 @@ def _finished(tasks: Sequence[Task], keep: int, headroom: int) -> list[_Draft]:
     drafts = [_Draft(0, 0, 0, 0, headroom, headroom, {}, None)]
     distance = 0
     for task in tasks:
+        go_on()
         ways, crowding = _ways(task), task.distance == distance
         if keep == 1:
             choices = _promising(drafts[0], task, ways, crowding)

@@ -8,9 +8,18 @@ from msgspec.structs import replace
 from backprop_tui.explain.steps import Sheet
 from backprop_tui.playground.state import Playground
 from backprop_tui.text import count
+from backprop_tui.training.budget import KEY
 from backprop_tui.training.cost import Cost, cost_table, opposite_table, own_operations
 from backprop_tui.training.optimizers import Settings
-from backprop_tui.training.rates import RateMap, RateSweep, mapping, sweep, sweeping, with_momentum
+from backprop_tui.training.rates import (
+    RateMap,
+    RateSweep,
+    mapping,
+    step_work,
+    sweep,
+    sweeping,
+    with_momentum,
+)
 from backprop_tui.training.run import Run
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.chart import Rule, Series, draw_chart
@@ -21,6 +30,7 @@ from backprop_tui.views.trace import above_slider
 from backprop_tui.views.view import Draw, View
 
 SWEEP_STEPS = 30
+_RATES = 41  # of a usual sweep
 _MODES = ("reverse", "forward", "numeric")
 
 
@@ -42,9 +52,9 @@ def _question(run: Run, settings: Settings) -> object:
 
 
 def _sweep(playground: Playground) -> RateSweep | None:
-    """Of as many steps as the scenario names. That of an array program is made between keys."""
+    """Of as many steps as the scenario names. All but a light one are made between keys."""
     run, steps = playground.run, sweep_steps(playground)
-    if playground.problem.scalar:
+    if run.problem.scalar and _RATES * steps * step_work(run.problem, run.settings) <= KEY:
         return sweep(run, steps)
     key = _question(run, run.settings)
     return playground.background.want("sweep", key, lambda: sweeping(run, steps))
