@@ -19,6 +19,9 @@ from backprop_tui.training.problem import Problem
 
 BLANK = re.compile(r"^ *[\w.]+ *= *(\?|\.\.\.|…)? *(#.*)?$", re.M)
 """A line that is begun, and has nothing after its equals sign yet."""
+_ASSIGNED = re.compile(r"(?:^|;) *(\w+) *[-+]?=", re.M)
+_ON_PAPER = re.compile(r"^ *((?:[d∂]L */ *[d∂]|∂)(\w+)) *\+?=", re.M)
+"""A line that begins with a gradient as it is printed: ∂L/∂w, dL/dw or ∂w."""
 _MOST_WORK = 200_000
 
 
@@ -89,14 +92,26 @@ class Writing:
             if isinstance(error, FormulaError) and error.text == text:
                 error.text = self.program + lines
                 if " has no value" in error.message:  # here no value can be given
-                    name, known = text[error.start : error.end], self._forward.versions
-                    offer = suggest(name, (each for each in known if each.isidentifier()))
-                    error.message = f"No line above gives {name}. {offer}"
+                    name, above = text[error.start : error.end], text[: error.start]
+                    error.message = f"No line above gives {name}. {self._offer(name, above)}"
             checked = Checked(None, error)
         written = checked.statuses if checked else {}
         return Judged(checked, tuple(k for k, of in self.wanted.items() if of not in written))
 
+    def _offer(self, name: str, above: str) -> str:
+        """A value never stands in for its gradient, however alike their names are."""
+        known, loss = self._forward.versions, self._forward.loss or "L"
+        own = _ASSIGNED.findall(above.rpartition("\n")[0], len(self.program))
+        if not (of := subject(name, known, loss)):
+            return suggest(name, (each for each in (*known, *own) if each.isidentifier()))
+        spelled = [each for each in own if subject(each, known, loss) == of]
+        return f"You called it {spelled[-1]}." if spelled else f"Write the gradient of {of} first."
+
     def _check(self, text: str) -> Checked | None:
+        known, loss = self._forward.versions, self._forward.loss or "L"
+        if (found := _ON_PAPER.search(text, len(self.program))) and found[2] in known:
+            advice = f"In code, the gradient of {found[2]} is called d{found[2]}."
+            raise FormulaError(advice, text, *found.span(1))
         own = [
             line
             for line in every(statements(text, tokens(text)))
@@ -106,7 +121,6 @@ class Writing:
             ends = any(token.text == "backward" for token in line.body)
             if ends or any(token.text in LOSSES for token in line.targets):
                 raise FormulaError("The loss stays as it is given.", text, *span(line))
-        known, loss = self._forward.versions, self._forward.loss or "L"
         begun = any(
             subject(token.text, known, loss) or ".grad" in text or token.text == "grads"
             for line in own
