@@ -61,7 +61,7 @@ class Standing(Struct):
     """How much each page has gone wrong, for the review."""
     rounds: dict[str, Round] = {}
     drafts: dict[str, str] = {}
-    """Lines that are not finished."""
+    """Lines and own words that are not finished."""
     edges: dict[str, tuple[int, int]] = {}
     """Of a page in predict mode that is not finished: the edges that are done, and the slips."""
     tried: dict[str, list[Try]] = {}

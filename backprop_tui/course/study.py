@@ -305,7 +305,7 @@ class Study:
     def keep_draft(self, tutor: Tutor, lines: str) -> None:
         key, title, tutor.draft = tutor.lesson.key, tutor.page.key, lines
         kept = self.standing(tutor.lesson).drafts.get(title, tutor.page.starter)
-        if not tutor.solved and lines != kept:
+        if lines != kept and (not tutor.solved or (tutor.model and lines != tutor.given)):
             self.progress.change_in(key, lambda standing: standing.drafts.update({title: lines}))
 
     def forget(self, lesson: Lesson | None = None) -> None:

@@ -51,7 +51,7 @@ class Tutor(OpenedPage):
         """Whether the goal is met, but for a view that is still being worked out."""
         self.writing: Writing | None = None
         self.draft = page.starter
-        """The learner's lines so far."""
+        """The learner's lines, or own words, so far."""
         self.typing = bool(page.model)
         """Whether a letter begins the answer, and is no shortcut."""
         self.done_before = False

@@ -24,13 +24,6 @@ _CALL = re.compile(r"\b(?:log|exp|sqrt|tanh|sigmoid)(?=\()")
 """Where a task or its hints name one of these, its first letter begins the answer too."""
 
 
-def _prompt(app: App, title: str, accept: Callable[[str], object], *rest: str) -> None:
-    """Typing goes on from the end of what is there already."""
-    prompt = later.dialogs.AnswerPrompt(title, accept, *rest)
-    prompt.line.select_on_focus = False
-    app.open(prompt)
-
-
 def _finish(app: App) -> None:
     """A test with a question still open goes back to it."""
     study = app.study
@@ -64,9 +57,17 @@ def _refuse_rules(app: App) -> None:
 
 
 def _explain(app: App, begun: str = "") -> None:
-    assert app.study.tutor
-    words = begun or app.study.tutor.given
-    _prompt(app, "In your own words", app.study.explain, words, "They are kept, not graded.")
+    study, tutor = app.study, app.study.tutor
+    assert tutor
+    words = f"{tutor.draft or tutor.given} {begun}".strip()
+    app.open(later.dialogs.WordsPrompt(study.explain, words, partial(study.keep_draft, tutor)))
+
+
+def _ask_number(
+    app: App, title: str, accept: Callable[[float], object], begun: str, advice: str
+) -> None:
+    prompt = later.dialogs.AnswerPrompt
+    app.open(prompt(title, lambda text: accept(read_number(text)), begun, advice))
 
 
 def _write(app: App) -> None:
@@ -109,7 +110,7 @@ def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
 
     def answer(app: App, begun: str = "") -> None:
         advice = "A number, or arithmetic such as (2*0.3 - 1)/4^2."
-        _prompt(app, "Your answer", lambda text: study.answer(read_number(text)), begun, advice)
+        _ask_number(app, "Your answer", study.answer, begun, advice)
 
     def shortcuts(app: App) -> None:
         tutor.typing = False
@@ -184,13 +185,7 @@ def _predict_actions(app: App, predictor: Predictor) -> list[Action]:
         if question.labels:
             predictor.reply = f"Pick one of these, with 1 to {len(question.labels)}."
             return
-        _prompt(
-            app,
-            question.asked,
-            lambda text: predictor.answer(read_number(text)),
-            begun,
-            question.known,
-        )
+        _ask_number(app, question.asked, predictor.answer, begun, question.known)
 
     choices = question.choices
     return [
@@ -198,7 +193,7 @@ def _predict_actions(app: App, predictor: Predictor) -> list[Action]:
                  "pick" * (k == 1), shown=f"1-{len(choices)}")
           for k, x in enumerate(choices, 1)),
         *(Action(key, UNLISTED, "Begin your answer", partial(answer, begun=key))
-          for key in ("" if choices else _NUMERIC)),
+          for key in _NUMERIC),  # but for the keys above: or the 1 of -10 would pick an answer
         Action("enter", _PREDICT, "Type your answer", answer, "" if question.labels else "type"),
         Action("h", _PREDICT, "A hint", lambda app: predictor.hint(), "hint"),
         Action("n", _PREDICT, "Show the answer", lambda app: predictor.reveal(), "show"),

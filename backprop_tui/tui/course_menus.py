@@ -13,6 +13,12 @@ from backprop_tui.tui.dialogs import Choice, Picker, Prompt, Reader
 from backprop_tui.views.prose import listed
 
 
+def _terms(lesson: Lesson) -> str:
+    """The words that it introduces, which stand in bold. A test gives none away."""
+    texts = (page.text for page in lesson.pages if not lesson.test)
+    return " ".join(term for text in texts for term in text.split("**")[1::2])
+
+
 def _lesson_choices(study: Study) -> list[Choice]:
     choices = []
     for place, lesson in enumerate(study.lessons, 1):
@@ -23,9 +29,8 @@ def _lesson_choices(study: Study) -> list[Choice]:
         )
         sign, state = (sign, state) if solved or sign == "✓" else ("○", "")
         detail = f"{'Test' if lesson.test else lesson.part or 'Lesson':<16} {state}"
-        choices.append(
-            Choice(f"{sign} {place:>2} {lesson.title}", detail, partial(study.open, lesson))
-        )
+        label = f"{sign} {place:>2} {lesson.title}"
+        choices.append(Choice(label, detail, partial(study.open, lesson), _terms(lesson)))
     return choices
 
 

@@ -156,7 +156,27 @@ class Prompt(Dialog):
 
 
 class AnswerPrompt(Prompt):
-    """For the answer to a question of the course."""
+    """For the answer to a question of the course. Typing goes on from the end of what is there."""
+
+    def body(self) -> Iterable[Widget]:
+        self.line.select_on_focus = False
+        yield self.line
+
+
+class WordsPrompt(AnswerPrompt):
+    """However it is closed, `keep` is given the words."""
+
+    KEYS = "enter accepts · esc keeps them for later"
+
+    def __init__(
+        self, accept: Callable[[str], object], words: str, keep: Callable[[str], object]
+    ) -> None:
+        super().__init__("In your own words", accept, words, "They are kept, not graded.")
+        self.keep = keep
+
+    def action_close(self) -> None:
+        self.keep(self.line.value.strip())
+        super().action_close()
 
 
 class Choice(NamedTuple):

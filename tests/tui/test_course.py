@@ -176,3 +176,57 @@ async def test_a_finished_lesson_opens_again_with_the_lines_that_were_written(tm
         assert study.tutor.draft == lines
         study.redo(lesson, index)
         assert "mine" not in study.tutor.draft
+
+
+@synchronous
+async def test_own_words_outlast_escape_and_a_quit(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        await turn_to(user, "blame", "Say it yourself")
+        await user.press("", "Blame flows", "escape")
+        await user.press("", "back,", "ctrl+c")
+        assert not user.dialog and not user.app.study.tutor.solved
+    async with opened("bowl", tmp_path) as user:
+        await user.press("c enter enter", " edge by edge.", "enter")
+        assert "You: Blame flows back, edge by edge." in user.words
+        assert not user.app.study.standing(user.app.study.tutor.lesson).drafts
+        await user.press(":", "Rewrite your", "enter")
+        await user.press("", " And adds.", "escape backspace N")
+        assert user.app.study.tutor.draft == "Blame flows back, edge by edge. And adds."
+
+
+@synchronous
+async def test_a_typed_number_is_not_taken_for_the_key_of_an_option(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        predictor = (await turn_to(user, "blame", "The whole chain")).predictor
+        assert predictor.question.choices[0] == predictor.truth == 10
+        await user.press("", "-10", "enter")
+        assert predictor.open and "the sign is wrong" in user.words
+        await user.press("", "5*2", "enter")
+        assert "✓ Right." in user.words
+
+
+@synchronous
+async def test_the_map_finds_a_lesson_by_a_term_that_it_teaches(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        for typed, name in (
+            ("chain rule", "blame"),
+            ("transpose", "matrices"),
+            ("24", "network-code"),
+        ):
+            await user.press("c", typed, "enter")
+            assert user.app.study.tutor.lesson.name == name
+
+
+@synchronous
+async def test_a_misnamed_gradient_is_never_answered_with_its_value(tmp_path):
+    advice = {
+        "dw = dguess*x": "No line above gives dguess. Write the gradient of guess first.",
+        "d_guess = 2*error\ndw = dguess*x": "No line above gives dguess. You called it d_guess.",
+        "dguess = 2*error\ndw = dgues*x": "No line above gives dgues. Did you mean dguess?",
+        **dict.fromkeys(
+            ["dL/dw = 1", "∂L/∂w = 1", "∂w = 1"], "In code, the gradient of w is called dw."
+        ),
+    }
+    async with opened("bowl", tmp_path) as user:
+        writing = (await turn_to(user, "neuron-code", "A line for each edge")).writing
+        assert {lines: writing.judge(lines).checked.refusal.message for lines in advice} == advice
