@@ -67,6 +67,8 @@ def stray(text: str, body: Sequence[Token], at: int) -> FormulaError:
         call = "abs" if sign in "|∣" else "norm"
         message = f"Bars can pair up in more than one way. Write {call}({inside})."
         message = message if bars else "Join two conditions with the word or."
+    elif sign in "'′’" and at and spelled(body[at + 1 : at + 2]) == "(":
+        message = "Write a function's slope out, as in a*(1 - a) for a = sigmoid(z)."
     elif sign == "\\":
         message = "A backslash only joins a line to the next. Divide with /."
     elif sign.startswith("\\") and not message:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Container, Iterable, Sequence
 
+from backprop_tui.autodiff.graph import Graph
 from backprop_tui.language.tokens import Token, spelled
 
 LOSSES = ("loss", "L", "cost")
@@ -31,6 +32,12 @@ def subject(name: str, known: Container[str], loss: str = "L") -> str | None:
             if found and found[1] in known:
                 return found[1]
     return None
+
+
+def loss_symbol(graph: Graph) -> str:
+    """What to write over ∂x: L, unless the program calls another value so."""
+    taken = any(node.name == "L" for node in graph.nodes)
+    return (taken and graph.nodes[graph.output].name) or "L"
 
 
 def _parts(name: str) -> list[str]:
@@ -126,7 +133,10 @@ def _is_key(line: Sequence[Token], at: int) -> bool:
 
 
 def with_plain_names(lines: Sequence[list[Token]]) -> Sequence[list[Token]]:
-    """`W.grad` and `grads["W"]` are the one name `W_grad`, if that is how they are used."""
+    """`W.grad` and `grads["W"]` are the one name `W_grad`, if that is how they are used. `dL/dW`
+    and `∂L/∂W` are `dL_dW`, if that is assigned."""
+    starts = (_quotient(line[:n]) for line in lines for n in (3, 5) if _assigns(line, n))
+    quotients = set(filter(None, starts))
     graded = {
         line[at - 3].text
         for line in lines
@@ -140,13 +150,25 @@ def with_plain_names(lines: Sequence[list[Token]]) -> Sequence[list[Token]]:
         for at, token in enumerate(line)
         if token.text == "grads"
     )
-    return [_joined(line, graded, keyed) for line in lines] if graded or keyed else lines
+    changes = graded or keyed or quotients
+    return [_joined(line, graded, keyed, quotients) for line in lines] if changes else lines
 
 
-def _joined(line: Sequence[Token], graded: Collection[str], keyed: bool) -> list[Token]:
+def _quotient(run: Sequence[Token]) -> str:
+    found = re.fullmatch(r"(?:d|∂ )(\w+) / (?:d|∂ )(\w+)", " ".join(x.text for x in run))
+    return f"d{found[1]}_d{found[2]}" if found else ""
+
+
+def _joined(
+    line: Sequence[Token], graded: Collection[str], keyed: bool, quotients: Collection[str]
+) -> list[Token]:
     found: list[Token] = []
     for token in line:
         found.append(token)
+        for run in (found[-3:], found[-5:]) if quotients else ():
+            if (name := _quotient(run)) in quotients:
+                found[-len(run) :] = [Token("NAME", name, run[0].start, token.end)]
+                break
         if spelled(found[-2:]) == ".grad" and found[2:] and found[-3].text in graded:
             found[-3:] = [Token("NAME", f"{found[-3].text}_grad", found[-3].start, token.end)]
         elif keyed and spelled(found[-4:-3]) == "grads" and _is_key(found[-4:], 0):

@@ -113,14 +113,28 @@ def assign(recorder: Recorder, base: Piece, items: Sequence[Piece], new: Piece) 
             raise recorder.refuse(new, message)
         return elementwise(recorder, "where", [(items[0], mask), (new, value), (base, x)])
     spread, key, at, shape = _place(recorder, base, x, items)
+    operands = [x.reshape(*spread), _fitted(recorder, new, shape), *at]
+    return recorder.builder.add("assign", operands, spread, key).reshape(*x.shape)
+
+
+def add_at(recorder: Recorder, base: Piece, items: Sequence[Piece], new: Piece) -> Term | None:
+    """The array after `np.add.at(base, items, new)`, if a position can be repeated."""
+    spread, key, at, shape = _place(recorder, base, x := recorder.amount(base), items)
+    if not at:
+        return None
+    operands = [_fitted(recorder, new, shape), *at]
+    return x + recorder.builder.add("scatter", operands, spread, (spread, key)).reshape(*x.shape)
+
+
+def _fitted(recorder: Recorder, new: Piece, shape: Shape) -> Term:
+    value = recorder.amount(new)
     while len(value.shape) > len(shape) and value.shape[0] == 1:
         value = value.reshape(*value.shape[1:])
     fits = zip(value.shape[::-1], shape[::-1], strict=False)
     if len(value.shape) > len(shape) or any(n not in (1, wanted) for n, wanted in fits):
         fault = f"The place to assign to is {dimensions(shape)}, but {origin(recorder, new, value)}"
         raise recorder.refuse(new, fault)
-    operands = [x.reshape(*spread), value.broadcast(shape), *at]
-    return recorder.builder.add("assign", operands, spread, key).reshape(*x.shape)
+    return value.broadcast(shape)
 
 
 def whole_mask(recorder: Recorder, base: Piece, items: Sequence[Piece]) -> Term | None:

@@ -17,7 +17,7 @@ from backprop_tui.language.neighbors import (
     opens,
 )
 from backprop_tui.language.refusal import FormulaError, quote
-from backprop_tui.language.tokens import Token
+from backprop_tui.language.tokens import Token, spelled
 from backprop_tui.language.vocabulary import OFFERED, RESERVED, operation
 
 _LONGEST_PRODUCT = 24
@@ -67,6 +67,8 @@ def mistake(known: Known, body: Sequence[Token], at: int) -> FormulaError:
         message = advice.CONSTRAINT
     elif is_class(name):
         message = f"{name} is a class, and there are none here. {advice.WITHOUT_CLASSES}"
+    elif ".at" in (spelled(body[at + 1 : at + 2]), spelled(body[at + 1 : at + 3])):
+        message = "Only add has an at. Write np.add.at(a, positions, b) on a line of its own."
     elif not is_called(body, at) and (name in known.functions or operation(token.text)):
         return advice.without_brackets(known.text, body, at)
     elif is_subscript(body, at):

@@ -85,7 +85,8 @@ class Operators(Recorder, ABC):
 
     def arithmetic(self, left: Piece, sign: Token, right: Piece) -> Piece:
         if sign.text == "~":
-            raise self.refuse(sign, "~ stands before a condition. Subtract with -.")
+            fit = "To fit y ~ a*x + b, write (a*x + b - y)^2."
+            raise self.refuse(sign, f"~ stands only before a condition. {fit}")
         result = self.combine(sign.text, left, right)
         loose = ("/", left.start, right.start) if sign.text == "/" else right.loose
         return replace(result, loose=loose) if loose else result

@@ -30,7 +30,7 @@ from backprop_tui.language.statements import Statement, check_brackets, every, s
 from backprop_tui.language.tokens import Token, canonical, tokens
 
 __all__ = ["FormulaError", "canonical", "mentioned", "parse", "read"]
-_GRADIENTS = re.compile(r"\b[dg]\w|[gG]rad|nabla|upstream|[bB]ar\b")
+_GRADIENTS = re.compile(r"\b[dg]\w|[gG]rad|nabla|∂|upstream|[bB]ar\b")
 """A quick test: a text without these has no backward pass."""
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 
 from backprop_tui.language.dialects import LIBRARIES
 from backprop_tui.language.gradient_names import by_hand, with_plain_names
-from backprop_tui.language.tokens import Token, spelled
+from backprop_tui.language.tokens import Token, outside, spelled
 from backprop_tui.waiting import go_on
 
 _ASIDES = ("print", "draw_dot", "cmp", "grad_check_sparse", "torch.manual_seed", "random.seed")
@@ -20,6 +20,7 @@ def tidied(lines: Sequence[list[Token]], given: Collection[str]) -> Iterator[lis
 
     What follows the last `.backward()` is left out, unless it works gradients out by hand.
     """
+    lines = [_added_at(line) for line in lines]
     ends = [k for k, line in enumerate(lines) if spelled(line[-4:]) == ".backward()"]
     if ends:
         lines = [*lines[: ends[-1] + 1], *by_hand(lines[: ends[-1]], lines[ends[-1] + 1 :], given)]
@@ -52,6 +53,16 @@ def tidied(lines: Sequence[list[Token]], given: Collection[str]) -> Iterator[lis
             call = [line[1]._replace(kind=k, text=t) for k, t in (("NAME", "param"), ("OPEN", "("))]
             line = [*line[:2], *call, *line[2:], line[-1]._replace(kind="CLOSE", text=")")]
         yield line
+
+
+def _added_at(line: list[Token]) -> list[Token]:
+    """`np.add.at(a, at, b)` as `a[at] += b`, with the whole call for its sign."""
+    commas = outside(line[6:], "COMMA") if spelled(line[1:6]) == ".add.at(" else []
+    if len(commas) != 2 or commas[0] != 1 or outside(line, "CLOSE") != [len(line) - 1]:
+        return line
+    name, at, sign = line[6], 6 + commas[1], Token("ASSIGN", "+=", line[0].start, line[-1].end)
+    key = [line[7]._replace(kind="OPEN", text="["), *line[8:at]]
+    return [name, *key, line[at]._replace(kind="CLOSE", text="]"), sign, *line[at + 1 : -1]]
 
 
 def _says_nothing(line: Sequence[Token], valued: Collection[str]) -> bool:

@@ -246,17 +246,22 @@ class Reader(Starts):
             if inner.end != base.end:
                 fix = f"Put the positions in one pair of brackets, as in {name.text}[i, j]."
                 raise self.refuse(inner, f"This is a part of {name.text}. {fix}")
-            result = self.with_entries(base, self.key(parts), sign, self.expression(line.body))
+            items, new = self.key(parts), self.expression(line.body)
+            result = self.with_entries(base, items, sign, new, line.adds_at)
         if isinstance(base.value, Term) and base.value.shape:
             self.overwrite(name.text, base.value, result)
         return result
 
-    def with_entries(self, base: Piece, items: Sequence[Piece], sign: str, new: Piece) -> Piece:
+    def with_entries(
+        self, base: Piece, items: Sequence[Piece], sign: str, new: Piece, repeats: bool = False
+    ) -> Piece:
         """The array after `base[items] = new`, or `+=` if `sign` is +."""
         if mask := indexing.whole_mask(self, base, items) if sign else None:
             changed = self.combine(sign, base, new)
             sides = [(items[0], mask), (changed, changed.value), (base, self.amount(base))]
             return Piece(elementwise(self, "where", sides), base.start, new.end)
+        if repeats and (added := indexing.add_at(self, base, items, new)):
+            return Piece(added, base.start, new.end)
         if sign:
             new = self.combine(sign, base.holding(indexing.take(self, base, items)), new)
         return Piece(indexing.assign(self, base, items, new), base.start, new.end)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from backprop_tui.language.gradient_names import LOSSES, AnyName, is_marked, subject
 from backprop_tui.language.pasted import tidied
 from backprop_tui.language.refusal import DEEPEST_BLOCKS, DEEPEST_BRACKETS, FormulaError
-from backprop_tui.language.tokens import Token, spelled
+from backprop_tui.language.tokens import Token, outside, spelled
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _UNFINISHED = frozenset({"SIGN", "TIMES", "OVER", "CARET", "ASSIGN", "COMPARE"})
@@ -38,6 +37,11 @@ class Statement(NamedTuple):
     def appends(self) -> bool:
         """Whether it is `name.append(…)`."""
         return spelled(self.body[1:3]) == ".append"
+
+    @property
+    def adds_at(self) -> bool:
+        """Whether it is `np.add.at(…)`: a `+=` that counts a repeated position each time."""
+        return bool(self.key and self.assign and self.assign.start < self.key[0].start)
 
 
 class _Line(NamedTuple):
@@ -146,21 +150,11 @@ def _lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
         yield line
 
 
-def _outside(line: Sequence[Token], kind: str) -> list[int]:
-    """Where tokens of that kind stand outside all brackets."""
-    found, depth = [], 0
-    for at, token in enumerate(line if kind in map(attrgetter("kind"), line) else ()):
-        depth += (token.kind == "OPEN") - (token.kind == "CLOSE")
-        if token.kind == kind and not depth:
-            found.append(at)
-    return found
-
-
 def _assigns(line: Sequence[Token]) -> int:
     """Where the line's `=` stands; 0 if it has none."""
     if len(line) > 1 and line[1].kind == "ASSIGN":
         return 1
-    return next(iter(_outside(line, "ASSIGN")), 0)
+    return next(iter(outside(line, "ASSIGN")), 0)
 
 
 def _block(
@@ -170,7 +164,7 @@ def _block(
     found: list[Statement] = []
     while waiting and waiting[-1].indent > outer:
         line, row, indent = waiting.pop()
-        colon = next(iter(_outside(line, "COLON")), 0)
+        colon = next(iter(outside(line, "COLON")), 0)
         header = _header(line[:colon]) if colon and depth < DEEPEST_BLOCKS else None
         if header is None:
             found += [] if _is_alone(line, "pass", valued) else [_statement(line, valued)]
@@ -211,7 +205,7 @@ def _header(line: Sequence[Token]) -> Statement | None:
     """What a line that goes up to a colon opens, if it is a line of Python."""
     words = [token.text for token in line]
     if words[0] == "def" and words[2:3] == ["("] and line[1].kind == "NAME":
-        closed = next(iter(_outside(line, "CLOSE")), 0)
+        closed = next(iter(outside(line, "CLOSE")), 0)
         return _function(line[1], line[3:closed]) if closed else None
     if words[0] == "for" and "in" in words[2:-1]:
         at = words.index("in", 2)
@@ -224,7 +218,7 @@ def _header(line: Sequence[Token]) -> Statement | None:
 
 
 def _function(name: Token, listed: Sequence[Token]) -> Statement | None:
-    commas = [-1, *_outside(listed, "COMMA"), len(listed)]
+    commas = [-1, *outside(listed, "COMMA"), len(listed)]
     items = [item for a, b in itertools.pairwise(commas) if (item := listed[a + 1 : b])]
     items = [item for item in items if item[0].text != "self"]
     for first, *rest in items:
@@ -261,7 +255,7 @@ def _statement(line: Sequence[Token], valued: Collection[str]) -> Statement:
         return Statement(line[1:], kind="return")
     at = _assigns(line)
     left, sign, body = line[:at], line[at], line[at + 1 :] if at else line
-    colon = next(iter(_outside(body, "COLON")), 0)
+    colon = next(iter(outside(body, "COLON")), 0)
     if colon and body[0].text == "lambda" and at < 2 and (names := _names(body[1:colon])):
         block = [Statement(body[colon + 1 :], kind="return")]
         return Statement(body[:1], line[:1], names, sign, kind="def", block=block)
@@ -269,7 +263,7 @@ def _statement(line: Sequence[Token], valued: Collection[str]) -> Statement:
         return Statement(line)
     if (names := _names(left)) and (sign.text == "=" or at == 1):
         return Statement(body, names, (), sign)
-    closes = _outside(left, "CLOSE")
+    closes = outside(left, "CLOSE")
     if line[0].kind == "NAME" and at > 3 and closes[-1:] == [at - 1]:
         if all(left[k + 1].text == "[" for k in (0, *closes[:-1])):
             return Statement(body, line[:1], (), sign, left)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from backprop_tui.waiting import go_on
@@ -126,3 +127,13 @@ def _exponent(raised: str, start: int) -> Iterator[Token]:
 def spelled(run: Sequence[Token]) -> str:
     """The tokens, with nothing between them."""
     return "".join([token.text for token in run])
+
+
+def outside(line: Sequence[Token], kind: str) -> list[int]:
+    """Where tokens of that kind stand outside all brackets."""
+    found, depth = [], 0
+    for at, token in enumerate(line if kind in map(attrgetter("kind"), line) else ()):
+        depth += (token.kind == "OPEN") - (token.kind == "CLOSE")
+        if token.kind == kind and not depth:
+            found.append(at)
+    return found
