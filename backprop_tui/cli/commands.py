@@ -218,7 +218,7 @@ def sample(**options: Any) -> None:
     metavar="FILE",
     help="A .svg, .png, .pdf, .gif or .html.",
 )
-@click.option("--view", metavar="NAME,…", help="landscape, trace, boundary, graph, and more.")
+@click.option("--view", metavar="NAME,…", help="landscape, trace, fit, boundary, graph, and more.")
 @shared.steps
 @shared.race
 @click.option(

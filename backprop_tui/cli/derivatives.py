@@ -14,6 +14,7 @@ from backprop_tui.explain.derive.lines import backward_lines
 from backprop_tui.explain.verify.verdict import Verdict
 from backprop_tui.explain.verify.written import point_of, verify
 from backprop_tui.language.backward import TAKEN
+from backprop_tui.language.gradient_names import loss_symbol
 from backprop_tui.language.parse import canonical, mentioned
 from backprop_tui.language.worked import forward_only, forward_text
 from backprop_tui.scenario.build import TRAINED, build
@@ -81,4 +82,5 @@ def print_derivation(to: str, as_json: bool, **options: Any) -> None:
     elif to == "latex":
         show("\n".join(written.values()))
     else:
-        show("\n".join([*lines, *(f"# ∂L/∂{name} = {form}" for name, form in written.items())]))
+        top = f"# ∂{loss_symbol(problem.model.usual.rolled)}/∂"
+        show("\n".join([*lines, *(f"{top}{name} = {form}" for name, form in written.items())]))

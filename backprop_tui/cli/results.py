@@ -15,6 +15,7 @@ from backprop_tui.cli.source import BATCHES, LOOKS, TRAINING, playground_from, s
 from backprop_tui.errors import InputError
 from backprop_tui.explain.gradients import gradient, gradient_notes, hessian, jacobian
 from backprop_tui.explain.note import Note
+from backprop_tui.language.gradient_names import loss_symbol
 from backprop_tui.scenario.build import Built, NoLoss
 from backprop_tui.scenario.files import to_toml
 from backprop_tui.scenario.typed_toml import LARGEST_FILE
@@ -98,7 +99,7 @@ def print_gradient(mode: str, as_json: bool, **options: Any) -> None:
         show_json(result | {"notes": notes_json(notes, playground.experiment.notices)})
         return
     show(f"loss {brief(result['loss'], 12)}")
-    show_values(result["gradient"], "∂L/∂")
+    show_values(result["gradient"], f"∂{loss_symbol(problem.model.usual.rolled)}/∂")
     if second:
         order = [problem.packing.label(k) for k in range(min(12, len(weights)))]
         show(f"Second derivatives by {', '.join(order)}{', …' * (len(weights) > 12)}:")

@@ -128,9 +128,10 @@ def _forms(nodes: Sequence[Any], output: int, names: Sequence[str]) -> Iterator[
 
 
 def main() -> None:
-    for name, slope in _forms(*json.load(sys.stdin)):
-        symbol = sympy.latex(sympy.Symbol(name))
-        latex = rf"\frac{{\partial L}}{{\partial {symbol}}} = {sympy.latex(slope)}"
+    *task, loss = json.load(sys.stdin)
+    for name, slope in _forms(*task):
+        top, symbol = (sympy.latex(sympy.Symbol(x)) for x in (loss, name))
+        latex = rf"\frac{{\partial {top}}}{{\partial {symbol}}} = {sympy.latex(slope)}"
         print(json.dumps([name, _InTheLanguage().doprint(slope), latex]), flush=True)
 
 

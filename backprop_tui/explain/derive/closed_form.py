@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from backprop_tui.errors import InputError
 from backprop_tui.explain.derive.lines import after, holds
+from backprop_tui.language.gradient_names import loss_symbol
 from backprop_tui.language.worked import Point, read_worked
 
 SECONDS, LONGEST = 5, 2_000
@@ -31,7 +32,7 @@ def closed_forms(
     nodes = [(node.op, node.operands, node.setting, node.name) for node in graph.nodes]
     # -P keeps the folder that the user is in off the path, so that no file there is imported.
     command = [sys.executable, "-P", "-m", "backprop_tui.explain.derive.algebra"]
-    task = json.dumps([nodes, graph.output, names]).encode()
+    task = json.dumps([nodes, graph.output, names, loss_symbol(graph)]).encode()
     try:
         printed = subprocess.run(command, input=task, capture_output=True, timeout=seconds).stdout
     except subprocess.TimeoutExpired as stopped:

@@ -92,7 +92,8 @@ class _Writer:
                 )
             for i, name in totals.get(at, ()):
                 plain = tidier.number(term) is not None or (short and term.node.op == "line")
-                if plain and i not in {*wanted, *self.visible}:
+                given = worked.implied and term.node.op == "input"  # dout is a gradient already
+                if i not in wanted and (given or (plain and i not in self.visible)):
                     continue
                 term = tidier.builder.add("line", [term], term.shape)
                 self.gradients[i], self.words[term.index] = term.index, name
@@ -194,7 +195,9 @@ def _for_numpy(worked: Worked, lines: list[str]) -> list[str]:
     prefix, own = found[1] or "numpy", {*worked.names.functions, "range"}
 
     def spelled(call: re.Match[str]) -> str:
-        return f"{prefix}.{call[0]}" if hasattr(np, call[0]) and call[0] not in own else call[0]
+        if call[0] in own or not (hasattr(np, call[0]) or call[0] == "norm"):
+            return call[0]
+        return f"{prefix}.{'linalg.' * (call[0] == 'norm')}{call[0]}"
 
     hot = r"(?<![\w.])one_hot\(([\w.]+(?:\([^()]*\))?), (\d+)\)"
     lines = [re.sub(hot, r"eye(\2)[\1]", line) for line in lines]

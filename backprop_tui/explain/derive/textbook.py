@@ -1,16 +1,19 @@
 """Gradients as a textbook gives them: through a whole call of the library, or a whole loss."""
 
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from backprop_tui.autodiff.graph import Term, Value
+from backprop_tui.autodiff.graph import Node, Shape, Term, Value
 from backprop_tui.autodiff.rules import unbroadcast
 from backprop_tui.explain.verify.evidence import Evidence
 from backprop_tui.explain.verify.verdict import ratio
 from backprop_tui.language.assignments import Box
+
+_ONE = ("constant", (), (), 1.0)
 
 
 def _call(template: str, like: Term, *operands: Term) -> Term:
@@ -24,12 +27,52 @@ def _softmax(x: Term, axis: int) -> Term:
     )
 
 
+def _through_softmax(result: int, axes: Shape, up: Term) -> Term:
+    out = Term(up.builder, result)
+    return out * (up - (up * out).sum(*axes, keep=True))
+
+
+def _through_sigmoid(result: int, up: Term) -> Term:
+    """To the exponent, which is the negative of the sigmoid's argument."""
+    out = Term(up.builder, result)
+    return -(up * out * (1 - out))
+
+
+def _written_out(nodes: Sequence[Node], i: int) -> tuple[list[int], Callable[[Term], Term]] | None:
+    """Of a sigmoid, a softmax or a squared root that ends at `i`: the nodes inside, with the
+    argument last, and the rule for the way there."""
+
+    def down(j: int, *ops: str) -> list[int]:
+        """From `j` through these operations, each by its one operand that is not a 1."""
+        path = [j]
+        for op in ops:
+            rest = [k for k in nodes[path[-1]].operands if nodes[k][:4] != _ONE]
+            if nodes[path[-1]].op != op or len(rest) != 1:
+                return []
+            path += rest
+        return path
+
+    op, operands, _, setting, *_ = nodes[i]
+    if op == "power" and setting == 2 and (path := down(operands[0], "sqrt")):
+        return path, lambda up: up
+    if op != "divide":
+        return None
+    if nodes[operands[0]][:4] == _ONE and (path := down(operands[1], "add", "exp")):
+        return path, partial(_through_sigmoid, i)
+    above, below = down(operands[0], "exp"), down(operands[1], "sum", "exp")
+    if above and below and above[-1] == below[-1]:
+        axes, keep = nodes[below[0]].setting
+        if keep or axes == tuple(range(len(axes))):
+            return [above[0], *below], partial(_through_softmax, i, axes)
+    return None
+
+
 def _through(box: Box, result: int, up: Term) -> Term:
     terms = [Term(up.builder, x.index) for x in box.arguments.values() if isinstance(x, Term)]
     x, out = terms[0], Term(up.builder, result)
     axis = int(box.arguments.get("axis", -1)) % len(x.shape)
     if box.function == "softmax":
-        return out * (up - (up * out).sum(axis, keep=True))
+        return _through_softmax(result, (axis,), up)
     if box.function == "log_softmax":
         return up - out.apply("exp") * up.sum(axis, keep=True)
     if box.function == "logsumexp":
@@ -64,6 +107,7 @@ def residual(evidence: Evidence) -> Residual | None:
             continue
         shape, before = nodes[p].shape, worked.graph.sources([p]) - {p}
         alike = [z for z in before if nodes[z].shape == shape and nodes[z].operands]
+        alike = [z for z in alike if z in named or nodes[z].op != "negate"]
         alike = sorted(alike, key=lambda z: (z not in named, -z))[:6]
         for y in (y for y in named if y != p and not (nodes[y].operands and y in before)):
             picks = bool(shape) and nodes[y].shape == shape[:-1]
@@ -82,12 +126,13 @@ def _difference(evidence: Evidence, z: int, p: int, y: int, classes: int) -> str
         return evidence.value(p)(k) - hot
 
     below = ratio(gap, evidence.true(z), evidence.points)
-    if not below or below < 0.5 or abs(below - round(below)) > 1e-9 * below:
+    if not below or abs(below) < 0.5 or abs(below - round(below)) > 1e-9 * abs(below):
         return None
     nodes = [evidence.sweep.derivatives[z]]
     if evidence.first_miss(lambda k: gap(k) / below, evidence.true(z), nodes) is not None:
         return None
-    text, count = "{0} - " + (f"one_hot({{1}}, {classes})" if classes else "{1}"), round(below)
+    sides = ["{0}", f"one_hot({{1}}, {classes})" if classes else "{1}"]
+    text, count = " - ".join(sides if below > 0 else sides[::-1]), abs(round(below))
     return text if count == 1 else f"({text})/{evidence.worked.counts.get(count, count)}"
 
 
@@ -100,6 +145,10 @@ def shortcuts(
     """
     found: dict[int, dict[int, Callable[[Term], Term]]] = {}
     worked = evidence.worked
+    named, users = {*worked.scope.values()}, defaultdict[int, set[int]](set)
+    for i in worked.forward:
+        for operand in worked.graph.nodes[i].operands:
+            users[operand].add(i)
     for i, (op, operands, *_) in enumerate(worked.graph.nodes):
         # What a softmax's scores are shifted by gets nothing back: its uses cancel.
         if op == "largest" and i in evidence.sweep.derivatives and evidence.vanishes(i):
@@ -107,6 +156,11 @@ def shortcuts(
         if op in ("max", "min") and len(set(operands)) == len(operands) == 2:
             pairs = (operands, operands[::-1])
             found[i] = {a: partial(_to_winner, op, a, b) for a, b in pairs if a in varies}
+        if i in worked.forward and (whole := _written_out(worked.graph.nodes, i)):
+            (*inside, x), rule = whole
+            private = all(j not in named and users[j] <= {i, *inside} for j in inside if j != x)
+            if x in varies and private:
+                found[i] = {x: rule}
     for result, box in worked.boxes.items():
         x, *rest = box.arguments.values()
         if not isinstance(x, Term) or not x.shape or x.index not in varies:

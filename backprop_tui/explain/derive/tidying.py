@@ -36,9 +36,10 @@ class Tidier:
         return x.node.setting if x.node.op == "constant" and not x.node.name else None
 
     def inside(self, x: Term, op: str) -> list[Term]:
-        """The operands of `x`, if the sweep made it by `op`."""
-        made = x.index >= self.first and x.node.op == op
-        return [Term(self.builder, i) for i in x.node.operands] if made else []
+        """The operands of `x`, if the sweep made it by `op`, or it is a typed -x or 1/2."""
+        parts = [Term(self.builder, i) for i in x.node.operands] if x.node.op == op else []
+        typed = op == "negate" or (op == "divide" and parts and self.number(parts[1]))
+        return parts if x.index >= self.first or (typed and not x.node.name) else []
 
     def spread(self, x: Term, shape: Shape) -> Term:
         x = next(iter(self.inside(x, "broadcast")), x)
@@ -53,6 +54,9 @@ class Tidier:
         for x, other in ((a, b), (b, a)):
             if inner := self.inside(x, "negate"):
                 return self.negated(self.times(*((inner[0], b) if x is a else (a, inner[0]))))
+            parts = self.inside(other, "divide")
+            if parts and self.number(x) and self.number(x) == self.number(parts[1]):
+                return parts[0]
             if self.number(x) == 1:
                 # NumPy neither negates nor adds true and false as numbers.
                 truth = other.node.op in OPERATIONS and OPERATIONS[other.node.op].truth
@@ -104,6 +108,7 @@ class Tidier:
             return self.spread(operands[0], node.shape)
         bare = [next(iter(self.inside(x, "broadcast")), x) for x in operands]
         if node.op not in _NOT_BY_ENTRY and not OPERATIONS[node.op].pull:
+            bare = [self.constant(n) if (n := self.number(x) or 0) < 0 else x for x in bare]
             return self.spread(self.by_entry(node, bare), node.shape)
         if node.op in ("reshape", "transpose", "part") and not bare[0].shape:
             return self.spread(bare[0], node.shape)
@@ -115,6 +120,9 @@ class Tidier:
                 if kept == node.shape:
                     return self.add("sum", summed, kept, (axes, True))
             return x if x.shape == node.shape else self.add("reshape", [x], node.shape, node.shape)
+        for k, x in enumerate(operands if node.op in ("matmul", "transpose") else ()):
+            if inner := self.inside(x, "negate"):
+                return self.negated(self.tidied(node, [*operands[:k], *inner, *operands[k + 1 :]]))
         if node.op == "transpose" and len(node.shape) == 2 and operands[0].node.op == "transpose":
             return Term(self.builder, operands[0].node.operands[0])
         return self.add(node.op, operands, node.shape, node.setting)
