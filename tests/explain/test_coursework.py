@@ -40,7 +40,7 @@ SLIPS = [
     ("a planar classifier", "power(A1, 2)", "power(Z1, 2)", "dZ1", "other"),
     ("a planar classifier", " * (1 - np.power(A1, 2))", "", "dZ1", "missing-local"),
     ("a planar classifier", "1/m * np.sum(dZ1", "np.sum(dZ1", "db1", "factor"),
-    ("a planar classifier", "A2 - Y", "Y - A2", "dZ2", "factor"),
+    ("a planar classifier", "A2 - Y", "Y - A2", "dZ2", "sign"),
     ("batch norm as a layer", "mu) / N", "mu) / (N-1)", "dx", "factor"),
     ("batch norm as a layer", "* -0.5", "* -1.5", "dvar", "factor"),
     ("backprop ninja", "dC[ix] +=", "dC[ix] =", "dC", "missing-branch"),

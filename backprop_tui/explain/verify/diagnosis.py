@@ -118,7 +118,7 @@ class Diagnosis:
         return {
             name: worked.row(x.line)
             for name, x in list(others.items())[-8:]
-            if (at := x.node) is not None
+            if (at := x.node) is not None and (nodes[at].operands or at > worked.graph.output)
             if not any(nodes[i].shape == nodes[at].shape and evidence.agrees(at, i) for i in named)
             if not any(evidence.depends(i, at) for i in sound if i > at)
         }
@@ -141,6 +141,13 @@ class Diagnosis:
             bare(x): worked.graph.nodes[i].shape for x, i in held if x.isidentifier() or "/" in x
         }
         return (edit for line in self.lines for edit in repairs.of_names(line, shapes))
+
+    def unused(self) -> list[str]:
+        """The names like a gradient's that no line reads, such as a forgotten `dh_next`."""
+        made = self.worked.assignments
+        read = {made[j].name for x in made for j in x.reads}
+        names = dict.fromkeys(bare(x.name) for x in made if x.name not in {*read, self.wrong.name})
+        return [name for name in names if subject(name, AnyName())]
 
     def rescaled(self) -> Iterator[Edit]:
         """For each term, the multiple of it that would come nearest."""
@@ -216,7 +223,11 @@ class Diagnosis:
             uses = (edge for edge in evidence.sweep.edges if edge.operand == self.target)
             by_product = all(edge.local is None for edge in uses)  # so it is not broadcast
             products = (edit for edit in shapes if edit.kind == "elementwise" and by_product)
-            return self.repaired(products) or Cause(self.wrong.line, *finding)
+            if found := self.repaired(products):
+                return found
+            if found := self.repaired(self.edits(repairs.of_axes)):
+                return Cause(found.line, *finding, found.right)
+            return Cause(self.wrong.line, *finding)
         omissions = Omissions(evidence, self.target, self.known)
         if found := self.repaired(chain(*map(self.edits, (repairs.of_axes, repairs.of_bounds)))):
             return found
@@ -229,8 +240,11 @@ class Diagnosis:
                 return found
         if finding := omissions.find(plain, last=True):
             return Cause(self.line_at_fault(), *finding)
-        if found := self.repaired(self.edits(repairs.of_slopes)) or self.repaired(self.renamed()):
-            return found
+        slopes, positions = map(self.edits, (repairs.of_slopes, repairs.of_positions))
+        terms = repairs.of_terms(self.lines, self.unused())
+        for edits in (slopes, self.renamed(), positions, terms):
+            if found := self.repaired(edits):
+                return found
         nodes = [self.wrong.node, evidence.sweep.derivatives[self.target]]
         k = evidence.plainest_miss(mine, self.true, nodes)
         if evidence.is_number(self.wrong.node) and not evidence.holds_as_given(mine, self.true):

@@ -263,12 +263,13 @@ class Evidence:
 
         return self.first_miss(changed, self.value(node), [node]) is not None
 
-    def mends(self, helper: int, meant: int, node: int, forward: int) -> bool:
-        """Whether `node` would hold the gradient of `forward`, if `helper` held that of `meant`."""
+    def mended(self, helper: int, meant: int, node: int, times: float = 1) -> AtEach:
+        """The value of `node`, if `helper` held `times` the gradient of `meant`."""
+        graph, true = self.worked.graph, self.true(meant)
+        return lambda k: with_changes(graph, self.values[k], {helper: times * true(k)}, node) * 1.0
 
-        def changed(k: int) -> Value:
-            changes = {helper: self.true(meant)(k)}
-            return with_changes(self.worked.graph, self.values[k], changes, node) * 1.0
-
+    def mends(self, helper: int, meant: int, node: int, forward: int, times: float = 1) -> bool:
+        """Whether `node` would then hold the gradient of `forward`."""
         nodes = [self.sweep.derivatives[i] for i in (meant, forward)]
-        return self.first_miss(changed, self.true(forward), nodes) is None
+        mine = self.mended(helper, meant, node, times)
+        return self.first_miss(mine, self.true(forward), nodes) is None

@@ -286,9 +286,26 @@ class Judge:
         return False
 
     def expected_factor(self, k: int) -> float:
-        """What a wrong gradient inherits, and is not there to make up for."""
-        inherited = [self.factors[j] for j in self.sources(k) if j in self.factors]
-        return inherited[0] if inherited and self._may_carry(k, next(self.meanings(k))) else 1
+        """What a wrong gradient inherits, or what later lines divide it by."""
+        evidence, node, meant = self.evidence, self.assignments[k].node, next(self.meanings(k))
+        if not self._may_carry(k, meant):
+            return 1
+        if inherited := [self.factors[j] for j in self.sources(k) if j in self.factors]:
+            return inherited[0]
+        if node is None or self.nodes[node].shape != self.nodes[meant].shape:
+            return 1
+        readers = [
+            (x.node, of)
+            for j in self.last.values()
+            if k in (x := self.assignments[j]).reads and x.node is not None
+            if not self._may_carry(j, of := next(self.meanings(j)))
+        ]
+        for reader, of in readers:
+            times = ratio(evidence.true(of), evidence.mended(node, meant, reader), evidence.points)
+            times = round(times or 0)
+            if times > 1 and all(evidence.mends(node, meant, *x, times) for x in readers):
+                return times
+        return 1
 
     def _doubt_idle_masks(self, gradients: list[int]) -> None:
         """`dh[h < 0] = 0` leaves a right dh as it is. It is at fault if all after it fail."""

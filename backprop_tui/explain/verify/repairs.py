@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from backprop_tui.autodiff.graph import Shape
@@ -10,7 +11,7 @@ from backprop_tui.language.grammar import Comprehension
 from backprop_tui.language.names import Names
 from backprop_tui.language.refusal import FormulaError, quote
 from backprop_tui.language.statements import Statement
-from backprop_tui.language.tokens import Token
+from backprop_tui.language.tokens import Token, outside
 from backprop_tui.language.worked import span
 
 _AXES = ("axis=0", "axis=0, keepdims=True", "axis=-1, keepdims=True", "axis=-1", "axis=(0, 1)", "")
@@ -211,6 +212,28 @@ def of_names(line: Statement, shapes: Mapping[str, Shape]) -> Iterator[Edit]:
             if other != name and shapes[other] == shapes[name]:
                 new = token.text.replace(name, other)
                 yield Edit(line, token.start, token.end, new, "other", hint)
+
+
+def of_positions(names: Names, line: Statement) -> Iterator[Edit]:
+    """A position that is repeated, or a loop's turn that is off by one."""
+    text, (start, end) = names.text, span(line)
+    if line.key[3:] and line.assign and not line.adds_at:
+        name, at = line.key[0].text, text[line.key[1].end : line.key[-1].start]
+        at = f"({at})" if outside(line.key[2:-1], "COMMA") else at
+        hint = f"A position is repeated, and {line.assign.text} keeps only its last use."
+        new = f"np.add.at({name}, {at}, {text[line.body[0].start : end]})"
+        yield Edit(line, start, end, new, "missing-branch", f"{hint} A value's uses add up.")
+    for found in re.compile(r"\w+\[([a-z])(?: *[-+] *1)?(?=\])").finditer(text, start, end):
+        hint = f"The position in {quote(found[0])}] is off."
+        for new in (found[1], f"{found[1]} - 1", f"{found[1]} + 1"):
+            yield Edit(line, found.start(1), found.end(), new, "other", hint)
+
+
+def of_terms(lines: Sequence[Statement], unused: Sequence[str]) -> Iterator[Edit]:
+    """A value that is worked out, and then never added."""
+    for name, line in product(unused, lines):
+        hint = f"{name} is worked out, and never added here. A value's uses add up."
+        yield Edit(line, span(line)[1], span(line)[1], f" + {name}", "missing-branch", hint)
 
 
 def of_slopes(names: Names, line: Statement) -> Iterator[Edit]:

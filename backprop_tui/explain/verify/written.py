@@ -1,6 +1,7 @@
 """A backward pass that is written after its program: each gradient's mark, and the first fault."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from backprop_tui.explain.derive.lines import lines_for
 from backprop_tui.explain.verify.diagnosis import Diagnosis
 from backprop_tui.explain.verify.judge import Judge
 from backprop_tui.explain.verify.verdict import Fault, Mark, Status, Verdict, fraction
-from backprop_tui.language.refusal import FormulaError
+from backprop_tui.language.assignments import Assignment
+from backprop_tui.language.refusal import FormulaError, Mismatch
 from backprop_tui.language.worked import Point, bare, read_worked
 from backprop_tui.training.problem import Problem
 
@@ -51,7 +53,7 @@ def _fault(judge: Judge, k: int, point: Point, reveal: bool) -> tuple[Fault, int
     if judge.shown(at) != name:
         text += f" It shows in {name}, on line {worked.row(worked.assignments[k].line)}."
     if times != 1 and (cause.kind == "factor" or not cause.right):
-        text += f" That allows for the factor of {fraction(times)} that it inherits."
+        text += f" That allows for the factor of {fraction(times)} that other lines make up for."
     right = (cause.right or _right_lines(judge, k, target, times)) if reveal else ""
     row = worked.row(cause.line)
     return Fault(judge.shown(at), row, cause.kind, text, right, bool(cause.right)), at
@@ -143,12 +145,20 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
             yield f"No gradient needs {placed(k)}, which could not be read: {why}."
 
 
+def _broke_off(judge: Judge, call: Assignment, k: int) -> bool:
+    """Whether the assignment `k` lies in that call, of which a later statement cannot be read."""
+    since = list(takewhile(lambda x: x is not call, judge.assignments[k:]))
+    inside = bool(since) and "/" in since[0].name and since[0].first >= call.first
+    return inside and not any(x.error for x in since) and not isinstance(call.error, Mismatch)
+
+
 def verify(text: str, point: Point, reveal: bool = False, numbers: bool = False) -> Verdict:
     """With `numbers`, a pass of plain numbers needs to be right at the given point alone."""
     judge = Judge(worked := read_worked(text, point), point, numbers)
     wrong = [judge.culprit(k) for k in judge.last.values() if k not in judge.right]
     for each in () if judge.unread else worked.assignments:
-        if each.error and (not wrong or "[" in each.name):  # an entry has no gradient's name
+        # An entry has no gradient's name, and a call that broke off left its gradients unfinished.
+        if each.error and (not wrong or "[" in each.name or _broke_off(judge, each, min(wrong))):
             raise each.error
     if not (judge.last or judge.unchecked):
         example = [*judge.lacking, "W"][0]
