@@ -97,6 +97,9 @@ def _fitted(playground: Playground) -> Fitted:
 
 def draw_fit(axes: Axes, playground: Playground, palette: Palette, still: bool) -> Moment:
     (names, clouds, curve, *_), problem = _fitted(playground), playground.problem
+    if not problem.scaling:  # a header has the unit
+        headers = {name: reading.column for name, reading in problem.readings.items()}
+        names = headers.get(names[0], names[0]), headers.get(names[1], names[1])
     firsts, seconds = np.concatenate([(cloud.xs, cloud.ys) for cloud in clouds], axis=1)
     xs = np.linspace(*_span(firsts), 2 * _SAMPLES)
     up = _span(np.append(seconds, np.median(curve(xs)) if curve else firsts))

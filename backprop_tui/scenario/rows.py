@@ -107,6 +107,7 @@ def read_rows(scenario: Scenario, data: Data, free: list[str]) -> Rows:
         known = (
             f"X has the inputs, {len(dataset.inputs):,} to a row, and y the target, "
             f"{dataset.outputs:,} to a row. Make a weight with param, as in W = param(randn(2, 3))."
+            " To use the columns by their own names, give no target, and write the whole loss."
         )
         return Rows(train, notices, known, test, dataset)
     _check_data(data)
@@ -120,13 +121,21 @@ def read_rows(scenario: Scenario, data: Data, free: list[str]) -> Rows:
         unused = f"{hidden[0]} was given a value, so the column of that name is not used."
         rows.notices.append(unused)
     last = re.search(r"(?:^|;) *(\w+) *=([^=;#\n]+)(#.*)?\s*\Z", scenario.loss or "", re.MULTILINE)
-    if last and (name := last[1]) in headers and name not in (*free, "L", "loss"):
+    name = last[1] if last and last[1] not in (*free, "L", "loss") else ""
+    if last and name and _is_column(name, table, headers):
         rows.notices.append(
             f"{name} is a column, but `{name} =` only names what is minimized. "
             f"To fit the column, write ({last[2].strip()} - {name})^2."
         )
     known = " ".join([known, *(table.notes if table else ())]) if headers else ""
     return rows._replace(known=known)
+
+
+def _is_column(name: str, table: Table | None, headers: Collection[str]) -> bool:
+    try:
+        return bool(table.find(name)) if table else name in headers
+    except InputError:  # it could mean several
+        return True
 
 
 @lru_cache(maxsize=1)

@@ -228,3 +228,11 @@ def test_a_letter_that_no_font_has_is_refused_until_one_is_installed(fonts, capl
         assert sliding_window_view(inked, (dpi // 12, dpi // 2)).all(axis=(2, 3)).any()
     assert b"Slab" in render(playground, "pdf", ["trace"])
     assert not caplog.records
+
+
+def test_a_fit_is_labelled_with_the_tables_headers(tmp_path):
+    (table := tmp_path / "t.csv").write_text("Time (s),Height (m)\n1,2\n2,5\n3,7\n")
+    out = tmp_path / "fit.svg"
+    loss = ["--loss", "(a*time - height)^2", "--data", str(table)]
+    call(["plot", *loss, "--view", "fit", "--out", str(out)])
+    assert "Time (s)" in out.read_text() and "Height (m)" in out.read_text()
