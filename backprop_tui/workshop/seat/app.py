@@ -1,229 +1,37 @@
-"""The playground as a guest has it: it hears the lecturer, and reports to them."""
+"""The playground as a guest has it: what the room does to its screen and its keys."""
 
-import asyncio
-import gc
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from textual import events
 
-from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.tui.action import UNLISTED, Action
 from backprop_tui.tui.actions import available
 from backprop_tui.tui.course import EVERYWHERE
-from backprop_tui.tui.dialogs import AnswerPrompt, Dialog, Prompt
+from backprop_tui.tui.dialogs import Prompt
 from backprop_tui.tui.typed import key_name, typed_text
 from backprop_tui.views.canvas import Canvas
 from backprop_tui.views.screen import Trim
 from backprop_tui.workshop.autosave import ASIDE_ABOUT
-from backprop_tui.workshop.catalog import Catalog
 from backprop_tui.workshop.messages import (
     ChallengeCard,
-    Command,
-    Destination,
     GoToScenario,
-    LowerHand,
-    Pace,
-    Picture,
     PollCard,
-    Quit,
-    Situation,
     TakeOver,
 )
-from backprop_tui.workshop.pictures import blot_out, canvas_of, picture_of, with_dialog
-from backprop_tui.workshop.saved_work import Place
 from backprop_tui.workshop.seat import challenge
+from backprop_tui.workshop.seat.attending_app import AttendingApp
 from backprop_tui.workshop.seat.banners import challenge_card, followed, put_badges, stacked
-from backprop_tui.workshop.seat.classroom import Classroom
-from backprop_tui.workshop.seat.confined_app import ConfinedApp
-from backprop_tui.workshop.seat.drafts import drafts_of, typed_in
-from backprop_tui.workshop.seat.link import Seat
-from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course, take_up_marks
-from backprop_tui.workshop.seat.reports import Reporter
-from backprop_tui.workshop.versions import answer_on
 
-_CODE = "Your seat code is "
 _ROOM = "The workshop"
-_WATCH_SECONDS = 0.1
 _NUMERIC = frozenset("0123456789+-.")
 _KEPT_KEYS = ("q", "t", "ctrl+l")
 """The playground's own that work while the room is paused or following."""
 
 
-class GuestApp(ConfinedApp):
-    def __init__(self, seat: Seat) -> None:
-        """It may run ahead of time in a vacant seat, until `sit` moves it to a learner's."""
-        super().__init__(seat)
-        self.room = Classroom(seat.link, seat.situation)
-        self.study.listener = self._pass_on
-        self._destination: Destination | None = None
-        self._seated = asyncio.Event()
-        self._course = _course_of(Situation())
-        self._catalog = Catalog(self.study.lessons, self.study.scenarios)
-        self._reporter = Reporter(self.study)
-        self._picture_is_due = False
-        self._typed: dict[str, object] = {}
-        """For each open test, what the server has the drafts of."""
-        self._take_up_course()
-
-    async def sit(self, seat: Seat, run: Callable[[], Awaitable[object]]) -> int | None:
-        """`run_and_save`, for the learner whose seat this is."""
-        self.move_in(seat)
-        self.room = Classroom(seat.link, seat.situation)
-        self._take_up_course()
-        self.host.greeting = (
-            f"You are {seat.name}, and your seat code is {seat.code}. To come back, join under the"
-            " same name, with that code as the password. Your work is saved as you go."
-        )
-        if seat.first_visit:
-            self.messages.append(f"{_CODE}{seat.code}: the password for coming back.")
-            course = " c is the course," * any(not each.test for each in self.study.lessons)
-            start = f"n walks through it, s steps downhill,{course} and ! raises your hand."
-            self.playground.message = f"{start}\n{self.playground.message}"
-
-        async def seated() -> None:
-            # A name that was released has a new code, and may have a message with its old one.
-            self.messages = [m for m in self.messages if seat.code in m or not m.startswith(_CODE)]
-            with suppress(InputError):
-                keep_to_test(self)
-            self._seated.set()
-            await run()
-
-        return await self.run_and_save(seated)
-
-    def on_mount(self) -> None:
-        self.run_worker(self._listen())
-
-    # What the lecturer sends.
-
-    async def _listen(self) -> None:
-        await self._seated.wait()
-        self._hear(self.room.situation)
-        async for command in self.seat.link.commands():
-            self._hear(command)
-
-    def _hear(self, command: Command) -> None:
-        room = self.room
-        match command:
-            case Quit():
-                self.exit()
-                return
-            case Pace(frames):
-                self.host.frames = frames
-                self.woken.set()
-                return
-            case Picture():
-                room.picture = canvas_of(command) if room.following else None
-            case LowerHand():
-                room.hand = False
-            case Situation():
-                room.situation = command
-                self.playground.playing &= not command.paused
-                self._write("")
-            case _:
-                self._destination = command
-        if self._is_due_to_move():
-            self.call_later(self._move)
-        self.repaint()
-
-    def _is_due_to_move(self) -> bool:
-        now = self.room.situation
-        return bool(self._destination or self._is_called() or self._course != _course_of(now))
-
-    def _is_called(self) -> bool:
-        return self.room.situation.broadcast not in (0, self.room.joined)
-
-    async def _move(self) -> None:
-        """An answer in the making is waited for, unless it is to a test that has ended."""
-        if not self._is_due_to_move():
-            return
-        room, dialog, tutor = self.room, self.screen, self.study.tutor
-        if isinstance(dialog, Dialog) and not (tutor and self.is_closed(tutor.lesson.name)):
-            if not (self._destination or self._is_called()):
-                return
-            if isinstance(dialog, Prompt) and dialog.line.value and tutor:
-                dialog.say("The lecturer is moving the room on. You follow once this is closed.")
-                return
-        self.place()  # an open editor hands over its draft
-        while isinstance(self.screen, Dialog):
-            await self.pop_screen()
-        self.insist(self._take_up_course)
-        self.insist(partial(keep_to_test, self))
-        if destination := self._destination:
-            self._destination = None
-            room.follow(False)
-            self.attempt(partial(self._go, destination))
-            # What was left is megabytes of arrays in circles, which Python seldom looks for.
-            self.set_timer(1, gc.collect)
-        if self._is_called():
-            self._follow()
-
-    def _take_up_course(self) -> None:
-        self._catalog = take_up_course(self, self._catalog, self._course[0], self.room.situation)
-        take_up_marks(self, self.room.situation)
-        self._course = _course_of(self.room.situation)
-
-    def is_closed(self, lesson: str) -> bool:
-        tests = (each.name for each in self._catalog.lessons if each.test)
-        return lesson in tests and lesson not in self.room.situation.open_tests
-
-    def _go(self, destination: Destination) -> None:
-        card, told = self.room.situation.challenge, go(self, destination)
-        contest = card and destination == GoToScenario(card.scenario)
-        self.tell(challenge.rules(card) if card and contest else told)
-
-    def _follow(self) -> None:
-        self.room.joined, self.playground.playing = self.room.situation.broadcast, False
-        self.room.follow(True)
-
-    # What the lecturer sees.
-
-    def _pass_on(self, tutor: Tutor, answer: str, right: bool | None) -> None:
-        self.seat.link.send(answer_on(tutor, answer, right))
-
-    def place(self) -> Place:
-        """Whenever work is saved, the server gets its drafts: the test may end at any time."""
-        place, study = super().place(), self.study
-        if self._exit or not (self.is_running and self._seated.is_set()):
-            return place
-        dialog = self.screen_stack[-1]
-        prompt = dialog.line.value if isinstance(dialog, AnswerPrompt) else ""
-        for test in (each for each in study.lessons if each.test):
-            typed = typed_in(study, test, prompt)
-            if self._typed.get(test.name) != (test, typed):
-                self._typed[test.name] = test, typed
-                self.seat.link.send(drafts_of(study, test, typed))
-        return place
-
-    def do(self, action: Action) -> None:
-        tutor = self.study.tutor
-        shown = tutor.hints_shown if tutor else 0
-        super().do(action)
-        if tutor and (hint := self._reporter.hint_taken(tutor, action.keys, shown)):
-            self.seat.link.send(hint)
-
-    def _write(self, text: str) -> None:
-        super()._write(text)
-        if self.room.situation.watched and not self._picture_is_due:
-            self._picture_is_due = True
-            self.set_timer(_WATCH_SECONDS, self._send_picture)
-
-    def _send_picture(self) -> None:
-        """Nothing leaves the seat unless its learner is being told so."""
-        self._picture_is_due = False
-        if self.room.situation.watched:
-            blot_out(canvas := with_dialog(self), self.seat.code)
-            self.seat.link.send(picture_of(canvas))
-
-    # The screen.
-
-    def attempt(self, work: Callable[[], object]) -> None:
-        super().attempt(work)
-        self.insist(partial(keep_to_test, self))
-
+class GuestApp(AttendingApp):
     def paint(self) -> None:
         room, (width, height) = self.room, self.size
         if room.following:
@@ -234,9 +42,7 @@ class GuestApp(ConfinedApp):
             self.show(canvas)
         else:
             super().paint()
-        self.seat.link.report(self._reporter.report(self._catalog, room, self.working, self.size))
-        if len(self.screen_stack) == 1 and self._seated.is_set() and self._is_due_to_move():
-            self.call_later(self._move)
+        self._report()
 
     def show(self, canvas: Canvas) -> None:
         if badges := self.room.badges():
@@ -377,7 +183,3 @@ class GuestApp(ConfinedApp):
 
 def _refuse_course(app: object) -> None:
     raise InputError("this course has no lessons, and no test is open.")
-
-
-def _course_of(situation: Situation) -> tuple[int, tuple[str, ...], object]:
-    return situation.edition, situation.open_tests, situation.marks
