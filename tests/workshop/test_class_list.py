@@ -23,6 +23,7 @@ def read(tmp_path, text, encoding="utf-8"):
         ),
         ("Name\tE-mail\nAda L\tal@u.edu\nBo\tBo.Li@u.edu\n", ["al", "Bo.Li"]),
         ("Name,SIS Login ID,Email\nAda,al42,a@u.edu\nBo,bl7,b@u.edu\n", ["al42", "bl7"]),
+        ("Name,Email,ID\nAda,al@u.edu,1\nBo Li,,2\n,,3\n", ["al", "Bo.Li", "3"]),
         ("Student ID,Group\n00123,A\n00124,B\n", ["00123", "00124"]),
     ],
 )

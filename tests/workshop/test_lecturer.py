@@ -74,7 +74,12 @@ async def test_every_key(tmp_path):
             screen = await press("tab", "v", "c", "x")
             assert INVITATION.fingerprint in screen
             assert "bob" not in screen
-            await press("v", "down", "c", dialogs=1)
+            room.register.open_tests["slopes"] = []
+            screen = await press("tab")
+            assert "projected once it has ended" in screen
+            assert MARKUP not in screen
+            room.register.end_test("slopes")
+            await press("tab", "v", "down", "c", dialogs=1)
             assert "cy-code" in str(app.screen.page.query_one(Static).content)
             await press("enter")
 

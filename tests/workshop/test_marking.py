@@ -150,6 +150,9 @@ async def test_the_end_of_a_test_hands_in_what_is_typed(tmp_path):
         assert await totals() == ["2", "2", "3"]
         await room.order("send quiz 3")
         cy = await room.join("cy")
+        await cy.sees(f"(?s)│ {slopes[2]:.1f}.*You follow once")
+        assert "is over" not in cy.text
+        await close(cy, "Your answer")
         await cy.sees("Write it")
         cy.press("\r")
         await cy.sees("dx = x")
@@ -158,6 +161,47 @@ async def test_the_end_of_a_test_hands_in_what_is_typed(tmp_path):
         cy.press("\r\x15dx = 2*x - 6\r\r")
         await cy.sees("That is right")
         await until(lambda: room.room.roster()[2].score == ("1/5", "2/7"))
+
+
+async def test_an_answer_loses_no_character_to_a_key_or_a_lost_connection(tmp_path):
+    typed = [("−6", -6), ("–6", -6), ("log(1)", 0), ("sqrt(9)", 3), ("exp(0)", 1), ("pi/pi", 1)]
+    typed += [("\x1b[200~-25\x1b[201~", -25), ("+4", 4)]
+    (tmp_path / "course").mkdir()
+    (tmp_path / "course/quiz.toml").write_text(
+        'title = "Quiz"\ntest = true\n'
+        + "".join(
+            f'[[page]]\ntitle = "Q{k}"\nscenario = "bowl"\nask = "Number {k}?"\nanswer = {answer}\n'
+            for k, answer in enumerate([*(answer for _, answer in typed), 1234])
+        )
+    )
+    async with hosted(tmp_path) as room:
+        ada = await room.join("ada")
+        await room.order("send quiz")
+        for k, (text, answer) in enumerate(typed):
+            await ada.sees(f"Number {k}")
+            ada.press(f"{text}\r")
+            await ada.sees(f"✓ {answer} is right")
+            ada.press("\r")
+        ada.press("123")
+        await ada.sees("│ 123")
+        await room.leave(ada, "ada")
+        ada = await room.join("ada")
+        await ada.sees("│ 123")
+        ada.press("4")
+        await ada.sees("│ 1234")
+    async with hosted(tmp_path) as room:
+        ada = await room.join("ada")
+        await room.order("say Five minutes")
+        await ada.sees("(?s)Five minutes.*│ 1234")
+        await room.order("end test")
+        await ada.sees("(?s)Quiz is over.*1.more")
+        assert (await room.table("gradebook.csv"))[0]["total"] == "9"
+        await room.order("send quiz")
+        await ada.sees("│ 1234")
+        await close(ada, "│ 1234")
+        await room.order("end test")
+        await until(lambda: not room.room.learner("ada").drafts)
+        assert (await room.table("gradebook.csv"))[0]["total"] == "8"
 
 
 async def test_new_titles_and_names_keep_numbers_and_tries(tmp_path):

@@ -15,7 +15,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.workshop.catalog import read_catalog, study_in
 from backprop_tui.workshop.lecturer.commands import obey
 from backprop_tui.workshop.limits import Limits
-from backprop_tui.workshop.seat.drafts import drafts_of, typed_in
+from backprop_tui.workshop.seat.drafts import draft_key, drafts_of, typed_in
 from backprop_tui.workshop.server.register import Learner
 from backprop_tui.workshop.server.results import marks
 from backprop_tui.workshop.server.room import Room
@@ -204,7 +204,8 @@ async def test_a_draft_is_a_last_try_and_follows_the_key(quiz):
         for guess in tried:
             study.answer(guess)
         test = study.tutor.lesson
-        drafts = drafts_of(study, test, typed_in(study, test, typed.format(x=x)))
+        line = {draft_key(test, study.tutor.page): typed.format(x=x)}
+        drafts = drafts_of(study, test, typed_in(study, test, line))
         quiz.room._hear(quiz.room.learner(name), None, drafts)
     assert quiz.points() == [0, 0, 0]
     await obey(quiz.room, "end test")

@@ -285,7 +285,8 @@ class LecturerApp(controls.Console, inherit_bindings=False):
             found = self._spreads()
             questions = [(each.lesson, each.question) for each in found]
             first = questions.index(self._question) if self._question in questions else 0
-            return partial(panes.draw_answers, found, first)
+            withheld = self._projector and bool(register.open_tests)
+            return partial(panes.draw_answers, found, first, withheld=withheld)
         if self._tab == "Question":
             poll, counted, voted = register.polls[-1], tallies(register), voters(register)
             return partial(panes.draw_poll, poll, counted, voted, len(self.room.seats))

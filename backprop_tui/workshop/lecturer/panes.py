@@ -145,10 +145,13 @@ def _spread(spread: Spread, width: int) -> Canvas:
     return cut
 
 
-def draw_answers(spreads: Sequence[Spread], first: int, width: int, height: int) -> Canvas:
+def draw_answers(
+    spreads: Sequence[Spread], first: int, width: int, height: int, withheld: bool = False
+) -> Canvas:
     canvas = Canvas(width, height)
     if not spreads:
-        canvas.put(1, 1, "No question has been answered yet.")
+        later = "A test's answers are projected once it has ended."
+        canvas.put(1, 1, later if withheld else "No question has been answered yet.")
         return canvas
     canvas.put(
         0, 0, f"First answers, newest question first: {first + 1} of {len(spreads)}", Ink.DIM

@@ -7,6 +7,8 @@ from functools import partial
 from textual import events
 
 from backprop_tui.errors import InputError
+from backprop_tui.playground.locks import LOCKS
+from backprop_tui.text import printable
 from backprop_tui.tui.action import UNLISTED, Action
 from backprop_tui.tui.actions import available
 from backprop_tui.tui.course import EVERYWHERE
@@ -77,10 +79,26 @@ class GuestApp(AttendingApp):
         typed = typed_text(event)
         if (poll := self._typed_poll()) and typed and typed.strip() and typed != "!":
             self._type_vote(poll, " ".join(typed.split()))
-        elif not (room.following or room.situation.paused or room.poll):
+        elif room.following or room.situation.paused or room.poll:
+            if isinstance(event, events.Key):
+                self.press(key_name(event))
+        elif typed and typed.strip() and self._begins_number(event):
+            self.drop_notice()
+            self.begin_answer(printable(" ".join(typed.split())))
+        else:
             super().take(event)
-        elif isinstance(event, events.Key):
-            self.press(key_name(event))
+
+    def _begins_number(self, event: events.Event) -> bool:
+        """Were the first character dropped, `−6` would be marked as 6, and `log(2)` as 2."""
+        tutor = self.study.tutor
+        if not tutor or tutor.page.task != "answer" or tutor.solved or self.study.predictor:
+            return False
+        key = key_name(event) if isinstance(event, events.Key) else None
+        action = next((each for each in self.actions() if key in each.keys.split()), None)
+        locked = (name for lock in self.playground.locked for name in LOCKS[lock])
+        return not action or (
+            tutor.lesson.test and ("lr" if key == "l" else action.command) in locked
+        )
 
     def actions(self) -> list[Action]:
         room, usual = self.room, super().actions()
@@ -130,8 +148,7 @@ class GuestApp(AttendingApp):
                 actions.append(Action(key, _ROOM, about, lambda _: do(), label, shown=shown))
 
         if room.notices or self.messages:
-            close = room.close_notice if room.notices else self.messages.pop
-            add("escape", "Close the message", close)
+            add("escape", "Close the message", partial(room.close_message, self.messages))
         if poll := room.poll:
             for k, option in enumerate(poll.options if poll.voting else (), 1):
                 add(str(k), f"Vote for answer {k}", partial(room.vote, poll, option))

@@ -6,9 +6,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from backprop_tui.course.tutor import Tutor
 from backprop_tui.errors import InputError
 from backprop_tui.tui.action import Action
+from backprop_tui.tui.course import course_actions
 from backprop_tui.tui.dialogs import AnswerPrompt, Dialog, Prompt
 from backprop_tui.workshop.catalog import Catalog
 from backprop_tui.workshop.messages import (
@@ -26,7 +29,7 @@ from backprop_tui.workshop.saved_work import Place
 from backprop_tui.workshop.seat import challenge
 from backprop_tui.workshop.seat.classroom import Classroom
 from backprop_tui.workshop.seat.confined_app import ConfinedApp
-from backprop_tui.workshop.seat.drafts import drafts_of, typed_in
+from backprop_tui.workshop.seat.drafts import draft_key, drafts_of, typed_in
 from backprop_tui.workshop.seat.link import Seat
 from backprop_tui.workshop.seat.moving import go, keep_to_test, take_up_course, take_up_marks
 from backprop_tui.workshop.seat.reports import Reporter
@@ -50,6 +53,8 @@ class AttendingApp(ConfinedApp):
         self._picture_is_due = False
         self._typed: dict[str, object] = {}
         """For each open test, what the server has the drafts of."""
+        self._unentered: dict[str, str] = {}
+        """The answer in the making, which is a draft once its prompt is taken away."""
         self._take_up_course()
 
     async def sit(self, seat: Seat, run: Callable[[], Awaitable[object]]) -> int | None:
@@ -131,6 +136,7 @@ class AttendingApp(ConfinedApp):
                 dialog.say("The lecturer is moving the room on. You follow once this is closed.")
                 return
         self.place()  # an open editor hands over its draft
+        self.drafts |= self._unentered
         while isinstance(self.screen, Dialog):
             await self.pop_screen()
         self.insist(self._take_up_course)
@@ -166,14 +172,34 @@ class AttendingApp(ConfinedApp):
         super().attempt(work)
         self.insist(partial(keep_to_test, self))
 
+    def _take_up_draft(self) -> None:
+        if (tutor := self.study.tutor) and len(self.screen_stack) == 1:
+            text = self.drafts.pop(draft_key(tutor.lesson, tutor.page), "")
+            if text and not tutor.solved and tutor.page.task in ("answer", "model"):
+                self.begin_answer(text)
+
+    def begin_answer(self, text: str) -> None:
+        self.do(next(action for action in course_actions(self) if action.keys == "enter"))
+        if isinstance(prompt := self.screen, AnswerPrompt):
+            prompt.line.value = text
+            prompt.line.cursor_position = len(text)
+
+    def announce(self, text: str) -> None:
+        super().announce(text)
+        if self._seated.is_set():
+            self.room.cover_notices()
+
     # What the lecturer sees.
 
     def _report(self) -> None:
         """After each paint, which may also follow the closing of a dialog that was waited for."""
         room = self.room
         self.seat.link.report(self._reporter.report(self._catalog, room, self.working, self.size))
-        if len(self.screen_stack) == 1 and self._seated.is_set() and self._is_due_to_move():
-            self.call_later(self._move)
+        if len(self.screen_stack) == 1 and self._seated.is_set():
+            if self._is_due_to_move():
+                self.call_later(self._move)
+            elif (tutor := self.study.tutor) and draft_key(tutor.lesson, tutor.page) in self.drafts:
+                self.call_later(self._take_up_draft)
 
     def _pass_on(self, tutor: Tutor, answer: str, right: bool | None) -> None:
         self.seat.link.send(answer_on(tutor, answer, right))
@@ -181,16 +207,16 @@ class AttendingApp(ConfinedApp):
     def place(self) -> Place:
         """Whenever work is saved, the server gets its drafts: the test may end at any time."""
         place, study = super().place(), self.study
-        if self._exit or not (self.is_running and self._seated.is_set()):
-            return place
-        dialog = self.screen_stack[-1]
-        prompt = dialog.line.value if isinstance(dialog, AnswerPrompt) else ""
-        for test in (each for each in study.lessons if each.test):
-            typed = typed_in(study, test, prompt)
-            if self._typed.get(test.name) != (test, typed):
-                self._typed[test.name] = test, typed
-                self.seat.link.send(drafts_of(study, test, typed))
-        return place
+        if self.is_running and self._seated.is_set() and not self._exit:
+            dialog, tutor, self._unentered = self.screen_stack[-1], study.tutor, {}
+            if isinstance(dialog, AnswerPrompt) and tutor and tutor.lesson.test:
+                self._unentered = {draft_key(tutor.lesson, tutor.page): dialog.line.value}
+            for test in (each for each in study.lessons if each.test):
+                typed = typed_in(study, test, self.drafts | self._unentered)
+                if self._typed.get(test.name) != (test, typed):
+                    self._typed[test.name] = test, typed
+                    self.seat.link.send(drafts_of(study, test, typed))
+        return replace(place, drafts=place.drafts | self._unentered)
 
     def do(self, action: Action) -> None:
         tutor = self.study.tutor

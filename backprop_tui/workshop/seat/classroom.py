@@ -25,6 +25,8 @@ class Classroom:
         self.joined = 0
         """The latest broadcast that this seat was drawn into. It can leave, and is left alone."""
         self._closed: set[int] = set()
+        self._covered: set[int] = set()
+        """The notices that are older than a message of the seat's own."""
         self._vote: Vote | None = None
         self._hidden: object = None
 
@@ -32,9 +34,20 @@ class Classroom:
     def notices(self) -> list[Notice]:
         return [notice for notice in self.situation.notices if notice.number not in self._closed]
 
-    def close_notice(self) -> None:
-        self._closed.add(number := self.notices[-1].number)
-        self._link.send(NoticeClosed(number))
+    def cover_notices(self) -> None:
+        self._covered = {notice.number for notice in self.notices}
+
+    def _on_top(self, messages: list[str]) -> Notice | None:
+        """None, where the last of the seat's own `messages` is."""
+        shown = (n for n in reversed(self.notices) if not (messages and n.number in self._covered))
+        return next(shown, None)
+
+    def close_message(self, messages: list[str]) -> None:
+        if notice := self._on_top(messages):
+            self._closed.add(notice.number)
+            self._link.send(NoticeClosed(notice.number))
+        else:
+            messages.pop()
 
     def toggle_hand(self) -> None:
         self.hand = not self.hand
@@ -77,10 +90,10 @@ class Classroom:
         strips, paused = [], self.situation.paused
         if paused:
             strips.append(banner("The lecturer has paused the room.", "your work is kept", width))
-        said = [f"Lecturer{', to you' if n.private else ''}: {n.text}" for n in self.notices]
-        if texts := [*messages, *said]:
-            more = f", {len(texts) - 1} more" if len(texts) > 1 else ""
-            strips.append(banner(texts[-1], f"esc closes{more}", width))
+        if waiting := len(messages) + len(self.notices):
+            top, more = self._on_top(messages), f", {waiting - 1} more" * (waiting > 1)
+            text = f"Lecturer{', to you' * top.private}: {top.text}" if top else messages[-1]
+            strips.append(banner(text, f"esc closes{more}", width))
         if poll := self.poll:
             strips.append(poll_card(poll, self.own_vote(poll), width))
         return strips

@@ -73,7 +73,8 @@ class ConfinedApp(AutosavingApp):
             self.repaint()
 
     def announce(self, text: str) -> None:
-        self.messages = [*self.messages, self._pathless(text)][-_MOST_MESSAGES:]
+        text = self._pathless(text)
+        self.messages = [*(each for each in self.messages if each != text), text][-_MOST_MESSAGES:]
         if self.is_running:
             self.repaint()
 

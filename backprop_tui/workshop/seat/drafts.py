@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from backprop_tui.course.lesson import Lesson
+from backprop_tui.course.lesson import Lesson, Page
 from backprop_tui.course.precision import as_kept
 from backprop_tui.course.study import Study, in_one_line
 from backprop_tui.course.tutor import Tutor
@@ -15,13 +15,18 @@ from backprop_tui.workshop.seat.quotas import check_length, within_limits
 from backprop_tui.workshop.versions import answer_on
 
 
-def typed_in(study: Study, test: Lesson, prompt: str) -> dict[int, str]:
-    """By page, where a try is left. `prompt` is an answer in the making, to the page in view."""
-    standing, tutor, typed = study.standing(test), study.tutor, {}
+def draft_key(test: Lesson, page: Page) -> str:
+    """Of a number or sentence that is not entered, among the app's drafts."""
+    return f"# answer to {test.name}: {page.key}"
+
+
+def typed_in(study: Study, test: Lesson, drafts: dict[str, str]) -> dict[int, str]:
+    """By page, where a try is left. `drafts` are the app's."""
+    standing, typed = study.standing(test), {}
     for index in study.unsolved(test):
         page = test.pages[index]
-        here = prompt if tutor and (tutor.lesson, tutor.index) == (test, index) else ""
-        text = (standing.drafts.get(page.key, "") if page.write else here).strip()
+        line = drafts.get(draft_key(test, page), "")
+        text = (standing.drafts.get(page.key, "") if page.write else line).strip()
         tried = (each.text for each in standing.tried.get(page.key, ()))
         if text not in ("", page.starter.strip(), *tried):
             typed[index] = text

@@ -61,6 +61,8 @@ def unfinished_tests(study: Study) -> list[Lesson]:
 def keep_to_test(app: ConfinedApp) -> None:
     """Any playground would work a test's answers out, so a learner stays until they are done."""
     study = app.study
+    if any(each.test for each in study.lessons):  # it would be read as being about this one
+        app.messages = [text for text in app.messages if _OVER not in text]
     if (study.tutor and study.tutor.lesson.test) or not (tests := unfinished_tests(study)):
         return
     app.set_aside(app.leaving(own=False))
@@ -81,8 +83,6 @@ def take_up_course(
     study.lessons = [x for x in course.lessons if not x.test or x.name in situation.open_tests]
     study.scenarios = course.scenarios
     _follow_folder(study)
-    if situation.open_tests:  # it would be read as being about the one that is open
-        app.messages = [text for text in app.messages if _OVER not in text]
     if not tutor or any(lesson is tutor.lesson for lesson in study.lessons):
         return course
     old, (work,) = tutor.lesson, app.leaving(own=False)

@@ -102,7 +102,10 @@ def read_class_list(path: Path) -> tuple[list[Listed], list[str]]:
     others = [_headings(list(columns), patterns) for patterns in (*_FULL_NAMES, _IDS)]
     listed: dict[str, tuple[int, Listed]] = {}
     for row, line in enumerate(lines):
-        given = " ".join(columns[heading][row] for heading in source).strip()
+        own, *spare = (
+            " ".join(columns[h][row] for h in each).strip() for each in (source, *others)
+        )
+        given = own or next(filter(None, spare), "")
         name, where = _login(given), f"{table.source}, line {line}"
         if not is_name(name):
             what = f"{printable(given[:60])!r} cannot be a name" if given else "the name is missing"
@@ -113,9 +116,11 @@ def read_class_list(path: Path) -> tuple[list[Listed], list[str]]:
                 " Add a username column that tells them apart."
             )
         details = {heading: cells[row][:200] for heading, cells in columns.items()}
-        if len(source) == 1 and given == name:
+        if not own:
+            notes.append(f"Line {line} has no {source[0]}, and joins as {name}.")
+        elif len(source) == 1 and given == name:
             del details[source[0]]
-        aliases = _aliases(name, [" ".join(columns[h][row][:80] for h in each) for each in others])
+        aliases = _aliases(name, [each[:160] for each in spare])
         details = dict(list(details.items())[:_MOST_COLUMNS])
         listed[fold(name)] = line, Listed(name, details, aliases, naming)
     if len(columns) > _MOST_COLUMNS:
