@@ -125,7 +125,10 @@ async def test_the_end_of_a_test_hands_in_what_is_typed(tmp_path):
         cy.press("NN\rdx = x")
         await cy.sees("dx = x")
         await close(cy, "hand in")
-        cy.press("NN\x1b[6~")
+        cy.press("NNtoo far")
+        await cy.sees("│ too far")
+        await close(cy, "In your own words")
+        cy.press("\x1b[6~")
         await cy.sees("not finished. Still open: pages 1, 2, 3, 4, 5")
         cy.press(f"{slopes[2]:.1f}")
         await cy.sees(f"{slopes[2]:.1f}")
@@ -140,6 +143,7 @@ async def test_the_end_of_a_test_hands_in_what_is_typed(tmp_path):
         assert await totals() == ["2", "2", "3"]
         written = [x for x in await room.table("results.csv") if x["question"] == "A gradient"]
         assert [x["last_answer"] for x in written] == ["dx = 2*x - 6", "dx = 2*(x - 3)", "dx = x"]
+        assert (await room.table("results.csv"))[-1]["last_answer"] == "too far"
         ada.press("c")
         await ada.sees("this course has no lessons")
 

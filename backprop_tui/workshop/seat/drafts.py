@@ -25,8 +25,7 @@ def typed_in(study: Study, test: Lesson, drafts: dict[str, str]) -> dict[int, st
     standing, typed = study.standing(test), {}
     for index in study.unsolved(test):
         page = test.pages[index]
-        line = drafts.get(draft_key(test, page), "")
-        text = (standing.drafts.get(page.key, "") if page.write else line).strip()
+        text = drafts.get(draft_key(test, page), standing.drafts.get(page.key, "")).strip()
         tried = (each.text for each in standing.tried.get(page.key, ()))
         if text not in ("", page.starter.strip(), *tried):
             typed[index] = text
