@@ -60,11 +60,12 @@ def step(playground: Playground, text: str) -> None:
     steps, run = amount(text), playground.run
     _leave_walk(playground)
     playground.playing = False
-    first, before = run.state.step, run.loss
+    first = run.state.step
     with _counting(steps or 1, lambda: run.state.step - first):
+        before = run.loss
         _advance(playground, steps)
-    if run.state.step == first + 1 and not playground.message and not playground.experiment.rivals:
-        playground.message = f"Step {first + 1}: loss {number(before)} → {number(run.loss)}."
+        if run.state.step == first + 1 and not (playground.message or playground.experiment.rivals):
+            playground.message = f"Step {first + 1}: loss {number(before)} → {number(run.loss)}."
 
 
 def _walk(playground: Playground, text: str, move: Callable[[Playground], None]) -> None:

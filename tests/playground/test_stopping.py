@@ -67,6 +67,14 @@ def test_a_stopped_walk_keeps_whole_steps(limit):
     assert seen(playground) == seen(played("rosenbrock", "optimizer newton", f"next {taken}"))
 
 
+def test_a_step_that_is_stopped_while_its_loss_is_measured_is_counted():
+    most = asks(played("spiral"), "step")
+    playground, asked = played("spiral"), itertools.count(1)
+    with pytest.raises(Stopped) as stop, waited_for(lambda share: next(asked) < most):
+        perform(playground, "step")
+    assert playground.run.state.step == 1 and stop.value.kept == "Stopped after 1 of 1 step."
+
+
 def test_the_shares_of_parts_add_up():
     heard = []
     with waited_for(lambda share: not heard.append(share)):
