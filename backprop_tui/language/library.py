@@ -61,19 +61,21 @@ def one_hot(labels, classes):
 
 def layer_norm(x, gain=None, shift=None, eps=1e-5):
     centered = x - mean(x, -1, keepdims=True)
-    return _affine(centered/sqrt(mean(centered^2, -1, keepdims=True) + eps), gain, shift)
+    normalized = centered/sqrt(mean(centered^2, -1, keepdims=True) + eps)
+    return _affine(normalized, gain, shift)
 
 def batch_norm(x, gain=None, shift=None, eps=1e-5):
     centered = x - _statistic(mean(x, 0, keepdims=True))
     variance = _statistic(mean(centered^2, 0, keepdims=True))
-    return _affine(centered/sqrt(variance + eps), gain, shift)
+    normalized = centered/sqrt(variance + eps)
+    return _affine(normalized, gain, shift)
 
-def _affine(x, gain, shift):
+def _affine(scaled, gain, shift):
     if gain != None:
-        x = x*gain
+        scaled = scaled*gain
     if shift != None:
-        return x + shift
-    return x
+        return scaled + shift
+    return scaled
 
 def attention(queries, keys, values, seen=None):
     scores = queries @ keys.swapaxes(-1, -2)/sqrt(keys.shape[-1])

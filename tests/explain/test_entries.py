@@ -127,3 +127,11 @@ def test_the_sums_of_random_programs(seed):
 @pytest.mark.parametrize("text", LAYERS)
 def test_the_sums_of_layers(text):
     assert_walks(*layered(text), random.Random(0))
+
+
+def test_entries_that_are_sent_to_one_place_are_not_called_a_copy():
+    text = "a = zeros(2)\nnp.add.at(a, [0, 0, 1], w)\nloss = sum(a^2)"
+    walk = present_walk(opened(text, {"w": np.array([1.0, 2.0, 4.0])}))
+    told = [walk.step(k, None).reason for k in range(len(walk))]
+    assert any("1 + 2 = 3. It adds up" in reason for reason in told)
+    assert not any("= 3. It is a copy" in reason for reason in told)

@@ -95,7 +95,7 @@ def test_an_older_encoding_is_read_and_named(tmp_path):
     [
         (b"", "is empty"),
         (b" \n" * 500, "is empty"),
-        (b"hello\n", "only 5 characters. Give a text of at least 200"),
+        (b"hello\n", "only 5 characters. A text needs at least 200 characters"),
         (b"a" * 500, "1 different character, and a model takes from 2"),
         (random.Random(0).randbytes(5000), "is not text"),
         (b"abc\0" * 100 + b"\0\0x", "is not text"),

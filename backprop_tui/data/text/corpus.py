@@ -157,7 +157,7 @@ def corpus_of(
     """With no `form` or no `context`, the text itself decides them."""
     if (size := len(text.strip())) < FEWEST_CHARACTERS:
         what = f"has only {count(size, 'character')}" if size else "is empty"
-        raise InputError(f"{name} {what}. Give a text of at least {FEWEST_CHARACTERS}.")
+        raise InputError(f"{name} {what}. A text needs at least {FEWEST_CHARACTERS} characters.")
     items = [item for line in text.split("\n") if (item := line.strip())]
     lengths = np.fromiter(map(len, items), int)
     distinct, short = len(set(items)), bool(np.mean(lengths <= _LONGEST_ITEM) >= 0.95)

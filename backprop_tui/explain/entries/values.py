@@ -157,6 +157,8 @@ def _rearranged(numbers: Pass, node: int, rule: str, result: Table) -> EntrySum:
     why = "Nothing was put there."
     if made.op == "cumsum":
         why = "It adds up the entries so far."
+    elif len(values) > 1:
+        why = "It adds up all that was sent to this place."
     elif parts:
         why = f"It is a copy of {parts[0].entry}."
     if used := positions_used(numbers, made, result.lit):
