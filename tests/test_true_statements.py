@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import sympy
 
 from backprop_tui import Formula, InputError, open_scenario
 from backprop_tui.data.tables import read_table
@@ -11,6 +12,7 @@ from backprop_tui.data.text.corpus import encoded
 from backprop_tui.data.text.reading import read_file
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.notes import present_notes
+from backprop_tui.playground.settling import arrive
 from backprop_tui.playground.trials import notes_with_cure
 from backprop_tui.scenario.files import from_tables
 from backprop_tui.training.curvature import bends_along
@@ -101,7 +103,7 @@ def test_momentum_settles_at_every_rate_below_the_stable_one(loss, gradient, sta
     [
         ("abs(3.21 - 2.64*a - 0.67*b) + 2.14*(a + 0.4*b + 0.89)^2", (-0.05, -1.87), "corner"),
         ("abs(3.71 - 1.05*a - b) + 2.44*(0.47*a - 1.2*b - 0.7)^2", (-14.67, -0.66), "corner"),
-        ("-exp(-a^2 - 2*b^2) - 2*exp(-(a + 2)^2 - (b - 3)^2)", (6.83, -0.29), "curves down"),
+        ("-exp(-a^2 - 2*b^2) - 2*exp(-(a + 2)^2 - (b - 3)^2)", (6.83, -0.29), "no minimum"),
     ],
 )
 def test_a_stable_rate_that_cannot_be_backed_is_not_marked(loss, at, why):
@@ -120,6 +122,53 @@ def test_momentum_does_not_circle_a_minimum_below_the_stable_rate():
         velocity = 0.9 * velocity + gradient
         w = w - rates * velocity
     assert np.abs(gradient).max() < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("loss", "at", "name", "momentum"),
+    [
+        # Just under the limit
+        ("(a*b*c - 1.87)^2 + 1.7*(a^2 + b^2 + c^2)/50", (-2.5, 1.32, 1.78), "nesterov", 0.9),
+        # Ground that only seems even
+        ("0.47*sqrt(a) + 1.98*(a - 0.58)^2 + (b - 1.53)^2", (1.125, 1.345), "sgd", 0),
+        # Little friction
+        ("sqrt(1 + (2.52*a + 1.41*b)^2) + cosh(b + 0.28)", (2.53, 1.88), "momentum", 0.97),
+    ],
+)
+def test_every_rate_up_to_the_stable_mark_settles(loss, at, name, momentum):
+    point = dict(zip("abc", at, strict=False))
+    slopes = sympy.lambdify([*point], [sympy.sympify(loss).diff(key) for key in point])
+    stable = rate_marks(ran((loss, point), name=name, momentum=momentum or None)).stable
+    rates = stable * np.linspace(0.3, 0.99, 70)
+    w, velocity = np.array(at)[:, None] + 0 * rates, 0
+    for _ in range(4000):
+        velocity = momentum * velocity + (gradient := np.array(slopes(*w)))
+        w = w - rates * (gradient + momentum * velocity if name == "nesterov" else velocity)
+    assert np.abs(gradient).max() < 1e-3
+
+
+ENDLESS = "log(exp(1.57*a - 1.12*b) + exp(b - 2.38*a) + exp(-0.11*a - 2.77*b))"
+
+
+@pytest.mark.parametrize(
+    ("loss", "at", "name"),
+    [
+        ("2.54*sqrt(a) + 0.86*(a - 0.49)^2 + (b + 0.54)^2", (9.745, 9.465), "nesterov"),
+        ("1.89*a*log(a) + 2.28*(b + 1.4*a)^2", (3.535, 6.475), "sgd"),
+        ("2.68*a*log(a) + 0.64*(b + 0.37*a)^2", (0.405, 5.375), "momentum"),
+        ("2.71*sqrt(a) + 1.63*(a - 1.87)^2 + (b + 0.76)^2", (1.085, 0.275), "momentum"),
+        (ENDLESS, (0.86, -1.23), "nesterov"),
+    ],
+)
+def test_descent_that_leaves_the_domain_has_no_stable_mark(loss, at, name):
+    assert rate_marks(ran((loss, dict(zip("ab", at, strict=True))), name=name)).stable is None
+
+
+def test_a_slope_that_ends_in_underflow_is_no_minimum():
+    playground = typed(ENDLESS, {"a": 0.86, "b": -1.23}, lr=0.1)
+    list(arrive(playground.experiment))
+    assert playground.run.loss < -700
+    assert playground.run.status == "running"
 
 
 def test_a_fit_that_turns_into_a_valley_has_a_minimum():

@@ -8,24 +8,24 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from backprop_tui.training.bottom import Ahead, alike, bend_at, look_ahead
 from backprop_tui.training.budget import COMMAND, KEY, is_small_fit
-from backprop_tui.training.curvature import Curvature, curvature, curvature_work, estimate
-from backprop_tui.training.history import State
+from backprop_tui.training.curvature import Curvature, curvature_work, estimate
 from backprop_tui.training.minimum import Objective
-from backprop_tui.training.newton import damping, ripple
+from backprop_tui.training.newton import ripple
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.rate_trials import descends, trial_steps
 from backprop_tui.training.run import Run
 from backprop_tui.training.stalls import has_corners
-from backprop_tui.waiting import go_on
 
-_TRIAL_STEPS = 30
 _MOST_TRIALS = 30
-_NEWTON_STEPS, _DRIFTING_STEPS = 40, 5
-_MOST_FOR_NEWTON = 32
-_FURTHEST = 1e3
-ROUNDING = {"float64": 1e-9, "float32": 1e-5}
-"""By precision: a change of less than this share may be rounding alone."""
+_LONGEST = 10
+"""A trial may be drawn out to so many times its usual steps."""
+_MARGIN = 0.95
+"""Where the curvature varies, rates right up to its limit settle only from very close by."""
+_LOWER = 0.8
+"""Momentum may survive one rate by chance, so it is tried at this share of it too."""
 
 
 class RateMarks(NamedTuple):
@@ -46,10 +46,8 @@ def rate_marks(run: Run, anyway: bool = False) -> RateMarks:
     if why := _why_none(run):
         return _none(why)
     plain = replace(settings, lr=None, schedule="constant", clip=None, patience=None)
-    if _quadratic(problem):
-        return _marks(problem, tuple(problem.start), plain, None, False)
-    bottom = bottom_ahead(run)
-    return _marks(problem, tuple(weights), plain, bottom, not (bottom or anyway))
+    place = problem.start if _quadratic(problem) else weights
+    return _marks(run.objective, tuple(place), plain, anyway)
 
 
 def too_sharp_ahead(run: Run) -> bool:
@@ -58,7 +56,8 @@ def too_sharp_ahead(run: Run) -> bool:
     arrived = run.status == "converged" and run.rate == settings.rate  # and no warm-up is left
     if arrived or _why_none(run) or not is_small_fit(run.problem):
         return False
-    bottom = settings.schedule in ("constant", "warmup") and bottom_ahead(run)
+    steady = settings.schedule in ("constant", "warmup")
+    bottom = steady and look_ahead(run.objective, run.state.weights).bottom
     return bool(bottom and settings.rate > _stable(settings, bottom.greatest))
 
 
@@ -86,8 +85,8 @@ def _why_none(run: Run) -> str:
 
 def _work(problem: Problem, settings: Settings) -> int:
     if problem.scalar:
-        return problem.work * (_trial_steps(settings) + 10 * min(len(problem.start), 32))
-    return 5 * (problem.work * _trial_steps(settings) + curvature_work(problem))
+        return problem.work * (trial_steps(settings) + 10 * min(len(problem.start), 32))
+    return 5 * (problem.work * trial_steps(settings) + curvature_work(problem))
 
 
 def marks_work(run: Run) -> int:
@@ -100,44 +99,67 @@ def marks_work(run: Run) -> int:
 
 
 @lru_cache(maxsize=4)
-def _marks(
-    problem: Problem, weights: Vector, settings: Settings, bottom: Curvature | None, wary: bool
-) -> RateMarks:
-    """If `wary` for want of a `bottom`, it trusts only a smooth slope that curves up."""
-    decay = settings.constants["weight_decay"]
-    if not (bend := _with_decay(curvature(problem, weights), decay)):
+def _marks(objective: Objective, weights: Vector, settings: Settings, anyway: bool) -> RateMarks:
+    problem = objective.problem
+    if not (bend := bend_at(objective, weights)):
         return _none("curvature is not finite")
     if bend.greatest <= max(1e-300, -1e-12 * bend.least):
         top = "hilltop" if bend.greatest < 1e-12 * bend.least else "ridge"
         return _none(f"curved like a {top}" if bend.least < 0 else "no curvature here")
     if _quadratic(problem):
         return _with_best(settings, _stable(settings, bend.greatest), bend, 0.0, "one way")
-    if wary and (has_corners(problem) or bend.least < -1e-6 * bend.greatest):
-        return _none("a corner may lie ahead" if has_corners(problem) else "it curves down one way")
-    bowl = bottom if _alike(bend, bottom) else None
-    trials: list[Run] = []
+    # Ground that mostly curves down is too far from any bowl for its curvature to give a rate.
+    ahead = look_ahead(objective, weights, (bend.greatest > -bend.least) / bend.greatest)
+    if not (ahead.bottom or anyway):  # only a smooth slope that curves up and levels off is trusted
+        if has_corners(problem):
+            return _none("a corner may lie ahead")
+        if ahead.stuck or bend.least < -1e-6 * bend.greatest:
+            return _none("no minimum found ahead")
+    return _confirmed(problem, weights, settings, bend, ahead, anyway)
 
-    def descends(rate: float) -> bool:
-        if bowl and not settings.optimizer.memory:  # plain steps never leave the even ground
+
+def _confirmed(
+    problem: Problem, start: Vector, settings: Settings, bend: Curvature, ahead: Ahead, anyway: bool
+) -> RateMarks:
+    """The marks that trials from `start` bear out."""
+    usual, bottom = trial_steps(settings), ahead.bottom
+    memory, bowl = settings.optimizer.memory, bottom if alike(bend, bottom) else None
+    limit = _limit(settings, bool(bowl))
+    span, reached, swung_off = 0.0, bottom, False
+
+    def settles(rate: float) -> bool:
+        """A lower rate must get well past where a higher one failed, and not just stop short."""
+        nonlocal span, reached, swung_off
+        if not memory and alike(bend, bottom, 0.01):  # plain steps never leave such even ground
             return True
-        trials.append(Run(problem, replace(settings, lr=rate), weights))
-        return _descends(trials[-1], bowl)
+        run = Run(problem, replace(settings, lr=rate), start)
+        steps = int(span / rate) if usual < span / rate <= _LONGEST * usual else usual
+        if not descends(run, steps, limit, bowl):
+            if run.failure or run.state.step < steps:
+                span = max(span, 2 * rate * (run.state.step - 1))
+            # At an edge of the loss's domain, chance decides which swings stay inside.
+            swung_off = bool(memory and run.failure and math.isnan(run.failure.loss))
+            return False
+        end = run.state.weights
+        astray = bottom and not bowl and not ahead.nears(start, end)
+        reached = look_ahead(run.objective, end, rate / 2).bottom if astray else bottom
+        return not bottom or bool(reached and rate * reached.greatest < limit)
 
-    stable = _limit(settings, bool(bowl)) / max(bend.greatest, (bottom or bend).greatest)
-    # Momentum may survive one rate by chance, and not a lower one.
-    shares = (0.95, 0.75) if settings.optimizer.memory else (0.95,)
+    top = limit / max(bend.greatest, (bottom or bend).greatest)
+    stable, best = _MARGIN * top, _with_best(settings, top, bottom or bend, 1e-14, "").best
+    if bottom and best and stable < 1.011 * best < top:  # less margin leaves room for both marks
+        stable = 1.011 * best
     for attempt in range(_MOST_TRIALS):
-        if all(descends(share * stable) for share in shares):
+        if stable and settles(stable) and (not memory or settles(_LOWER * stable)):
             break
         stable *= 0.8 if attempt < 3 else 0.5 if attempt < 12 else 0.1
+        if not anyway and (swung_off or span > _LONGEST * usual * stable * _LOWER):
+            return _none("sharper ground may follow")
     else:
         return _none("no rate settles here")
-    # Where a search has found no minimum, the slope must at least level off, as a tail does.
-    sought = wary and len(weights) <= _MOST_FOR_NEWTON
-    if sought and trials[-1].state.steepness > trials[-1].history.first.steepness / 2:
-        return _none("sharper ground may follow")
-    marks = _with_best(settings, stable, bottom or bend, 1e-14, "bottom" if bottom else "one way")
-    if marks.best and not (bottom and marks.best < 0.99 * stable and descends(marks.best)):
+    marks = _with_best(settings, stable, reached or bend, 1e-14, "bottom" if bottom else "one way")
+    aim, best = reached, marks.best
+    if best and not (bottom and best < 0.99 * stable and settles(best) and alike(reached, aim)):
         return RateMarks(stable, None, "no best: curvature varies")
     return marks
 
@@ -161,18 +183,6 @@ def _with_best(
     return RateMarks(stable, best, "" if exact else "estimated")
 
 
-def _alike(bend: Curvature | None, bottom: Curvature | None) -> bool:
-    if not bend or not bottom:
-        return False
-    pairs = zip(bend[:2], bottom[:2], strict=True)
-    return all(abs(a - b) <= 0.1 * abs(b) + 1e-3 * bottom.greatest for a, b in pairs)
-
-
-def _with_decay(bend: Curvature | None, decay: float) -> Curvature | None:
-    """Weight decay is the slope of a bowl of its own, decay·w²/2."""
-    return bend and Curvature(bend.least + decay, bend.greatest + decay, bend.exact)
-
-
 @lru_cache(maxsize=2)
 @np.errstate(all="ignore")
 def _quadratic(problem: Problem) -> bool:
@@ -189,121 +199,6 @@ def _quadratic(problem: Problem) -> bool:
         if not (straight.all() and same):
             return False
     return True
-
-
-def bottom_ahead(run: Run) -> Curvature | None:
-    """The curvature at the minimum ahead, if that is smooth. No run settles past it."""
-    if not 0 < len(run.state.weights) <= _MOST_FOR_NEWTON:
-        return None
-    # Rounding lets a run that moves little reuse one search.
-    rounded = tuple(float(f"{w:.2g}") for w in run.state.weights)
-    return _bottom(run.problem, rounded, run.settings.constants["weight_decay"])
-
-
-@lru_cache(maxsize=8)
-@np.errstate(all="ignore")
-def _bottom(problem: Problem, weights: tuple[float, ...], decay: float) -> Curvature | None:
-    objective, w = Objective(problem, decay), np.array(weights)
-    length, drifting, reach = math.inf, 0, _FURTHEST * max([1.0, *map(abs, weights)])
-    for _ in range(_NEWTON_STEPS):
-        bowl = objective.bowl(w)
-        if bowl.bottomed and (np.abs(bowl.step) <= 1e-6 * np.abs(w) + bowl.blur + 1e-14).all():
-            bend = _with_decay(curvature(problem, problem.vector(w + bowl.step)), decay)
-            low = bend and bend.greatest > 1e-200 and bend.least > -1e-6 * bend.greatest
-            # On a slope with no end, the search runs on until rounding makes the ground look level.
-            lost = bend and bend.least <= 1e-9 * bend.greatest and np.abs(w).max() > reach
-            return bend if low and not lost else None
-        # Where the loss is nearly straight, the bowl's bottom lies very far past the true one.
-        for _ in range(3):
-            if share := damping(w, bowl, objective.differentiate):
-                break
-            bowl = bowl._replace(step=bowl.step / 2**16)
-        else:
-            break
-        w, before, length = w + share * bowl.step, length, np.abs(bowl.step).max()
-        drifting = drifting + 1 if share == 1 and 0.98 * before < length < 1.02 * before else 0
-        if drifting == _DRIFTING_STEPS:  # steps of one length, as down a tail that has no end
-            break
-    return None
-
-
-def _trial_steps(settings: Settings) -> int:
-    """Momentum's first swings are wide at any rate, and take their time to die down."""
-    momentum = settings.constants.get("momentum", 0.0)
-    return max(_TRIAL_STEPS, min(1000, round(12 / (1 - momentum))))
-
-
-def _descends(run: Run, bowl: Curvature | None) -> bool:
-    """Take a trial's steps. `bowl` is the curvature at the bottom, if it is much the same here."""
-    fine = _swings_die_down(run, bowl) if run.settings.optimizer.memory else _falls_steadily(run)
-    # A loss with no bottom is no fault of the rate.
-    return run.failure.loss < -run.limit if run.failure else fine
-
-
-def _height(run: Run, decay: float) -> float:
-    size = run.length(run.state.weights) if decay else 0.0
-    return run.state.loss + decay * size * size / 2
-
-
-def _falls_steadily(run: Run) -> bool:
-    """At 95% of the stable rate, each plain step gains at least 5% of what its slope promises.
-
-    One that gains less has crossed sharper ground, or has leapt and come down lower by luck.
-    """
-    decay, rate = run.settings.constants["weight_decay"], run.rate
-    height = _height(run, decay)
-    rounding = ROUNDING[run.problem.precision] * abs(height)
-    for _ in range(_TRIAL_STEPS):
-        go_on()
-        now, before, slope = run.state, height, run.state.steepness
-        if decay:
-            slope = run.length(np.multiply(decay, now.weights) + now.gradient)
-        run.step()
-        height = _height(run, decay)
-        if run.failure or height > before - 0.04 * rate * slope * slope + rounding:
-            return run.status == "converged" and run.state.step > 1
-    return True
-
-
-def _swings_die_down(run: Run, bowl: Curvature | None) -> bool:
-    """In one even bowl they may first climb above the start. Elsewhere, luck decides their end."""
-    problem, settings, steps = run.problem, run.settings, _trial_steps(run.settings)
-    decay = settings.constants["weight_decay"]
-    heights = [first := _height(run, decay)]
-    smooth, limit = not has_corners(problem), _limit(settings, bool(bowl))
-    rounding = ROUNDING[problem.precision] * abs(first)
-    peak, highest = None, first + rounding
-    for _ in range(steps):
-        go_on()
-        before = run.state
-        run.step()
-        if run.failure or (smooth and _too_sharp(run, before, limit)):
-            return False
-        heights.append(now := _height(run, decay))
-        if now > highest:
-            if not bowl:
-                return False
-            peak, highest = run.state.weights, now
-    if peak is not None and not _alike(_with_decay(curvature(problem, peak), decay), bowl):
-        return False
-    late, lowest = max(heights[-steps // 10 :]), min(heights)
-    calm = late <= lowest + (highest - lowest) / 4 + rounding
-    return (calm and late <= first + rounding) or run.status == "converged"
-
-
-def _too_sharp(run: Run, before: State, limit: float) -> bool:
-    """Whether the curvature along the last step, times the rate, is above `limit`."""
-    now = run.state
-
-    def distance(a: Vector, b: Vector) -> float:
-        return math.dist(a, b) if isinstance(a, tuple) else run.length(np.subtract(a, b))
-
-    move, turn = distance(now.weights, before.weights), distance(now.gradient, before.gradient)
-    if run.rate * turn <= limit * move or move <= 1e-5 * run.length(now.weights):  # or rounding
-        return False
-    return bool(
-        np.subtract(now.weights, before.weights) @ np.subtract(now.gradient, before.gradient) > 0
-    )
 
 
 def ceiling(problem: Problem, weights: Vector, settings: Settings) -> float | None:
@@ -326,9 +221,11 @@ def _limit(settings: Settings, even: bool) -> float:
     """The most that rate times curvature may be.
 
     Momentum bears more than plain descent's 2 only on `even` ground. Elsewhere, such rates can
-    keep it circling for ever around a minimum that is stable from close by.
+    keep it circling for ever around a minimum that is stable from close by. With very little
+    friction, even lower ones can.
     """
-    return min(_stable(settings, 1.0), math.inf if even else 2.0)
+    uneven = 1.0 if settings.constants.get("momentum", 0.0) > 0.9 else 2.0
+    return min(_stable(settings, 1.0), math.inf if even else uneven)
 
 
 def _best(settings: Settings, least: float, greatest: float) -> float:

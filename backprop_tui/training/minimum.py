@@ -142,7 +142,8 @@ def _from_bottom(objective: Objective, w: Array, start: Vector) -> Array:
         end = Minimum(w + bowl.step, lowest, loss - lowest, found=True)
     else:
         return gap + _SOME
-    edge = not np.isfinite(objective.differentiate(w + np.sign(downhill) * loose)[0])
+    # The slope can overflow before the loss does, as in the log of a sum that has all but vanished.
+    edge = not np.isfinite(np.hstack(objective.differentiate(w + np.sign(downhill) * loose))).all()
     missing = _short_of(end, bowl, w, loose, first) + (_SOME if edge else 0)
     if not bowl.bottomed and at_edge(objective, w, start) is not None:
         return missing + _SOME  # second derivatives overflow there, and that stops a search

@@ -1,5 +1,6 @@
 """Places where a search stops that need be no minimum: a corner, or the flat end of a unit."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ class Probe(NamedTuple):
     """A loss that is lower by no more than this is as good as the same."""
 
 
+@lru_cache(maxsize=2)
 def has_corners(problem: Problem) -> bool:
     return any(OPERATIONS[node.op].corner for node, _ in problem.model.nodes if node.operands)
 

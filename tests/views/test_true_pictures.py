@@ -111,7 +111,7 @@ def test_a_name_is_cut_before_its_index():
 
 @pytest.mark.parametrize(
     ("name", "why"),
-    [("matrix", "curves down"), ("houses", "narrow valley"), ("softmax", "flat bottom")],
+    [("matrix", "no minimum"), ("houses", "narrow valley"), ("softmax", "flat one way")],
 )
 def test_the_slider_gives_its_reason_whole(name, why):
     assert why in screen(played(name))

@@ -5,7 +5,7 @@ import numpy as np
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.explain.note import Note
 from backprop_tui.text import brief
-from backprop_tui.training.marks import bottom_ahead
+from backprop_tui.training.bottom import look_ahead
 from backprop_tui.training.problem import Problem
 from backprop_tui.training.run import Run
 from backprop_tui.training.stalls import has_corners
@@ -45,7 +45,7 @@ def no_minimum(run: Run) -> Note | None:
 
 def _leads_to_a_minimum(run: Run) -> bool:
     """One way may fall for ever, while descent turns off it into a lower valley."""
-    bottom = bottom_ahead(run)
+    bottom = look_ahead(run.objective, run.state.weights).bottom
     return bool(bottom and bottom.least > 1e-9 * bottom.greatest)
 
 

@@ -13,8 +13,9 @@ from backprop_tui.explain.note import Note
 from backprop_tui.text import number
 from backprop_tui.training.budget import seeks_minimum
 from backprop_tui.training.history import State
-from backprop_tui.training.marks import ROUNDING, ceiling
+from backprop_tui.training.marks import ceiling
 from backprop_tui.training.problem import Problem, Vector
+from backprop_tui.training.rate_trials import ROUNDING
 from backprop_tui.training.run import Run
 
 _BOUNCE = 0.65
