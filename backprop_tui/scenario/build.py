@@ -272,8 +272,7 @@ def _decay(problem: Problem, data: Data) -> float:
 
     decay = (2 if dataset.classes else 16) * noise_share(dataset.train) ** 2 / problem.rows
     # Each further layer pays the decay again, and a deep network would shrink to a constant.
-    layers = sum(times for node, times in problem.model.nodes if node.op == "matmul")
-    return max(LEAST_DECAY, float(f"{decay / max(1, layers - 1) ** 2:.2g}"))
+    return max(LEAST_DECAY, float(f"{decay / max(1, problem.model.products - 1) ** 2:.2g}"))
 
 
 def _scaling(problem: Problem, names: tuple[str, ...], saved: Encoding | None) -> Scaling:

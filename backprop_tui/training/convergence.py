@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backprop_tui.training.budget import KEY, affords
+from backprop_tui.training.budget import COMMAND, KEY, affords, seeks_minimum
 from backprop_tui.training.history import State
 from backprop_tui.training.minimum import CLOSE, Objective, shortfall
 from backprop_tui.training.rows import Vector, array_length
@@ -59,13 +59,18 @@ class Convergence:
         return move <= CLOSE * max(array_length(here), way)
 
     def _arrived(self, step: int, weights: Vector) -> bool:
+        problem = self._objective.problem
+        # A network is to predict well, and a proof that it is at a minimum is worth no seconds.
+        network = not seeks_minimum(problem) and problem.model.products > 1
+        if network and not affords(problem, COMMAND // 10):
+            return False
         if self._rest is not None:
             way = np.maximum(np.abs(weights), np.abs(np.subtract(weights, self._start)))
             if (np.abs(np.subtract(weights, self._rest)) <= CLOSE * way).all():
                 return True
         missing = shortfall(self._objective, weights, self._start)
         if not missing.any():
-            self._rest = None if affords(self._objective.problem, KEY) else weights
+            self._rest = None if affords(problem, KEY) else weights
             return True
         k = int(missing.argmax())
         place, margin = float(weights[k]), 0.9 * float(missing[k])

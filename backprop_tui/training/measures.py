@@ -72,7 +72,7 @@ class Measured(OnRows):
     def _steps_between_measures(self) -> int:
         """So that measures take about a twentieth of the time."""
         # Calling NumPy costs a layer as much as 250,000 multiplications.
-        calls = 250_000 * sum(times for node, times in self.model.nodes if node.op == "matmul")
+        calls = 250_000 * self.model.products
         rows = sum(min(self.measured, count_rows(part)) for part in self.parts.values())
         step = calls + 3 * self.batch * self.model.row_work + 30 * self.packing.size
         return 10 * max(1, int(2 * (calls + rows * self.model.row_work) / step))

@@ -186,6 +186,11 @@ class Model:
         return sum(times for _, times in made), entries, sum(products)
 
     @cached_property
+    def products(self) -> int:
+        """The matrix products of a forward pass: of a network, its layers."""
+        return sum(times for node, times in self.nodes if node.op == "matmul")
+
+    @cached_property
     def row_work(self) -> int:
         """One row's forward pass through a network, in multiplications. An activation is dozens."""
         nodes = [(node, times) for node, times in self.nodes if node.op == "matmul"]

@@ -35,3 +35,11 @@ def test_a_stopped_search_leaves_every_run_where_it_was(setup):
         stopped.experiment.ranking(), whole.experiment.ranking(), strict=True
     ):
         assert np.array_equal(a.run.state.weights, b.run.state.weights)
+
+
+def test_a_large_network_at_rest_is_not_searched_for_its_minimum():
+    """That would take a product with the second derivatives for each of its 1,969 weights."""
+    playground, heard = played("vanishing", "optimizer line-search"), []
+    with waited_for(lambda share: not heard.append(share)):
+        assert playground.run.status == "running"
+    assert not heard
