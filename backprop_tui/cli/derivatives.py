@@ -15,8 +15,8 @@ from backprop_tui.explain.verify.verdict import Verdict
 from backprop_tui.explain.verify.written import point_of, verify
 from backprop_tui.language.backward import TAKEN
 from backprop_tui.language.gradient_names import loss_symbol
-from backprop_tui.language.parse import canonical, mentioned
-from backprop_tui.language.worked import forward_only, forward_text
+from backprop_tui.language.parse import canonical
+from backprop_tui.language.worked import forward_only, forward_text, read_worked
 from backprop_tui.scenario.build import TRAINED, build
 from backprop_tui.scenario.idle import idle
 from backprop_tui.scenario.unused import notices_of
@@ -66,8 +66,8 @@ def print_verdict(reveal: bool, as_json: bool, **options: Any) -> bool:
 def print_derivation(to: str, as_json: bool, **options: Any) -> None:
     text, problem = _problem(source_from(options, _UNREAD), backward=False)
     text, point = forward_only(text), point_of(problem)
-    known = {*re.findall(r"\w+", canonical(text)), *mentioned(text), *point.declared}
-    names = [name for name in problem.names if name in known]
+    read = read_worked(text, point, backward=False).graph.inputs
+    names = [name for name in problem.names if name in read]
     scalar = not any(node.shape for node in problem.model.usual.rolled.nodes)
     if to == "latex" and not scalar:
         raise InputError("--to latex is for formulas of single numbers. Leave it out for arrays.")

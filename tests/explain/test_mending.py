@@ -158,3 +158,19 @@ def test_a_line_of_a_function_that_cannot_be_read_is_named_and_not_passed_over(l
     )
     done = call(["verify", saved(tmp_path, text)])
     assert done.exit_code == 2 and "mine.py:9:5" in done.output
+
+
+def test_a_key_is_derived_where_a_written_out_sigmoid_hides_the_scores():
+    loss = "w = zeros(2); h = 1/(1 + exp(-X @ w)); J = -(y @ log(h) + (1 - y) @ log(1 - h))"
+    given = ["--loss", loss, "--at", "X=[[1,2],[3,-1]],y=[0,1]"]
+    names = {"X": np.array([[1.0, 2], [3, -1]]), "y": np.array([0.0, 1]), "zeros": np.ones}
+    names |= {"log": np.log, "exp": np.exp}
+    exec("\n".join([loss, *answer(["derive", *given])["backward"]]), names)
+    assert names["dX"] == pytest.approx(np.outer(names["h"] - names["y"], names["w"]))
+
+
+def test_a_name_that_only_the_backward_pass_reads_has_no_key(tmp_path):
+    text = "def back(dout):\n    return dout*k\nx = np.ones(2)\nloss = sum(x^2)\ndx = back(2*x)"
+    assert answer(["derive", saved(tmp_path, text), "--at", "x=[1,2],k=1"])["backward"] == [
+        "dx = 2*x"
+    ]

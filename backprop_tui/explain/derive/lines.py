@@ -64,15 +64,14 @@ class _Writer:
         varies = graph.dependents(wanted)
         boxes = shortcuts(evidence, varies, style == "chances") if textbook else {}
         short = residual(evidence) if textbook else None
-        # The sweep steps over a call such as softmax, and has no gradient for a node inside it.
-        short = (
-            short if short and short.scores in varies and short.scores not in self.boxed else None
-        )
+        sweep, tidier = reverse_with(graph, wanted, careful, boxes), Tidier(graph)
+        # The sweep steps over a softmax or a sigmoid, and has no gradient for a node inside it.
+        if short and (short.scores not in sweep.derivatives or short.scores in self.boxed):
+            short = None
         self.skipped = {i for i, rules in boxes.items() if not rules}
         """The nodes that need no line of their own, as the textbook's form passes over them."""
         if short:
             self.skipped |= graph.dependents([short.scores]) - {short.scores, *wanted}
-        sweep, tidier = reverse_with(graph, wanted, careful, boxes), Tidier(graph)
         totals: dict[int, list[tuple[int, str]]] = {}
         for i in sorted(sweep.derivatives):
             if i in wanted or (i != graph.output and graph.nodes[i].name and i not in self.boxed):

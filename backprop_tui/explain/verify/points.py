@@ -53,8 +53,9 @@ def _drawn(x: Value, style: str, random: np.random.Generator) -> Value:
         return x + (np.abs(x) + (x == 0)) * sizes * signs / 1e4
     if style == "small":
         return sizes * signs / 5
-    own = float(np.sqrt(np.mean(np.square(x)))) or 1.0
-    return {"both": 1, "far": 5, "own": own}[style] * sizes * signs
+    if style == "own":  # its root mean square, whose squares may overflow
+        sizes *= np.hypot.reduce(np.ravel(x) / math.sqrt(np.size(x)), initial=0) or 1.0
+    return (5 if style == "far" else 1) * sizes * signs
 
 
 def is_moved(name: str, held: Collection[str], asked: Collection[str]) -> bool:
