@@ -15,7 +15,7 @@ from backprop_tui.training.marks import rate_marks
 from tests.hunt.losses import Loss
 from tests.playground.playing import played
 
-NUMBER = r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?"
+NUMBER = r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?"
 SHARES = np.r_[np.linspace(0.1, 0.98, 45), 0.99]
 
 
