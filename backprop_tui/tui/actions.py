@@ -63,7 +63,7 @@ ACTIONS = (
     Action("", "Descent", "Go to a step", lambda app: later.tuning.ask_step(app),
            also="goto jump seek rewind number"),
     Action("l", "Descent", "Type a learning rate", lambda app: later.tuning.ask_rate(app),
-           also="lr step size"),
+           leads_to="lr", also="lr step size"),
     Action("]", "Descent", "Play faster", "faster"),
     Action("[", "Descent", "Play slower", "slower"),
     Action("tab", "Panes", "Next pane", "focus next", "pane"),

@@ -87,10 +87,12 @@ class PlaygroundApp(TerminalApp, inherit_bindings=False):
 
     def take(self, event: events.Event) -> None:
         typed = typed_text(event)
-        if typed and begins_answer(self, typed):
+        key = key_name(event) if isinstance(event, events.Key) else None
+        if typed and begins_answer(self, typed, key):
             self._notice = []
+            self.repaint()
         elif isinstance(event, events.Key):
-            self.press(key_name(event))
+            self.press(key)
         elif isinstance(event, events.MouseEvent):
             for command in mouse_commands(event, self.playground, self.frame, self.palette):
                 self._notice = []

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from backprop_tui.errors import InputError
+from backprop_tui.playground.locks import LOCKS
 from backprop_tui.scenario.overrides import read_number
+from backprop_tui.text import printable
 from backprop_tui.tui import later
 from backprop_tui.tui.action import UNLISTED, Action, App
 
@@ -70,6 +72,21 @@ def _ask_number(
     app.open(prompt(title, lambda text: accept(read_number(text)), begun, advice))
 
 
+def _answer_page(app: App, begun: str = "") -> None:
+    advice = "A number, or arithmetic such as (2*0.3 - 1)/4^2."
+    _ask_number(app, "Your answer", app.study.answer, begun, advice)
+
+
+def _answer_prediction(app: App, begun: str = "") -> None:
+    predictor = app.study.predictor
+    assert predictor
+    question = predictor.question
+    if question.labels:
+        predictor.reply = f"Pick one of these, with 1 to {len(question.labels)}."
+    else:
+        _ask_number(app, question.asked, predictor.answer, begun, question.known)
+
+
 def _write(app: App) -> None:
     tutor = app.study.tutor
     assert tutor
@@ -82,11 +99,30 @@ def _is_typing(app: App) -> bool:
     return bool(tutor and tutor.typing and not tutor.solved and not app.study.predictor)
 
 
-def begins_answer(app: App, text: str) -> bool:
-    """Whether `text`, typed or pasted, is taken as the start of an answer in one's own words."""
-    if _is_typing(app) and text.strip():
-        _explain(app, " ".join(text.split()))
-    return _is_typing(app)
+def _is_spare(app: App, key: str | None) -> bool:
+    """Whether `key` does nothing here. Outside a test, a locked one says why it is locked."""
+    action = next((each for each in app.actions() if key in each.keys.split()), None)
+    locked = (name for lock in app.playground.locked for name in LOCKS[lock])
+    return not action or (app.playground.examined and action.command in locked)
+
+
+def begins_answer(app: App, text: str, key: str | None) -> bool:
+    """Whether `text` is taken as the start of an answer. A paste has no `key`.
+
+    Were a first character dropped, `−6` would be marked as 6.
+    """
+    tutor, predictor = app.study.tutor, app.study.predictor
+    unanswered = tutor and tutor.page.task == "answer" and not tutor.solved
+    asked = predictor.open if predictor else unanswered
+    begun = printable(" ".join(text.split()))
+    if _is_typing(app):
+        if begun:
+            _explain(app, begun)
+        return True
+    if not (begun and asked and _is_spare(app, key)):
+        return False
+    (_answer_prediction if predictor else _answer_page)(app, begun)
+    return True
 
 
 def without_letters(app: App, actions: list[Action]) -> list[Action]:
@@ -108,10 +144,6 @@ def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
     redrawn = tutor.page.draw and task and not tutor.lesson.test
     again = "new round" * tutor.is_last if tutor.reviewing else "new numbers" * bool(redrawn)
 
-    def answer(app: App, begun: str = "") -> None:
-        advice = "A number, or arithmetic such as (2*0.3 - 1)/4^2."
-        _ask_number(app, "Your answer", study.answer, begun, advice)
-
     def shortcuts(app: App) -> None:
         tutor.typing = False
 
@@ -131,13 +163,13 @@ def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
         said = " ".join([tutor.text, tutor.ask, *tutor.hints])
         calls = {name[0] for name in _CALL.findall(" ".join([tutor.ask, *tutor.hints]))}
         actions += [
-            Action(key, UNLISTED, "Begin your answer", partial(answer, begun=key))
+            Action(key, UNLISTED, "Begin your answer", partial(_answer_page, begun=key))
             for key in (*_NUMERIC, *sorted(calls))
             if f"`{key}`" not in said
         ]
     if task in ("answer", "model") and not tutor.solved:
         about = "Type your answer"
-        begin, key = _explain if tutor.model else answer, "type" * _is_typing(app)
+        begin, key = _explain if tutor.model else _answer_page, "type" * _is_typing(app)
         actions.append(
             Action("enter", _LESSON, about, begin, "your answer" if key else "answer", shown=key)
         )
@@ -179,22 +211,14 @@ def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
 def _predict_actions(app: App, predictor: Predictor) -> list[Action]:
     if not predictor.open:
         return [Action("enter n", _PREDICT, "Go on", lambda app: predictor.go_on(), "go on")]
-    question = predictor.question
-
-    def answer(app: App, begun: str = "") -> None:
-        if question.labels:
-            predictor.reply = f"Pick one of these, with 1 to {len(question.labels)}."
-            return
-        _ask_number(app, question.asked, predictor.answer, begun, question.known)
-
-    choices = question.choices
+    choices, label = predictor.question.choices, "" if predictor.question.labels else "type"
     return [
         *(Action(str(k), _PREDICT, f"Pick answer {k}", lambda app, x=x: predictor.answer(x),  # type: ignore[misc]
                  "pick" * (k == 1), shown=f"1-{len(choices)}")
           for k, x in enumerate(choices, 1)),
-        *(Action(key, UNLISTED, "Begin your answer", partial(answer, begun=key))
+        *(Action(key, UNLISTED, "Begin your answer", partial(_answer_prediction, begun=key))
           for key in _NUMERIC),  # but for the keys above: or the 1 of -10 would pick an answer
-        Action("enter", _PREDICT, "Type your answer", answer, "" if question.labels else "type"),
+        Action("enter", _PREDICT, "Type your answer", _answer_prediction, label),
         Action("h", _PREDICT, "A hint", lambda app: predictor.hint(), "hint"),
         Action("n", _PREDICT, "Show the answer", lambda app: predictor.reveal(), "show"),
     ]  # fmt: skip

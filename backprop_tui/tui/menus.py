@@ -8,6 +8,7 @@ from backprop_tui.playground.state import PANES, Playground
 from backprop_tui.playground.trials import notes_so_far
 from backprop_tui.playground.walking import present_step
 from backprop_tui.tui.action import UNLISTED, App
+from backprop_tui.tui.course import course_actions
 from backprop_tui.tui.dialogs import Choice, Picker, Reader
 from backprop_tui.views.canvas import Span
 from backprop_tui.views.catalog import offered, showing
@@ -80,14 +81,15 @@ def palette(app: App) -> None:
 def help_(app: App) -> None:
     playground = app.playground
     views = [showing(playground, p) for p in sorted(PANES, key=lambda p: p != playground.focus)]
+    keyed = [action for action in app.actions() if action.keys and action.group != UNLISTED]
+    at_hand = {action.group for action in course_actions(app)}
     groups = {
         "To find anything": [(":", "Search all commands and views. Every key is listed below.")],
+        **{action.group: [] for action in keyed if action.group in at_hand},
         "What the panes show now": [(view.name, view.about) for view in views],
     }
-    for action in app.actions():
-        if action.keys and action.group != UNLISTED:
-            key = action.keys.partition(" ")[0]
-            groups.setdefault(action.group, []).append((key, action.about))
+    for action in keyed:
+        groups.setdefault(action.group, []).append((action.keys.partition(" ")[0], action.about))
     groups["Panes"].insert(0, ("arrows", "Move the point, select a node, or adjust the rate"))
     greeting: list[Span] = [app.host.greeting, "\n\n"] if app.host.greeting else []
     app.open(Reader("Help", lambda width: [*greeting, *listed(groups, width)], app.palette))

@@ -1,6 +1,8 @@
 import json
 
 from click.testing import CliRunner
+from textual.events import Paste
+from textual.widgets import Static
 
 from backprop_tui.cli.commands import cli
 from backprop_tui.course.lesson import find
@@ -230,3 +232,35 @@ async def test_a_misnamed_gradient_is_never_answered_with_its_value(tmp_path):
     async with opened("bowl", tmp_path) as user:
         writing = (await turn_to(user, "neuron-code", "A line for each edge")).writing
         assert {lines: writing.judge(lines).checked.refusal.message for lines in advice} == advice
+
+
+@synchronous
+async def test_no_answer_loses_its_first_character(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        predictor = (await turn_to(user, "blame", "The whole chain")).predictor
+        for minus in "−–":
+            await user.press("", f"{minus}10", "enter")
+            assert predictor.open and "the sign is wrong" in user.words
+        await user.send(Paste("10\n"))
+        await user.press("enter")
+        assert "✓ Right." in user.words
+
+        study = user.app.study
+        lesson = find(study.lessons, "blame")
+        study.open(lesson, [page.task for page in lesson.pages].index("answer"))
+        truth = abs(study.tutor.truth)
+        await user.press("", f"−{truth:.6g}")
+        assert user.dialog.line.value == f"−{truth:.6g}"
+        await user.press("escape")
+        await user.send(Paste(f" {study.tutor.truth:.6g}\r\n"))
+        await user.press("enter")
+        assert study.tutor.solved
+
+
+@synchronous
+async def test_help_in_a_lesson_begins_with_its_keys(tmp_path):
+    async with opened("bowl", tmp_path) as user:
+        await turn_to(user, "blame", "The whole chain")
+        await user.press("?")
+        said = str(user.dialog.page.query_one(Static).content)
+        assert said.index("Predict mode") < said.index("Lessons") < said.index("What the panes")

@@ -7,8 +7,6 @@ from functools import partial
 from textual import events
 
 from backprop_tui.errors import InputError
-from backprop_tui.playground.locks import LOCKS
-from backprop_tui.text import printable
 from backprop_tui.tui.action import UNLISTED, Action
 from backprop_tui.tui.actions import available
 from backprop_tui.tui.course import EVERYWHERE
@@ -82,23 +80,8 @@ class GuestApp(AttendingApp):
         elif room.following or room.situation.paused or room.poll:
             if isinstance(event, events.Key):
                 self.press(key_name(event))
-        elif typed and typed.strip() and self._begins_number(event):
-            self.drop_notice()
-            self.begin_answer(printable(" ".join(typed.split())))
         else:
             super().take(event)
-
-    def _begins_number(self, event: events.Event) -> bool:
-        """Were the first character dropped, `−6` would be marked as 6, and `log(2)` as 2."""
-        tutor = self.study.tutor
-        if not tutor or tutor.page.task != "answer" or tutor.solved or self.study.predictor:
-            return False
-        key = key_name(event) if isinstance(event, events.Key) else None
-        action = next((each for each in self.actions() if key in each.keys.split()), None)
-        locked = (name for lock in self.playground.locked for name in LOCKS[lock])
-        return not action or (
-            tutor.lesson.test and ("lr" if key == "l" else action.command) in locked
-        )
 
     def actions(self) -> list[Action]:
         room, usual = self.room, super().actions()

@@ -176,9 +176,9 @@ class AttendingApp(ConfinedApp):
         if (tutor := self.study.tutor) and len(self.screen_stack) == 1:
             text = self.drafts.pop(draft_key(tutor.lesson, tutor.page), "")
             if text and not tutor.solved and tutor.page.task in ("answer", "model"):
-                self.begin_answer(text)
+                self._put_back(text)
 
-    def begin_answer(self, text: str) -> None:
+    def _put_back(self, text: str) -> None:
         self.do(next(action for action in course_actions(self) if action.keys == "enter"))
         if isinstance(prompt := self.screen, AnswerPrompt):
             prompt.line.value = text
