@@ -1,7 +1,7 @@
 """A program's gradient by each of the three modes, its Jacobian and its second derivatives."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial, reduce
 
 import numpy as np
@@ -116,10 +116,10 @@ def gradient_notes(
         told = notes(graph, sweep, evaluate(sweep.graph, problem.inputs(weights, row=None)))
     else:
         told = _notes_by_stretches(problem, sweep, weights)
-    return told if found is None else _true_of(found, told, problem.loss(weights))
+    return told if found is None else _true_of(found, told, partial(problem.loss, weights))
 
 
-def _true_of(found: Mapping[str, float], told: list[Note], loss: float) -> list[Note]:
+def _true_of(found: Mapping[str, float], told: list[Note], loss: Callable[[], float]) -> list[Note]:
     """Notes come from the backward sweep. Another mode may fail where that does not, and back."""
     spoiled = [name for name, slope in found.items() if not np.isfinite(slope).all()]
     at_fault = bool(told) and told[0].kind == "not-finite"
@@ -130,7 +130,7 @@ def _true_of(found: Mapping[str, float], told: list[Note], loss: float) -> list[
             "product overflowed."
         )
         return [Note("not-finite", text), *told]
-    if at_fault and not spoiled and math.isfinite(loss):
+    if at_fault and not spoiled and math.isfinite(loss()):
         return [Note("not-finite", f"Backpropagation fails here. {told[0].text}"), *told[1:]]
     return told
 
