@@ -103,6 +103,8 @@ def test_momentum_settles_at_every_rate_below_the_stable_one(loss, gradient, sta
     [
         ("abs(3.21 - 2.64*a - 0.67*b) + 2.14*(a + 0.4*b + 0.89)^2", (-0.05, -1.87), "corner"),
         ("abs(3.71 - 1.05*a - b) + 2.44*(0.47*a - 1.2*b - 0.7)^2", (-14.67, -0.66), "corner"),
+        ("abs(a - 1) + b^2", (3, 4), "corner"),
+        ("(a - 1)^2 + abs(b)", (-2, 1), "corner"),
         ("-exp(-a^2 - 2*b^2) - 2*exp(-(a + 2)^2 - (b - 3)^2)", (6.83, -0.29), "no minimum"),
     ],
 )
@@ -315,3 +317,9 @@ def test_a_small_table_gets_its_least_squares(tmp_path):
     fitted = open_scenario(file_of(tmp_path, text, "fit.toml")).run()
     slope, intercept = np.polyfit(x, y, 1)
     assert fitted.model.coefficients == pytest.approx({"intercept": intercept, "x": slope})
+
+
+@pytest.mark.parametrize("loss", ["sqrt(x^2 + y^2)", "abs(x) + abs(y)"])
+def test_a_corner_far_ahead_does_not_lower_the_rate_that_a_formula_opens_at(loss):
+    run = played(from_tables({"loss": loss, "parameters": {"x": 4, "y": 5}})).run
+    assert run.rate == 0.1

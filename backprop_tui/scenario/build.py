@@ -28,7 +28,7 @@ from backprop_tui.scenario.text.spec import Text
 from backprop_tui.text import dimensions
 from backprop_tui.training.columns import scaling_of
 from backprop_tui.training.curvature import curvature
-from backprop_tui.training.marks import stable_at_start
+from backprop_tui.training.marks import MARGIN, stable_at_start
 from backprop_tui.training.model import Model
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.packing import listing
@@ -296,7 +296,7 @@ def safe_rate(problem: Problem, settings: Settings) -> float:
     rate = 0.1 if sharpest <= 10 else _round_rate(sharpest)
     # The way down may curve far more sharply than the start does.
     stable = stable_at_start(problem, replace(settings, lr=rate))
-    return _round_rate(2 / stable) if stable and rate > 0.95 * stable else rate
+    return _round_rate(2 * MARGIN / stable) if stable and rate > stable else rate
 
 
 def _round_rate(sharpest: float) -> float:

@@ -9,8 +9,9 @@ import numpy as np
 from backprop_tui.autodiff.graph import Array
 from backprop_tui.training.curvature import Curvature, curvature
 from backprop_tui.training.minimum import Objective
-from backprop_tui.training.newton import damping
+from backprop_tui.training.newton import damping, ripple
 from backprop_tui.training.problem import Vector
+from backprop_tui.training.rows import array_length
 
 _PLAIN_STEPS, _NEWTON_STEPS, _DRIFTING_STEPS = 8, 40, 5
 _MOST_FOR_NEWTON = 32
@@ -100,7 +101,18 @@ def _judged(objective: Objective, w: Array, start: tuple[float, ...]) -> Ahead:
     # On a slope with no end, the search runs on until rounding makes the ground look level.
     far = np.abs(w).max() > _FURTHEST * max([1.0, *map(abs, start)])
     level = bend.greatest <= 1e-200 or (far and bend.least <= 1e-9 * bend.greatest)
-    return Ahead() if level else Ahead(bend, place=tuple(w.tolist()))
+    if level:
+        return Ahead()
+    if _on_corner(objective, w, bend):
+        return Ahead(stuck=True)
+    return Ahead(bend, place=tuple(w.tolist()))
+
+
+def _on_corner(objective: Objective, w: Array, bend: Curvature) -> bool:
+    """From round numbers a search can land right on one, where the slope is taken to be 0."""
+    nudge = ripple(len(w)) * (1e-6 * np.abs(w) + 1e-12)
+    ahead, behind = (objective.differentiate(w + side)[1] for side in (nudge, -nudge))
+    return array_length(ahead - behind) > 1e3 * bend.greatest * array_length(nudge)
 
 
 def bend_at(objective: Objective, weights: Vector) -> Curvature | None:

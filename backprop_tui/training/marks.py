@@ -22,7 +22,7 @@ from backprop_tui.training.stalls import has_corners
 _MOST_TRIALS = 30
 _LONGEST = 10
 """A trial may be drawn out to so many times its usual steps."""
-_MARGIN = 0.95
+MARGIN = 0.95
 """Where the curvature varies, rates right up to its limit settle only from very close by."""
 _LOWER = 0.8
 """Momentum may survive one rate by chance, so it is tried at this share of it too."""
@@ -135,7 +135,7 @@ def _confirmed(
         run = Run(problem, replace(settings, lr=rate), start)
         steps = int(span / rate) if usual < span / rate <= _LONGEST * usual else usual
         if not descends(run, steps, limit, bowl):
-            if run.failure or run.state.step < steps:
+            if not anyway and (run.failure or run.state.step < steps):
                 span = max(span, 2 * rate * (run.state.step - 1))
             # At an edge of the loss's domain, chance decides which swings stay inside.
             swung_off = bool(memory and run.failure and math.isnan(run.failure.loss))
@@ -146,7 +146,7 @@ def _confirmed(
         return not bottom or bool(reached and rate * reached.greatest < limit)
 
     top = limit / max(bend.greatest, (bottom or bend).greatest)
-    stable, best = _MARGIN * top, _with_best(settings, top, bottom or bend, 1e-14, "").best
+    stable, best = MARGIN * top, _with_best(settings, top, bottom or bend, 1e-14, "").best
     if bottom and best and stable < 1.011 * best < top:  # less margin leaves room for both marks
         stable = 1.011 * best
     for attempt in range(_MOST_TRIALS):

@@ -1,6 +1,7 @@
 """The menu of scenarios, the command palette, the help, and the narration in full."""
 
 from functools import partial
+from itertools import takewhile
 
 from backprop_tui.playground.backward_pass import said
 from backprop_tui.playground.commands import COMMANDS
@@ -8,7 +9,6 @@ from backprop_tui.playground.state import PANES, Playground
 from backprop_tui.playground.trials import notes_so_far
 from backprop_tui.playground.walking import present_step
 from backprop_tui.tui.action import UNLISTED, App
-from backprop_tui.tui.course import course_actions
 from backprop_tui.tui.dialogs import Choice, Picker, Reader
 from backprop_tui.views.canvas import Span
 from backprop_tui.views.catalog import offered, showing
@@ -81,8 +81,9 @@ def palette(app: App) -> None:
 def help_(app: App) -> None:
     playground = app.playground
     views = [showing(playground, p) for p in sorted(PANES, key=lambda p: p != playground.focus)]
-    keyed = [action for action in app.actions() if action.keys and action.group != UNLISTED]
-    at_hand = {action.group for action in course_actions(app)}
+    actions = app.actions()  # those of a lesson or a room come before the playground's own
+    at_hand = {action.group for action in takewhile(lambda a: a.group != "Descent", actions)}
+    keyed = [action for action in actions if action.keys and action.group != UNLISTED]
     groups = {
         "To find anything": [(":", "Search all commands and views. Every key is listed below.")],
         **{action.group: [] for action in keyed if action.group in at_hand},
