@@ -133,13 +133,17 @@ def test_momentum_does_not_circle_a_minimum_below_the_stable_rate():
         ("(a*b*c - 1.87)^2 + 1.7*(a^2 + b^2 + c^2)/50", (-2.5, 1.32, 1.78), "nesterov", 0.9),
         # Ground that only seems even
         ("0.47*sqrt(a) + 1.98*(a - 0.58)^2 + (b - 1.53)^2", (1.125, 1.345), "sgd", 0),
+        # A corner beside the minimum
+        ("0.38*(a + 1.33)^2 + (b + 1.53)^2 + 1.91*abs(b)", (-0.2, 0.78), "sgd", 0),
         # Little friction
         ("sqrt(1 + (2.52*a + 1.41*b)^2) + cosh(b + 0.28)", (2.53, 1.88), "momentum", 0.97),
     ],
 )
 def test_every_rate_up_to_the_stable_mark_settles(loss, at, name, momentum):
     point = dict(zip("abc", at, strict=False))
-    slopes = sympy.lambdify([*point], [sympy.sympify(loss).diff(key) for key in point])
+    real = {key: sympy.Symbol(key, real=True) for key in point}
+    exact = sympy.sympify(loss, real)
+    slopes = sympy.lambdify([*real.values()], [exact.diff(x) for x in real.values()])
     stable = rate_marks(ran((loss, point), name=name, momentum=momentum or None)).stable
     rates = stable * np.linspace(0.3, 0.99, 70)
     w, velocity = np.array(at)[:, None] + 0 * rates, 0
@@ -323,3 +327,19 @@ def test_a_small_table_gets_its_least_squares(tmp_path):
 def test_a_corner_far_ahead_does_not_lower_the_rate_that_a_formula_opens_at(loss):
     run = played(from_tables({"loss": loss, "parameters": {"x": 4, "y": 5}})).run
     assert run.rate == 0.1
+
+
+@pytest.mark.parametrize("start", [(0, 1), (1, 0), (0, -0.5), (1, 0.5)])
+def test_just_inside_a_ring_of_minima_is_no_saddle(start):
+    tables = {"loss": "(a^2 + b^2 - 2)^2", "parameters": dict(zip("ab", start, strict=True))}
+    playground = played(from_tables(tables | {"optimizer": {"lr": 0.05}}))
+    perform(playground, "step 200")
+    assert [note.kind for note in present_notes(playground)] == ["converged"]
+
+
+def test_a_convex_loss_is_never_curved_like_a_hilltop():
+    columns = {"x": [31.4, 47.8, 66.2, 90.6], "y": [-1, -1, 1, 1]}
+    for a in np.linspace(1.5, 6, 30).tolist():
+        tables = {"loss": "log(1 + exp(-y*(a*x + b)))", "parameters": {"a": a, "b": 2.19}}
+        run = played(from_tables(tables | {"data": {"columns": columns}})).run
+        assert "like a" not in rate_marks(run).why

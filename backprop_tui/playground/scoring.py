@@ -61,6 +61,8 @@ def doubts_of_coefficients(run: Run) -> Iterator[str]:
         yield "The run has not converged, so the coefficients are not those of the best fit."
     x = dataset.train.x - dataset.train.x.mean(0)
     needed = x.shape[1] - len(dataset.encoding.categories)  # each one's inputs add up to 1
-    if len(x) <= needed or np.linalg.matrix_rank(x.T @ x, hermitian=True) < needed:
+    lengths = np.linalg.norm(x, axis=0)
+    # A difference of under 1e-8 between inputs is squared in the loss, and lost in its rounding.
+    if len(x) <= needed or np.linalg.matrix_rank(x / np.where(lengths, lengths, 1), 1e-8) < needed:
         why = "they are too few" if len(x) <= needed else "an input follows from the others"
         yield f"The training rows do not determine the coefficients: {why}, so others fit as well."

@@ -16,6 +16,7 @@ from backprop_tui.training.newton import ripple
 from backprop_tui.training.optimizers import Settings
 from backprop_tui.training.problem import Problem, Vector
 from backprop_tui.training.rate_trials import descends, trial_steps
+from backprop_tui.training.rows import array_length
 from backprop_tui.training.run import Run
 from backprop_tui.training.stalls import has_corners
 
@@ -105,7 +106,9 @@ def _marks(objective: Objective, weights: Vector, settings: Settings, anyway: bo
         return _none("curvature is not finite")
     if bend.greatest <= max(1e-300, -1e-12 * bend.least):
         top = "hilltop" if bend.greatest < 1e-12 * bend.least else "ridge"
-        return _none(f"curved like a {top}" if bend.least < 0 else "no curvature here")
+        slope = array_length(objective.differentiate(np.array(weights))[1])
+        curved = -bend.least * max(1.0, array_length(weights)) > 1e-9 * slope  # or it is rounding
+        return _none(f"curved like a {top}" if curved else "no curvature here")
     if _quadratic(problem):
         return _with_best(settings, _stable(settings, bend.greatest), bend, 0.0, "one way")
     # Ground that mostly curves down is too far from any bowl for its curvature to give a rate.
@@ -123,14 +126,16 @@ def _confirmed(
 ) -> RateMarks:
     """The marks that trials from `start` bear out."""
     usual, bottom = trial_steps(settings), ahead.bottom
-    memory, bowl = settings.optimizer.memory, bottom if alike(bend, bottom) else None
+    # One curvature here and at the bottom says nothing of a corner that a swing may cross.
+    even = alike(bend, bottom) and not has_corners(problem)
+    memory, bowl = settings.optimizer.memory, bottom if even else None
     limit = _limit(settings, bool(bowl))
     span, reached, swung_off = 0.0, bottom, False
 
     def settles(rate: float) -> bool:
         """A lower rate must get well past where a higher one failed, and not just stop short."""
         nonlocal span, reached, swung_off
-        if not memory and alike(bend, bottom, 0.01):  # plain steps never leave such even ground
+        if even and not memory and alike(bend, bottom, 0.01):  # plain steps never leave it
             return True
         run = Run(problem, replace(settings, lr=rate), start)
         steps = int(span / rate) if usual < span / rate <= _LONGEST * usual else usual

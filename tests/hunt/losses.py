@@ -28,6 +28,8 @@ FORMULAS = (
     "p*a^2 - q*b^2 + r*b^4/4",
     "log(1 + exp(-p*a - u*b)) + q*(b - v)^2",
     "abs(p*a + u*b - v) + q*(a - r*b)^2",
+    "p*abs(a - u) + q*(b - v)^2",
+    "p*(a - u)^2 + (b - v)^2 + q*abs(b)",
     "p*a*log(a) + q*(b - u*a)^2",
     "p*sqrt(a) + q*(a - u)^2 + (b - v)^2",
     "p*log(a) + q*(b - u)^2 + a",
@@ -66,6 +68,9 @@ class Loss:
 
     def __init__(self, random):
         self.constants = np.r_[random.uniform(0.3, 3, 3), random.uniform(-2, 2, 2)].round(2)
+        # People type whole numbers, and those land right on corners, tops and saddles.
+        if whole := random.random() < 0.4:
+            self.constants = np.r_[np.ceil(self.constants[:3]), self.constants[3:].round()]
         self.x = self.y = self.curve = None
         self.decay = 0.0
         kind = random.random()
@@ -74,8 +79,9 @@ class Loss:
         named = dict(zip("pqruv", self.constants, strict=True))
         self.text = re.sub(r"\b[pqruv]\b", lambda m: f"({named[m[0]]})", self.family)
         self.start = (random.normal(size=self.size) * random.choice([0.5, 1.5, 4])).round(2)
+        self.start = self.start.round() if whole else self.start
         if self.curve or "(a)" in self.family:
-            self.start = np.abs(self.start) + 0.125
+            self.start = np.abs(self.start) + (1 if whole else 0.125)
 
     def _rows(self, random, kind):
         rows = int(random.integers(5, 30))

@@ -113,9 +113,11 @@ def _shape(problem: Problem, here: Array) -> _Shape:
     doubt = 10 * np.abs(ways @ bowl.gradient) + 1e-7 * np.nanmax(np.abs([0, *outward]))
     down, up = outward < -doubt, outward > doubt
     # A straight way out of a curved valley climbs first, and then falls back to the same floor.
+    # From just above that floor it falls at once, but no lower than the floor.
+    floor = np.fmin(bowl.loss, objective.differentiate(here + bowl.step)[0])
     for k in np.flatnonzero(down):
         along = [objective.differentiate(here + ways[k] / part) for part in (1, 2, 8)]
-        down[k] = all(
+        down[k] = along[0][0] <= floor + 100 * bowl.noise and all(
             slope @ ways[k] <= doubt[k] and loss <= bowl.loss + 100 * bowl.noise
             for loss, slope in along
         )
