@@ -12,6 +12,7 @@ from backprop_tui.data.text.corpus import encoded
 from backprop_tui.data.text.reading import read_file
 from backprop_tui.playground.commands import perform
 from backprop_tui.playground.notes import present_notes
+from backprop_tui.playground.scoring import doubts_of_coefficients
 from backprop_tui.playground.settling import arrive
 from backprop_tui.playground.trials import notes_with_cure
 from backprop_tui.scenario.files import from_tables
@@ -133,6 +134,8 @@ def test_momentum_does_not_circle_a_minimum_below_the_stable_rate():
         ("(a*b*c - 1.87)^2 + 1.7*(a^2 + b^2 + c^2)/50", (-2.5, 1.32, 1.78), "nesterov", 0.9),
         # Ground that only seems even
         ("0.47*sqrt(a) + 1.98*(a - 0.58)^2 + (b - 1.53)^2", (1.125, 1.345), "sgd", 0),
+        # The same curvature as at the minimum, by chance
+        ("a - log(a) + 3*(b + a)^2", (1, 2), "sgd", 0),
         # A corner beside the minimum
         ("0.38*(a + 1.33)^2 + (b + 1.53)^2 + 1.91*abs(b)", (-0.2, 0.78), "sgd", 0),
         # Little friction
@@ -151,6 +154,7 @@ def test_every_rate_up_to_the_stable_mark_settles(loss, at, name, momentum):
         velocity = momentum * velocity + (gradient := np.array(slopes(*w)))
         w = w - rates * (gradient + momentum * velocity if name == "nesterov" else velocity)
     assert np.abs(gradient).max() < 1e-3
+    assert np.isfinite(sympy.lambdify([*real.values()], exact)(*w)).all()
 
 
 ENDLESS = "log(exp(1.57*a - 1.12*b) + exp(b - 2.38*a) + exp(-0.11*a - 2.77*b))"
@@ -333,7 +337,8 @@ def test_a_corner_far_ahead_does_not_lower_the_rate_that_a_formula_opens_at(loss
 def test_just_inside_a_ring_of_minima_is_no_saddle(start):
     tables = {"loss": "(a^2 + b^2 - 2)^2", "parameters": dict(zip("ab", start, strict=True))}
     playground = played(from_tables(tables | {"optimizer": {"lr": 0.05}}))
-    perform(playground, "step 200")
+    while playground.run.status == "running":
+        perform(playground, "step")
     assert [note.kind for note in present_notes(playground)] == ["converged"]
 
 
@@ -343,3 +348,12 @@ def test_a_convex_loss_is_never_curved_like_a_hilltop():
         tables = {"loss": "log(1 + exp(-y*(a*x + b)))", "parameters": {"a": a, "b": 2.19}}
         run = played(from_tables(tables | {"data": {"columns": columns}})).run
         assert "like a" not in rate_marks(run).why
+
+
+def test_an_input_that_follows_from_another_is_found_whatever_its_rounding():
+    for seed in range(60):
+        x, y = np.random.default_rng(seed).normal(size=(2, 150))
+        columns = {"x": (x + 50).tolist(), "z": (y[0] * x + 50).tolist(), "y": y.tolist()}
+        data = {"columns": columns, "target": "y", "held_out": 0}
+        run = played(from_tables({"model": {"hidden": []}, "data": data})).run
+        assert "follows from the others" in " ".join(doubts_of_coefficients(run))

@@ -121,8 +121,8 @@ def bend_at(objective: Objective, weights: Vector) -> Curvature | None:
     return bend and Curvature(bend.least + decay, bend.greatest + decay, bend.exact)
 
 
-def alike(bend: Curvature | None, bottom: Curvature | None, share: float = 0.1) -> bool:
+def alike(bend: Curvature | None, bottom: Curvature | None) -> bool:
     if not bend or not bottom:
         return False
     pairs = zip(bend[:2], bottom[:2], strict=True)
-    return all(abs(a - b) <= share * (abs(b) + bottom.greatest / 100) for a, b in pairs)
+    return all(abs(a - b) <= 0.1 * (abs(b) + bottom.greatest / 100) for a, b in pairs)

@@ -135,8 +135,6 @@ def _confirmed(
     def settles(rate: float) -> bool:
         """A lower rate must get well past where a higher one failed, and not just stop short."""
         nonlocal span, reached, swung_off
-        if even and not memory and alike(bend, bottom, 0.01):  # plain steps never leave it
-            return True
         run = Run(problem, replace(settings, lr=rate), start)
         steps = int(span / rate) if usual < span / rate <= _LONGEST * usual else usual
         if not descends(run, steps, limit, bowl):

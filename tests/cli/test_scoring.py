@@ -33,7 +33,6 @@ def test_a_small_table_gets_the_coefficients_of_least_squares(tmp_path, rows, in
         ({}, "--set optimizer.weight_decay=0.5", "Weight decay 0.5 shrinks"),
         ({}, "--steps 5", "has not converged"),
         ({"twice": 2 * MASS}, "", "follows from the others"),
-        ({"gross": 0.37 * MASS + 5000}, "", "follows from the others"),
         ({f"a{k}": np.sin(k * MASS) for k in range(1, 12)}, "", "too few"),
     ],
 )
