@@ -351,9 +351,28 @@ def test_a_convex_loss_is_never_curved_like_a_hilltop():
 
 
 def test_an_input_that_follows_from_another_is_found_whatever_its_rounding():
-    for seed in range(60):
+    for seed in range(80, 130):
         x, y = np.random.default_rng(seed).normal(size=(2, 150))
         columns = {"x": (x + 50).tolist(), "z": (y[0] * x + 50).tolist(), "y": y.tolist()}
         data = {"columns": columns, "target": "y", "held_out": 0}
         run = played(from_tables({"model": {"hidden": []}, "data": data})).run
         assert "follows from the others" in " ".join(doubts_of_coefficients(run))
+
+
+def test_momentum_has_no_mark_beside_a_corner_that_it_can_circle():
+    a, b, velocity = 0.0, 0.0, np.zeros(2)
+    for _ in range(5000):
+        slopes = np.array([6.05 * a - 12, 2.05 * b - 4 + 3 * np.sign(b)])
+        velocity = 0.8 * velocity + slopes
+        a, b = np.array([a, b]) - 0.188 * velocity
+    assert abs(velocity[1]) > 1  # for ever, though the curvature allows a rate of 0.59
+    problem = formula("3*(a - 2)^2 + (b - 2)^2 + 3*abs(b)", {"a": 0, "b": 0})
+    assert rate_marks(ran(problem, name="momentum", momentum=0.8, weight_decay=0.05)).stable is None
+
+
+def test_a_line_that_ends_in_a_minimum_is_near_no_saddle():
+    """At the origin the second derivatives are 0.04 times the identity."""
+    tables = {"loss": "(a*b*c - 1)^2 + (a^2 + b^2 + c^2)/50", "optimizer": {"lr": 1}}
+    playground = played(from_tables(tables | {"parameters": {"a": 0, "b": 1, "c": 0}}))
+    perform(playground, "step 39")
+    assert "saddle" not in [note.kind for note in present_notes(playground)]

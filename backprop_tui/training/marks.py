@@ -111,6 +111,8 @@ def _marks(objective: Objective, weights: Vector, settings: Settings, anyway: bo
         return _none(f"curved like a {top}" if curved else "no curvature here")
     if _quadratic(problem):
         return _with_best(settings, _stable(settings, bend.greatest), bend, 0.0, "one way")
+    if settings.optimizer.memory and has_corners(problem) and not anyway:
+        return _none("momentum may circle a corner")  # even one beside a smooth minimum
     # Ground that mostly curves down is too far from any bowl for its curvature to give a rate.
     ahead = look_ahead(objective, weights, (bend.greatest > -bend.least) / bend.greatest)
     if not (ahead.bottom or anyway):  # only a smooth slope that curves up and levels off is trusted
