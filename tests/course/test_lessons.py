@@ -126,6 +126,17 @@ def test_a_race_against_the_wrong_rival_does_not_meet_the_goal():
         assert tutor.is_met() == (rival == "momentum")
 
 
+def test_the_rescued_network_stays_learned_and_the_plain_one_never_learns():
+    """At too high a rate the run is chaotic, and a processor's rounding decides the goal."""
+    plain, rescued = (opened("residual", "Rescue a deep network") for _ in range(2))
+    rescued.solve()
+    for _ in range(20):
+        perform(rescued.playground, "step 25")
+        perform(plain.playground, "step 100")
+        assert measure(rescued.playground, "test_accuracy") >= 0.95
+        assert measure(plain.playground, "test_accuracy") < 0.8
+
+
 def test_costs_are_facts():
     playground = opened("modes", "Count the work").playground
     nodes, edges = 4 * 1000 - 2, 5 * 999
