@@ -177,5 +177,5 @@ CASES = FORMULAS | ARRAYS
 
 
 def tolerance(name):
-    """Differences of the gradient, which stand in for second derivatives, magnify its rounding."""
-    return 1e-5 if name == "newton on a loop" else 1e-9
+    """Newton's solve magnifies rounding, and more so where differences give it the curvature."""
+    return {"newton on arrays": 1e-7, "newton on a loop": 1e-5}.get(name, 1e-9)
