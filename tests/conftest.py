@@ -1,4 +1,5 @@
 import os
+import random
 
 import pytest
 
@@ -11,3 +12,10 @@ def own_data_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("BACKPROP_TUI_HOME", str(tmp_path / "home"))
     for name in ("NO_COLOR", "COLORFGBG", "BACKPROP_TUI_THEME", "BACKPROP_TUI_BRAILLE"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def seeded_learners(request, monkeypatch):
+    """A test's learners get the same numbers in every run. TEST_LEARNERS=7 gives them others."""
+    chance = random.Random(f"{request.node.nodeid}/{os.environ.get('TEST_LEARNERS', '')}")
+    monkeypatch.setattr("backprop_tui.course.progress.urandom", chance.randbytes)

@@ -4,9 +4,9 @@ Each change is applied, under a lock, to the file as it is then, and the file is
 step. So neither a kill nor a second open copy loses what was saved.
 """
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
+from os import urandom
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -147,7 +147,7 @@ class Progress:
 
     def seed(self) -> int:
         """The learner's own, which is drawn when it is first needed."""
-        fresh = int.from_bytes(os.urandom(4)) + 1
+        fresh = int.from_bytes(urandom(4)) + 1
 
         def keep(record: Record) -> None:
             record.seed = record.seed or fresh

@@ -73,7 +73,13 @@ def test_a_round_goes_on_after_a_quit_and_the_next_is_new(tmp_path):
     )
     study.redo(study.tutor.lesson, 1)
     assert study.tutor.heading.startswith("1 of 8") and not study.tutor.solved
-    assert (study.tutor.text, study.tutor.ask, study.tutor.options) != asked[0]
+    again = []
+    for _ in asked:
+        again.append((study.tutor.text, study.tutor.ask, study.tutor.options))
+        answer(study)
+        study.go_on()
+    # A page with fixed numbers may come in the same place again, but the random graphs are new.
+    assert len([question for question in again if question not in asked]) >= 2
 
 
 def test_a_page_that_is_gone_gives_way_to_a_graph(tmp_path):
