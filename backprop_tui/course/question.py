@@ -19,6 +19,15 @@ def _near(guess: float, truth: float, slack: float = 0) -> bool:
     return math.isclose(guess, truth, rel_tol=_CLOSE, abs_tol=slack)
 
 
+def _at_own_keys(choices: list[float]) -> list[float]:
+    """A 2 moves to the second place, so that typing it as a number picks it, and no other."""
+    for place in range(len(choices)):
+        for at, value in enumerate(choices):
+            if number(value) == number(place + 1):
+                choices[place], choices[at] = value, choices[place]
+    return choices
+
+
 class Question(Struct, frozen=True, dict=True):
     rule: str
     known: str
@@ -60,4 +69,4 @@ class Question(Struct, frozen=True, dict=True):
             fresh = not any(_near(value, other) for other in found)
             if math.isfinite(value) and fresh and not self.is_right(value):
                 found.append(value + 0.0)
-        return shuffler.sample(found[:4], len(found[:4]))
+        return _at_own_keys(shuffler.sample(found[:4], len(found[:4])))

@@ -97,6 +97,8 @@ def test_practice_offers_four_different_choices_and_no_run_of_zeros():
                 continue
             assert len({f"{choice:.3g}" for choice in predictor.question.choices}) == 4
             assert predictor.flow.carry(predictor.edge).upstream != 0
+            for key, choice in enumerate(predictor.question.choices, 1):
+                assert choice == key or choice not in (1, 2, 3, 4)
             predictor.answer(predictor.truth)
 
 

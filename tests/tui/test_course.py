@@ -200,7 +200,7 @@ async def test_own_words_outlast_escape_and_a_quit(tmp_path):
 async def test_a_typed_number_is_not_taken_for_the_key_of_an_option(tmp_path):
     async with opened("bowl", tmp_path) as user:
         predictor = (await turn_to(user, "blame", "The whole chain")).predictor
-        assert predictor.question.choices[0] == predictor.truth == 10
+        assert (predictor.question.choices[0], predictor.truth) == (1, 10)
         await user.press("", "-10", "enter")
         assert predictor.open and "the sign is wrong" in user.words
         await user.press("", "5*2", "enter")
