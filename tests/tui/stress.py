@@ -11,6 +11,7 @@ import string
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 from textual import events
@@ -56,6 +57,7 @@ async def session(seed, count, folder):
     source = names[seed // 2 % len(names)]
     async with opened(source, folder, chance.choice(SIZES)) as user:
         app = user.app
+        app.study.progress.change(lambda record: setattr(record, "seed", seed + 1))
         depth = chance.choice(["true", "256", "16", "none"])
         app.palette = Palette(depth, chance.random() < 0.5, chance.random() < 0.7)
         if seed % 2:
@@ -81,6 +83,7 @@ async def session(seed, count, folder):
 def main(count, first=0):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         seed, total = first, 0
+        warnings.simplefilter("error", RuntimeWarning)
         gc.set_threshold(50_000)  # or a quarter of the time goes to looking for garbage
         while total < count:
             sent, seconds, what = asyncio.run(session(seed, SESSION, Path(folder) / str(seed)))
