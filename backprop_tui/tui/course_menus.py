@@ -9,7 +9,8 @@ from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
 from backprop_tui.text import count
 from backprop_tui.tui.action import App
-from backprop_tui.tui.dialogs import Choice, Picker, Prompt, Reader
+from backprop_tui.tui.dialogs import Prompt, Reader
+from backprop_tui.tui.picker import Choice, Picker
 from backprop_tui.views.prose import listed
 
 

@@ -10,7 +10,7 @@ from backprop_tui.figures.files import frame_run, kind_of, render, views_for
 from backprop_tui.figures.replay import detached
 from backprop_tui.storage import write_for_user
 from backprop_tui.tui.action import App
-from backprop_tui.tui.dialogs import Choice
+from backprop_tui.tui.picker import Choice
 from backprop_tui.views.catalog import showing
 from backprop_tui.waiting import measured_by
 

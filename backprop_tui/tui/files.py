@@ -13,7 +13,8 @@ from backprop_tui.scenario.files import is_program, read, to_toml
 from backprop_tui.scenario.saving import save as save_scenario
 from backprop_tui.storage import check_writable, write_for_user
 from backprop_tui.tui.action import App
-from backprop_tui.tui.dialogs import Choice, Picker, Prompt
+from backprop_tui.tui.dialogs import Prompt
+from backprop_tui.tui.picker import Choice, Picker
 
 _KINDS = {
     "toml": ("Scenario file", "experiment.toml"),

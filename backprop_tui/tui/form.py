@@ -7,7 +7,8 @@ from textual.binding import BindingType
 from textual.widget import Widget
 
 from backprop_tui.errors import InputError
-from backprop_tui.tui.dialogs import MOVES, Dialog, Prompt, Rows, in_order
+from backprop_tui.tui.dialogs import Dialog, Prompt, in_order
+from backprop_tui.tui.picker import MOVES, Rows
 
 
 class Field(NamedTuple):

@@ -9,7 +9,8 @@ from backprop_tui.playground.state import PANES, Playground
 from backprop_tui.playground.trials import notes_so_far
 from backprop_tui.playground.walking import present_step
 from backprop_tui.tui.action import UNLISTED, App
-from backprop_tui.tui.dialogs import Choice, Picker, Reader
+from backprop_tui.tui.dialogs import Reader
+from backprop_tui.tui.picker import Choice, Picker
 from backprop_tui.views.canvas import Span
 from backprop_tui.views.catalog import offered, showing
 from backprop_tui.views.course import page_parts

@@ -15,9 +15,9 @@ from backprop_tui.text import count
 from backprop_tui.tui.action import Action
 from backprop_tui.tui.app import PlaygroundApp
 from backprop_tui.tui.course import without_letters
-from backprop_tui.tui.dialogs import Choice, Picker
 from backprop_tui.tui.editor import Editor
 from backprop_tui.tui.host import Host
+from backprop_tui.tui.picker import Choice, Picker
 from backprop_tui.waiting import waited_for
 from backprop_tui.workshop.saved_work import FORMAT, Page, Place, Work, WorkFolder, look_as, work_of
 

@@ -5,8 +5,9 @@ import pytest
 from backprop_tui.errors import InputError
 from backprop_tui.playground.commands import COMMANDS
 from backprop_tui.text import number
-from backprop_tui.tui.dialogs import Dialog, Picker
+from backprop_tui.tui.dialogs import Dialog
 from backprop_tui.tui.editor import Editor
+from backprop_tui.tui.picker import Picker
 from backprop_tui.views.catalog import offered
 from backprop_tui.workshop.messages import Situation
 from backprop_tui.workshop.pictures import with_dialog

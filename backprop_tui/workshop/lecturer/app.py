@@ -12,7 +12,8 @@ from textual import events
 
 from backprop_tui.errors import InputError
 from backprop_tui.text import count
-from backprop_tui.tui.dialogs import Choice, Picker, Reader
+from backprop_tui.tui.dialogs import Reader
+from backprop_tui.tui.picker import Choice, Picker
 from backprop_tui.tui.typed import key_name
 from backprop_tui.views.canvas import Canvas, Span
 from backprop_tui.views.narration import draw_keys

@@ -9,8 +9,9 @@ from textual.binding import BindingType
 from backprop_tui.course.lesson import Lesson
 from backprop_tui.errors import InputError
 from backprop_tui.text import count
-from backprop_tui.tui.dialogs import Choice, Picker, Prompt, Reader, in_order
+from backprop_tui.tui.dialogs import Prompt, Reader, in_order
 from backprop_tui.tui.host import Host
+from backprop_tui.tui.picker import Choice, Picker
 from backprop_tui.tui.terminal import TerminalApp
 from backprop_tui.views.palette import Palette
 from backprop_tui.workshop.lecturer.commands import obey
