@@ -8,6 +8,7 @@ from backprop_tui.autodiff.graph import Graph
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.explain.note import Note
 from backprop_tui.explain.spelling import mentioned, stated
+from backprop_tui.language.gradient_names import subject
 
 _MOST_OF_A_KIND = 3
 
@@ -24,12 +25,13 @@ def slips(graph: Graph) -> tuple[Note, ...]:
 
 
 def _unused(graph: Graph, used: set[int]) -> Iterator[str]:
-    """Lines outside loops and functions. `output` is for the pictures, and needs no other use."""
+    """Lines outside loops and functions. `output` is for pictures, and a gradient is no term."""
     nodes = graph.nodes
     read = {j for node in nodes for j in node.operands}
     used = used | graph.sources([graph.named.get("output", graph.output)])
     for i, node in enumerate(nodes):
-        if node.operands and i not in read and i not in used and "for " not in node.group:
+        idle = node.operands and i not in read and i not in used and "for " not in node.group
+        if idle and not subject(node.name, graph.named):
             yield (
                 f"The loss does not use {mentioned(graph, i)}. It is the last line alone, "
                 f"{mentioned(graph, graph.output)}. End with a line that has all of its terms."

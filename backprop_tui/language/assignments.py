@@ -13,7 +13,7 @@ from backprop_tui.language.reader import Reader
 from backprop_tui.language.refusal import FormulaError
 from backprop_tui.language.statements import Statement, every
 from backprop_tui.language.tokens import Token, spelled
-from backprop_tui.language.values import Piece
+from backprop_tui.language.values import Piece, Unjoined
 
 _MOST_ENTRIES = 64
 """Of a list or a dictionary, so many of the last are looked at after each statement."""
@@ -31,6 +31,8 @@ class Assignment(NamedTuple):
     reads: tuple[int, ...]
     """The earlier assignments whose values it uses."""
     error: FormulaError | None = None
+    taken: tuple[tuple[int, bool], ...] = ()
+    """As in `Branches`. Under such an `if`, `node` is what the name holds after it."""
 
 
 class Box(NamedTuple):
@@ -168,7 +170,55 @@ class Recording(Reader):
             named = reads if term is value else set()
             own = named | self.held(term.index, first, {self.assignments[k].node for k in named})
             self.latest[each] = self.holders[term.index] = len(self.assignments)
-            self.assignments.append(Assignment(each, line, term.index, first, tuple(sorted(own))))
+            made = Assignment(each, line, term.index, first, tuple(sorted(own)), None, self.taken)
+            self.assignments.append(made)
+
+    def side(self, test: Piece, holds: bool, *given: Any) -> Any:
+        """What one branch assigns, the other does not read."""
+        latest = dict(self.latest)
+        outcome = super().side(test, holds, *given)
+        self.latest = latest
+        return outcome
+
+    def both(self, test: Piece, *branches: Any) -> Piece | None:
+        begun = len(self.assignments)
+        try:
+            return super().both(test, *branches)
+        finally:
+            self.join_records(begun)
+
+    def join_records(self, begun: int) -> None:
+        """A gradient under an `if` holds only where that does, so it is judged once joined."""
+        since = range(begun, len(self.assignments))
+        read = {j for k in since for j in self.assignments[k].reads}
+        values = {
+            self.prefix + each: term
+            for name, value in self.scopes[-1].items()
+            for each, term in _entries(name, self.or_zero(value) if _is_gradient(name) else value)
+        }
+        for k in since:
+            each = self.assignments[k]
+            name, earlier = each.name, self.latest.get(each.name)
+            if earlier is not None and self.assignments[earlier].node is None and earlier >= begun:
+                continue
+            if each.node is not None and name in values:
+                helps = k in read and self.in_backward and not _is_gradient(name.rpartition("/")[2])
+                each = each if helps else each._replace(node=values[name].index)
+                self.holders[values[name].index] = k
+            before = [] if earlier is None or earlier < begun else [earlier]
+            self.assignments[k] = each._replace(reads=tuple(sorted({*each.reads, *before})))
+            self.latest[name] = k
+
+    def or_zero(self, value: Any) -> Any:
+        """A gradient that only some branches assign is 0 in the others."""
+        if not isinstance(value, Unjoined):
+            return value
+        sides = [self.or_zero(x) for x in (value.then, value.otherwise)]
+        terms = [self.amount(Piece(x, 0, 0)) for x in sides if isinstance(x, Term | float)]
+        if len({x.shape for x in terms}) != 1:
+            return value
+        filled = (x if isinstance(x, Term | float) else 0.0 for x in sides)
+        return value.test.apply("where", *(self.amount(Piece(x, 0, 0)) for x in filled))
 
     def held(self, node: int, first: int, seen: set[int | None]) -> set[int]:
         """The assignments that reach `node` through a call or a container, and not by name."""
@@ -181,6 +231,10 @@ class Recording(Reader):
                 elif i >= first:
                     waiting += self.builder.nodes[i].operands
         return found
+
+
+def _is_gradient(name: str) -> bool:
+    return bool(subject(name, AnyName()) or is_marked(name))
 
 
 def _entries(name: str, value: Any) -> Iterator[tuple[str, Term]]:

@@ -25,6 +25,16 @@ def is_count(name: str, value: float, shapes: Collection[Shape]) -> bool:
     return bool(_COUNTS.fullmatch(name)) and any(value in shape for shape in shapes)
 
 
+def is_setting(name: str) -> bool:
+    """Whether it is called like a setting or a count."""
+    return bool(_SETTINGS.fullmatch(name) or name in ("N", "n", "m"))
+
+
+def is_data(name: str) -> bool:
+    """Whether it is called like examples or their labels."""
+    return bool(_DATA.fullmatch(name))
+
+
 def is_weight(name: str) -> bool:
     """Whether it is called like a weight or a bias."""
     return bool(_WEIGHT.fullmatch(name) or _BIAS.fullmatch(name))

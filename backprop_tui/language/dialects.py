@@ -28,6 +28,7 @@ _ANYONES = {
     "reduce_sum": "asum", "reduce_mean": "mean", "reduce_max": "amax", "reduce_min": "amin",
     "chunk": "split", "standard_normal": "randn", "random": "rand", "integers": "randint",
     "mul": "multiply", "sub": "subtract", "div": "divide", "from_numpy": "array",
+    "int64": "int", "int32": "int", "float64": "float",
 }
 _NOT_OURS = dict.fromkeys((
     "cross_entropy", "squared_error", "softmax_cross_entropy", "batch_norm", "layer_norm", "conv2d",

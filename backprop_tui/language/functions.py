@@ -237,7 +237,9 @@ def _float(r: Recorder, x: Piece, kind: Piece | None = None) -> Any:
     return x.value if isinstance(x.value, float) else r.amount(x)
 
 
-def _int(r: Recorder, x: Piece) -> Size:
+def _int(r: Recorder, x: Piece) -> Size | Term:
+    if isinstance(x.value, Term) and r.is_mask(x.value):
+        return r.amount(x)
     value = r.number(x, "What int rounds")
     r.decisive.append(value)
     return Size(int(value) if math.isfinite(value) else value)

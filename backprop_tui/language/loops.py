@@ -13,7 +13,7 @@ FEWEST_ROLLED = 8
 """A loop of fewer turns compiles as quickly written out."""
 
 
-class _Leaving(Exception):
+class Leaving(Exception):
     """Carries the word `break` or `continue` out to its loop."""
 
 
@@ -23,7 +23,7 @@ class Loops(Calls):
         assert word
         if not self.builder.path.rpartition("#")[0].rpartition("/")[2].startswith("for "):
             raise self.refuse(word, f"{word.text} belongs in a loop.")
-        raise _Leaving(word.text)
+        raise Leaving(word.text)
 
     def do_for(self, line: Statement) -> Piece | None:
         over = self.expression(line.body)
@@ -43,7 +43,7 @@ class Loops(Calls):
                     with self.builder.group(label):
                         self.unpack(line.targets, over.holding(item))
                         last = self.block(line.block)
-                except _Leaving as leaving:
+                except Leaving as leaving:
                     if leaving.args[0] == "break":
                         break
                 self.check_size(over)
@@ -101,7 +101,7 @@ class Loops(Calls):
                 found = roll(counter, counts, labels, carried, [*ends.values(), self.term(last)])
         except TooLarge:
             raise
-        except (FormulaError, Returned, _Leaving, IndexError):
+        except (FormulaError, Returned, Leaving, IndexError):
             pass  # written out, the loop either works or says what is wrong
         finally:
             self.rolling = False

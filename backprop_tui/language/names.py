@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from types import MappingProxyType
 
 from backprop_tui.language.dialects import LIBRARIES
@@ -78,6 +79,24 @@ class Names:
         """Whether it may call `dropout`."""
         words = {token.text for line in every(self.statements) for token in line.body}
         return any("dropout" in word.lower() for word in words)
+
+    @cached_property
+    def computed_with(self) -> set[str]:
+        """The words that are read anywhere but in the condition of an `if`."""
+        lines = (line for line in every(self.statements) if line.kind != "if")
+        return {token.text for line in lines for token in (*line.key, *line.body)}
+
+    @cached_property
+    def itemized(self) -> set[str]:
+        """The names that are indexed, counted with `len`, or gone over by a `for`."""
+        found = set[str]()
+        for line in every(self.statements):
+            words = [token.text for token in (*line.key, *line.body)]
+            start = 0 if line.kind == "for" else words.index("in") if "in" in words else len(words)
+            found.update(words[start:])
+            found.update(a for a, b in pairwise(words) if b == "[")
+            found.update(c for a, c in zip(words, words[2:], strict=False) if a == "len")
+        return found
 
     def is_keyword(self, name: str) -> bool:
         return name in {"if", "else"} or (name in KEYWORDS and name not in self.valued)

@@ -14,7 +14,8 @@ from backprop_tui.language.backward import (
     within_function,
     without_backward,
 )
-from backprop_tui.language.conventions import parameters_among
+from backprop_tui.language.conventions import is_weight, parameters_among
+from backprop_tui.language.gradient_names import is_marked
 from backprop_tui.language.misspellings import check_input
 from backprop_tui.language.names import CONSTANTS, Names
 from backprop_tui.language.program import Program
@@ -168,11 +169,13 @@ def trained_by_default(text: str, shapes: Mapping[str, Shape]) -> list[str]:
     assigned = {token.text for line in every(lines) for token in line.targets}
     lists = {name: stem for name in shapes if (stem := re.sub(r"_?\d+$", "", name)) in assigned}
     typed = {name: name if name in assigned else lists.get(name, name) for name in shapes}
-    treated, found = treated_as_parameters(lines, [*dict.fromkeys(typed.values())]), split(lines)
+    names = [name for name in dict.fromkeys(typed.values()) if not is_marked(name)]
+    treated, found = treated_as_parameters(lines, names) or names, split(lines)
     shapes = {k: shape for k, shape in shapes.items() if typed[k] in treated or not treated}
     if found and found.seeds:  # a layer hands a gradient on to its input too
         given = {token.text for _, token in found.seeds}
-        if arrays := [name for name, shape in shapes.items() if shape and name not in given]:
+        arrays = [k for k, shape in shapes.items() if (shape or is_weight(k)) and k not in given]
+        if any(shapes[name] for name in arrays):
             return arrays
     return parameters_among(shapes)
 

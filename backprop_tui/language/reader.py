@@ -1,6 +1,7 @@
 """From statements to a program: each is followed in turn, and leaves nodes.
 
-The reader is built up in layers: Recorder, Operators, Expressions, Scopes, Calls, Loops, Starts.
+The reader is built up in layers: Recorder, Operators, Expressions, Scopes, Calls, Loops, Starts,
+Branches.
 """
 
 import math
@@ -11,14 +12,14 @@ from backprop_tui.autodiff.graph import Term
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language import advice, indexing
 from backprop_tui.language.backward import within_function
+from backprop_tui.language.branches import Branches
 from backprop_tui.language.calls import Returned
 from backprop_tui.language.gradient_names import LOSSES, is_like_loss, is_logged, is_total
 from backprop_tui.language.program import Line, Program
 from backprop_tui.language.recorder import plain_shape
-from backprop_tui.language.refusal import FormulaError, quote
+from backprop_tui.language.refusal import quote
 from backprop_tui.language.scopes import Stale
 from backprop_tui.language.shapes import elementwise
-from backprop_tui.language.starts import Starts
 from backprop_tui.language.statements import Statement
 from backprop_tui.language.tokens import Token
 from backprop_tui.language.values import Piece
@@ -33,7 +34,7 @@ def _holds_items(value: Any, key: Sequence[Token]) -> bool:
     return isinstance(value, dict) or (arrays and one and bool(value))
 
 
-class Reader(Starts):
+class Reader(Branches):
     def result(self, last: Piece | None) -> Term:
         """The loss, given the value of the last statement."""
         result = self.loss or last or Piece(None, len(self.text) - 1, len(self.text))
@@ -97,15 +98,6 @@ class Reader(Starts):
         self.loss = self.loss or result
         return result
 
-    def do_if(self, line: Statement) -> Piece | None:
-        test = self.expression(line.body)
-        try:
-            holds = self.number(test, "The condition of an if statement")
-        except FormulaError as error:
-            message = f"{error.message} To choose by a value, write a if x > 0 else b."
-            raise type(error)(message, error.text, error.start, error.end) from None
-        return self.block(line.block if holds else line.otherwise)
-
     def do_plain(self, line: Statement) -> Piece | None:
         targets, first = line.targets, len(self.builder.nodes)
         for token in (*targets, *line.arguments):
@@ -136,7 +128,8 @@ class Reader(Starts):
             loss = next((x for x in losses if isinstance(x, Term) and x.node.operands), None)
             return result.holding(loss.reshape()) if loss and math.prod(loss.shape) == 1 else None
         name = targets[0].text
-        if name in self.own.lists:
+        one_array = result.lone and isinstance(result.value, Term) and result.value.shape
+        if name in self.own.lists or (one_array and name in self.own.itemized):
             value = result.listed.value
         elif isinstance(result.value, list) and plain_shape(result.value) is None:
             value = result.value

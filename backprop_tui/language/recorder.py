@@ -14,7 +14,7 @@ from backprop_tui.language import refusal
 from backprop_tui.language.program import Mask, Start
 from backprop_tui.language.refusal import FormulaError, TooLarge, Unknown, quote
 from backprop_tui.language.tokens import Token
-from backprop_tui.language.values import Extremes, Piece, Size, Stacked
+from backprop_tui.language.values import Extremes, Piece, Size, Stacked, Unjoined
 from backprop_tui.text import brief, dimensions
 from backprop_tui.waiting import go_on
 
@@ -111,6 +111,12 @@ class Recorder:
             return self.builder.constant(value)
         if isinstance(value, Stacked):
             return value.array
+        if isinstance(value, Unjoined):
+            message = (
+                f"Whether or not {value.typed}, {value.name} needs a value of one shape. "
+                "Give it one before that if, or in an else."
+            )
+            raise Unknown(message, self.text, piece.start, piece.end)
         if isinstance(value, Extremes):
             fix = "Add .values or .indices, or write amax or amin; or maximum, to compare two."
             raise self.refuse(piece, f"In PyTorch this also gives positions. {fix}")

@@ -9,6 +9,8 @@ from backprop_tui.text import printable
 
 MOST_CHARACTERS, MOST_NODES, DEEPEST_BRACKETS = 100_000, 20_000, 200
 DEEPEST_BLOCKS, DEEPEST_CALLS, MOST_TURNS, MOST_STEPS = 12, 12, 10_000, 100_000
+DEEPEST_CHOICES = 50
+"""Of `if` statements on values. Each `elif` lies one deeper."""
 MOST_AXES, MOST_ENTRIES, MOST_NUMBERS = 12, 40_000_000, 150_000_000
 """Of one array; of one array; of all of them together."""
 _AROUND = 30

@@ -1,5 +1,6 @@
 """What each name stands for, at the point that the reading of a program has reached."""
 
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -49,12 +50,9 @@ class Scopes(Expressions):
         self.draws_before: list[int] = []
         """How many random arrays there were when each call under way began, or else the loop."""
 
+    @abstractmethod
     def block(self, lines: Sequence[Statement]) -> Piece | None:
         """The value of the last statement that has one."""
-        last = None
-        for line in lines:
-            last = getattr(self, f"do_{line.kind}")(line) or last
-        return last
 
     def unpack(self, targets: Sequence[Token], result: Piece) -> None:
         items = self.items(result) if len(targets) > 1 else [result.value]

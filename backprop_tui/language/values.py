@@ -20,6 +20,17 @@ class Stacked(Struct, frozen=True):
     array: Term
 
 
+class Unjoined(Struct, frozen=True):
+    """In place of a value that one branch of an `if` lacks, or has in another shape."""
+
+    name: str
+    typed: str
+    """The condition."""
+    test: Term
+    then: Any
+    otherwise: Any
+
+
 class Piece(Struct, frozen=True):
     """A part of an expression, and where it was typed."""
 

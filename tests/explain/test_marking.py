@@ -125,3 +125,67 @@ def test_a_single_label_stays_a_sign(y):
     assert ok("L = (1 - y*w*x)^2; dw = 2*(w*x - y)*x")
     assert not ok(f"L = (1 - y*w*x)^2; dw = 2*(w*x - {y})*x")
     assert not ok("L = (w*x - y)^2; dw = 2*(w*x - y^3)*x")
+
+
+DROPOUT = """X = np.random.randn(3, 5); W1 = np.random.randn(4, 3); W2 = np.random.randn(1, 4)
+keep_prob = 0.8
+Z1 = W1 @ X; A1 = np.maximum(0, Z1); D1 = np.int64(np.random.rand(4, 5) < keep_prob)
+A1 = A1*D1
+A1 = A1/keep_prob
+Z2 = W2 @ A1; cost = np.sum(Z2**2)
+dA1 = W2.T @ (2*Z2)
+dA1 = dA1*D1
+dA1 = dA1/keep_prob
+dZ1 = dA1*np.int64(Z1 > 0)
+dW1 = dZ1 @ X.T
+"""
+CELL = """i = np.random.randn(3); g = np.random.randn(3); w = np.random.randn(3)
+next_c = i*g
+h = np.tanh(next_c); L = np.sum(w*h + next_c**2)
+dc = w*(1 - h**2) + 2*next_c
+di = dc*g
+dg = dc*i
+"""
+MEANS = """X = np.random.randn(5, 3); w = np.random.randn(3); m, n = X.shape
+r = X @ w; L = np.sum(r**2)/m
+dw = 2*X.T @ r/m
+"""
+LISTS = """biases = [np.random.randn(2, 1)]; weights = [np.random.randn(2, 3)]
+x = np.random.randn(3, 1); y = np.array([[1.], [0.]])
+nabla_b = [np.zeros(b.shape) for b in biases]; nabla_w = [np.zeros(w.shape) for w in weights]
+z = weights[0] @ x + biases[0]; a = sigmoid(z); C = 0.5*np.sum((a - y)**2)
+delta = (a - y)*a*(1 - a)
+nabla_b[-1] = delta
+nabla_w[-1] = delta @ x.T
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "typed", "mistyped", "line", "right"),
+    [
+        (DROPOUT, "dA1/keep_prob", "dA1*keep_prob", 9, "dA1 = dA1/keep_prob"),
+        (CELL, "1 - h**2", "1 - np.tanh(h)**2", 4, "dc = w*(1 - h**2) + 2*next_c"),
+        (CELL, " + 2*next_c", "", 4, None),
+        (MEANS, "r/m", "r/n", 3, "dw = 2*X.T @ r/m"),
+        (DROPOUT, "dA1 = dA1/keep_prob\n", "", 8, None),
+    ],
+)
+def test_one_line_is_crossed_and_its_mending_holds_when_pasted(text, typed, mistyped, line, right):
+    assert Formula(text).verify().ok
+    verdict = Formula(slipped := text.replace(typed, mistyped)).verify()
+    assert wrong(verdict) == [line] and right in (None, verdict.first_wrong.right)
+    lines = slipped.splitlines()
+    lines[line - 1] = verdict.first_wrong.right
+    assert Formula("\n".join(lines)).verify().ok
+
+
+def test_lists_that_wait_for_gradients_are_not_trained_nor_called_unwritten():
+    assert [*build(Scenario(loss=LISTS)).problem.model.starts] == ["biases", "weights"]
+    for slip in ("(a - y)", "(a - y)*z*(1 - z)"):
+        verdict = Formula(LISTS.replace("(a - y)*a*(1 - a)", slip)).verify()
+        assert not verdict.ok and "No gradient is written" not in repr(verdict)
+
+
+def test_a_layer_trains_a_bias_that_is_one_number():
+    text = "x = randn(3); w = randn(3); b = 0.3; dout = randn(3)\nout = w*x + b\ndb = sum(dout)"
+    assert "b" in build(Scenario(loss=text)).problem.model.starts

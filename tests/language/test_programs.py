@@ -136,6 +136,20 @@ def test_what_the_text_makes_a_parameter(text, names):
     assert list(read(text, columns=()).starts) == names.split()
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        "L = np.sum(ws[0])",
+        "L = len(ws)*k",
+        "L = k\nfor w in ws:\n    L = L*np.sum(w)",
+        "L = np.sum(np.array([np.sum(w)**2 for w in ws]))",
+    ],
+)
+def test_a_list_of_one_array_is_a_list(use):
+    exec(text := f"ws = [2*W]\n{use}", scope := {"np": np, **POINT})
+    assert value(text) == pytest.approx(scope["L"])
+
+
 def test_a_fixed_input_may_be_a_size():
     assert read("sum(ones(n))*x", "nx", fixed={"n": 3.0}).graph.nodes[0].shape == ()
     with pytest.raises(FormulaError, match="known in advance"):
@@ -169,7 +183,7 @@ def test_a_fixed_input_may_be_a_size():
         ("softmax(X, axes=1)", ["no axes=", "axis="]),
         ("X.max(dim=1)", ["amax"]),
         ("for i in range(k): X = X*2", ["known in advance"]),
-        ("if k > 0:\n    X = 2*X", ["a if x > 0 else b"]),
+        ("if X > 0:\n    X = 2*X", ["is one number, not 4×3", "where(x > 0, a, b)"]),
         ("def f(a):\n    return g(a)\ndef g(a):\n    return f(a)\nf(k)", ["itself"]),
         ("def f(a):\n    a = 2*a\nf(k)", ["return"]),
     ],

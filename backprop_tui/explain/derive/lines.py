@@ -228,10 +228,12 @@ def holds(text: str, point: Point, names: Collection[str]) -> bool:
         if each.error:
             raise each.error
     evidence = Evidence(worked, point, set(worked.subjects.values()))
-    last = {each.name: each.node or 0 for each in worked.assignments}
-    return {*names} <= {*worked.subjects.values()} and all(
+    # A gradient that the forward pass begins in its own loop may be left unfinished.
+    last = {each.name: each.node or 0 for each in worked.assignments[worked.length :]}
+    subjects = {name: of for name, of in worked.subjects.items() if name in last}
+    return {*names} <= {*subjects.values()} and all(
         any(evidence.agrees(last[name], node) for node in worked.versions[of])
-        for name, of in worked.subjects.items()
+        for name, of in subjects.items()
     )
 
 

@@ -179,18 +179,34 @@ class Diagnosis:
                     return Cause(line, edit.kind, hint, edit.right(text))
         return None
 
+    @cached_property
+    def line(self) -> Statement:
+        """Of the branches of an `if`, the line in the one that is taken where it goes wrong."""
+        wrong, evidence = self.wrong, self.evidence
+        if not wrong.taken or wrong.node is None:
+            return wrong.line
+        nodes = [wrong.node, evidence.sweep.derivatives[self.target]]
+        k = evidence.plainest_miss(evidence.value(wrong.node), self.true, nodes)
+        taken = (
+            each.line
+            for each in reversed(self.worked.assignments)
+            if (each.name, each.node) == (wrong.name, wrong.node)
+            if all(np.all(evidence.values[k][i] == holds) for i, holds in each.taken)
+        )
+        return next(taken, wrong.line)
+
     def line_at_fault(self) -> Statement:
         """Of several lines that add to a gradient, the first that adds no use's contribution."""
         evidence, lines = self.evidence, [x for x in self.own if x.name == self.wrong.name]
         if not all(x.line.assign and x.line.assign.text in ("+=", "-=") for x in lines[1:]):
-            return self.wrong.line
+            return self.line
         edges = [edge for edge in evidence.sweep.edges if edge.operand == self.target][:8]
         uses = [evidence.value(e.contribution) for e in edges if e.total is not None]
         for each in lines[:-1]:
             so_far = _scaled(evidence.value(each.node or 0), 1 / self.times)
             if not any(self.same(so_far, _some(uses, n)) for n in range(2 ** len(uses))):
                 return each.line
-        return self.wrong.line
+        return self.line
 
     def cause(self, name: str, of: str) -> Cause:
         names, evidence = self.worked.names, self.evidence
@@ -208,17 +224,14 @@ class Diagnosis:
         mine = evidence.value(self.wrong.node)
         both = Comparison(name, of, mine, self.true, evidence.points, self.same)
         signs = self.edits(repairs.of_signs)
+        scales = chain(islice(self.edits(repairs.of_divisors), self.most // 2), self.rescaled())
         if found := self.overwritten():
             return found
         if finding := scaled(both, _averaged(evidence)):
             if found := self.repaired(self.edits(repairs.of_means)):
                 return found._replace(text=f"{finding[1].partition('. ')[0]}. {found.text}")
-            found = self.repaired(signs if finding[0] == "sign" else self.rescaled())
-            return (
-                Cause(found.line, *finding, found.right)
-                if found
-                else Cause(self.wrong.line, *finding)
-            )
+            found = self.repaired(signs if finding[0] == "sign" else scales)
+            return Cause(found.line, *finding, found.right) if found else Cause(self.line, *finding)
         if finding := misshapen(both):
             uses = (edge for edge in evidence.sweep.edges if edge.operand == self.target)
             by_product = all(edge.local is None for edge in uses)  # so it is not broadcast
@@ -227,22 +240,22 @@ class Diagnosis:
                 return found
             if found := self.repaired(self.edits(repairs.of_axes)):
                 return Cause(found.line, *finding, found.right)
-            return Cause(self.wrong.line, *finding)
+            return Cause(self.line, *finding)
         omissions = Omissions(evidence, self.target, self.known)
         if found := self.repaired(chain(*map(self.edits, (repairs.of_axes, repairs.of_bounds)))):
             return found
         plain = both._replace(mine=_scaled(mine, 1 / self.times))
         if finding := omissions.find(plain):
             whole = finding[0] == "missing-branch"
-            return Cause(self.wrong.line if whole else self.line_at_fault(), *finding)
-        for edits in (signs, shapes, self.edits(repairs.of_brackets), self.rescaled()):
+            return Cause(self.line if whole else self.line_at_fault(), *finding)
+        for edits in (signs, shapes, self.edits(repairs.of_brackets), scales):
             if found := self.repaired(edits):
                 return found
         if finding := omissions.find(plain, last=True):
             return Cause(self.line_at_fault(), *finding)
         slopes, positions = map(self.edits, (repairs.of_slopes, repairs.of_positions))
         terms = repairs.of_terms(self.lines, self.unused())
-        for edits in (slopes, self.renamed(), positions, terms):
+        for edits in (slopes, self.edits(repairs.of_repeats), self.renamed(), positions, terms):
             if found := self.repaired(edits):
                 return found
         nodes = [self.wrong.node, evidence.sweep.derivatives[self.target]]

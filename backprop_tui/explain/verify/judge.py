@@ -12,6 +12,7 @@ from backprop_tui.explain.verify.evidence import Evidence
 from backprop_tui.explain.verify.verdict import Status, ratio
 from backprop_tui.language.conventions import is_weight, parameters_among
 from backprop_tui.language.gradient_names import (
+    AnyName,
     is_like_gradient,
     is_marked,
     is_report,
@@ -117,6 +118,9 @@ class Judge:
             ]
             if found := meant or right or self._as_delta(k, known):
                 self.subjects[name], used = found[0], used | worked.graph.sources([node])
+        for name, k in last.items():
+            if name not in self.subjects and name not in worked.versions:
+                self._as_shared_fault(k, known)
         sums = {i: x for x in known for i in known[x] if self.nodes[i].op in _SUMS}
         for each in (x for x in self.assignments if x.error and bare(x.name) in _DELTAS):
             # With no value to go by, it is taken to go one layer down.
@@ -134,11 +138,7 @@ class Judge:
         made = {i: x for x, nodes in known.items() for i in nodes if self.nodes[i].operands}
         alike = [i for i in made if self.nodes[i].shape == shape and not evidence.vanishes(i)]
         equal = [i for i in alike if evidence.agrees(node, i)]
-        readers = [
-            (x.node, next(self.meanings(j)))
-            for j, x in enumerate(self.assignments)
-            if k in x.reads and x.node is not None and x.name in self.subjects
-        ]
+        readers = self._readers(k)
         sums = [i for i in equal if self.nodes[i].op in _SUMS]
         mended = {i: sum(evidence.mends(node, i, *x) for x in readers) for i in sums or alike}
         found = [i for i in mended if mended[i] or i in equal]
@@ -146,6 +146,18 @@ class Judge:
             return []
         self.meant[name] = max(found, key=lambda i: (mended[i], i in equal, i))
         return [made[self.meant[name]]]
+
+    def _as_shared_fault(self, k: int, known: Mapping[str, list[int]]) -> None:
+        """A helper such as `dc` is a gradient, if that alone would mend all who read it."""
+        name, _, node, *_ = self.assignments[k]
+        readers = self._readers(k) if subject(bare(name), AnyName()) else []
+        if node is None or len(readers) < 2 or any(self.evidence.agrees(*x) for x in readers):
+            return
+        for of, (*_, i) in known.items():
+            alike = self.nodes[i].operands and self.nodes[i].shape == self.nodes[node].shape
+            if alike and all(self.evidence.mends(node, i, *x) for x in readers):
+                self.subjects[name], self.meant[name] = of, i
+                return
 
     def _allow_numbers(self, gradients: list[int]) -> bool:
         """An exam's answers, if all are plain numbers, are for the given point, and are rounded."""
@@ -285,9 +297,31 @@ class Judge:
                 return True
         return False
 
-    def expected_factor(self, k: int) -> float:
-        """What a wrong gradient inherits, or what later lines divide it by."""
-        evidence, node, meant = self.evidence, self.assignments[k].node, next(self.meanings(k))
+    def _readers(self, k: int) -> list[tuple[int, int]]:
+        """The gradients of other names that read it: each one's node, and the node it is of."""
+        return [
+            (x.node, next(self.meanings(j)))
+            for j, x in enumerate(self.assignments)
+            if k in x.reads and x.node is not None and x.name in self.subjects
+            if x.name != self.assignments[k].name
+        ]
+
+    def aim(self, k: int) -> int:
+        """Of the values that a wrong gradient's name has had, the one that its readers need."""
+        evidence, node, meanings = self.evidence, self.assignments[k].node, list(self.meanings(k))
+        readers = self._readers(k)[:4] if meanings[1:] else []
+
+        def serves(i: int, reader: int, of: int) -> bool:
+            if node is None or self.nodes[i].shape != self.nodes[node].shape:
+                return False
+            times = ratio(evidence.true(of), evidence.mended(node, i, reader), evidence.points)
+            return bool(times and evidence.mends(node, i, reader, of, times))
+
+        return next((i for i in meanings[:8] if any(serves(i, *x) for x in readers)), meanings[0])
+
+    def expected_factor(self, k: int, meant: int) -> float:
+        """What a wrong gradient of `meant` inherits, or what later lines divide it by."""
+        evidence, node = self.evidence, self.assignments[k].node
         if not self._may_carry(k, meant):
             return 1
         if inherited := [self.factors[j] for j in self.sources(k) if j in self.factors]:
@@ -321,7 +355,7 @@ class Judge:
 
     def meanings(self, k: int) -> Iterator[int]:
         """The nodes that it may be the gradient of, the likeliest first."""
-        name, line, node, _, reads, _ = self.assignments[k]
+        name, line, node, _, reads, *_ = self.assignments[k]
         versions = self.worked.versions[self.subjects[name]]
         versions = [self.meant[name]] if name in self.meant else versions
         earlier = {
@@ -383,7 +417,7 @@ class Judge:
 
     def is_handed_on(self, k: int) -> bool:
         """Whether it only takes a gradient out of a function, or puts one into a dictionary."""
-        name, _, node, _, reads, _ = self.assignments[k]
+        name, _, node, _, reads, *_ = self.assignments[k]
         return any(
             x.node == node and x.name in self.last and (j in self.right) == (k in self.right)
             and bare(self.subjects[x.name]) == bare(self.subjects[name])

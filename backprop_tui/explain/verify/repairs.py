@@ -24,6 +24,7 @@ _SLOPES = {
     "a relu": ("({0} > 0)", r"(?<!\w)\( (\w+) > 0 \)"),
 }
 """Each in terms of the function's value, and the ways in which that is typed."""
+_SCALES = re.compile(r"(?<![*/])([*/])=? *([A-Za-z_]\w*(?:\.shape\[-?\d\])?)(?![\w.(\[])")
 
 
 class Edit(NamedTuple):
@@ -212,6 +213,29 @@ def of_names(line: Statement, shapes: Mapping[str, Shape]) -> Iterator[Edit]:
             if other != name and shapes[other] == shapes[name]:
                 new = token.text.replace(name, other)
                 yield Edit(line, token.start, token.end, new, "other", hint)
+
+
+def of_divisors(names: Names, line: Statement) -> Iterator[Edit]:
+    """One count in place of another, or a product in place of a quotient."""
+    text, (start, end) = names.text, span(line)
+    others = list(dict.fromkeys(found[2] for found in _SCALES.finditer(text) if "/" in found[1]))
+    for found in _SCALES.finditer(text, start, end):
+        if "/" in found[1]:
+            hint = f"It divides by {found[2]}, where another number belongs."
+            for other in (other for other in others[:8] if other != found[2]):
+                yield Edit(line, *found.span(2), other, "factor", hint)
+        elif found[2] in others:
+            hint = f"It multiplies by {found[2]}, where the forward pass divides by that."
+            yield Edit(line, *found.span(1), "/", "factor", hint)
+
+
+def of_repeats(names: Names, line: Statement) -> Iterator[Edit]:
+    """`1 - tanh(h)**2`, where h has been through the tanh already."""
+    for word in ("tanh", "sigmoid"):
+        for part in (x for x in _calls(names, line, word) if x.rule == "call" and x.parts[3:]):
+            value = _tight(names.text, part.parts[2])
+            hint = f"{quote(value)} has been through the {word} already, and goes through it again."
+            yield Edit(line, part.start, part.end, value, "other", hint)
 
 
 def of_positions(names: Names, line: Statement) -> Iterator[Edit]:

@@ -11,6 +11,7 @@ from backprop_tui.explain.verify.diagnosis import Diagnosis
 from backprop_tui.explain.verify.judge import Judge
 from backprop_tui.explain.verify.verdict import Fault, Mark, Status, Verdict, fraction
 from backprop_tui.language.assignments import Assignment
+from backprop_tui.language.gradient_names import is_marked
 from backprop_tui.language.refusal import FormulaError, Mismatch
 from backprop_tui.language.worked import Point, bare, read_worked
 from backprop_tui.training.problem import Problem
@@ -40,8 +41,8 @@ def point_of(problem: Problem, text: str = "") -> Point:
 
 def _fault(judge: Judge, k: int, point: Point, reveal: bool) -> tuple[Fault, int]:
     """With the assignment that is at fault, which may be a helper of the gradient `k`."""
-    worked, name, times = judge.worked, judge.shown(k), judge.expected_factor(k)
-    target = next(judge.meanings(k))
+    worked, name, target = judge.worked, judge.shown(k), judge.aim(k)
+    times = judge.expected_factor(k, target)
     diagnosis = Diagnosis(judge.evidence, point, k, target, judge.right, times)
     cause = diagnosis.cause(name, bare(judge.subjects[worked.assignments[k].name]))
     there = [j for j, x in enumerate(worked.assignments[: k + 1]) if x.line is cause.line]
@@ -91,7 +92,9 @@ def _marks(judge: Judge, at: int | None) -> list[Mark]:
             lines = (worked.assignments[j].line for j in judge.behind(k))
             spoiled = any(line is worked.assignments[at or 0].line for line in lines)
             status = "follows" if spoiled else status
-        key = worked.row(each.line), judge.shown(k)
+        faulty = worked.assignments[k if at is None else at]
+        in_a_branch = faulty.taken and (faulty.name, faulty.node) == (each.name, each.node)
+        key = worked.row((faulty if in_a_branch else each).line), judge.shown(k)
         if key not in found or found[key].status == "right" or status == "wrong":
             found[key] = Mark(key[1], bare(judge.subjects.get(each.name, "")), key[0], status)
     return sorted(found.values(), key=lambda mark: mark.line or 0)
@@ -135,7 +138,11 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
             f"{_listed(names)} {'is' if len({*names}) == 1 else 'are'} {times} times the gradient"
         )
         yield f"{said}. That is no fault, as later lines make up for the factor."
-    if lacking and not any(x.error for x in worked.assignments):  # an unread line may give it
+    # An unread line may give it, or a gradient that is too wrong to be matched with its value.
+    wrong = any(k not in judge.right for k in judge.last.values())
+    later = worked.assignments[worked.length :] if wrong else ()
+    unmatched = any(is_marked(bare(x.name)) and x.name not in judge.subjects for x in later)
+    if lacking and not (unmatched or any(x.error for x in worked.assignments)):
         yield f"No gradient is written for {_listed(lacking)}."
     if judge.asides:
         yield f"Not gradients, so not checked: {_listed(map(placed, judge.asides))}."
