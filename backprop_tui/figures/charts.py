@@ -60,7 +60,8 @@ def draw_trace(axes: Axes, playground: Playground, palette: Palette, still: bool
         ink = color(palette, rule.ink)
         axes.axvline(rule.at, color=ink, linewidth=0.8, linestyle=DASHES[2])
         axes.text(
-            rule.at, 0.99, f" {words(rule.label)}", color=ink, size=8.5, va="top",
+            rule.at, 0.99, f" {words(rule.label)} ", color=ink, size=8.5, va="top",
+            ha="right" if rule.at > first + 0.75 * (last - first) else "left",
             transform=axes.get_xaxis_transform(), clip_on=True,
         )  # fmt: skip
     looks: list[Look] = [
