@@ -24,6 +24,8 @@ _LESSON, _PREDICT = "Lessons", "Predict mode"
 _NUMERIC = "0123456789-.("
 _CALL = re.compile(r"\b(?:log|exp|sqrt|tanh|sigmoid)(?=\()")
 """Where a task or its hints name one of these, its first letter begins the answer too."""
+_INITIALS = frozenset("acelmprst")
+"""Of the functions and constants that an answer may begin with."""
 
 
 def _finish(app: App) -> None:
@@ -127,6 +129,16 @@ def begins_answer(app: App, text: str, key: str | None) -> bool:
 
 def without_letters(app: App, actions: list[Action]) -> list[Action]:
     """While letters begin an answer, the actions keep only their other keys."""
+    tutor = app.study.tutor
+    if tutor and tutor.lesson.test and tutor.page.task == "answer" and not tutor.solved:
+        # Or `asin(x)` would be marked as `sin(x)`. What the page may unlock keeps its key.
+        lockable = {name for names in LOCKS.values() for name in names}
+        return [
+            replace(x, keys="", label="")
+            if x.keys in _INITIALS and x.group != UNLISTED and x.command not in lockable
+            else x
+            for x in actions
+        ]
     if not _is_typing(app):
         return actions
 
@@ -143,6 +155,8 @@ def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
     last = tutor.index + 1 == len(tutor.lesson.pages) and tutor.is_last
     redrawn = tutor.page.draw and task and not tutor.lesson.test
     again = "new round" * tutor.is_last if tutor.reviewing else "new numbers" * bool(redrawn)
+
+    anew = "" if tutor.lesson.test else "; once it is done, with any numbers drawn anew"
 
     def shortcuts(app: App) -> None:
         tutor.typing = False
@@ -202,7 +216,7 @@ def _lesson_actions(app: App, tutor: Tutor) -> list[Action]:
                "skip" * (not tutor.solved)),
         Action("backspace pageup", _LESSON, "Previous page", lambda app: _turn(app, -1),
                "back" * (tutor.solved and tutor.index > 0), shown="bksp"),
-        Action("A", _LESSON, "Start this page again; once it is done, with any numbers drawn anew",
+        Action("A", _LESSON, f"Start this page again{anew}",
                lambda app: study.redo(tutor.lesson, tutor.index),
                again * tutor.solved),
     ]  # fmt: skip

@@ -110,7 +110,7 @@ def _in_full(app: App, width: int) -> list[Span]:
     )
     parts = page_parts(app.study.tutor) if app.study.tutor else []
     spans: list[Span] = [span for part in parts if part for span in (*part, "\n\n")]
-    spans += told or ["Nothing is amiss here."]
+    spans += told or ([] if spans else ["Nothing is amiss here."])
     if not playground.predicting:
         selected, step = showing(playground, "graph").sheet(playground), present_step(playground)
         if sheet := selected or (step.sheet if step else None):

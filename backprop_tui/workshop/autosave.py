@@ -25,6 +25,7 @@ ASIDE_KEY, ASIDE_ABOUT = "Z", "Return to work that was set aside"
 _QUIET_SECONDS, _MOST_UNSAVED_SECONDS = 2.0, 10.0
 """A save costs as much as a key, so it waits for a pause, though not for ever."""
 _SETTLED_SECONDS = 10.0
+TEST_OVER = "is over. Your answers are handed in, with any that you were still typing"
 
 
 class AutosavingApp(PlaygroundApp):
@@ -157,6 +158,8 @@ class AutosavingApp(PlaygroundApp):
         # Work that ends the app whenever it opens would lock its owner out for good.
         fatal = self._attempts.exists() and self._attempts.stat().st_size > 2
         ended = place.lesson and place.lesson.page and self.is_closed(place.lesson.page.lesson)
+        if ended:
+            self.announce(f"The test that you were in {TEST_OVER}.")
         for work in filter(None, (place.own, None if ended else place.lesson)):
             try:
                 if fatal:

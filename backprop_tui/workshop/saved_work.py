@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -72,6 +72,8 @@ class Place(Struct, frozen=True):
     messages: tuple[str, ...] = ()
     dark: bool = True
     braille: bool = True
+    reported: tuple[dict[str, Any], ...] = ()
+    """Each `Drafts` message as it was last sent, since a server that is killed may not have it."""
 
 
 def _saved(snapshot: Scenario) -> tuple[str, str, bytes]:
@@ -180,4 +182,4 @@ def merge_folders(source: Path, target: Path, tried: Mapping[tuple[str, str], li
         if work and work.scenario != place.own.scenario
     ]
     aside, drafts = (*place.aside, *works), other.drafts | place.drafts
-    WorkFolder(target).write(replace(place, format=FORMAT, aside=aside, drafts=drafts))
+    WorkFolder(target).write(replace(place, format=FORMAT, aside=aside, drafts=drafts, reported=()))

@@ -47,7 +47,7 @@ async def test_a_test_from_the_class_list_to_the_gradebook(tmp_path):
             await room.order("send trips")
         ada.press("h")
         await ada.sees("a test has no hints")
-        ada.press("cPlayground\r")
+        ada.press(":Map of the course\rPlayground\r")
         await ada.sees(r"(?s)What is the slope.*This is a test")
         ada.press("-3\r")
         await ada.sees("-3 is not right. 1 try left")
@@ -170,6 +170,7 @@ async def test_the_end_of_a_test_hands_in_what_is_typed(tmp_path):
 async def test_an_answer_loses_no_character_to_a_key_or_a_lost_connection(tmp_path):
     typed = [("−6", -6), ("–6", -6), ("log(1)", 0), ("sqrt(9)", 3), ("exp(0)", 1), ("pi/pi", 1)]
     typed += [("\x1b[200~-25\x1b[201~", -25), ("+4", 4)]
+    typed += [("acos(1)", 0), ("abs(-2)", 2), ("cos(0)", 1), ("tanh(0)", 0), ("max(1, 5)", 5)]
     (tmp_path / "course").mkdir()
     (tmp_path / "course/quiz.toml").write_text(
         'title = "Quiz"\ntest = true\n'
@@ -199,13 +200,13 @@ async def test_an_answer_loses_no_character_to_a_key_or_a_lost_connection(tmp_pa
         await ada.sees("(?s)Five minutes.*│ 1234")
         await room.order("end test")
         await ada.sees("(?s)Quiz is over.*1.more")
-        assert (await room.table("gradebook.csv"))[0]["total"] == "9"
+        assert (await room.table("gradebook.csv"))[0]["total"] == "14"
         await room.order("send quiz")
         await ada.sees("│ 1234")
         await close(ada, "│ 1234")
         await room.order("end test")
         await until(lambda: not room.room.learner("ada").drafts)
-        assert (await room.table("gradebook.csv"))[0]["total"] == "8"
+        assert (await room.table("gradebook.csv"))[0]["total"] == "13"
 
 
 async def test_new_titles_and_names_keep_numbers_and_tries(tmp_path):

@@ -20,6 +20,7 @@ from backprop_tui.workshop.server.hosting import open_workshop
 from backprop_tui.workshop.server.state_folder import StateFolder
 from tests.workshop.course import LESSON, write_course
 from tests.workshop.guests import Program, alive, connect, openssh, sit, until
+from tests.workshop.hosted import close, hosted
 
 MARKUP = "[b]look[/] **up** [@click=app.quit]`x`"
 
@@ -117,6 +118,32 @@ async def test_a_class_loses_nothing_to_a_drop_a_killed_server_or_a_restart(tmp_
     assert not any(path.read_text() for path in state.glob("seats/*/errors.log"))
     for name in ("host_key", "room.json", "codes.csv", "results.csv", "gradebook.csv"):
         assert (state / name).stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.skipif(not shutil.which("ssh"), reason="needs the OpenSSH client")
+async def test_a_draft_outlasts_a_killed_server_and_counts_for_one_who_is_away(tmp_path):
+    (course := tmp_path / "course").mkdir()
+    page = '[[page]]\ntitle = "Q"\nscenario = "bowl"\nask = "A number?"\nanswer = 0.3125\n'
+    (course / "quiz.toml").write_text(f'title = "Quiz"\ntest = true\n{page}')
+    with server(tmp_path / "state", "--headless", "--course", course) as host:
+        port, passcode, _ = await invitation(host)
+        with openssh(tmp_path, port, "ada", passcode) as ada:
+            await ada.sees("Your seat code is")
+            await close(ada, "Your seat code is")
+            host.press("send quiz\n")
+            await ada.sees("A number")
+            await until(
+                lambda: '"open_tests":{"quiz"' in (tmp_path / "state/room.json").read_text()
+            )
+            ada.press("5/16")
+            await ada.sees("│ 5/16")
+            processes = descendants(host.process.pid)
+            host.process.kill()
+            await until(lambda: not any(map(alive, processes)))
+    async with hosted(tmp_path) as room:
+        await room.order("end test")
+        assert (await room.table("gradebook.csv"))[0]["total"] == "1"
+        await (await room.join("ada")).sees("(?s)The test that you were in is over.*handed in")
 
 
 async def test_the_room_goes_on_while_the_lecturer_plays_and_gets_the_experiment(tmp_path):

@@ -5,7 +5,9 @@ import gc
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
+from msgspec import json
 from msgspec.structs import replace
 
 from backprop_tui.course.tutor import Tutor
@@ -53,6 +55,7 @@ class AttendingApp(ConfinedApp):
         self._picture_is_due = False
         self._typed: dict[str, object] = {}
         """For each open test, what the server has the drafts of."""
+        self._reported: dict[str, dict[str, Any]] = {}
         self._unentered: dict[str, str] = {}
         """The answer in the making, which is a draft once its prompt is taken away."""
         self._take_up_course()
@@ -215,8 +218,10 @@ class AttendingApp(ConfinedApp):
                 typed = typed_in(study, test, self.drafts | self._unentered)
                 if self._typed.get(test.name) != (test, typed):
                     self._typed[test.name] = test, typed
-                    self.seat.link.send(drafts_of(study, test, typed))
-        return replace(place, drafts=place.drafts | self._unentered)
+                    self.seat.link.send(drafts := drafts_of(study, test, typed))
+                    self._reported[test.name] = json.decode(json.encode(drafts))
+        reported = tuple(self._reported.values())
+        return replace(place, drafts=place.drafts | self._unentered, reported=reported)
 
     def do(self, action: Action) -> None:
         tutor = self.study.tutor

@@ -6,14 +6,13 @@ from backprop_tui.course.lesson import Lesson, Page
 from backprop_tui.course.progress import Record, Standing, Try
 from backprop_tui.course.study import Study
 from backprop_tui.errors import InputError
-from backprop_tui.workshop.autosave import ASIDE_KEY
+from backprop_tui.workshop.autosave import ASIDE_KEY, TEST_OVER
 from backprop_tui.workshop.catalog import Catalog, read_edition
 from backprop_tui.workshop.messages import Destination, GoToExperiment, GoToLesson, Situation
 from backprop_tui.workshop.saved_work import WorkFolder, work_of
 from backprop_tui.workshop.seat.confined_app import ConfinedApp
 
 _IN_TEST = "This is a test. The rest opens again once you have finished, or it has ended."
-_OVER = "is over. Your answers are handed in"
 
 
 def go(app: ConfinedApp, destination: Destination) -> str:
@@ -62,7 +61,7 @@ def keep_to_test(app: ConfinedApp) -> None:
     """Any playground would work a test's answers out, so a learner stays until they are done."""
     study = app.study
     if any(each.test for each in study.lessons):  # it would be read as being about this one
-        app.messages = [text for text in app.messages if _OVER not in text]
+        app.messages = [text for text in app.messages if TEST_OVER not in text]
     if (study.tutor and study.tutor.lesson.test) or not (tests := unfinished_tests(study)):
         return
     app.set_aside(app.leaving(own=False))
@@ -89,8 +88,7 @@ def take_up_course(
     study.leave()
     if not (new := study.lesson(old.name)):
         app.drop_notice()
-        over = f"{_OVER}, with any that you were still typing"
-        app.announce(f"{old.title} {over if old.test else 'has left the course'}.")
+        app.announce(f"{old.title} {TEST_OVER if old.test else 'has left the course'}.")
         return course
     if (index := new.index_of(tutor.page.key)) is None:
         study.open(new, min(tutor.index, len(new.pages) - 1))

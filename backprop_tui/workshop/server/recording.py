@@ -2,7 +2,9 @@
 
 import math
 import time
+from contextlib import suppress
 
+import msgspec
 from msgspec.structs import replace
 
 from backprop_tui.workshop.messages import (
@@ -14,10 +16,12 @@ from backprop_tui.workshop.messages import (
     Score,
     Vote,
 )
+from backprop_tui.workshop.saved_work import WorkFolder
 from backprop_tui.workshop.server.challenges import enter
 from backprop_tui.workshop.server.credentials import fold
 from backprop_tui.workshop.server.polls import tidied
 from backprop_tui.workshop.server.register import Entry, Learner, Register
+from backprop_tui.workshop.server.state_folder import StateFolder
 
 
 def _is_in_time(register: Register, learner: Learner, lesson: str) -> bool:
@@ -49,3 +53,15 @@ def record(register: Register, learner: Learner, news: Recorded) -> None:
         case Score(number, loss, settings) if number == len(register.challenges):
             if math.isfinite(loss) and register.open_challenge:
                 enter(learner, number, Entry(loss, settings))
+
+
+def record_missed_drafts(register: Register, state: StateFolder) -> None:
+    """At a restart: the seats of a server that is killed save after it has gone."""
+    for key, learner in register.learners.items():
+        tests, folder = register.tests_of(key), WorkFolder(state.seat(key))
+        with suppress(OSError, msgspec.ValidationError):
+            later = tests and folder.path.stat().st_mtime_ns > state.register.stat().st_mtime_ns
+            place = folder.read()[0] if later else None
+            for drafts in msgspec.convert(place.reported if place else (), list[Drafts]):
+                if drafts.test in tests:
+                    record(register, learner, drafts)

@@ -33,7 +33,7 @@ from backprop_tui.workshop.server import course_changes
 from backprop_tui.workshop.server.credentials import fold, is_machine_login, new_code
 from backprop_tui.workshop.server.known_pages import KnownPage
 from backprop_tui.workshop.server.launcher import Launcher
-from backprop_tui.workshop.server.recording import record
+from backprop_tui.workshop.server.recording import record, record_missed_drafts
 from backprop_tui.workshop.server.register import Learner, Outline, outline_of
 from backprop_tui.workshop.server.relay import Relay
 from backprop_tui.workshop.server.remarking import mark_again, mark_if_late
@@ -88,6 +88,7 @@ class Room:
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._stopping = False
         self._updating: asyncio.TimerHandle | None = None
+        record_missed_drafts(self.register, state)
         told = course_changes.settle_restart(self.register, catalog)
         course_changes.check_kinds(self.register, catalog)
         self.catalog, pages = course_changes.keyed(self.register, catalog)
