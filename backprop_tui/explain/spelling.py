@@ -106,7 +106,7 @@ def spell(nodes: Sequence[Node], index: int, word: Callable[[int], str | None]) 
             return text, _ATOM if _SIGNS.isdisjoint(text) else _CONDITION
         first, *rest = node.operands
         sign, binding = OPERATIONS[node.op].sign, _BINDING.get(node.op, _COMPARISON)
-        if node.op in ("mask", "positions"):  # neither was typed
+        if node.op in ("mask", "positions") or (node.op == "copy" and i != index):
             return parts(first)
         if node.op in ("part", "gather", "assign"):
             places = [write(j, 0) for j in rest[node.op == "assign" :]]

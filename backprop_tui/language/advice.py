@@ -124,6 +124,8 @@ def misplaced(text: str, body: Sequence[Token], at: int) -> FormulaError:
         message = "This dot is no part of a number. Remove it, or multiply with *."
     elif before.text in NO_SLOPE:
         token, message = before, NO_SLOPE[before.text]
+    elif kind == "IF" and "FOR" in kinds:
+        message = f"A list's length is known in advance. Put the choice before the for: {_CHOICE}."
     elif kind in {"IF", "ELSE"} or (after_value and kinds.count("IF") > kinds.count("ELSE")):
         message = f"A choice needs both if and else: {_CHOICE}."
     elif kind == "SIGN" and before.kind == "ROOT":

@@ -1,11 +1,15 @@
 """A reader that records each assignment and each call, and goes on past a faulty gradient."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from backprop_tui.autodiff.graph import Term
+import numpy as np
+
+from backprop_tui.autodiff.graph import Node, Term, Value
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language.backward import read_by, within_function
+from backprop_tui.language.calls import Returned
 from backprop_tui.language.gradient_names import AnyName, is_marked, subject
 from backprop_tui.language.names import Names
 from backprop_tui.language.parse import check_layout
@@ -15,6 +19,11 @@ from backprop_tui.language.statements import Statement, every
 from backprop_tui.language.tokens import Token, spelled
 from backprop_tui.language.values import Piece, Unjoined
 
+RETURNED = "return value"
+"""The name under which what a `return` gives is recorded."""
+_INTEGERS = re.compile(
+    r"(np|numpy)\.(array\([-\d\s,\[\]]+|\w+\(.*dtype *= *(np\.)?int\d*)\)", re.DOTALL
+)
 _MOST_ENTRIES = 64
 """Of a list or a dictionary, so many of the last are looked at after each statement."""
 
@@ -34,6 +43,10 @@ class Assignment(NamedTuple):
     taken: tuple[tuple[int, bool], ...] = ()
     """As in `Branches`. Under such an `if`, `node` is what the name holds after it."""
 
+    def is_taken(self, values: Sequence[Value]) -> bool:
+        """Whether its branch is, where the nodes have these values."""
+        return all(np.any(values[i] == holds) for i, holds in self.taken)
+
 
 class Box(NamedTuple):
     """A call of a function of the library."""
@@ -52,10 +65,18 @@ class Recording(Reader):
         self.latest: dict[str, int] = {}
         self.holders: dict[int, int] = {}
         """For a node, the latest assignment of it."""
+        self.returns: dict[int, int] = {}
+        """For a node, the latest `return` of it."""
         self.arguments: dict[str, int] = {}
         self.slopes: set[str] = set()
         self.calls, self.prefix = 0, ""
         self.boxes: dict[int, Box] = {}
+        self.choices: dict[int, Statement] = {}
+        """Each `if` on a value, by the node of its condition."""
+        self.integers: set[int] = set()
+        """The arrays that NumPy would hold as whole numbers."""
+        self.cuts: dict[int, Piece] = {}
+        """Those whose entries were assigned, each with the name that was typed."""
         changing = (s for s in every(self.own.statements) if s.assign)
         self.changed = {
             s.targets[0].text for s in changing if s.key or (s.assign and s.assign.text != "=")
@@ -70,7 +91,9 @@ class Recording(Reader):
             # After `b = a`, each has a gradient of its own, unless they change together.
             shared = term.shape and self.changed & {name, term.node.name}
             result = result if shared else result.holding(term.apply("copy"))
-        return super().assigned(target, result, first, holder)
+        made = super().assigned(target, result, first, holder)
+        self.integers |= {made.index} if term.index in self.integers else set()
+        return made
 
     def run(
         self, name: str, names: Names, definition: Statement, given: dict[str, Piece], place: Piece
@@ -100,14 +123,62 @@ class Recording(Reader):
             self.assignments.pop()
         kept = len(self.assignments)
         self.holders = {i: k for i, k in self.holders.items() if k < kept}
+        self.returns = {i: k for i, k in self.returns.items() if k < kept}
         self.latest = {name: k for name, k in self.latest.items() if k < kept}
         self.arguments = {name: i for name, i in self.arguments.items() if i < first}
         self.boxes = {i: box for i, box in self.boxes.items() if i < first}
+        self.choices = {i: line for i, line in self.choices.items() if i < first}
+        self.integers = {i for i in self.integers if i < first}
+        self.cuts = {i: name for i, name in self.cuts.items() if i < first}
         super().forget(first)
 
     def do_return(self, line: Statement) -> Piece:
-        listed = self.in_backward and not self.calling
-        return Piece(None, 0, 0) if listed else super().do_return(line)
+        if self.in_backward and not self.calling:
+            return Piece(None, 0, 0)
+        first, typed = len(self.builder.nodes), self.text[: line.body[0].start].rstrip()
+        try:
+            return super().do_return(line)
+        except Returned as returned:
+            if self.names is not self.own or not typed.endswith("return"):
+                raise
+            raise Returned(self.returned(returned.args[0], line, first)) from None
+
+    def returned(self, value: Any, line: Statement, first: int) -> Any:
+        """A slip may lie in a `return`, so what it gives is recorded as a helper would be."""
+        if type(value) is tuple:
+            return tuple(self.returned(item, line, first) for item in value)
+        if type(value) is float and self.taken:
+            value = self.builder.constant(value)
+        if isinstance(value, Term):
+            reads, name = (
+                tuple(sorted(self.held(value.index, first, set()))),
+                self.prefix + RETURNED,
+            )
+            self.returns[value.index] = len(self.assignments)
+            self.assignments.append(
+                Assignment(name, line, value.index, first, reads, None, self.taken)
+            )
+        return value
+
+    def invoke(self, function: Token, arguments: Sequence[Any], end: int, method: bool) -> Any:
+        made = super().invoke(function, arguments, end, method)
+        given = getattr(arguments[0], "value", None) if arguments else None
+        alike = function.text.endswith(("_like", "copy")) and len(arguments) == 1
+        alike = (
+            alike and type(given) is Term and (given.index in self.integers or is_truth(given.node))
+        )
+        if isinstance(made, Term) and (
+            alike or _INTEGERS.fullmatch(self.text, function.start, end)
+        ):
+            self.integers.add(made.index)
+        return made
+
+    def with_entries(self, base: Piece, *given: Any) -> Piece:
+        result = super().with_entries(base, *given)
+        if self.amount(base).index in self.integers:
+            self.integers.add(result.value.index)
+            self.cuts[result.value.index] = base
+        return result
 
     def do_plain(self, line: Statement) -> Piece | None:
         kinds = {token.kind for token in line.body} - {"OPEN", "CLOSE", "STRING", "COLON"}
@@ -173,6 +244,11 @@ class Recording(Reader):
             made = Assignment(each, line, term.index, first, tuple(sorted(own)), None, self.taken)
             self.assignments.append(made)
 
+    def is_settled(self, line: Statement, test: Piece) -> bool:
+        if not (settled := super().is_settled(line, test)) and self.names is self.own:
+            self.choices[test.value.index] = line
+        return settled
+
     def side(self, test: Piece, holds: bool, *given: Any) -> Any:
         """What one branch assigns, the other does not read."""
         latest = dict(self.latest)
@@ -205,7 +281,9 @@ class Recording(Reader):
                 helps = k in read and self.in_backward and not _is_gradient(name.rpartition("/")[2])
                 each = each if helps else each._replace(node=values[name].index)
                 self.holders[values[name].index] = k
-            before = [] if earlier is None or earlier < begun else [earlier]
+            held = None if earlier is None else self.assignments[earlier].node
+            stays = may_be(self.builder.nodes, each.node, held)
+            before = [earlier] if earlier is not None and (earlier >= begun or stays) else []
             self.assignments[k] = each._replace(reads=tuple(sorted({*each.reads, *before})))
             self.latest[name] = k
 
@@ -224,13 +302,27 @@ class Recording(Reader):
         """The assignments that reach `node` through a call or a container, and not by name."""
         found, waiting = set[int](), [node]
         while waiting:
-            if (i := waiting.pop()) not in seen:
+            k = self.returns.get(i := waiting.pop())
+            found |= {k} if k is not None and self.assignments[k].first >= first else set()
+            if i not in seen:
                 seen.add(i)
                 if i in self.holders:
                     found.add(self.holders[i])
                 elif i >= first:
                     waiting += self.builder.nodes[i].operands
         return found
+
+
+def may_be(nodes: Sequence[Node], node: int | None, earlier: int | None) -> bool:
+    """Whether a joined value is the earlier one in some branch."""
+    if node is None or earlier is None:
+        return False
+    found, waiting = {node}, [node]
+    while waiting:
+        if (i := waiting.pop()) > earlier and nodes[i].op == "where":
+            waiting += (new := set(nodes[i].operands[1:]) - found)
+            found |= new
+    return earlier in found
 
 
 def _is_gradient(name: str) -> bool:

@@ -258,7 +258,8 @@ def split(lines: Sequence[Statement]) -> Split | None:
         known = _Forward(_sources(forward, [loss] if named else _words(end)), loss)
         gradients = known.gradients(lines if named else backward)
         if gradients and (named or _ends_forward(end) or known.gradients(backward[:1])):
-            sure = bool(backward) and _is_sure(lines, length, known, gradients, bool(named))
+            follows = bool(backward) or bool(named and end is not lines[-1])  # or in its block
+            sure = follows and _is_sure(lines, length, known, gradients, bool(named))
             taken = named or next(iter(end.targets), None)
             choice = _choice(lines, length, taken, known.names) if taken else ()
             return Split(length, named, sure, choice=choice)
@@ -330,7 +331,7 @@ def within_function(lines: Sequence[Statement]) -> bool:
 def treated_as_parameters(lines: Sequence[Statement], names: Sequence[str]) -> set[str]:
     """Those of `names` that a backward pass steps; or else, that it gives the gradient of."""
     found = split(lines)
-    if not ((found and found.sure) or within_function(lines)):
+    if not ((found and (found.sure or found.loss)) or within_function(lines)):
         return set()
     if stepped := {x.text for x in _targets(lines[found.length :] if found else ())} & {*names}:
         return stepped

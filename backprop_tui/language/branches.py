@@ -3,7 +3,7 @@ what they leave, so that the choice is made anew at each point."""
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Term
 from backprop_tui.language.calls import Returned
 from backprop_tui.language.conventions import is_data, is_setting
+from backprop_tui.language.gradient_names import AnyName, subject
 from backprop_tui.language.loops import Leaving
 from backprop_tui.language.refusal import DEEPEST_CHOICES, FormulaError, TooLarge, Unknown
 from backprop_tui.language.shapes import elementwise
@@ -20,6 +21,8 @@ from backprop_tui.language.statements import Statement, every
 from backprop_tui.language.tokens import outside
 from backprop_tui.language.values import Piece, Unjoined
 from backprop_tui.text import dimensions
+
+_MOVING = ("loop", "argmax")
 
 
 class _Outcome(NamedTuple):
@@ -79,13 +82,13 @@ class Branches(Starts):
         if not isinstance(test.value, Term):
             return True
         nodes, graph = self.builder.nodes, self.sources(test.value)
-        if graph.inputs.keys() - self.sizes.keys() or any(x.op == "loop" for x in graph.nodes):
+        if graph.inputs.keys() - self.sizes.keys() or any(x.op in _MOVING for x in graph.nodes):
             return False
         free = [
             (place, x)
             for place, i in enumerate(sorted(self.above(test.value)))
             for x in [nodes[i]]
-            if i not in self.counted and x.op != "input" and not is_setting(x.name)
+            if i not in self.counted and x.op != "input" and not self.is_a_setting(x.name)
             if x.name in self.own.computed_with or (x.shape and not (x.operands or x.name))
         ]
         if len(free) != 1:
@@ -95,6 +98,14 @@ class Branches(Starts):
         counts = any(line.body[at].text in counters for at in outside(line.body, "NAME"))
         labels = test.value.node.op in ("equal", "unequal") and is_data(node.name) and node.shape
         return bool(counts or labels) and not np.any(evaluate(graph, self.sizes)[place] % 1)
+
+    def is_a_setting(self, name: str) -> bool:
+        """Whatever it is called, it is none if its gradient is written, as `dm` is for a slope."""
+        return is_setting(name) and name not in self.graded
+
+    @cached_property
+    def graded(self) -> set[str | None]:
+        return {subject(word, AnyName()) for word in re.findall(r"(\w+) *[-+]?=", self.own.text)}
 
     def both(
         self, test: Piece, then: Sequence[Statement], otherwise: Sequence[Statement]
@@ -157,10 +168,11 @@ class Branches(Starts):
         """What has become of each value that a branch left under a name."""
 
         @cache
-        def chosen(x: int, y: int) -> Term:
-            """Two names of one array stay so."""
+        def chosen(x: int, y: int, flags: bool) -> Term:
+            """Two names of one array stay so, and true or false stays so."""
             sides = [(test, self.amount(test.holding(Term(self.builder, i)))) for i in (x, y)]
-            return elementwise(self, "where", [(test, test.value), *sides])
+            term = elementwise(self, "where", [(test, test.value), *sides])
+            return term.apply("unequal", 0) if flags else term
 
         def joined(x: Any, y: Any, name: str) -> Any:
             if x is y or (type(x) is type(y) and isinstance(x, str | float) and x == y):
@@ -173,7 +185,8 @@ class Branches(Starts):
             if all(isinstance(each, Term | float | bool) for each in (x, y)):
                 p, q = (self.term(test.holding(each)) for each in (x, y))
                 if p.shape == q.shape or not (p.shape and q.shape):
-                    term = p if p.index == q.index else chosen(p.index, q.index)
+                    flags = all(type(z) is bool or self.is_mask(t) for z, t in ((x, p), (y, q)))
+                    term = p if p.index == q.index else chosen(p.index, q.index, flags)
                     if name.isidentifier() and not term.node.name:
                         for part in (p, q):
                             if part.index > test.value.index and part.node.name == name:

@@ -36,8 +36,10 @@ _NOT_OURS = dict.fromkeys((
 ))
 _ALONG = {"max": "amax", "min": "amin", "sum": "asum"}
 _OWN: Mapping[str, Mapping[str, str | None]] = {
-    "method": _ALONG,
-    "numpy": _NOT_OURS | _ALONG | {"append": "_numpy_append", "diag": "_numpy_diag"},
+    "method": _ALONG | {"argmin": "_numpy_argmin"},
+    "numpy": _NOT_OURS | _ALONG | {
+        name: f"_numpy_{name}" for name in ("append", "diag", "argmin", "pad", "unravel_index")
+    },
     "scipy": _NOT_OURS | {"softmax": "_scipy_softmax", "log_softmax": "_scipy_log_softmax"},
     "jax": _NOT_OURS | {"gelu": "_jax_gelu", "leaky_relu": "_torch_leaky_relu"},
     "math": _NOT_OURS,

@@ -3,7 +3,9 @@
 import math
 import re
 from abc import abstractmethod
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -124,8 +126,10 @@ class Expressions(Operators):
 
     def span(self, *parts: Token | Piece) -> Piece:
         key, value = parts[0], parts[-1]
-        if isinstance(key, Piece) and isinstance(key.value, str) and isinstance(value, Piece):
-            return Piece(Pair(key.value, value.listed.value), key.start, value.end)
+        if isinstance(key, Piece) and isinstance(value, Piece) and len(parts) == 3 and (
+            isinstance(key.value, str) or self.bracket_around(key) == "{"
+        ):  # fmt: skip
+            return Piece(Pair(self.dictionary_key([key]), value.listed.value), key.start, value.end)
         bounds: list[int | None] = [None]
         for part in parts:
             if isinstance(part, Token):
@@ -137,6 +141,13 @@ class Expressions(Operators):
         if found.value.step == 0:
             raise self.refuse(found, "The step of a slice cannot be 0.")
         return found
+
+    def bracket_around(self, piece: Piece) -> str:
+        depth, before = 0, bisect_left(self.body, piece.start, key=attrgetter("start"))
+        for token in map(self.body.__getitem__, reversed(range(before))):
+            if (depth := depth + (token.text in ("(", "[", "{")) - (token.kind == "CLOSE")) > 0:
+                return token.text
+        return ""
 
     def key(self, parts: Sequence[Any]) -> list[Piece]:
         """The items in an array's square brackets."""

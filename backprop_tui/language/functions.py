@@ -10,7 +10,10 @@ from itertools import accumulate
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from backprop_tui.autodiff.graph import Term
+from backprop_tui.language.indexing import looked_up
 from backprop_tui.language.layer_parts import LAYER_PARTS
 from backprop_tui.language.new_arrays import NEW_ARRAYS
 from backprop_tui.language.randomness import RANDOM
@@ -210,6 +213,40 @@ def _split(r: Recorder, x: Piece, parts: Piece, axis: Piece | None = None) -> li
     return [array.part(*[(None, None)] * at, (k * size, (k + 1) * size)) for k in range(number)]
 
 
+def _pad(
+    r: Recorder,
+    x: Piece,
+    pad_width: Piece,
+    mode: Piece | None = None,
+    constant_values: Piece | None = None,
+) -> Term:
+    def listed(value: Any) -> Any:  # `(0,0)` is no decimal comma here
+        return list(map(listed, value)) if isinstance(value, tuple | list) else value
+
+    array, widths = r.array(x), r.known(pad_width.holding(listed(pad_width.value)), "A width")
+    if mode and mode.value != "constant":
+        raise r.refuse(mode, "pad fills with a constant. Join other edges on with concatenate.")
+    if constant_values and r.number(constant_values, "What pad fills with"):
+        raise r.refuse(constant_values, "pad fills with 0. For c, write np.pad(x - c, …) + c.")
+    pairs = (len(array.shape), 2)
+    fits = np.shape(widths) in (pairs, (1, 2), (2,), (1,), ()) and array.shape
+    if not (fits and np.all((widths >= 0) & (widths < 1e15)) and not np.any(widths % 1)):
+        fix = "Give one whole number, one pair, or a pair for each axis."
+        raise r.refuse(pad_width, f"{fix} {origin(r, x, array)}")
+    sides = list(zip(np.broadcast_to(widths, pairs).astype(int).tolist(), array.shape, strict=True))
+    r.check_shape(pad_width, shape := tuple(sum(pair) + n for pair, n in sides))
+    return r.builder.assemble(shape, [(tuple((a, a + n) for (a, _), n in sides), array)])
+
+
+def _unravel_index(r: Recorder, indices: Piece, shape: Piece) -> tuple[Term, ...]:
+    r.check_shape(shape, lengths := r.wholes([shape], "A length"))
+
+    def along(axis: int) -> Callable[[Any], Any]:
+        return lambda k: np.unravel_index(k, lengths)[axis]
+
+    return tuple(looked_up(r, indices, math.prod(lengths), along(k)) for k in range(len(lengths)))
+
+
 def _range(
     r: Recorder, first: Piece, stop: Piece | None = None, step: Piece | None = None
 ) -> range:
@@ -238,7 +275,7 @@ def _float(r: Recorder, x: Piece, kind: Piece | None = None) -> Any:
 
 
 def _int(r: Recorder, x: Piece) -> Size | Term:
-    if isinstance(x.value, Term) and r.is_mask(x.value):
+    if isinstance(x.value, Term) and (r.is_mask(x.value) or r.places(x.value)):
         return r.amount(x)
     value = r.number(x, "What int rounds")
     r.decisive.append(value)
@@ -280,7 +317,7 @@ FUNCTIONS: Mapping[str, Callable[..., Any]] = MappingProxyType({
     "reshape": _reshape, "flatten": _flatten,
     "transpose": transpose, "swapaxes": _swapaxes, "expand_dims": _expand_dims, "squeeze": _squeeze,
     "stack": _stack, "concatenate": _concatenate, "hstack": _hstack, "vstack": _vstack,
-    "split": _split,
+    "split": _split, "_numpy_pad": _pad, "_numpy_unravel_index": _unravel_index,
     "array": lambda r, x: _copy(r, x.listed), "copy": _copy, "float": _float, "astype": _float,
     "len": _len, "range": _range, "reversed": lambda r, x: (
         x.value[::-1] if isinstance(x.value, range) else list(r.items(x))[::-1]

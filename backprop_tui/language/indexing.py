@@ -1,6 +1,7 @@
 """Square brackets after an array, as NumPy reads them: to take entries, and to assign to them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,15 +28,20 @@ class _Place(NamedTuple):
 
 def positions(recorder: Recorder, piece: Piece, length: int) -> int | Term:
     """One position that is known, or the node of any others, on an axis of `length`."""
-    try:
-        known = recorder.known(piece, "A position")
-    except Unknown:
-        return recorder.builder.add("positions", [x := recorder.amount(piece)], x.shape, length)
-    if fault := position_fault(known, length):
-        raise recorder.refuse(piece, f"Position {fault}")
-    if not np.ndim(known):
-        return int(known) % length
+    if not recorder.is_chosen(piece.value):
+        with suppress(Unknown):
+            if fault := position_fault(known := recorder.known(piece, "A position"), length):
+                raise recorder.refuse(piece, f"Position {fault}")
+            if not np.ndim(known):
+                return int(known) % length
     return recorder.builder.add("positions", [x := recorder.amount(piece)], x.shape, length)
+
+
+def looked_up(recorder: Recorder, at: Piece, length: int, of: Callable[[Any], Any]) -> Term:
+    """A function of a position below `length`, as an entry of the table of all its values."""
+    recorder.check_shape(at, (length,))
+    table = recorder.builder.array((length,), lambda: of(np.arange(length)) * 1.0)
+    return take(recorder, at.holding(table), [at])
 
 
 def _mask(recorder: Recorder, item: Piece) -> Term | None:

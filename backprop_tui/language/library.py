@@ -110,6 +110,9 @@ def _numpy_diag(v):
         return v*eye(len(v))
     return v[arange(min(v.shape[0], v.shape[1])), arange(min(v.shape[0], v.shape[1]))]
 
+def _numpy_argmin(x, axis=None):
+    return argmax(-x, axis)
+
 def _numpy_append(arr, values, axis=None):
     if axis == None:
         return concatenate([reshape(array(arr), -1), reshape(array(values), -1)])

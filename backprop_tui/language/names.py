@@ -1,6 +1,7 @@
 """What each word of a formula is: a value, a function, a keyword, or a mistake."""
 
 import math
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -55,6 +56,8 @@ class Names:
         self.arguments = {t.text for s in lines if s.kind == "plain" for t in s.arguments}
         self.declared = {t.text for s in lines for t in (*s.targets, *s.arguments)} - self.functions
         self.torch = False
+        self.numpy = bool(re.search(r"\b(np|numpy)\.\w", text))
+        """Whether it is written for NumPy, where `+` of two arrays of conditions is `or`."""
         """Whether it is written for PyTorch, whose methods differ from NumPy's."""
         self.lists: set[str] = set()
         """The names that are appended to."""

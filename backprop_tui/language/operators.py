@@ -12,6 +12,8 @@ from msgspec.structs import replace
 from backprop_tui.autodiff.graph import Term
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language import advice
+from backprop_tui.language.indexing import looked_up
+from backprop_tui.language.names import Names
 from backprop_tui.language.recorder import Recorder
 from backprop_tui.language.refusal import FormulaError, Unknown
 from backprop_tui.language.shapes import elementwise, product
@@ -27,7 +29,12 @@ _OPERATORS: Mapping[str, tuple[str, Callable[[Any, Any], Any]]] = {
 }  # fmt: skip
 
 
+def _is_mask(value: Any) -> bool:
+    return isinstance(value, Term) and bool(value.shape) and is_truth(value.node)
+
+
 class Operators(Recorder, ABC):
+    names: Names
     body: Sequence[Token] = ()
     """The tokens of the expression that is being read."""
     by_rows: bool
@@ -52,6 +59,10 @@ class Operators(Recorder, ABC):
             return both.holding(plain(a, b))
         if sign == "+" and type(a) in (tuple, str) and type(a) is type(b) and len(a + b) < 1000:
             return both.holding(a + b)
+        if not op and (places := self.places(a)) and (by := self.number(right, "A divisor")):
+            return both.holding(looked_up(self, left, places, lambda k: plain(k, by)))
+        if sign == "+" and self.names.numpy and all(_is_mask(x) for x in (a, b)):
+            return both.holding(elementwise(self, "or", [(left, a), (right, b)]))
         if not op:
             try:
                 a, b = (Size(self.number(side, "Each side")) for side in (left, right))
@@ -161,8 +172,9 @@ class Operators(Recorder, ABC):
         return Piece(value, left.start, right.end)
 
     def denial(self, word: Token, operand: Piece) -> Piece:
-        known = isinstance(operand.value, bool)
-        value = not operand.value if known else self.condition(operand).apply("not")
+        known = isinstance(operand.value, bool | Size)
+        strict = not known and self.has_entries(operand)
+        value = not operand.value if known else self.condition(operand, strict).apply("not")
         return Piece(value, word.start, operand.end)
 
     def choice(self, then: Piece, _if: Token, test: Piece, _: Token, other: Piece) -> Piece:

@@ -236,14 +236,23 @@ class Reader(Branches):
             if not self.amount(base).shape:
                 raise self.refuse(base, f"{self.typed(base)} is one number, and has no entries.")
             inner, parts = self.expression(line.key, key=True).value
-            if inner.end != base.end:
-                fix = f"Put the positions in one pair of brackets, as in {name.text}[i, j]."
-                raise self.refuse(inner, f"This is a part of {name.text}. {fix}")
-            items, new = self.key(parts), self.expression(line.body)
+            items = [*self.leading(base, inner), *self.key(parts)]
+            new = self.expression(line.body)
             result = self.with_entries(base, items, sign, new, line.adds_at)
         if isinstance(base.value, Term) and base.value.shape:
             self.overwrite(name.text, base.value, result)
         return result
+
+    def leading(self, base: Piece, inner: Piece) -> list[Piece]:
+        """The i of `out[i][j] = …`, where `inner` is `out[i]`."""
+        found, term = list[Piece](), self.amount(inner)
+        while inner.end != base.end and term.index != self.amount(base).index:
+            if term.node.op != "part" or any(type(k) is not int for k in term.node.setting):
+                fix = f"Put the positions in one pair of brackets, as in {self.typed(base)}[i, j]."
+                raise self.refuse(inner, f"This is a part of {self.typed(base)}. {fix}")
+            found[:0] = (inner.holding(float(k)) for k in term.node.setting)
+            term = Term(self.builder, term.node.operands[0])
+        return found
 
     def with_entries(
         self, base: Piece, items: Sequence[Piece], sign: str, new: Piece, repeats: bool = False

@@ -233,14 +233,33 @@ class Recorder:
             raise Unknown(message, self.text, piece.start, piece.end)
         return graph
 
+    def is_chosen(self, value: Any) -> bool:
+        """Whether comparing values leads to it, so that it is another at another point."""
+        nodes = (self.builder.nodes[i] for i in self.above(value)) if type(value) is Term else ()
+        return any(node.op == "argmax" or is_truth(node) for node in nodes)
+
+    def places(self, value: Any) -> int:
+        """How many places there are to choose from, if it is an argmax; else 0."""
+        node = value.node if isinstance(value, Term) else None
+        while node and node.op in _REARRANGING:
+            node = self.builder.nodes[node.operands[0]]
+        if not node or node.op != "argmax":
+            return 0
+        return int(self.builder.nodes[node.operands[0]].shape[node.setting])
+
     def known(self, piece: Piece, role: str) -> Value:
         if isinstance(piece.value, float | bool):
             return piece.value
         piece = piece.holding(term := self.amount(piece))
         graph = self.constant(piece, role)
-        self.counted |= self.above(term)
         self._work += sum(math.prod(node.shape) for node in graph.nodes) // 1000
         values = evaluate(graph, self.sizes)
+        compared = (values[node.operands[0]] for node in graph.nodes if node.op == "argmax")
+        if not all(np.isin(x, (0, 1)).all() for x in compared):  # one-hot labels may be held still
+            message = f"{role} must be known in advance, and an argmax moves with the weights."
+            fix = "It may stand alone in square brackets, as in x[k]."
+            raise Unknown(f"{message} {fix}", self.text, piece.start, piece.end)
+        self.counted |= self.above(term)
         if not graph.nodes[-1].shape and any(node.op not in _SCALING for node in graph.nodes):
             self.decisive += [float(np.sum(x)) for x in values]
         return values[graph.output]

@@ -60,7 +60,7 @@ class Piece(Struct, frozen=True):
 class Pair(Struct, frozen=True):
     """`"W1": W1`, in a dictionary's braces."""
 
-    key: str
+    key: str | int
     value: Any
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from backprop_tui.autodiff.graph import Graph, Term, Value
 from backprop_tui.autodiff.operations import is_truth
-from backprop_tui.language.assignments import Assignment, Box, Recording
+from backprop_tui.language.assignments import RETURNED, Assignment, Box, Recording
 from backprop_tui.language.backward import Split, forward_part, split
 from backprop_tui.language.conventions import is_count
 from backprop_tui.language.gradient_names import LOSSES, AnyName, subject
@@ -17,6 +17,7 @@ from backprop_tui.language.parse import check_layout, lines_of, mentioned
 from backprop_tui.language.refusal import FormulaError
 from backprop_tui.language.statements import Statement, every
 from backprop_tui.language.tokens import Token
+from backprop_tui.language.values import Piece
 from backprop_tui.text import dimensions
 
 
@@ -65,6 +66,9 @@ class Worked:
     implied: str
     chosen: str
     """Both as in `Split`."""
+    choices: Mapping[int, Statement]
+    cuts: Mapping[int, Piece]
+    """Both as in `Recording`."""
 
     @cached_property
     def forward(self) -> set[int]:
@@ -81,7 +85,7 @@ class Worked:
         held += [
             (x.name, x.node or 0, k >= self.length)
             for k, x in enumerate(self.assignments)
-            if x.node is not None
+            if x.node is not None and bare(x.name) != RETURNED
         ]
         for name, node, handed in held:
             # A backward function takes values out of its cache, and may call one `dout`.
@@ -171,7 +175,7 @@ def read_worked(text: str, point: Point, backward: bool = True) -> Worked:
         reader.names, reader.builder.graph(loss), found.loss.text if found and found.loss else name,
         reader.assignments, length, scope, reader.boxes, reader.elementwise, reader.arguments,
         frozenset(reader.slopes), counts, found.implied if found else "",
-        found.chosen(text) if found else "",
+        found.chosen(text) if found else "", reader.choices, reader.cuts,
     )  # fmt: skip
 
 

@@ -78,6 +78,76 @@ if m > 0:
 loss = loss + w**2
 dw += 2*w
 """
+CLIPPED = """w = 0.8; x = 2; y = 0.3
+z = w*x
+if z > 1:
+    z = 1
+elif z < -1:
+    z = -1
+loss = (z - y)**2
+dz = 2*(z - y)
+if w*x > 1 or w*x < -1:
+    dz = 0
+dw = dz*x
+"""
+L1 = """w = np.array([1.0, -2.0, 3.0])
+loss = np.sum(np.abs(w))
+grad = np.zeros(3)
+for i in range(len(w)):
+    if w[i] > 0:
+        grad[i] += 1
+    elif w[i] < 0:
+        grad[i] += -1
+dw = grad
+"""
+POOL = """x = np.array([[0.3, -1.2], [0.9, 0.4]])
+out = np.zeros(2)
+for i in range(2):
+    out[i] = np.max(x[i])
+loss = np.sum(out**2)
+dx = np.zeros_like(x)
+for i in range(2):
+    for j in range(2):
+        if x[i, j] == out[i]:
+            dx[i, j] += 2*out[i]
+"""
+FLAG = """w = 0.5; x = 2; y = 3
+z = w*x
+active = False
+if z > 0:
+    active = True
+a = z if active else 0.0
+loss = (a - y)**2
+if not active:
+    dw = 0
+else:
+    dw = 2*(a - y)*x
+"""
+SLOPE = """m = 2; x = 2; y = 3
+p = 0
+if m > 0:
+    p = m*x
+loss = (p - y)**2
+dm = 0
+if m > 0:
+    dm = 2*(p - y)*x
+"""
+SKIPPED = """w = np.array([0.5, -0.3]); x = np.array([1.0, 2.0])
+h = x; hs = [h]; loss = 0
+for t in range(3):
+    h = np.tanh(w*h)
+    hs.append(h)
+    if t < 2:
+        loss += np.sum(h**2)
+dw = np.zeros(2)
+dh = np.zeros(2)
+for t in reversed(range(3)):
+    if t < 2:
+        dh = dh + 2*hs[t+1]
+    back = dh*(1 - hs[t+1]**2)
+    dw += back*hs[t]
+    dh = w*back
+"""
 
 
 def random_block(chance, depth, leaving):
@@ -167,6 +237,12 @@ def test_the_naive_svm_has_the_gradient_that_it_works_out_and_a_key():
         (HUBER, "slope = -delta", "slope = -y", 11),
         (HINGE, "dm = 2*m", "dm = m", 7),
         (HINGE, "-dm*y", "dm*y", 8),
+        (CLIPPED, "dz = 2*(z - y)", "dz = z - y", 8),
+        (CLIPPED, "dz = 2*(z - y)", "dz = 2*(z + y)", 8),
+        (L1, "+= -1", "+= 1", 8),
+        (POOL, "dx[i, j] +=", "dx[j, i] +=", 10),
+        (SLOPE, "dm = 0", "dm = 1", 6),
+        (SKIPPED, "dw +=", "dw -=", 14),
     ],
 )
 def test_a_slip_is_found_in_its_branch(text, typed, mistyped, line):
@@ -175,6 +251,52 @@ def test_a_slip_is_found_in_its_branch(text, typed, mistyped, line):
     assert verdict.first_wrong.line == line, verdict
     if text is RELU:
         assert [mark.line for mark in verdict.lines if mark.status == "wrong"] == [line]
+
+
+@pytest.mark.parametrize(
+    ("text", "typed", "mistyped"),
+    [
+        (RELU, "if z > 0:\n    dz", "if z < 0:\n    dz"),
+        (RELU, "if z > 0:\n    dz", "if w > 0:\n    dz"),
+        (HUBER, "elif r < -delta:", "elif r > -delta:"),
+        (CLIPPED, "if w*x > 1 or w*x < -1:", "if w*x > 1 and w*x < -1:"),
+        (L1, "if w[i] > 0:", "if w[i] < 0:"),
+        (POOL, "if x[i, j] == out[i]:", "if x[i, j] != out[i]:"),
+        (FLAG.replace("not active", "z <= 0"), "if z <= 0:", "if a < 0:"),
+    ],
+)
+def test_a_wrong_condition_is_named_and_mended(text, typed, mistyped):
+    assert Formula(text).verify().ok
+    wrong = text.replace(typed, mistyped)
+    fault, lines = Formula(wrong).verify().first_wrong, wrong.splitlines()
+    assert lines[fault.line - 1].strip() == mistyped.partition("\n")[0] and fault.replaces
+    lines[fault.line - 1] = lines[fault.line - 1].replace(mistyped.partition("\n")[0], fault.right)
+    name = "dx" if text is POOL else "dw"
+    assert np.allclose(in_python("\n".join(lines), name), in_python(text, name))
+    assert Formula("\n".join(lines)).verify().ok
+
+
+def test_a_sign_is_mended_where_it_is_added_and_not_where_the_sum_is_divided():
+    text = SVM.replace("dW[:, j] += X[i]\n            dW[:, y[i]] -= X[i]", "dW -= step")
+    step = "step = np.outer(X[i], np.eye(3)[j] - np.eye(3)[y[i]]); loss += margin"
+    assert Formula(text.replace("loss += margin", step)).verify().first_wrong.right == "dW += step"
+
+
+def test_a_condition_that_no_edit_mends_is_listed_with_the_line():
+    fault = Formula(CLIPPED.replace("w*x > 1 or", "w*x > 2 or")).verify().first_wrong
+    assert "the condition (line 9)" in fault.text
+
+
+def test_a_flag_that_a_branch_sets_is_a_condition():
+    assert Formula(FLAG).verify().ok
+    assert [Formula(FLAG).value(w=w) for w in (0.5, -1)] == [4, 9]
+
+
+def test_a_gradient_that_ends_the_last_block_is_not_the_loss():
+    text = "w = 0.5; x = 2\nloss = 0\ndw = 0\nif w*x < 2:\n    loss = 2 - w*x\n    dw = -x"
+    assert (Formula(text).value(), Formula(text).gradient()["w"]) == (1, -2)
+    loop = "w = 0.5\nloss = 0\ndw = 0\nfor x in [1, 2]:\n    loss += (w*x)**2\n    dw += 2*w*x*x"
+    assert (Formula(loop).value(), Formula(loop).gradient()["w"]) == (1.25, 5)
 
 
 def test_a_formula_of_one_row_chooses_for_each_row():

@@ -120,7 +120,7 @@ loss = -probs[torch.arange(3), Y].log().mean()
         ("for k in range(9):\n    L = x^2\n    L.backward()", "This loop trains"),
         ("N, D = X.shape", r"X is one number.*X = randn\(3, 3\)"),
         ("p = {'W1': 2}\np['W2']", "p has no key 'W2'"),
-        ("A = zeros((2, 2))\nA[0][1] = x\nsum(A)", r"A\[i, j\]"),
+        ("A = zeros((2, 2))\nA[0:1][0] = x\nsum(A)", r"A\[i, j\]"),
         ("sum(x*np.array([1.5], dtype=int))", "remove this conversion"),
         ("break\nx", "belongs in a loop"),
         ("def f(x):\n    break\nfor k in range(2):\n    y = f(k)", "belongs in a loop"),

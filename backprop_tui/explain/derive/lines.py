@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from backprop_tui.autodiff.graph import Node, Term
+from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.autodiff.sweeps import reverse_with
 from backprop_tui.errors import InputError
 from backprop_tui.explain.derive import writing
@@ -39,12 +40,13 @@ def _setting(value: Any) -> str | None:
 def _as_call(node: Node, box: Box) -> Node:
     """The result of a call of the library, to be written as that call if its settings allow."""
     operands, arguments = list[int](), list[str]()
-    for key, value in box.arguments.items():
+    bounds = dict.fromkeys(("x", "min", "max") if box.function == "clip" else ())  # NumPy needs all
+    for key, value in (bounds | dict(box.arguments)).items():
         text = f"{{{len(operands)}}}" if isinstance(value, Term) else _setting(value)
         if text is None:
             return node
         operands += [value.index] if isinstance(value, Term) else []
-        plain = len(arguments) < min(2, len(operands)) and key != "bias"
+        plain = bounds or (len(arguments) < min(2, len(operands)) and key != "bias")
         arguments.append(text if plain else f"{key}={text}")
     call = f"{box.function}({', '.join(arguments)})"
     return node._replace(op="call", operands=tuple(operands), setting=call)
@@ -140,7 +142,8 @@ class _Writer:
                     f"the backward pass needs {node.name} as it was given, and the program "
                     "overwrites it. Give the new value another name."
                 )
-            operands, name = [texts[j] for j in node.operands], self.words.get(i)
+            operands = [self.marked(texts[j], j) for j in node.operands]
+            name = self.words.get(i)
             alone = i in owners and uses[i] == 1
             if node.op == "line":
                 lines += self.sum_of(self.words[i], node.operands[0], texts, uses)
@@ -156,6 +159,13 @@ class _Writer:
                 lines.append(f"{name} = {text.text}")
             texts[i] = Text(name or "", ATOM, node.shape)
         return lines
+
+    def marked(self, text: Text, i: int) -> Text:
+        """With a note if it is true or false."""
+        while self.nodes[i].op in ("mask", "copy", "line"):
+            i = self.nodes[i].operands[0]
+        truth = self.nodes[i].op != "call" and is_truth(self.nodes[i])
+        return text._replace(truth=True) if truth else text
 
     def chain(self, i: int, uses: Mapping[int, int]) -> Iterator[int]:
         """The sums that make up `i`, from the whole down to that of its first two terms."""

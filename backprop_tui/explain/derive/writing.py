@@ -33,6 +33,8 @@ class Text(NamedTuple):
     """Whether it is made with * alone, so that it needs no brackets after another *."""
     matrix: bool = False
     """Whether it is a matrix product."""
+    truth: bool = False
+    """Whether it, or its first factor, is true or false, which NumPy neither negates nor adds."""
 
     def within(self, least: int) -> str:
         return f"({self.text})" if self.binding < least else self.text
@@ -112,7 +114,8 @@ def _between(node: Node, a: Text, b: Text) -> Text:
     if b.binding == NEGATIVE or (right[0] == "-" and binding == SUM):
         right = f"({b.text})"
     scaled = node.op == "multiply" and (a.scaled or a.binding >= POWER)
-    return Text(f"{left}{sign}{right}", binding, scaled=scaled, matrix=node.op == "matmul")
+    truth = a.truth and binding == PRODUCT
+    return Text(f"{left}{sign}{right}", binding, (), scaled, node.op == "matmul", truth)
 
 
 def _rearranged(node: Node, x: Text, rest: Sequence[Text]) -> Text | None:
@@ -159,6 +162,9 @@ def _expression(node: Node, operands: Sequence[Text]) -> Text:
     x, *rest = operands
     if op in ("mask", "positions", "copy", "stop_gradient"):
         return x
+    bare = op in ("add", "subtract") and all(y.truth and y.binding != PRODUCT for y in operands)
+    if bare or (op == "negate" and x.truth):
+        x = Text(f"1*{x.within(PRODUCT)}", PRODUCT, x.shape)
     if op in _SIGNS:
         return _between(node, x, rest[0])
     if op == "negate":

@@ -24,13 +24,14 @@ from backprop_tui.explain.verify.verdict import (
     scaled,
     unexplained,
 )
+from backprop_tui.language.assignments import RETURNED, Assignment, may_be
 from backprop_tui.language.gradient_names import AnyName, subject
 from backprop_tui.language.names import Names
 from backprop_tui.language.refusal import FormulaError, Mismatch
 from backprop_tui.language.statements import Statement
-from backprop_tui.language.worked import Point, bare, read_worked
+from backprop_tui.language.worked import Point, Worked, bare, read_worked
 
-_MOST_EDITS, _MOST_NODES_READ, _MOST_WORK = 300, 40_000, 200_000_000
+_MOST_EDITS, _MOST_NODES_READ, _MOST_WORK, _MOST_OTHERS = 300, 40_000, 200_000_000, 6
 
 
 class Cause(NamedTuple):
@@ -49,15 +50,17 @@ class Diagnosis:
         at: int,
         target: int,
         right: Mapping[int, int],
-        times: float = 1,
+        times: float,
+        others: Mapping[int, int],
     ) -> None:
         """The assignment `at` should hold `times` the gradient of the node `target`.
 
-        `right` has the assignments that do hold a gradient, each with its node.
+        `right` has the assignments that do hold a gradient, each with its node, and `others` the
+        other wrong ones.
         """
         self.evidence, self.point, self.at, self.target = evidence, point, at, target
         self.worked = worked = evidence.worked
-        self.wrong, self.right = worked.assignments[at], right
+        self.wrong, self.right, self.others = worked.assignments[at], right, others
         self.times, self.true = times, _scaled(evidence.true(target), times)
         own, waiting, self.known = {at}, [at], set[int]()
         while waiting:
@@ -70,6 +73,10 @@ class Diagnosis:
         self.own = [worked.assignments[k] for k in sorted(own)]
         """The assignments that lead to it from the forward pass and from right gradients."""
         self.lines = list({id(each.line): each.line for each in reversed(self.own)}.values())
+        chosen = worked.choices.keys() & worked.graph.sources([self.wrong.node or 0])
+        ifs = (worked.choices[i] for i in sorted(chosen - worked.forward, reverse=True))
+        self.choices = list({id(line): line for line in ifs}.values())[:4]
+        """The `if` statements that it depends on, and the loss does not."""
         self.has_arrays = any(node.shape for node in worked.graph.nodes)
         read = {j for each in self.own for j in each.reads if j in right} | own
         self.rounded = [worked.assignments[j].node or 0 for j in read]
@@ -82,14 +89,19 @@ class Diagnosis:
         with np.errstate(all="ignore"):
             return self.evidence.first_miss(mine, true, nodes) is None
 
-    def after(self, edit: Edit) -> AtEach | None:
-        """The gradient's value, were the edit made."""
+    def edited(self, edit: Edit) -> Worked | None:
         try:
-            worked = read_worked(edit.applied(self.worked.names.text), self.point)
+            return read_worked(edit.applied(self.worked.names.text), self.point)
         except FormulaError:
             return None
-        node = worked.assignments[self.at].node if worked.assignments[self.at :] else None
-        if node is None or worked.graph.nodes[node].shape != np.shape(self.true(0)):
+
+    def after(self, worked: Worked | None, j: int, like: AtEach) -> AtEach | None:
+        """The value of the assignment `j` in an edited text, if it has the shape of `like`."""
+        name = self.worked.assignments[j].name.rstrip("'")
+        turn = sum(x.name.rstrip("'") == name for x in self.worked.assignments[:j])
+        nodes = (x.node for x in worked.assignments if x.name == name) if worked else ()
+        node = next(islice(nodes, turn, None), None)
+        if not worked or node is None or worked.graph.nodes[node].shape != np.shape(like(0)):
             return None
         graph = Graph(worked.graph.nodes, node).only([])[0]
 
@@ -103,10 +115,28 @@ class Diagnosis:
         return at
 
     def repaired(self, edits: Iterator[Edit]) -> Cause | None:
+        """Of the edits that mend it and spoil no other result, the first that mends most."""
+        evidence, made, best, found = self.evidence, self.worked.assignments, -1, None
+        last, nodes = {x.name: j for j, x in enumerate(made)}.values(), self.worked.graph.nodes
+        # One on the way may be right by chance, as that of an earlier value of its name.
+        final = (j for j in last if j in self.right and not nodes[self.right[j]].operands)
+        sound = {j: evidence.value(made[j].node or 0) for j in final}
+
+        def holds(worked: Worked | None, j: int, wanted: AtEach) -> bool:
+            return bool((mine := self.after(worked, j, wanted)) and self.same(mine, wanted))
+
         for edit in islice(edits, self.most):
-            if (mine := self.after(edit)) and self.same(mine, self.true):
-                return Cause(edit.line, edit.kind, edit.hint, edit.right(self.worked.names.text))
-        return None
+            if not holds(worked := self.edited(edit), self.at, self.true):
+                continue
+            if all(holds(worked, j, sound[j]) for j in list(sound)[-_MOST_OTHERS:]):
+                others = list(self.others.items())[:_MOST_OTHERS]
+                mended = sum(holds(worked, j, evidence.true(of)) for j, of in others)
+                if mended > best:
+                    right = edit.right(self.worked.names.text)
+                    best, found = mended, Cause(edit.line, edit.kind, edit.hint, right)
+                if mended == len(others):
+                    break
+        return found
 
     @cached_property
     def suspects(self) -> dict[str, int]:
@@ -124,23 +154,26 @@ class Diagnosis:
         }
 
     def edits(self, kind: Callable[[Names, Statement], Iterator[Edit]]) -> Iterator[Edit]:
-        """In `dx = dx1 + dx2` the parts of a gradient add up, so their own lines come first."""
+        """In `dx = dx1 + dx2` the parts of a gradient add up, so their own lines come first.
+        So they do for a sign, before `dW /= N` or `dW = total`."""
         later = list[Edit]()
         for edit in (edit for line in self.lines for edit in kind(self.worked.names, line)):
-            if subject(edit.term, AnyName()) and edit.term in self.suspects:
+            if (subject(edit.term, AnyName()) and edit.term in self.suspects) or (
+                edit.kind == "sign" and _hands_on(edit.line)
+            ):
                 later.append(edit)
             else:
                 yield edit
         yield from later
 
-    def renamed(self) -> Iterator[Edit]:
+    def renamed(self, lines: Sequence[Statement]) -> Iterator[Edit]:
         worked = self.worked
         held = [*worked.scope.items(), *worked.arguments.items()]
         held += [(x.name, x.node) for x in worked.assignments[: self.at] if x.node is not None]
         shapes = {
             bare(x): worked.graph.nodes[i].shape for x, i in held if x.isidentifier() or "/" in x
         }
-        return (edit for line in self.lines for edit in repairs.of_names(line, shapes))
+        return (edit for line in lines for edit in repairs.of_names(line, shapes))
 
     def unused(self) -> list[str]:
         """The names like a gradient's that no line reads, such as a forgotten `dh_next`."""
@@ -149,11 +182,11 @@ class Diagnosis:
         names = dict.fromkeys(bare(x.name) for x in made if x.name not in {*read, self.wrong.name})
         return [name for name in names if subject(name, AnyName())]
 
-    def rescaled(self) -> Iterator[Edit]:
+    def rescaled(self, multiples: Iterator[Edit]) -> Iterator[Edit]:
         """For each term, the multiple of it that would come nearest."""
         mine = self.evidence.value(self.wrong.node or 0)
-        for edit in islice(self.edits(repairs.multiples), self.most):
-            rest = self.after(edit._replace(new=f"0{edit.new}"))
+        for edit in islice(multiples, self.most):
+            rest = self.after(self.edited(edit._replace(new=f"0{edit.new}")), self.at, self.true)
             if rest and fits(mine(0), self.true(0)):
                 times = ratio(_less(self.true, rest), _less(mine, rest), self.evidence.points)
                 if times and 1e-9 < abs(times) < 1e9:
@@ -167,33 +200,40 @@ class Diagnosis:
                         yield edit._replace(new=f"{edit.new[1:]}/{below}")
                     yield edit._replace(new=number + edit.new)
 
-    def overwritten(self) -> Cause | None:
+    def overwritten(self) -> Iterator[Edit]:
         """An `=` that should have been `+=`."""
-        name, text = self.wrong.name, self.worked.names.text
-        earlier = [each for each in self.worked.assignments[: self.at + 1] if each.name == name]
-        for line in list({id(each.line): each.line for each in earlier[1:]}.values())[:8]:
+        made, names = self.worked.assignments[: self.at + 1], {each.name for each in self.own}
+        first = {each.name: each for each in reversed(made)}
+        again = (x for x in made if x.name in names and x is not first[x.name])
+        for name, line, *_ in list({id(each.line): each for each in again}.values())[:8]:
             if line.assign and line.assign.text == "=":
                 hint = f"This overwrites what {bare(name)} already held. A value's uses add up."
-                edit = Edit(line, line.assign.start, line.assign.end, "+=", "missing-branch", hint)
-                if (mended := self.after(edit)) and self.same(mended, self.true):
-                    return Cause(line, edit.kind, hint, edit.right(text))
-        return None
+                yield Edit(line, line.assign.start, line.assign.end, "+=", "missing-branch", hint)
 
     @cached_property
     def line(self) -> Statement:
         """Of the branches of an `if`, the line in the one that is taken where it goes wrong."""
         wrong, evidence = self.wrong, self.evidence
-        if not wrong.taken or wrong.node is None:
+        handed = {x.name for x in self.own if bare(x.name) == RETURNED and self.is_result(x)}
+        if not (wrong.taken or handed) or wrong.node is None:
             return wrong.line
         nodes = [wrong.node, evidence.sweep.derivatives[self.target]]
         k = evidence.plainest_miss(evidence.value(wrong.node), self.true, nodes)
         taken = (
             each.line
-            for each in reversed(self.worked.assignments)
-            if (each.name, each.node) == (wrong.name, wrong.node)
-            if all(np.all(evidence.values[k][i] == holds) for i, holds in each.taken)
+            for each in reversed(self.own)
+            if each.name in (handed or {wrong.name}) and (each.taken or not self.is_blank(each))
+            if not handed or self.is_result(each)
+            if each.is_taken(evidence.values[k])
         )
         return next(taken, wrong.line)
+
+    def is_result(self, each: Assignment) -> bool:
+        """Whether the wrong gradient is that value, in some branch."""
+        return may_be(self.worked.graph.nodes, self.wrong.node, each.node)
+
+    def is_blank(self, each: Assignment) -> bool:
+        return each.node is not None and self.evidence.is_zero(each.node)
 
     def line_at_fault(self) -> Statement:
         """Of several lines that add to a gradient, the first that adds no use's contribution."""
@@ -202,7 +242,7 @@ class Diagnosis:
             return self.line
         edges = [edge for edge in evidence.sweep.edges if edge.operand == self.target][:8]
         uses = [evidence.value(e.contribution) for e in edges if e.total is not None]
-        for each in lines[:-1]:
+        for each in (x for x in lines[:-1] if not self.is_blank(x)):
             so_far = _scaled(evidence.value(each.node or 0), 1 / self.times)
             if not any(self.same(so_far, _some(uses, n)) for n in range(2 ** len(uses))):
                 return each.line
@@ -224,8 +264,11 @@ class Diagnosis:
         mine = evidence.value(self.wrong.node)
         both = Comparison(name, of, mine, self.true, evidence.points, self.same)
         signs = self.edits(repairs.of_signs)
-        scales = chain(islice(self.edits(repairs.of_divisors), self.most // 2), self.rescaled())
-        if found := self.overwritten():
+        divisors = islice(self.edits(repairs.of_divisors), self.most // 2)
+        scales = chain(divisors, self.rescaled(self.edits(repairs.multiples)))
+        kinds = (repairs.of_bounds, repairs.of_extremes, repairs.of_choices)
+        choices = (edit for kind in kinds for line in self.choices for edit in kind(names, line))
+        if found := self.repaired(self.overwritten()) or self.repaired(choices):
             return found
         if finding := scaled(both, _averaged(evidence)):
             if found := self.repaired(self.edits(repairs.of_means)):
@@ -242,9 +285,17 @@ class Diagnosis:
                 return Cause(found.line, *finding, found.right)
             return Cause(self.line, *finding)
         omissions = Omissions(evidence, self.target, self.known)
-        if found := self.repaired(chain(*map(self.edits, (repairs.of_axes, repairs.of_bounds)))):
+        early = map(self.edits, (repairs.of_axes, repairs.of_bounds, repairs.of_extremes))
+        if found := self.repaired(chain(*early)):
             return found
         plain = both._replace(mine=_scaled(mine, 1 / self.times))
+        # A slip in one branch can look like a slope that all of them lack.
+        if any(x.taken for x in self.own) and (found := self.repaired(signs)):
+            return found
+        turns = [id(x.line) for x in self.own if x.name == self.wrong.name]
+        so_far = self.rescaled(repairs.multiples_so_far(self.wrong.line))
+        if len(turns) > len({*turns}) and (found := self.repaired(so_far)):
+            return found
         if finding := omissions.find(plain):
             whole = finding[0] == "missing-branch"
             return Cause(self.line if whole else self.line_at_fault(), *finding)
@@ -253,9 +304,11 @@ class Diagnosis:
                 return found
         if finding := omissions.find(plain, last=True):
             return Cause(self.line_at_fault(), *finding)
-        slopes, positions = map(self.edits, (repairs.of_slopes, repairs.of_positions))
+        late = (repairs.of_slopes, repairs.of_repeats, repairs.of_choices, repairs.of_positions)
+        slopes, repeats, turned, positions = map(self.edits, late)
         terms = repairs.of_terms(self.lines, self.unused())
-        for edits in (slopes, self.edits(repairs.of_repeats), self.renamed(), positions, terms):
+        renamed = self.renamed([*self.lines, *self.choices])
+        for edits in (slopes, repeats, turned, renamed, positions, terms):
             if found := self.repaired(edits):
                 return found
         nodes = [self.wrong.node, evidence.sweep.derivatives[self.target]]
@@ -263,10 +316,28 @@ class Diagnosis:
         if evidence.is_number(self.wrong.node) and not evidence.holds_as_given(mine, self.true):
             k = 0
         kind, text = unexplained(both, k, evidence.trials[k])
-        if helpers := self.suspects:
-            listed = ", ".join(f"{each} (line {row})" for each, row in list(helpers.items())[-4:])
-            text += f" The fault may also lie in {listed}."
-        return Cause(self.line_at_fault(), kind, text)
+        line = self.line_at_fault()
+        return Cause(line, kind, text + self.other_places(line))
+
+    def other_places(self, line: Statement) -> str:
+        """Where no edit has mended it, nothing shows that the fault lies in that very line."""
+        row = self.worked.row
+        own = (x for x in self.own if x.name == self.wrong.name and not self.is_blank(x))
+        places = {(row(x.line), bare(x.name)) for x in own if not _hands_on(x.line)}
+        places |= {(at, name.partition("[")[0]) for name, at in self.suspects.items()}
+        places |= {(row(each), "the condition") for each in self.choices}
+        places -= {(row(line), bare(x.name).partition("[")[0]) for x in self.own if x.line is line}
+        listed = [f"{name} (line {at})" for at, name in sorted(places)]
+        return f" The fault may also lie in {', '.join(listed[-4:])}." if listed else ""
+
+
+def _hands_on(line: Statement) -> bool:
+    """Whether it only scales what it holds, or gives a value another name."""
+    words = [token.text for token in line.body]
+    if not line.assign or line.key or line.assign.text in ("+=", "-="):
+        return False
+    scales = words[1:2] in (["/"], ["*"]) and len(words) == 3 and words[0] == line.targets[0].text
+    return line.assign.text != "=" or scales or (len(words) == 1 and words[0].isidentifier())
 
 
 def _scaled(a: AtEach, times: float) -> AtEach:

@@ -1,9 +1,10 @@
 """The true gradients at each point, and whether other numbers agree with them."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import islice, permutations
+from functools import cache, partial
+from itertools import chain, islice, permutations, takewhile
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,6 +23,9 @@ from backprop_tui.waiting import go_on
 TOLERANCE, MOST_SIZE = 1e-6, 20_000_000
 _SHAKE, _LARGEST_GUARD = 1e-12, 1.1e-6
 _GUARDING = ("add", "subtract", "max", "min")
+_ORDERING = ("less", "at_most", "greater", "at_least")
+_EACH_OUTCOME = 3
+"""Remote points are drawn until each comparison has so often held, and so often failed."""
 _MOST_POINTS, _FEWEST_POINTS, _MOST_NUMBERS, _NUMBERS_A_NODE = 32, 4, 8_000_000, 100
 _ROUNDING = frozenset({"add", "subtract", "multiply", "divide", "power", "sum", "mean", "matmul"})
 
@@ -145,8 +149,14 @@ class Evidence:
         held = {*point.counted, *self._held(point, asked)}
         # A weight that is only not trained, such as a bias of zeros, is no array of labels.
         data = {name for name in point.fixed if name not in point.declared or name[0] in "yY"}
-        drawn = trials(point.values, held, data | point.columns, asked, self._factors(point))
-        for k, trial in enumerate(islice(drawn, 8 * wanted)):
+        draw = partial(
+            trials, point.values, held, data | point.columns, asked, self._factors(point)
+        )
+        tests = [i for i in worked.forward if graph.nodes[i].op in _ORDERING]
+        unseen = Counter({(i, holds): _EACH_OUTCOME for i in tests for holds in (True, False)})
+        usual = takewhile(lambda _: len(self.trials) < wanted, islice(draw(), 8 * wanted))
+        remote = takewhile(lambda _: unseen and self.trials, islice(draw(remote=True), wanted))
+        for k, trial in enumerate(chain(usual, remote)):
             if k == 1 and self.trials:
                 continue
             try:
@@ -166,11 +176,12 @@ class Evidence:
                 tame = [i for i in worked.forward if not _is_extreme(graph, values, i)]
             defined = defined and not any(guard.matters(values) for guard in idle)
             defined = defined and not any(_is_extreme(graph, values, i) for i in tame)
-            if defined and (k or not _on_a_corner(graph, worked.forward, values)):
+            seen = Counter((i, holds) for i, holds in unseen if np.any(values[i] == holds))
+            needed = seen or len(self.trials) < wanted
+            if defined and needed and (k or not _on_a_corner(graph, worked.forward, values)):
                 self.trials.append(trial)
                 self.values.append(values)
-            if len(self.trials) == wanted:
-                break
+                unseen -= seen
         if not self.trials:
             raise InputError(
                 "the loss or its gradient is not finite at the given point, or at any other that "
@@ -204,6 +215,10 @@ class Evidence:
     def is_number(self, node: int) -> bool:
         """Whether it is computed from no input."""
         return self.worked.graph.sources([node]).isdisjoint(self.worked.graph.inputs.values())
+
+    def is_zero(self, node: int) -> bool:
+        """Whether it is the zeros that a sum starts from."""
+        return not np.any(self.values[0][node]) and self.is_number(node)
 
     def holds_as_given(self, mine: AtEach, true: AtEach, slack: float = 0) -> bool:
         """Whether the two agree at the given point, if that is among the points."""

@@ -10,6 +10,7 @@ import numpy as np
 from backprop_tui.autodiff.operations import OPERATIONS
 from backprop_tui.explain.verify.evidence import Evidence
 from backprop_tui.explain.verify.verdict import Status, ratio
+from backprop_tui.language.assignments import RETURNED
 from backprop_tui.language.conventions import is_weight, parameters_among
 from backprop_tui.language.gradient_names import (
     AnyName,
@@ -85,7 +86,7 @@ class Judge:
     def _is_backward(self, k: int) -> bool:
         name, _, node, *_ = self.assignments[k]
         later = k >= self.worked.length or (node or 0) > self.worked.graph.output
-        return node is not None and (later or is_marked(bare(name)))
+        return node is not None and bare(name) != RETURNED and (later or is_marked(bare(name)))
 
     def _guess_subjects(self, point: Point) -> None:
         """By a shortened name, by its value, or as the one parameter of its shape."""
@@ -394,8 +395,10 @@ class Judge:
     def culprit(self, k: int) -> int:
         """The first gradient behind `k` that is used as one, and is not right; or else `k`."""
         for j in sorted(self.behind(k)):
-            name = self.assignments[j].name
+            name, _, node, *_ = self.assignments[j]
             if name not in self.last:
+                continue
+            if j != self.last[name] and node is not None and self.evidence.is_zero(node):
                 continue
             readers = [x.name for x in self.assignments[j + 1 : k + 1] if j in x.reads]
             several = len(self.worked.versions[self.subjects[name]]) > 1

@@ -17,7 +17,7 @@ _SIGNS = re.compile(r"(y|t|target|label)([\d_].*|true|i)?", re.IGNORECASE)
 _GUARDS = re.compile("(eps|ε|ϵ).*", re.IGNORECASE)
 _SETTINGS = re.compile("delta|margin|threshold|alpha|.*slope|leak.*|sigma|std|temp.*|tau")
 """A right line may count on their range, as with the slope of a leaky relu."""
-_TRIES = 200
+_TRIES, _REMOTE = 200, 24
 
 
 class Trial(NamedTuple):
@@ -68,11 +68,13 @@ def trials(
     data: Collection[str],
     asked: Collection[str],
     factors: Collection[str] = (),
+    remote: bool = False,
 ) -> Iterator[Trial]:
     """The given point, one right beside it, and then others. The loss may not be defined at them.
 
     What is `held` stays as it is. Labels stay labels, unless their gradient is `asked` for. A
     single ±1 is such a label only if it is among the `factors`: data that is only multiplied by.
+    With `remote` there are only a few, each further out than the last.
     """
     random = np.random.default_rng(0)
     free = [k for k in given if is_moved(k, held, asked)]
@@ -91,6 +93,12 @@ def trials(
         x = _drawn(given[name], "near" if name in settings and style != "beside" else style, random)
         return x if np.ndim(x) else float(x)
 
+    if remote:
+        for scale in np.geomspace(10, 10_000, _REMOTE):
+            x = {k: moved(k, "both") for k in free}
+            grown = {k for k in free if k not in settings | signs and k not in labels}
+            yield Trial({**given, **x, **{k: x[k] * float(scale) for k in grown}}, far=True)
+        return
     yield Trial(given, given=True)
     styles = ("both", "near", "own", "both", "far", "mixed", "both", "small", "positive", "mixed")
     for style in ("beside", *styles * (_TRIES // len(styles))):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from backprop_tui.autodiff.graph import Shape
@@ -36,13 +36,18 @@ class Edit(NamedTuple):
     hint: str
     term: str = ""
     """The term that it scales, if that is only added."""
+    form: str = "{}"
+    """What the new text stands in."""
 
     def applied(self, text: str) -> str:
-        return text[: self.start] + self.new + text[self.end :]
+        return text[: self.start] + self.form.format(self.new) + text[self.end :]
 
     def right(self, text: str) -> str:
         start, end = span(self.line)
-        return text[start : self.start] + self.new + text[self.end : end]
+        edited = text[start : self.start] + self.form.format(self.new) + text[self.end : end]
+        if self.line.kind != "if":
+            return f"return {edited}" if self.line.kind == "return" else edited
+        return f"{'elif' if text[:start].rstrip().endswith('elif') else 'if'} {edited}:"
 
 
 class Part(NamedTuple):
@@ -72,6 +77,16 @@ def _parts(names: Names, line: Statement) -> list[Part]:
             stack[-item[1] :] = [Part(item[0], inside[0].start, inside[-1].end, "", inside)]
             found.append(stack[-1])
     return found
+
+
+def _wholes(parts: Sequence[Part]) -> Sequence[Part]:
+    """The line's value; or each of those that it lists, or the one that it appends."""
+    for whole in parts[-1:]:
+        if whole.rule == "series":
+            return whole.parts[::-1]
+        if whole.rule == "method" and whole.parts[1].word == "append":
+            return whole.parts[3:4]
+    return parts[-1:]
 
 
 def _tight(text: str, part: Part) -> str:
@@ -160,7 +175,7 @@ def _of_shapes(names: Names, line: Statement) -> Iterator[Edit]:
         for new in (f"{q} @ {p}" for p in lefts for q in rights):
             yield edit(part, enclosed(part, new), "transposed", hint)
     hint = "{} is not summed over an axis that was broadcast. A value's uses add up."
-    for part in [*parts[-1:], *terms(names, line)]:
+    for part in [*_wholes(parts), *terms(names, line)]:
         for axes in _AXES:
             new = f"sum({', '.join(filter(None, [text[part.start : part.end], axes]))})"
             yield edit(part, new, "not-summed", hint)
@@ -204,7 +219,7 @@ def of_brackets(names: Names, line: Statement) -> Iterator[Edit]:
 
 def of_names(line: Statement, shapes: Mapping[str, Shape]) -> Iterator[Edit]:
     """One value in place of another of its shape. The later ones of `shapes` are tried first."""
-    for token in line.body:
+    for token in (*line.body, *line.key[1:]):
         if (name := token.text.strip("'\"")) not in shapes:  # a key of a cache is a name too
             continue
         another = "Another of its shape" if shapes[name] else "Another"
@@ -307,7 +322,7 @@ def of_signs(names: Names, line: Statement) -> Iterator[Edit]:
         other = "-" if sign.word == "+" else "+"
         added = text[term.start : term.end] if other == "-" else ""
         yield Edit(line, sign.start, sign.end, other, "sign", hint_for(term), added)
-    for part in [*parts[-1:], *(each.parts[0] for each in sums)]:
+    for part in [*_wholes(parts), *(each.parts[0] for each in sums)]:
         typed = _factor(text, part)
         new = typed[1:] if typed[0] == "-" else f"-{typed}"
         yield Edit(line, part.start, part.end, new, "sign", hint_for(part), typed)
@@ -316,18 +331,51 @@ def of_signs(names: Names, line: Statement) -> Iterator[Edit]:
 def of_bounds(names: Names, line: Statement) -> Iterator[Edit]:
     """After a relu, `h < 0` never holds and `h >= 0` always does."""
     others = {"<": "<=", ">=": ">"}
-    for token in (token for token in (*line.key, *line.body) if token.text in others):
+    for token, after in pairwise((*line.key, *line.body)):
+        if token.text not in others:
+            continue
+        kind: Kind = "missing-local"
         hint = (
             "This lets the gradient through where the relu is flat. What it compares has "
             "been through the relu, and so is never below 0."
         )
-        yield Edit(line, token.start, token.end, others[token.text], "missing-local", hint)
+        if not re.fullmatch(r"0\.?0*", after.text):
+            kind, hint = "other", "This condition chooses wrongly where its two sides are equal."
+        yield Edit(line, token.start, token.end, others[token.text], kind, hint)
+
+
+def of_choices(names: Names, line: Statement) -> Iterator[Edit]:
+    """A condition, turned round."""
+    pairs = (("<", ">"), ("<=", ">="), ("==", "!="), ("and", "or"))
+    others = dict(pairs) | {b: a for a, b in pairs}
+    hint = "This condition does not choose as the forward pass does."
+    for token in (token for token in (*line.key, *line.body) if token.text in others):
+        yield Edit(line, token.start, token.end, others[token.text], "other", hint)
+    if line.kind == "if":
+        start, end = span(line)
+        turned = names.text[line.body[1].start : end] if line.body[0].text == "not" else ""
+        yield Edit(line, start, end, turned or f"not ({names.text[start:end]})", "other", hint)
+
+
+def of_extremes(names: Names, line: Statement) -> Iterator[Edit]:
+    for found in re.compile(r"\b(?:a|arg)?(min|max)\(").finditer(names.text, *span(line)):
+        other = "max" if found[1] == "min" else "min"
+        hint = f"It takes a {found[1]}, where the gradient needs a {other}."
+        yield Edit(line, *found.span(1), other, "other", hint)
 
 
 def multiples(names: Names, line: Statement) -> Iterator[Edit]:
     """Edits whose new text still lacks, at its start, the constant to multiply by."""
     text = names.text
-    for part in [*terms(names, line), *_parts(names, line)[-1:]]:
+    for part in [*terms(names, line), *_wholes(_parts(names, line))]:
         typed = text[part.start : part.end]
         hint = f"{quote(typed)} is off by a constant factor."
         yield Edit(line, part.start, part.end, f"*{_factor(text, part)}", "factor", hint, typed)
+
+
+def multiples_so_far(line: Statement) -> Iterator[Edit]:
+    """The same for what a `+=` adds to, as where `dW /= N` is forgotten before the penalty."""
+    if line.assign and line.assign.text == "+=" and not line.key:
+        name, (_, _, start, end) = line.targets[0].text, line.assign
+        hint = f"What {name} holds before this line is off by a constant factor."
+        yield Edit(line, start, end, f"*{name}", "factor", hint, form="= {} +")

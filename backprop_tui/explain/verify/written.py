@@ -13,6 +13,7 @@ from backprop_tui.explain.verify.verdict import Fault, Mark, Status, Verdict, fr
 from backprop_tui.language.assignments import Assignment
 from backprop_tui.language.gradient_names import is_marked
 from backprop_tui.language.refusal import FormulaError, Mismatch
+from backprop_tui.language.statements import every
 from backprop_tui.language.worked import Point, bare, read_worked
 from backprop_tui.training.problem import Problem
 
@@ -43,7 +44,9 @@ def _fault(judge: Judge, k: int, point: Point, reveal: bool) -> tuple[Fault, int
     """With the assignment that is at fault, which may be a helper of the gradient `k`."""
     worked, name, target = judge.worked, judge.shown(k), judge.aim(k)
     times = judge.expected_factor(k, target)
-    diagnosis = Diagnosis(judge.evidence, point, k, target, judge.right, times)
+    wrong = (j for j in judge.last.values() if j not in judge.right and j != k)
+    others = {j: next(judge.meanings(j)) for j in wrong}
+    diagnosis = Diagnosis(judge.evidence, point, k, target, judge.right, times, others)
     cause = diagnosis.cause(name, bare(judge.subjects[worked.assignments[k].name]))
     there = [j for j, x in enumerate(worked.assignments[: k + 1]) if x.line is cause.line]
     at = next((j for j in there[::-1] if j == k or j in judge.behind(k)), k)
@@ -105,6 +108,32 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(names[:8]) + ", …" * (len(names) > 8)
 
 
+def _unreached(judge: Judge) -> list[str]:
+    """The first line of each branch that assigns, and that is taken at none of the points."""
+    worked, points = judge.worked, judge.evidence.values
+    taken = {id(x.line) for x in worked.assignments if not x.taken}
+    for each in worked.assignments:
+        if id(each.line) not in taken and any(each.is_taken(values) for values in points):
+            taken.add(id(each.line))
+    ifs = [x for x in every(worked.names.statements) if x.kind == "if"]
+    branches = ([x for x in lines if x.assign] for x in ifs for lines in (x.block, x.otherwise))
+    missed = (lines[0] for lines in branches if lines and taken.isdisjoint(map(id, lines)))
+    return list(map(str, sorted(map(worked.row, missed))))
+
+
+def _refuse_cuts(judge: Judge) -> None:
+    """Here every number is a float. NumPy puts only whole ones into an array of integers."""
+    worked, values = judge.worked, judge.evidence.values[0]
+    for i, typed in worked.cuts.items() if judge.evidence.trials[0].given else ():
+        mine = (x for x in worked.assignments if x.first <= i <= (x.node or 0))
+        made = next((x for x in mine if x.is_taken(values)), None)
+        if made and np.any(values[i] % 1):
+            name = worked.names.text[typed.start : typed.end]
+            fix = "Make it with dtype=float, or write its numbers with a decimal point."
+            message = f"In NumPy, {name} holds no fractions, so those of this line are lost. {fix}"
+            raise FormulaError(message, worked.names.text, typed.start, typed.end)
+
+
 def _remarks(judge: Judge, point: Point) -> Iterator[str]:
     worked, lacking = judge.worked, judge.lacking
 
@@ -144,6 +173,9 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
     unmatched = any(is_marked(bare(x.name)) and x.name not in judge.subjects for x in later)
     if lacking and not (unmatched or any(x.error for x in worked.assignments)):
         yield f"No gradient is written for {_listed(lacking)}."
+    if rows := _unreached(judge):
+        branches = "branches at lines" if rows[1:] else "branch at line"
+        yield f"Taken at no point, so not checked: the {branches} {_listed(rows)}."
     if judge.asides:
         yield f"Not gradients, so not checked: {_listed(map(placed, judge.asides))}."
     for k in judge.unread[:1]:
@@ -173,6 +205,8 @@ def verify(text: str, point: Point, reveal: bool = False, numbers: bool = False)
             f"no gradient follows the loss. After it, write lines such as d{example} = …, "
             f"grad_{example} = … or {example}.grad = …"
         )
+    if not wrong:
+        _refuse_cuts(judge)
     fault, at = _fault(judge, min(wrong), point, reveal) if wrong else (None, None)
     remarks = tuple(_remarks(judge, point))
     points = 1 if judge.by_numbers else len(judge.evidence.points)
