@@ -89,11 +89,11 @@ def _answer_prediction(app: App, begun: str = "") -> None:
         _ask_number(app, question.asked, predictor.answer, begun, question.known)
 
 
-def _write(app: App) -> None:
+def _write(app: App, begun: str = "") -> None:
     tutor = app.study.tutor
     assert tutor
     editor = later.exam.ExamEditor if tutor.lesson.test else later.writing.LinesEditor
-    app.open(editor(app, tutor))
+    app.open(editor(app, tutor, begun))
 
 
 def _is_typing(app: App) -> bool:
@@ -121,6 +121,11 @@ def begins_answer(app: App, text: str, key: str | None) -> bool:
         if begun:
             _explain(app, begun)
         return True
+    if tutor and tutor.writing and not (tutor.solved or predictor) and begun:
+        initial = tutor.lesson.test and any(name[0] == key for name in tutor.writing.wanted)
+        if initial or key is None:
+            _write(app, text)
+            return True
     if not (begun and asked and _is_spare(app, key)):
         return False
     (_answer_prediction if predictor else _answer_page)(app, begun)

@@ -33,14 +33,17 @@ class _AfterProgram(Page):
 class LinesEditor(Editor):
     KEYS = "enter goes on · ctrl+u clears a line · ctrl+z undoes · esc keeps them"
 
-    def __init__(self, app: App, tutor: Tutor) -> None:
+    def __init__(self, app: App, tutor: Tutor, begun: str = "") -> None:
+        """`begun` was typed or pasted before it opened, and goes on a new last line."""
         assert tutor.writing
+        self._begun = begun
         self.tutor, self.writing, self.study = tutor, tutor.writing, app.study
         self.judged = Judged(None, ())
         self._repaint = app.repaint
         title = f"Write {', '.join(self.writing.wanted)}"
         super().__init__(title, "", app.palette, self._judge, app.study.write, self._keep)
-        self.page = _AfterProgram(self.writing.program, tutor.draft, app.palette)
+        lines = f"{tutor.draft.rstrip()}\n{begun}".lstrip("\n") if begun else tutor.draft
+        self.page = _AfterProgram(self.writing.program, lines, app.palette)
         self._given = self.writing.program.count("\n")
 
     @property
@@ -83,7 +86,10 @@ class LinesEditor(Editor):
 
     def on_mount(self) -> None:
         """After the editor's own, which leaves the cursor at the end."""
-        self.call_next(lambda: self._to_wrong(self._given) or self._to_blank(self._given))
+        if self._begun:
+            self.call_next(lambda: self.page.move_cursor(self.page.document.end))
+        else:
+            self.call_next(lambda: self._to_wrong(self._given) or self._to_blank(self._given))
 
     def _to_wrong(self, start: int) -> bool:
         """To the end of the line that the message is about, if that is `start` or below."""

@@ -120,8 +120,8 @@ async def test_the_end_of_a_test_hands_in_what_is_typed(tmp_path):
         assert "is the course" not in ada.text
         await room.order("send quiz")
         slopes = [await slope_of(guest) for guest in (ada, bob, cy)]
-        ada.press("NN\rdx = 2*x - 6")
-        bob.press("NN\rdx = 2*(x - 3)")
+        ada.press("NN\x1b[200~dx = 2*x - 6\x1b[201~")
+        bob.press("NNdx = 2*(x - 3)")
         cy.press("NN\rdx = x")
         await cy.sees("dx = x")
         await close(cy, "hand in")
