@@ -48,6 +48,18 @@ def test_a_ring_of_minima_is_no_saddle(angle):
     assert kinds(typed("(a^2 + b^2 - 2.25)^2 + 1", at, "step 200", lr=0.02)) == ["converged"]
 
 
+def test_beside_a_line_of_symmetry_that_ends_in_a_minimum_is_no_saddle():
+    loss, at = "(a*b*c - 1)^2 + (a^2 + b^2 + c^2)/25", {"a": -2, "b": 1, "c": 1}
+    assert "saddle" not in kinds(typed(loss, at, "step 24", lr=0.091))
+
+
+def test_no_rate_is_marked_from_the_weight_decay_alone():
+    # The decay's own limit is 40, and a step of that size can land on the bump, whose is below 1.
+    loss = "(a*exp(-(b - 1)^2*25) - 2)^2"
+    assert rate_marks(typed(loss, {"a": 3, "b": -4}, weight_decay=0.05).run).stable is None
+    assert rate_marks(typed(loss, {"a": 2, "b": 1.1}, weight_decay=0.05).run).stable < 1
+
+
 def test_a_huge_column_does_not_hide_the_gentle_way():
     years = range(1990, 2021, 2)
     problem = formula("(a*x^2 + b*x - 1)^2", {"a": 0, "b": 0}, {"x": np.array(years, float)})

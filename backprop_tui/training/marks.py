@@ -120,6 +120,9 @@ def _marks(objective: Objective, weights: Vector, settings: Settings, anyway: bo
             return _none("a corner may lie ahead")
         if ahead.stuck or bend.least < -1e-6 * bend.greatest:
             return _none("no minimum found ahead")
+    # A bowl that is the weight decay's alone says nothing of the loss that a step may land on.
+    if not anyway and (ahead.bottom or bend).greatest < 1.01 * objective.decay:
+        return _none("sharper ground may follow")
     return _confirmed(problem, weights, settings, bend, ahead, anyway)
 
 

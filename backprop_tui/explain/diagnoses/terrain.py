@@ -194,9 +194,10 @@ def _near_top(run: Run) -> Note | None:
     beyond = objective.differentiate(here + (rounding - 3 * slope / downward) * axis)[1] @ axis
     if not downward < 0 or (slope and not beyond * slope < 0):
         return None
-    # Along a line of symmetry that slope is nil, and the line may end in a minimum.
+    # Along a line of symmetry that slope is all but nil, and the line may end in a minimum.
     there = curvature(run.problem, run.problem.vector(here + bowl.step))
-    if not slope and there and there.least > 0:
+    aside = abs(slope) <= 0.01 * np.linalg.norm(bowl.gradient) * np.linalg.norm(axis)
+    if aside and there and there.least > 0:
         return None
     kind, bends = "maximum", "down on every side"
     if bend.greatest > 0:
