@@ -118,12 +118,16 @@ def misplaced(text: str, body: Sequence[Token], at: int) -> FormulaError:
         )
         if kinds.count("IF") > kinds.count("ELSE"):
             message = "A single = names a value. Compare with ==, <, <=, > or >=."
+        elif kinds == ["NAME"]:
+            message = f"Give each name a line of its own. {message}"
     elif kind == "COLON":
         message = COLON
     elif kind == "DOT":
         message = "This dot is no part of a number. Remove it, or multiply with *."
     elif before.text in NO_SLOPE:
         token, message = before, NO_SLOPE[before.text]
+    elif kind == "FOR" and "COLON" in kinds:
+        message = "Fill a dictionary in a loop: start with d = {}, and assign to d[key]."
     elif kind == "IF" and "FOR" in kinds:
         message = f"A list's length is known in advance. Put the choice before the for: {_CHOICE}."
     elif kind in {"IF", "ELSE"} or (after_value and kinds.count("IF") > kinds.count("ELSE")):

@@ -1,7 +1,7 @@
 """A reader that records each assignment and each call, and goes on past a faulty gradient."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from backprop_tui.autodiff.graph import Node, Term, Value
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language.backward import read_by, within_function
 from backprop_tui.language.calls import Returned
-from backprop_tui.language.gradient_names import AnyName, is_marked, subject
+from backprop_tui.language.gradient_names import LOSSES, AnyName, is_marked, subject
 from backprop_tui.language.names import Names
 from backprop_tui.language.parse import check_layout
 from backprop_tui.language.reader import Reader
@@ -69,6 +69,10 @@ class Recording(Reader):
         """For a node, the latest `return` of it."""
         self.arguments: dict[str, int] = {}
         self.slopes: set[str] = set()
+        self.measures: dict[str, tuple[int, dict[str, Any]]] = {}
+        """Each call that works out a loss and gradients: which function, and on what."""
+        self.within: dict[str, str] = {}
+        """The call that each call is made in."""
         self.calls, self.prefix = 0, ""
         self.boxes: dict[int, Box] = {}
         self.choices: dict[int, Statement] = {}
@@ -102,9 +106,13 @@ class Recording(Reader):
         if names is self.own:
             self.calls += 1
             self.prefix = f"{self.calls}/"
+            self.within[self.prefix] = outer
             terms = {k: x.value.index for k, x in given.items() if isinstance(x.value, Term)}
             self.arguments |= {self.prefix + k: i for k, i in terms.items()}
-            if len(terms) == len(given) == 1 and not within_function([definition]):
+            if within_function([definition]):
+                called = {k: terms.get(k, x.value) for k, x in given.items()}
+                self.measures[self.prefix] = (id(definition), called)
+            elif len(terms) == len(given) == 1:
                 self.slopes.add(self.prefix)
         try:
             result = super().run(name, names, definition, given, place)
@@ -115,6 +123,21 @@ class Recording(Reader):
             if function[0] != "_":
                 self.boxes[result.index] = Box(function, arguments, first)
         return result
+
+    def set_aside(self, forward: Collection[int]) -> None:
+        """The gradients in a call at another point, as for a check or a validation set, are not
+        those of the loss, which is computed from the nodes `forward`."""
+        names = (x.name.rpartition("/") for x in self.assignments if x.node in forward)
+        losses = {f"{call}/" for call, _, name in names if name in (*LOSSES, "J")}
+        used = [self.measures[call] for call in losses & self.measures.keys()]
+        others = set[str]()
+        for call, outer in self.within.items():
+            made = self.measures.get(call)
+            again = made and made not in used and any(made[0] == x[0] for x in used)
+            others |= {call} if again or outer in others else set()
+        for k, each in enumerate(self.assignments):
+            if (call := "".join(each.name.rpartition("/")[:2])) in others:
+                self.assignments[k] = each._replace(name=call + RETURNED)
 
     def forget(self, first: int) -> None:
         while (

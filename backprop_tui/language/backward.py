@@ -78,6 +78,8 @@ def _sources(lines: Sequence[Statement], ends: Iterable[str]) -> set[str]:
     for line in every(lines):
         inside = every([line]) if line.kind == "def" else [line]
         names = {name for each in inside for name in read_by(each)}
+        if line.kind == "def":  # `return loss, dW` does not make dW a source of the loss
+            names -= {x.text for x in _targets(line.block) if subject(x.text, names)}
         for token in _assigned(line):
             reads[token.text] |= names | {argument.text for argument in line.arguments}
     found = set(waiting := list(ends))
@@ -269,7 +271,10 @@ def split(lines: Sequence[Statement]) -> Split | None:
 def _is_sure(
     lines: Sequence[Statement], length: int, known: _Forward, gradients: dict[str, str], named: bool
 ) -> bool:
-    """It must end in a gradient, a step, a list of gradients or a summary: none is a loss."""
+    """It must end in a gradient, a step, a list of gradients or a summary: none is a loss.
+
+    A NumPy script may end in any assignment that is not computed from its loss.
+    """
     last, end = _last(lines[-1]), _last(lines[length - 1])
     targets, uses = {token.text for token in last.targets}, read_by(last) & {*gradients, "grads"}
     listed = not targets and {token.kind for token in last.body} == {"NAME", "COMMA"}
@@ -281,6 +286,10 @@ def _is_sure(
     if stepped and _sources(lines[length:], targets) & gradients.keys():
         return True
     if named and targets and all(is_summary(x) or (uses and x[0] in "dg") for x in targets):
+        return True
+    script = any(x.startswith(("np.", "numpy.")) for line in every(lines) for x in read_by(line))
+    onward = (line for _, line in _going_on(lines, length, known.loss))
+    if named and targets and script and all(line is not last for line in onward):
         return True
     if not (targets & {*gradients, "grads"} or (uses and listed)):
         return False
@@ -333,8 +342,11 @@ def treated_as_parameters(lines: Sequence[Statement], names: Sequence[str]) -> s
     found = split(lines)
     if not ((found and (found.sure or found.loss)) or within_function(lines)):
         return set()
-    if stepped := {x.text for x in _targets(lines[found.length :] if found else ())} & {*names}:
-        return stepped
+    if found:  # an optimizer's own state is assigned to as well
+        forward = forward_part(lines, found)
+        used = _sources(forward, _words(_last(forward[-1])))
+        if stepped := {x.text for x in _targets(lines[found.length :])} & {*names} & used:
+            return stepped
     assigned = {x.text for line in every(lines) if line.kind == "plain" for x in line.targets}
     known, graded = assigned | {*names}, set[str]()
     for name in assigned - {*names}:

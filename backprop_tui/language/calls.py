@@ -101,8 +101,11 @@ class Calls(Scopes):
         if method and isinstance(held := arguments[0].value, dict):
             keys, values = list(self.items(arguments[0])), list(held.values())
             views = {"keys": keys, "values": values, "items": list(zip(keys, values, strict=True))}
+            if name == "get" and len(pair := self.plain(arguments[1:])) == 2:
+                return held.get(self.dictionary_key(pair[:1]), pair[1].value)
             if name not in views or arguments[1:]:
-                raise self.refuse(place, "A dictionary has keys(), values() and items().")
+                has = "keys(), values(), items() and get(key, default)"
+                raise self.refuse(place, f"A dictionary has {has}.")
             return views[name]
         if method and is_generator(arguments[0].value):
             outer, self.numpy_random = self.numpy_random, arguments[0].value
@@ -119,6 +122,8 @@ class Calls(Scopes):
         meant = name if own else operation(name, dialect) or (method and operation(name, "torch"))
         if not meant:
             raise advice.no_method(self.text, function)
+        if name == meant == "sum" and not own and len(arguments) == 1 and self.names.whole_file:
+            meant = "_python_sum"
         if trained := [
             a for a in arguments if isinstance(a, Keyword) and a.name.text == "requires_grad"
         ]:
@@ -161,6 +166,8 @@ class Calls(Scopes):
             whole = word.text == "dtype" and str(kind.value).startswith(("int", "long"))
             if whole and np.any(self.known(kind.holding(made), "An array of whole numbers") % 1):
                 raise self.refuse(kind, "Every number is a float64, so remove this conversion.")
+            if word.text == "dtype" and kind.value == "bool":
+                made = self.condition(kind.holding(made), strict=False)
         return made
 
     def statement_method(self, name: str, arguments: Sequence[Any], place: Piece) -> None:

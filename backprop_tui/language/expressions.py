@@ -178,12 +178,16 @@ class Expressions(Operators):
                     item = Size(value[at]) if isinstance(value, range) else value[at]
                     return Piece(item, base.start, parts[-1].end, closed=True)
         taken = indexing.take(self, base, items)
+        if taken.shape and len(items) == 1 and self.is_list(base):
+            self.listed.add(taken.index)
         return Piece(taken, base.start, parts[-1].end, closed=True)
 
     def attribute(self, base: Piece, word: Token) -> Piece:
         place, name = Piece(None, base.start, word.end, closed=True), word.text
         if isinstance(base.value, Extremes) and name in Extremes._fields:
             return replace(place, value=getattr(base.value, name))
+        if name == "dtype":
+            return replace(place, value="float64")
         if name not in ("T", "mT", "shape", "size", "ndim", "data"):
             raise advice.no_attribute(self.text, base.start, word)
         x = self.amount(base)

@@ -59,6 +59,12 @@ def _sum(r: Recorder, x: Piece, axis: Piece | None = None, keepdims: Piece | Non
     return _pairwise(r, "add", [first, *rest])  # type: ignore[list-item]
 
 
+def _python_sum(r: Recorder, x: Piece) -> Term:
+    """Python's own adds up the rows of a matrix."""
+    rows = isinstance(x.value, Term) and len(x.value.shape) > 1
+    return _sum(r, x, x.holding(0.0) if rows else None)
+
+
 def _pairwise(r: Recorder, op: str, pieces: Sequence[Piece]) -> Term:
     def pair(a: Piece, b: Piece) -> Piece:
         return b.holding(elementwise(r, op, [(a, r.amount(a)), (b, r.amount(b))]))
@@ -265,6 +271,8 @@ def _copy(r: Recorder, x: Piece) -> Term | float:
 def _float(r: Recorder, x: Piece, kind: Piece | None = None) -> Any:
     if isinstance(x.value, str) and x.value.lstrip("+-") == "inf":
         return float(x.value[-4:])
+    if kind and str(kind.value).startswith("bool"):
+        return r.condition(x, strict=False)
     if kind and isinstance(x.value, Term) and r.is_mask(x.value) and "int" in str(kind.value):
         kind = None
     if kind and "float" not in str(kind.value) and "double" not in str(kind.value):
@@ -300,7 +308,7 @@ def _len(r: Recorder, x: Piece) -> Size:
 
 # fmt: off
 FUNCTIONS: Mapping[str, Callable[..., Any]] = MappingProxyType({
-    "sum": _sum, "asum": _along("sum"), "mean": _along("mean"),
+    "sum": _sum, "_python_sum": _python_sum, "asum": _along("sum"), "mean": _along("mean"),
     "amax": _along("largest"), "amin": _along("smallest"),
     "max": _extreme("max", "largest"), "min": _extreme("min", "smallest"),
     "maximum": lambda r, x, y: _pairwise(r, "max", [x, y]),

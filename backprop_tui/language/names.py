@@ -56,8 +56,6 @@ class Names:
         self.arguments = {t.text for s in lines if s.kind == "plain" for t in s.arguments}
         self.declared = {t.text for s in lines for t in (*s.targets, *s.arguments)} - self.functions
         self.torch = False
-        self.numpy = bool(re.search(r"\b(np|numpy)\.\w", text))
-        """Whether it is written for NumPy, where `+` of two arrays of conditions is `or`."""
         """Whether it is written for PyTorch, whose methods differ from NumPy's."""
         self.lists: set[str] = set()
         """The names that are appended to."""
@@ -76,6 +74,18 @@ class Names:
         self.valued = self.declared | set(given or ())
         self.values = self.declared | set(filter(self.may_be_value, used))
         self._parsed: dict[tuple[int, frozenset[int]], tuple[list[Token], list[Item]]] = {}
+
+    @cached_property
+    def python(self) -> bool:
+        """Whether it would run as Python with a library, so that lists are Python's."""
+        code = re.sub(r'#.*|(?s:""".*?""")', "", self.text)
+        return "^" not in code and bool(re.search(r"\b(np|numpy|torch)\.\w|^import ", code, re.M))
+
+    @cached_property
+    def whole_file(self) -> bool:
+        """Whether it also has its imports, so that a bare `sum` is Python's."""
+        imports = re.search(r"^import (numpy|torch)\b", self.text, re.M)
+        return self.python and bool(imports) and not re.search(r"import +\*", self.text)
 
     @cached_property
     def drops(self) -> bool:
@@ -143,7 +153,7 @@ class Names:
         library, _, word = name.rpartition(".")
         if _constant(name):
             return "NAME"
-        a_type = name in ("float", "int") and spelled(body[max(0, at - 2) : at]) in (
+        a_type = name in ("float", "int", "bool") and spelled(body[max(0, at - 2) : at]) in (
             "dtype=",
             "astype(",
         )

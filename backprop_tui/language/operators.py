@@ -5,17 +5,19 @@ import operator
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
+from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Term
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language import advice
 from backprop_tui.language.indexing import looked_up
 from backprop_tui.language.names import Names
 from backprop_tui.language.recorder import Recorder
-from backprop_tui.language.refusal import FormulaError, Unknown
+from backprop_tui.language.refusal import MOST_TURNS, FormulaError, Unknown
 from backprop_tui.language.shapes import elementwise, product
 from backprop_tui.language.tokens import Token
 from backprop_tui.language.values import Piece, Size, Stacked
@@ -61,7 +63,9 @@ class Operators(Recorder, ABC):
             return both.holding(a + b)
         if not op and (places := self.places(a)) and (by := self.number(right, "A divisor")):
             return both.holding(looked_up(self, left, places, lambda k: plain(k, by)))
-        if sign == "+" and self.names.numpy and all(_is_mask(x) for x in (a, b)):
+        if sign in "+*" and (items := self.of_lists(sign, left, right)) is not None:
+            return both.holding(items)
+        if sign == "+" and _is_mask(a) and _is_mask(b) and self.names.python:
             return both.holding(elementwise(self, "or", [(left, a), (right, b)]))
         if not op:
             try:
@@ -83,6 +87,40 @@ class Operators(Recorder, ABC):
         x = self.term(left) if sign == "*" else self.amount(left)
         y = self.term(right) if sign == "*" and not is_truth(x.node) else self.amount(right)
         return both.holding(elementwise(self, op, [(left, x), (right, y)]))
+
+    def is_list(self, piece: Piece) -> bool:
+        """Whether Python would hold it as a list."""
+        value = piece.value
+        if not self.names.python:  # but nobody groups a plain number, as in [0]*n
+            return bool(piece.lone and type(piece.lone.value) is float)
+        typed = isinstance(value, Term) and value.index in self.listed
+        return typed or bool(piece.lone) or isinstance(value, list | Stacked)
+
+    def is_count(self, piece: Piece) -> bool:
+        """Whether it is one whole number that is known in advance."""
+        value = piece.value
+        if isinstance(value, Term) and not value.shape:
+            with suppress(Unknown):
+                value = float(evaluate(self.constant(piece, "A count"), self.sizes)[-1])
+        return isinstance(value, float) and value % 1 == 0 and not self.typed(piece).endswith(".0")
+
+    def of_lists(self, sign: str, left: Piece, right: Piece) -> list[Any] | None:
+        """Python joins lists with + and repeats one with *."""
+        lists = [side for side in (left, right) if self.is_list(side)]
+        if sign == "+" and lists[1:]:
+            parts, times = [*self.items(left), *self.items(right)], 1.0
+        elif sign == "*" and len(lists) == 1:
+            count = right if lists[0] is left else left
+            if not self.is_count(count):
+                return None
+            parts, times = [*self.items(lists[0])], self.number(count, "A count")
+        else:
+            return None
+        if len(parts) * times > MOST_TURNS:
+            raise self.refuse(
+                right, f"This list passes the limit of {MOST_TURNS:,} items. Use an array."
+            )
+        return parts * int(times)
 
     def signed(self, sign: Token, operand: Piece) -> Piece:
         value: Term | float

@@ -124,11 +124,14 @@ class Reader(Branches):
                 self.each_assigned(targets, result, first)
             names = [x.text for x in targets if is_total(x.text)]
             names += [x.text for x in targets if x.text in (*LOSSES, "J")]
+            names += [x.text for x in targets if x.text.startswith(("loss_", "cost_"))]
             losses = (self.scopes[-1][name] for name in names)
             loss = next((x for x in losses if isinstance(x, Term) and x.node.operands), None)
             return result.holding(loss.reshape()) if loss and math.prod(loss.shape) == 1 else None
         name = targets[0].text
         one_array = result.lone and isinstance(result.value, Term) and result.value.shape
+        is_list = self.names.python and self.is_list(result)
+        result = result.listed if is_list else result
         if name in self.own.lists or (one_array and name in self.own.itemized):
             value = result.listed.value
         elif isinstance(result.value, list) and plain_shape(result.value) is None:
@@ -146,6 +149,8 @@ class Reader(Branches):
         for item in value if isinstance(value, list) else ():
             if isinstance(item, Term) and item.index >= first and item.index in self.starts:
                 self.wishes[item.index] = name
+        if is_list and isinstance(value, Term):
+            self.listed.add(value.index)
         self.scopes[-1][name] = value
         return self.noted(Piece(value, targets[0].start, result.end))
 

@@ -38,6 +38,8 @@ class Recorder:
         """Where each named node comes from, for a shape error to say."""
         self.counted: set[int] = set()
         """The nodes whose values have served as sizes, axes or positions."""
+        self.listed: set[int] = set()
+        """The arrays that were typed as lists, with no `array` around them."""
         self.decisive: list[object] = []
         """See `Program.decisive`."""
         self.draws = 0
@@ -100,6 +102,7 @@ class Recorder:
         """Drop what is noted of the nodes from `first` on, which have been taken back."""
         self._checked = min(self._checked, first)
         self.counted = {i for i in self.counted if i < first}
+        self.listed = {i for i in self.listed if i < first}
         self.origins = {i: text for i, text in self.origins.items() if i < first}
 
     def term(self, piece: Piece) -> Term:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from backprop_tui.language.gradient_names import LOSSES, AnyName, is_marked, subject
+from backprop_tui.language.gradient_names import LOSSES, AnyName, is_like_loss, is_marked, subject
 from backprop_tui.language.pasted import tidied
 from backprop_tui.language.refusal import DEEPEST_BLOCKS, DEEPEST_BRACKETS, FormulaError
 from backprop_tui.language.tokens import Token, outside, spelled
@@ -62,7 +62,7 @@ def statements(text: str, tokens: Iterable[Token], given: Collection[str] = ()) 
         lines.append(_Line(line, row, indent))
         end = line[-1].end
     valued = {*given, *(line.tokens[0].text for line in lines if _assigns(line.tokens) == 1)}
-    found = _one_turn(_block(lines[::-1], -1, valued, 0))
+    found = _until_measured_again(_one_turn(_block(lines[::-1], -1, valued, 0)))
     pairs = (pair for line in lines for pair in itertools.pairwise(line.tokens))
     calls = [name.text for name, opener in pairs if opener.text == "("]
     last = _before_gradients(found)
@@ -79,7 +79,7 @@ def _one_turn(found: list[Statement]) -> list[Statement]:
         return {token.text for each in every(lines) for token in each.targets}
 
     loop, before = found[at], assigned(found[:at])
-    block = [each for each in loop.block if each.kind != "if" or each.block or each.otherwise]
+    block = loop.block
     read = {token.text for each in every(block) for token in (*each.key, *each.body)}
     known = before | assigned(block)
     graded = any(subject(x, known) or is_marked(x) for x in assigned(block) - before)
@@ -94,6 +94,33 @@ def _one_turn(found: list[Statement]) -> list[Statement]:
     *first, sign = (Token(kind, word, turns.end, turns.end) for word, kind in marks.items())
     counter = Statement([*loop.body, *first], loop.targets, (), sign, word=turns)
     return [*found[:at], counter, *block[: steps[-1] + 1]]
+
+
+def _until_measured_again(found: list[Statement]) -> list[Statement]:
+    """A NumPy script that steps its own weights ends where it takes the loss at the new ones."""
+    words = {token.text for each in every(found) for token in each.body}
+    if "param" in words or not any(word.startswith(("np.", "numpy.")) for word in words):
+        return found
+    known, measured, stepped = set[str](), False, False
+    for at, outer in enumerate(found):
+        lines = [each for each in every([outer]) if each.assign and outer.kind != "def"]
+        names = {token.text for each in lines for token in each.targets}
+        stepped = stepped or (measured and any(_is_step(each, known) for each in lines))
+        if stepped and any(is_like_loss(x) and not subject(x, known) for x in names):
+            return found[:at]
+        computed = any(x.kind == "NAME" for each in lines for x in each.body)
+        measured = measured or (computed and not names.isdisjoint(LOSSES))
+        known |= names
+    return found
+
+
+def _is_step(line: Statement, known: Collection[str]) -> bool:
+    """Whether it moves a name by that name's gradient, both of which are `known`."""
+    name, read = line.targets[0].text, [token.text for token in line.body]
+    moves = (line.assign and line.assign.text in ("-=", "+=")) or read[:1] == [name]
+    graded = (x in known and (subject(x, {name}) or is_marked(x)) for x in read)
+    own = name in known and not (line.key or is_marked(name) or subject(name, known))
+    return bool(moves) and own and name not in LOSSES and any(graded)
 
 
 def _before_gradients(found: Sequence[Statement]) -> Statement | None:
@@ -182,7 +209,7 @@ def _block(
             found[-1] = _with_else(found[-1], [header] if header.body else header.block)
         else:
             found.append(Statement(line))
-    return found
+    return [each for each in found if each.kind != "if" or each.block or each.otherwise]  # prints
 
 
 def _indent_block(waiting: list[_Line], row: int, indent: int, function: bool) -> None:

@@ -1,8 +1,9 @@
 """A program read together with its backward pass, with a record of every assignment."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -69,6 +70,8 @@ class Worked:
     choices: Mapping[int, Statement]
     cuts: Mapping[int, Piece]
     """Both as in `Recording`."""
+    entries: Mapping[int, str]
+    """How Python spells each parameter that only a list or a dictionary holds."""
 
     @cached_property
     def forward(self) -> set[int]:
@@ -151,7 +154,10 @@ def read_worked(text: str, point: Point, backward: bool = True) -> Worked:
     forward = forward_part(lines, found) if found else lines
     rest = lines[found.length :] if found and backward else []
     shapes = {name: np.shape(point.values[name]) for name in given}
-    sizes = {k: float(point.values[k]) for k in point.counted if not np.ndim(point.values[k])}
+    singles = {k: float(x) for k, x in point.values.items() if not np.ndim(x)}
+    lengths = [np.shape(x) for x in point.values.values()]
+    sizes = {k: x for k, x in singles.items() if k in point.counted}
+    lengths_too = {k: x for k, x in singles.items() if is_count(k, x, lengths)}
     by_rows = bool(point.columns) and all(k in point.columns or not shapes[k] for k in shapes)
     names = Names(text, [*forward, *rest], given)
     reader = Recording(names, shapes, point.written, by_rows, seed=point.seed, sizes=sizes)
@@ -165,18 +171,30 @@ def read_worked(text: str, point: Point, backward: bool = True) -> Worked:
         raise FormulaError(message, text, *span(list(every(forward))[-1]))
     reader.name_parameters()
     scope = {k: x.index for k, x in (reader.inputs | reader.scopes[0]).items() if type(x) is Term}
-    counts = _counts(reader, point)
+    counts, entries = _counts(reader, point), dict(_entries(reader.scopes[0]))
     reader.written = set()  # a step assigns to a parameter, and makes none
+    reader.sizes = sizes | {k: x for k, x in lengths_too.items() if k not in reader.graded}
     length, reader.in_backward = len(reader.assignments), True
     for line in rest:
         _read_backward(reader, line)
+    reader.set_aside(reader.above(loss))
     name = next((name for name, i in reversed(scope.items()) if i == loss.index), "")
     return Worked(
         reader.names, reader.builder.graph(loss), found.loss.text if found and found.loss else name,
         reader.assignments, length, scope, reader.boxes, reader.elementwise, reader.arguments,
         frozenset(reader.slopes), counts, found.implied if found else "",
-        found.chosen(text) if found else "", reader.choices, reader.cuts,
+        found.chosen(text) if found else "", reader.choices, reader.cuts, entries,
     )  # fmt: skip
+
+
+def _entries(scope: Mapping[str, Any]) -> Iterator[tuple[int, str]]:
+    for name, held in scope.items():
+        items = (
+            held.items() if type(held) is dict else enumerate(held) if type(held) is list else ()
+        )
+        for key, x in items:
+            if type(x) is Term and x.node.op == "input" and x.node.name not in scope:
+                yield x.index, f"{name}[{key!r}]"
 
 
 def _counts(reader: Recording, point: Point) -> dict[float, str]:

@@ -51,6 +51,18 @@ for i in [0, 2]:
     mask = part == np.max(part)
     dx[i:i+2] += 2*np.max(x[i:i+2])*mask
 """
+EARLY = """w = 0.5; x = 2; y = 4
+def huber(w, x, y):
+    r = w*x - y
+    if abs(r) <= 1:
+        loss = 0.5*r**2
+        dw = r*x
+        return loss, dw
+    loss = abs(r) - 0.5
+    dw = np.sign(r)*x
+    return loss, dw
+loss, dw = huber(w, x, y)
+"""
 RATIO = """import numpy as np
 r = np.array([0.5, 1.1, 1.7]); a = np.array([1., -2., 0.5])
 loss = 0
@@ -73,6 +85,7 @@ for i in range(3):
         (PAIR, "g = -(", "g = (", 6),
         (PIECES, "return -2\n", "return 2\n", 10),
         (PIECES, "return 2*x", "return x", 12),
+        (EARLY, "np.sign(r)*x", "2*np.sign(r)*x", 9),
         (SHARED, "s = np", "s = -np", 4),
         (WINDOW, "== np.max", "== np.min", 6),
         (SVM, "dW /= X.shape[0]\n", "", 21),

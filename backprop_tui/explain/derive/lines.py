@@ -135,7 +135,9 @@ class _Writer:
         for i in sorted(uses):
             node = self.nodes[i]
             if i in self.visible:
-                texts[i] = Text(self.visible[i], ATOM, node.shape)
+                own = self.worked.names.python and self.visible[i] == node.name
+                typed = own and self.worked.entries.get(i)
+                texts[i] = Text(typed or self.visible[i], ATOM, node.shape)
                 continue
             if node.op == "input":
                 raise InputError(
@@ -147,7 +149,7 @@ class _Writer:
             alone = i in owners and uses[i] == 1
             if node.op == "line":
                 lines += self.sum_of(self.words[i], node.operands[0], texts, uses)
-            elif node.op in IN_STEPS:
+            elif node.op in IN_STEPS and not writing.is_listing(node):
                 name = name or (self.words[owners[i]] if alone else self.fresh(temporary))
                 lines += writing.steps(name, node, operands, counters)
             else:
@@ -162,7 +164,7 @@ class _Writer:
 
     def marked(self, text: Text, i: int) -> Text:
         """With a note if it is true or false."""
-        while self.nodes[i].op in ("mask", "copy", "line"):
+        while self.nodes[i].op in ("mask", "copy", "line", "reshape", "transpose", "part"):
             i = self.nodes[i].operands[0]
         truth = self.nodes[i].op != "call" and is_truth(self.nodes[i])
         return text._replace(truth=True) if truth else text
@@ -239,7 +241,8 @@ def holds(text: str, point: Point, names: Collection[str]) -> bool:
             raise each.error
     evidence = Evidence(worked, point, set(worked.subjects.values()))
     # A gradient that the forward pass begins in its own loop may be left unfinished.
-    last = {each.name: each.node or 0 for each in worked.assignments[worked.length :]}
+    later = worked.assignments[worked.length :] or worked.assignments
+    last = {each.name: each.node or 0 for each in later}
     subjects = {name: of for name, of in worked.subjects.items() if name in last}
     return {*names} <= {*subjects.values()} and all(
         any(evidence.agrees(last[name], node) for node in worked.versions[of])

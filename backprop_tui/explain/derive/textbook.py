@@ -146,6 +146,11 @@ def shortcuts(
     found: dict[int, dict[int, Callable[[Term], Term]]] = {}
     worked = evidence.worked
     named, users = {*worked.scope.values()}, defaultdict[int, set[int]](set)
+
+    def tie(a: int, b: int) -> bool:
+        """Both sides then have a share, as where one is the other clipped."""
+        return a in varies and b in varies and any(np.any(x[a] == x[b]) for x in evidence.values)
+
     for i in worked.forward:
         for operand in worked.graph.nodes[i].operands:
             users[operand].add(i)
@@ -153,7 +158,7 @@ def shortcuts(
         # What a softmax's scores are shifted by gets nothing back: its uses cancel.
         if op == "largest" and i in evidence.sweep.derivatives and evidence.vanishes(i):
             found[i] = {}
-        if op in ("max", "min") and len(set(operands)) == len(operands) == 2:
+        if op in ("max", "min") and len(set(operands)) == len(operands) == 2 and not tie(*operands):
             pairs = (operands, operands[::-1])
             found[i] = {a: partial(_to_winner, op, a, b) for a, b in pairs if a in varies}
         if i in worked.forward and (whole := _written_out(worked.graph.nodes, i)):

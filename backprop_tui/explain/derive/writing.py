@@ -74,7 +74,7 @@ def _reshaped(x: Text, shape: Shape) -> str:
     if x.shape and 1 not in x.shape and x.shape == tuple(n for n in shape if n > 1):
         return f"{x.within(ATOM)}[{', '.join(':' if n > 1 else 'None' for n in shape)}]"
     if not shape:
-        return f"sum({x.text})"
+        return f"{_owner(x)}.sum()"
     return f"reshape({x.text}, {shape})" if not x.shape else (
         f"{x.within(ATOM)}.reshape({', '.join(map(str, shape))})"
     )  # fmt: skip
@@ -144,6 +144,12 @@ def _rearranged(node: Node, x: Text, rest: Sequence[Text]) -> Text | None:
     return _scattered(node, x, rest) if op == "scatter" else None
 
 
+def is_listing(node: Node) -> bool:
+    """Whether it puts single numbers in a row. As a list, positions stay whole numbers in NumPy."""
+    keys = node.setting[1] if node.op == "assemble" and len(node.shape) == 1 else ()
+    return bool(keys) and list(keys) == [(k,) for k in range(node.shape[0])]
+
+
 def expression(node: Node, operands: Sequence[Text]) -> Text:
     return _expression(node, operands)._replace(shape=node.shape)
 
@@ -157,6 +163,8 @@ def _expression(node: Node, operands: Sequence[Text]) -> Text:
         return Text(text, NEGATIVE if text[0] == "-" else ATOM)
     if op == "array":
         return Text(_array(node))
+    if is_listing(node):
+        return Text(f"array([{', '.join(x.text for x in operands)}])")
     if op == "call":
         return Text(node.setting.format(*(x.text for x in operands)))
     x, *rest = operands

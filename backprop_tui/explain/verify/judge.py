@@ -26,6 +26,7 @@ from backprop_tui.language.refusal import Mismatch
 from backprop_tui.language.worked import Point, Worked, bare
 
 _DELTAS, _SUMS = ("delta", "δ"), ("add", "matmul")
+_MOST_INNER = 64
 
 
 def _deltas_apart(worked: Worked) -> Worked:
@@ -59,6 +60,12 @@ class Judge:
             agreeing = (i for i in self.meanings(k) if self.evidence.agrees(node or 0, i))
             if node is not None and (found := next(agreeing, None)) is not None:
                 self.right[k] = found
+        self.inner = list[int]()
+        """Those that hold the gradient of a part of their value's line."""
+        last = {self.assignments[k].name: k for k in gradients}
+        doubted = [k for k in gradients if last[self.assignments[k].name] not in self.right]
+        for k in sorted(doubted[:_MOST_INNER], key=lambda k: not self._readers(k)):
+            self.inner += [k] if k not in self.right and self._allow_inner(k) else []
         self._allow_factors(gradients)
         self.by_numbers = numbers and self._allow_numbers(gradients)
         """Whether some are right at the given point alone."""
@@ -75,7 +82,7 @@ class Judge:
         self.unchecked, self.asides = list[int](), list[int]()
         """The lines that lead to no gradient: those that may be one, and those that are none."""
         self.unread = list[int]()
-        """Those that could not be read, and only serve a step by the finished gradients."""
+        """Those that could not be read, and only serve a summary or a step."""
         self._sort_the_rest()
 
     def _used(self) -> set[int]:
@@ -231,7 +238,7 @@ class Judge:
         failed = {k: x for k, x in enumerate(self.assignments) if x.node is None}
         stepping = {j for k in after & failed.keys() for j in (k, *self.behind(k))}
         if not self.lacking and all(
-            k in stepping
+            (k in stepping or is_summary(bare(x.name)))
             and not (x.name in self.subjects or is_like_gradient(bare(x.name)))
             and not isinstance(x.error, Mismatch)
             for k, x in failed.items()
@@ -239,7 +246,8 @@ class Judge:
             self.unread = [k for k, x in failed.items() if x.error]
         for k in self._loose_ends():
             name, _, node, *_ = self.assignments[k]
-            word, steps = bare(name), name in graph.inputs
+            nudged = self.assignments[k].line.key and name in self.subjects.values()  # for a check
+            word, steps = bare(name), name in graph.inputs and not nudged
             fits = node in between or self.nodes[node or 0].shape in wanted
             likely = steps or (
                 fits and node in varies and not (is_report(word) or is_summary(word))
@@ -248,6 +256,26 @@ class Judge:
                 self.unchecked.append(k)
             elif node in varies:
                 self.asides.append(k)
+
+    def _allow_inner(self, k: int) -> bool:
+        """After `z = sigmoid(W @ x)`, many courses write `dz` for the gradient of `W @ x`. That
+        is right, unless a line that reads it needs the gradient of z itself."""
+        evidence, node, readers = self.evidence, self.assignments[k].node, self._readers(k)
+        if node is None or not (readers or self.inner):
+            return False
+        for i in list(self.meanings(k))[:16]:
+            first = min((x.first for x in self.assignments if x.node == i), default=i)
+            parts = (j for j in reversed(range(first, i)) if j in evidence.sweep.derivatives)
+            alike = (j for j in parts if self.nodes[j].shape == self.nodes[node].shape)
+            found = next((j for j in alike if evidence.agrees(node, j)), None)
+            if found is None or evidence.vanishes(found) or not self.nodes[found].operands:
+                continue
+            fits = self.nodes[i].shape == self.nodes[node].shape
+            if fits and any(evidence.mends(node, i, *x) for x in readers):
+                return False
+            self.right[k] = found
+            return True
+        return False
 
     def _may_carry(self, k: int, i: int) -> bool:
         """No input's gradient may carry a factor, but for a first layer's `dA_prev`."""
@@ -401,6 +429,7 @@ class Judge:
             if j != self.last[name] and node is not None and self.evidence.is_zero(node):
                 continue
             readers = [x.name for x in self.assignments[j + 1 : k + 1] if j in x.reads]
+            readers = [x for x in readers if bare(x) != RETURNED]
             several = len(self.worked.versions[self.subjects[name]]) > 1
             doubted = several or self.last[name] not in self.right
             if (

@@ -160,6 +160,8 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
     if guessed := [k for name, k in judge.last.items() if name not in worked.subjects]:
         pairs = ((judge.shown(k), judge.subjects[worked.assignments[k].name]) for k in guessed)
         yield f"Taken for gradients: {_listed(f'{name} of {bare(of)}' for name, of in pairs)}."
+    if inner := [judge.shown(k) for k in judge.inner if k in judge.last.values()]:
+        yield f"Taken for an inner part, such as a sigmoid's argument: {_listed(inner)}."
     factors = {k: judge.factors[k] for k in sorted(judge.last.values()) if k in judge.factors}
     for times in dict.fromkeys(map(fraction, factors.values())):
         names = [judge.shown(k) for k, x in factors.items() if fraction(x) == times]

@@ -1,0 +1,128 @@
+"""Whole Python files, against Python itself: its lists, and what a script does after its pass."""
+
+import numpy as np
+import pytest
+
+from backprop_tui import Formula
+from backprop_tui.errors import InputError
+from backprop_tui.explain.derive.lines import after, backward_lines
+from backprop_tui.explain.verify.written import point_of
+from backprop_tui.language.parse import read
+from backprop_tui.scenario.build import build
+from backprop_tui.scenario.format import Scenario
+from tests.language.test_chosen_positions import in_numpy
+
+HEAD = "import numpy as np\n"
+START = "w = np.array([0.5, -1.0, 2.0])\n"
+FIT = """X = np.array([[1.0, 2.0, 0.3], [0.5, -1.0, 2.0]]); y = np.array([1.0, 0.0])
+def f(w, X, y):
+    r = X @ w - y
+    loss = np.mean(r**2)
+    dw = 2*X.T @ r/len(y)
+    return loss, dw
+"""
+GATE = """x = np.array([1.0, -0.5, 0.2])
+z = 1/(1 + np.exp(-(w*x + 1)))
+loss = np.sum(z**2)
+dz = 2*z*z*(1 - z)
+dw = dz*x
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "o = 1; neg = [0, 2]; ids = [o] + neg; L = np.sum(w[ids]**2*np.arange(3))",
+        "K = 2; L = np.sum(np.array([1] + [-1]*K)*w)",
+        "s = [0, 2, 1, 2]; near = s[:1] + s[2:]; L = np.mean(w[near]**2)",
+        "ids = [2]; ids += [0, 0]; L = np.sum(w[ids]**3)",
+        "a = [0.5, 2.0]; L = np.sum(np.array(a*2)*w[0]) + np.sum(np.array(2*a + a))*w[1]",
+        "hs = [w]*2 + [2*w]; hs[1] = hs[0]**2; L = np.sum(hs[1]*hs[2])",
+        "v = [0]*len(w)\nfor i in range(3):\n    v[i] = w[i]**2\nL = sum(v)",
+        "a = np.array([1, 2, 3]); L = np.sum((a + [1, 0, 1])*2*w) + np.sum([1, 2, 3]*w)",
+        "L = np.sum(sum(np.outer(w, [1, 2]))**2) + sum(w)",
+        "m = np.array([1, 0, 2]).astype(bool); v = w.copy(); v[m] = 0; L = np.sum(v**2)",
+        "p = {'a': 2}; L = p.get('a', 5)*w[0] + p.get('b', 3)*np.ones(2, dtype=w.dtype)[0]*w[1]",
+    ],
+)
+def test_lists_and_sums_are_pythons(text):
+    formula, w = Formula(HEAD + START + text), np.array([0.3, 1.7, -0.9])
+    assert formula.value(w=w) == pytest.approx(in_numpy(text, w=w))
+    up, down = ([in_numpy(text, w=w + h * way) for way in np.eye(3)] for h in (1e-6, -1e-6))
+    assert np.allclose(formula.gradient(w=w)["w"], np.subtract(up, down) / 2e-6)
+
+
+def test_a_formula_that_is_not_python_keeps_its_arithmetic():
+    texts = ["a = [1, 2]; sum(2*a + a)", "a = [1, 2]; np.sum(2*a + a)^1", "np.sum([1, 2]*3.0)"]
+    texts += ["a = np.array([[4, 2], [1, 2]]); sum(a)", "a = 2; [a + 1]*3"]
+    assert [Formula(text).value() for text in texts] == [9] * 5
+    with pytest.raises(InputError, match="limit of 10,000 items"):
+        read("np.sum([1, 2]*1000000000)")
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "w -= 0.1*dw",
+        "w -= 0.1*dw\nloss_after, _ = f(w, X, y)",
+        "w = w - 0.1*dw\nloss, dw = f(w, X, y)\nprint(loss)",
+        "val_loss, _ = f(w, X[:1], y[:1])",
+        "for k in range(5):\n    loss, dw = f(w, X, y)\n    w -= 0.01*dw",
+        "num = np.zeros(3)\nfor i in range(3):\n    w[i] += 1e-5\n    up = f(w, X, y)[0]\n"
+        "    w[i] -= 1e-5\n    num[i] = (up - f(w, X, y)[0])/1e-5\n"
+        "if np.allclose(num, dw):\n    print('ok')\nelse:\n    print('no')",
+        "acc = round(np.mean(X @ w > 0), 2)",
+    ],
+)
+def test_what_follows_the_pass_changes_neither_the_loss_nor_the_verdict(rest):
+    text = f"{HEAD}{START}{FIT}loss, dw = f(w, X, y)\n"
+    problem = build(Scenario(loss=text + rest)).problem
+    loss, slopes = problem.gradient(problem.start, None)
+    assert list(problem.names) == ["w"] and loss == pytest.approx(in_numpy(text, "loss"))
+    assert np.allclose(slopes, in_numpy(text, "dw"))
+    assert Formula(text + rest).verify().ok
+    assert Formula(text.replace("2*X.T", "X.T") + rest).verify().first_wrong.line == 7
+
+
+def test_an_optimizers_state_is_not_trained():
+    text = f"{START}v = np.zeros(3)\nloss = np.sum(w**2)\ndw = 2*w\nv = 0.9*v + dw\nw -= 0.1*v"
+    assert list(build(Scenario(loss=text)).problem.names) == ["w"]
+
+
+def test_a_loss_by_a_longer_name_is_found_among_several_results():
+    text = f"{HEAD}{START}{FIT}loss_vec, grad_vec = f(w, X, y)"
+    assert Formula(text).value() == pytest.approx(in_numpy(text, "loss_vec"))
+
+
+def test_a_gates_gradient_may_be_that_of_its_argument_unless_a_reader_needs_the_other():
+    assert "inner part" in repr(verdict := Formula(START + GATE).verify()) and verdict.ok
+    lines = (GATE.replace("dz*x", "dz"), GATE.replace("dz*x", "dz*z*(1 - z)*x"))
+    assert [Formula(START + text).verify().first_wrong.name for text in lines] == ["dw", "dz"]
+    assert not Formula(START + GATE.replace("dw = dz*x", "")).verify().ok
+
+
+def test_a_count_that_the_loss_divides_by_is_a_bound_in_the_backward_pass():
+    text = "n_h = 3; loss = np.sum(w**2)/n_h\nboth = np.concatenate([w, w])\ndw = 2*both[:n_h]/n_h"
+    assert Formula(START + text).verify().ok
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "own"),
+    [
+        ("ws = [np.array([1., 2.]), np.array([0.5, 3.])]\nloss = ws[0] @ ws[1]", "ws1", "ws[1]"),
+        ("p = {'W': np.array([1., 2.])}\nloss = np.sum(p['W']**2)", "W", "2*p['W']"),
+        (f"{START}ids = [2] + [0, 0]\nloss = np.sum(w[ids]**2)", "w", "w*[4, 0, 2]"),
+        (f"{START}o = 2; ids = [o] + [0]\nloss = np.sum(w[ids]**2)", "w", "w*[2, 0, 2]"),
+        (f"{START}m = (np.eye(3)[:1] != 0).reshape(3)\nloss = -np.sum(m*w)/2", "w", "m/-2"),
+    ],
+)  # fmt: skip
+def test_derived_lines_run_in_the_file(text, name, own):
+    lines = backward_lines(HEAD + text, point_of(build(Scenario(loss=HEAD + text)).problem), [name])
+    found = in_numpy(after(text, [*lines, f"both = d{name}, {own}"]), "both")
+    assert np.allclose(*found)
+
+
+def test_the_revealed_gradient_shares_a_tie():
+    text = f"{HEAD}{START}loss = np.sum(np.minimum(2*w, 2*np.clip(w, 0, 1)))\n"
+    right = Formula(text + "dw = w").verify().first_wrong.right
+    assert np.allclose(in_numpy(text + right, "dw"), [2, 2, 0])
