@@ -189,7 +189,7 @@ def wrong_count(
 ) -> FormulaError:
     """The refusal of a call whose arguments do not fit. `takes` says what they should be."""
     name, fix = call[0].text.lstrip("."), ""
-    if len(arguments) > 1 and (refusal := decimal_comma(text, call)):
+    if len(arguments) > 1 and "=" not in takes and (refusal := decimal_comma(text, call)):
         return refusal
     if len(arguments) == 2 and operation(name) == "log":
         fix = f" Write log({arguments[0]})/log({arguments[1]}) for that base."

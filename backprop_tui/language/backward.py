@@ -160,7 +160,10 @@ def _total(lines: Sequence[Statement], length: int, loss: Token) -> tuple[int, T
 def _choice(lines: Sequence[Statement], length: int, loss: Token, used: set[str]) -> list[Token]:
     """`loss` and its likeliest rival: one that goes on from it, is beside it, or is a part."""
     later = [line.targets[0] for _, line in _going_on(lines, length, loss.text)]
+    plain = (x for x in every(lines[:length]) if not read_by(x) or "shape" in read_by(x))
+    numbers = {x.start for line in plain for x in line.targets}  # as in `N, C = x.shape`
     before = [x for x in _targets(lines[:length])[::-1] if not is_logged(x.text)]
+    before = [x for x in before if x.start not in numbers or x.text in used]
     read = used.union(*map(read_by, every(lines[:length])))
     beside = [x for x in before if is_like_loss(x.text) and x.text not in used]
     if not is_like_loss(loss.text):
@@ -245,7 +248,16 @@ def _layer(lines: Sequence[Statement]) -> Split | None:
 
 
 def split(lines: Sequence[Statement]) -> Split | None:
-    """None if no statement assigns to a gradient of the loss."""
+    """None if no statement assigns to a gradient of the loss, and no loop trains."""
+    found = _by_gradients(lines)
+    for k, line in enumerate(lines):
+        if line.measures and not (found and found.sure and found.length > k):
+            length, loss = _total(lines, k + 1, line.measures)
+            return Split(length, loss, sure=True)
+    return found
+
+
+def _by_gradients(lines: Sequence[Statement]) -> Split | None:
     names = (token.text for token in _targets(lines))
     if not any(
         subject(x, AnyName()) or is_marked(x) or x[0] == "g" or _UPSTREAM.fullmatch(x)

@@ -66,6 +66,8 @@ class Branches(Starts):
         last, waiting = None, list(lines)[::-1]
         while waiting:
             line = waiting.pop()
+            for token in line.steps:
+                self.restart(token)
             if line.kind != "if":
                 last = getattr(self, f"do_{line.kind}")(line) or last
             elif self.is_settled(line, test := self.expression(line.body)):

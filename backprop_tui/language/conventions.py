@@ -13,7 +13,8 @@ _DATA = re.compile(
 )
 _SETTINGS = re.compile(
     r"reg(_\w+)?|lam(b?da?)?_?|λ|lr|learning_rate|step_size|eps(ilon)?|ε|keep_prob|momentum|"
-    r"weight_decay|temperature|epochs|(num|n)_\w+|d_?out|upstream\w*|grad_out\w*"
+    r"weight_decay|temperature|epochs|(num|n)_\w+|d_?out|upstream\w*|grad_out\w*|"
+    r"(true|real)_\w+|\w+_true"
 )
 _COUNTS = re.compile("[NnMmB]|(num|n)_\\w+|batch(_size)?")
 _WEIGHT = re.compile(r"[wW].*|theta.*|θ.*")
@@ -45,11 +46,12 @@ def parameters_among(shapes: Mapping[str, Shape]) -> list[str]:
 
     Single numbers called x and y are data only beside weights: in `x*y + z` they are unknowns.
     """
-    arrays = any(shapes.values())
+    sloped = "m" in shapes and not any(map(_WEIGHT.fullmatch, shapes)) and {"b", "c"} & {*shapes}
+    arrays, counts = any(shapes.values()), ("N", "n") if sloped else ("N", "n", "m")  # m*x + b
     names = [
         name
         for name, shape in shapes.items()
-        if not (_SETTINGS.fullmatch(name) or (arrays and not shape and name in ("N", "n", "m")))
+        if not (_SETTINGS.fullmatch(name) or (arrays and not shape and name in counts))
     ]
     rest = [name for name in names if not _DATA.fullmatch(name)]
     weights = [name for name in rest if _WEIGHT.fullmatch(name)]

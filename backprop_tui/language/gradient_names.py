@@ -9,7 +9,7 @@ from backprop_tui.language.tokens import Token, spelled
 LOSSES = ("loss", "L", "cost")
 _SPELLINGS = (
     "d(.+)", "d_(.+)", "grad_?(.+)", "(.+)_grad",
-    "d_?(?:L|l|loss|Loss|J|j|E|C|cost|{loss})_?d_?(.+)", "g_(.+)",
+    "d_?(?:L|l|loss|Loss|J|j|E|C|cost|{loss})_?d_?(.+)", "[gD]_(.+)",
 )  # fmt: skip
 _MARKS = frozenset(
     {"grad", "grads", "gradient", "gradients", "nabla", "deriv", "derivative", "bar"}
@@ -26,7 +26,7 @@ _REPORTS = re.compile("num.*|approx.*|check.*|err.*|diff.*|norms?|penalty|clip.*
 
 def subject(name: str, known: Container[str], loss: str = "L") -> str | None:
     """The one of the `known` names that `name` would be the gradient of."""
-    if name.startswith(("d", "grad", "g_")) or name.endswith("_grad"):
+    if name.startswith(("d", "grad", "g_", "D_")) or name.endswith("_grad"):
         for spelling in _SPELLINGS:
             found = re.fullmatch(spelling.format(loss=re.escape(loss)), name)
             if found and found[1] in known:

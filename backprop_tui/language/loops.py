@@ -7,6 +7,7 @@ from backprop_tui.language.calls import Calls, Returned
 from backprop_tui.language.names import CONSTANTS
 from backprop_tui.language.refusal import FormulaError, TooLarge
 from backprop_tui.language.statements import Statement, every
+from backprop_tui.language.tokens import spelled
 from backprop_tui.language.values import Piece, Size, Stacked
 
 FEWEST_ROLLED = 8
@@ -54,6 +55,11 @@ class Loops(Calls):
         scope, name = self.scopes[-1], line.targets[0].text
         assigned = {t.text: None for each in every(line.block) for t in each.targets}
         read = [t.text for each in every(line.block) for t in each.body if t.kind == "NAME"]
+        changed = {
+            x.targets[0].text for x in every(line.block) if x.assign and x.assign.text != "="
+        }
+        if any(x.appends and spelled(x.body[4:-1]) in changed for x in every(line.block)):
+            return None  # an array that changes in place does so in the list too
         if self.rolling or len(line.targets) > 1 or not any(n.shape for n in self.builder.nodes):
             return None
         for token in self.own.free_tokens:  # an input that the body is the first to read

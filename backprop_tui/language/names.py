@@ -79,7 +79,9 @@ class Names:
     def python(self) -> bool:
         """Whether it would run as Python with a library, so that lists are Python's."""
         code = re.sub(r'#.*|(?s:""".*?""")', "", self.text)
-        return "^" not in code and bool(re.search(r"\b(np|numpy|torch)\.\w|^import ", code, re.M))
+        return "^" not in code and bool(
+            re.search(r"\b(np|numpy|torch)\.\w|\bimport |\bprint\(", code, re.M)
+        )
 
     @cached_property
     def whole_file(self) -> bool:

@@ -14,8 +14,8 @@ from backprop_tui.language.backward import (
     within_function,
     without_backward,
 )
-from backprop_tui.language.conventions import is_weight, parameters_among
-from backprop_tui.language.gradient_names import is_marked
+from backprop_tui.language.conventions import is_data, is_weight, parameters_among
+from backprop_tui.language.gradient_names import is_like_loss, is_marked
 from backprop_tui.language.misspellings import check_input
 from backprop_tui.language.names import CONSTANTS, Names
 from backprop_tui.language.program import Program
@@ -25,13 +25,15 @@ from backprop_tui.language.refusal import (
     MOST_NODES,
     FormulaError,
     Unknown,
+    quote,
     too_many_nodes,
 )
+from backprop_tui.language.scripts import as_one_pass, sampling_loop, steps_within
 from backprop_tui.language.statements import Statement, check_brackets, every, statements
 from backprop_tui.language.tokens import Token, canonical, tokens
 
 __all__ = ["FormulaError", "canonical", "mentioned", "parse", "read"]
-_GRADIENTS = re.compile(r"\b[dg]\w|[gG]rad|nabla|∂|upstream|[bB]ar\b")
+_GRADIENTS = re.compile(r"\b[dg]\w|\bD_|[gG]rad|nabla|∂|upstream|[bB]ar\b")
 """A quick test: a text without these has no backward pass."""
 
 
@@ -74,9 +76,30 @@ def read(
         if not fixed:
             raise
         program, inputs, plain = reading(sizes := frozenset(fixed.items()), written)
-    if columns is None or program.starts or inputs.difference(columns) or not plain:
+    if columns is None or program.starts or inputs.difference(columns):
         return program
-    return reading(sizes, plain)[0]
+    if (steps := _steps(text)) and not _ends_in_a_loss(text):
+        name = steps[0].text
+        raise FormulaError((
+            f"The program steps {name} itself, so {name} cannot be trained. Keep one forward "
+            "pass, outside any function that steps, and call its result loss."
+        ), text, steps[0].start, steps[0].end)  # fmt: skip
+    return reading(sizes, plain)[0] if plain else program
+
+
+@lru_cache(maxsize=4)
+def _steps(text: str) -> list[Token]:
+    """The steps that are left in the forward pass, but for those in a function that is idle."""
+    forward = without_backward(lines_of(text)) if "for " in text or "def " in text else ()
+    called = {token.text for line in every(forward) for token in line.body}
+    return steps_within([x for x in forward if x.kind != "def" or x.targets[0].text in called])
+
+
+def _ends_in_a_loss(text: str) -> bool:
+    """Whether a statement of its own follows the steps, to be differentiated through them."""
+    last = without_backward(lines_of(text))[-1]
+    names = [token.text for token in last.targets]
+    return last.kind == "plain" and (not names or (len(names) == 1 and is_like_loss(names[0])))
 
 
 @lru_cache(maxsize=4)
@@ -90,7 +113,7 @@ def _tokens(text: str) -> tuple[Token, ...]:
 @lru_cache(maxsize=4)
 def lines_of(text: str, given: frozenset[str] = frozenset()) -> Sequence[Statement]:
     """Its statements, with any backward pass."""
-    return statements(text, _tokens(text), given)
+    return statements(text, _tokens(text), given, as_one_pass)
 
 
 @lru_cache(maxsize=4)
@@ -167,6 +190,11 @@ def trained_by_default(text: str, shapes: Mapping[str, Shape]) -> list[str]:
     """Of the names that a text with no `param` assigns plain numbers, those that it would train."""
     lines = lines_of(text)
     assigned = {token.text for line in every(lines) for token in line.targets}
+    if stepped := [x.text for line in lines for x in line.steps if x.text in shapes]:
+        others = {x.text for line in lines for x in line.steps} - {*stepped}
+        return stepped + [k for k in shapes if re.sub(r"_?\d+$", "", k) in others]
+    if _steps(text):  # what is left to learn through them is the rate, or the start
+        return [name for name in shapes if not is_data(name)]
     lists = {name: stem for name in shapes if (stem := re.sub(r"_?\d+$", "", name)) in assigned}
     typed = {name: name if name in assigned else lists.get(name, name) for name in shapes}
     names = [name for name in dict.fromkeys(typed.values()) if not is_marked(name)]
@@ -186,6 +214,11 @@ def assumptions(text: str) -> Iterator[str]:
         if found.seeds:
             yield f"No loss is written, so it is {found.implied}: its gradient is the layer's."
         yield from filter(None, [found.chosen(text)])
+    if "for " in text and (loop := sampling_loop(without_backward(lines_of(text)))):
+        over = quote(text[loop.start : loop.end])
+        yield f"A loop that trains is read as one turn, so the loss is for the first of {over}."
+    if steps := _steps(text):
+        yield f"The loss follows the steps of {steps[0].text}, and is differentiated through them."
     seeded = re.search(r"^[^#\n]*?(manual_seed|(?<![.\w])random\.seed)\(", text, re.MULTILINE)
     if seeded and re.search(r"\b(rand\w*|normal|uniform|gauss)\(", text):
         whose = "PyTorch" if seeded[1] == "manual_seed" else "Python"

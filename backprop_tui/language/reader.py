@@ -244,6 +244,9 @@ class Reader(Branches):
             items = [*self.leading(base, inner), *self.key(parts)]
             new = self.expression(line.body)
             result = self.with_entries(base, items, sign, new, line.adds_at)
+        if isinstance(base.value, list) and isinstance(result.value, list):
+            base.value[:] = result.value
+            return result.holding(base.value)
         if isinstance(base.value, Term) and base.value.shape:
             self.overwrite(name.text, base.value, result)
         return result

@@ -200,7 +200,9 @@ class Recorder:
             raise self.refuse(piece, message)
         if isinstance(value, range):
             return list(map(Size, value))
-        return [value.part(k) for k in range(count)]
+        rows = [value.part(k) for k in range(count)]
+        self.listed.update(row.index for row in rows if row.shape and value.index in self.listed)
+        return rows
 
     def above(self, term: Term) -> set[int]:
         """`term`, and the nodes that it is computed from, without a look at any other."""

@@ -13,6 +13,7 @@ from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language.loops import Loops
 from backprop_tui.language.new_arrays import param
 from backprop_tui.language.program import Drawn
+from backprop_tui.language.scripts import STEPPED
 from backprop_tui.language.tokens import Token
 from backprop_tui.language.values import Piece
 
@@ -67,6 +68,19 @@ class Starts(Loops):
             term = param(self, result)
             self.wishes[term.index] = name
         return self.term(result.holding(term))
+
+    def restart(self, target: Token) -> None:
+        """What a loop steps starts where the loop finds it, as after `W /= sqrt(n)`."""
+        name, key = target.text, self.key_of(target.text, STEPPED)
+        value = self.lookup(name)
+        if not isinstance(value, Term) or value.node.op == "input":
+            return
+        if key in self.written:
+            self.scopes[-1][name] = made = param(self, Piece(value, target.start, target.end))
+            self.wishes[made.index] = name
+        elif not (self.plain_numbers.get(self.key_of(name)) or self.sources(value).inputs):
+            self.plain_numbers[key] = True
+            self.scales |= self.above(value)
 
     def starts_in(
         self, target: Token, held: Piece, first: int, holder: str = "", depth: int = 0

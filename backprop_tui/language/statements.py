@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from backprop_tui.language.gradient_names import LOSSES, AnyName, is_like_loss, is_marked, subject
+from backprop_tui.language.gradient_names import AnyName, subject
 from backprop_tui.language.pasted import tidied
 from backprop_tui.language.refusal import DEEPEST_BLOCKS, DEEPEST_BRACKETS, FormulaError
 from backprop_tui.language.tokens import Token, outside, spelled
@@ -32,6 +32,10 @@ class Statement(NamedTuple):
     """The `else` of an `if`. For a `def`, an assignment of each default."""
     word: Token | None = None
     """`break` or `continue`. For the counter of a training loop, what the loop went over."""
+    steps: Sequence[Token] = ()
+    """On the first statement of a training loop, the names that the loop steps."""
+    measures: Token | None = None
+    """On the statement that ends that loop's forward pass, its loss."""
 
     @property
     def appends(self) -> bool:
@@ -51,7 +55,12 @@ class _Line(NamedTuple):
     indent: int
 
 
-def statements(text: str, tokens: Iterable[Token], given: Collection[str] = ()) -> list[Statement]:
+def statements(
+    text: str,
+    tokens: Iterable[Token],
+    given: Collection[str] = (),
+    arranged: Callable[[list[Statement]], list[Statement]] = list,
+) -> list[Statement]:
     """The statements of a program. Never raises: what is malformed stays in a body."""
     lines, row, indent, end = [], 0, 0, 0
     for line in tidied(list(_lines(tokens)), given):
@@ -62,65 +71,11 @@ def statements(text: str, tokens: Iterable[Token], given: Collection[str] = ()) 
         lines.append(_Line(line, row, indent))
         end = line[-1].end
     valued = {*given, *(line.tokens[0].text for line in lines if _assigns(line.tokens) == 1)}
-    found = _until_measured_again(_one_turn(_block(lines[::-1], -1, valued, 0)))
+    found = arranged(_block(lines[::-1], -1, valued, 0))
     pairs = (pair for line in lines for pair in itertools.pairwise(line.tokens))
     calls = [name.text for name, opener in pairs if opener.text == "("]
     last = _before_gradients(found)
     return [part for each in found for part in _unless_called(each, calls, each is last, given)]
-
-
-def _one_turn(found: list[Statement]) -> list[Statement]:
-    """A NumPy script that trains in a loop is that loop's body: the steps are taken for it."""
-    at = max((k for k, each in enumerate(found) if each.kind == "for"), default=None)
-    if at is None or found[at].body[0].text != "range":
-        return found
-
-    def assigned(lines: Sequence[Statement]) -> set[str]:
-        return {token.text for each in every(lines) for token in each.targets}
-
-    loop, before = found[at], assigned(found[:at])
-    block = loop.block
-    read = {token.text for each in every(block) for token in (*each.key, *each.body)}
-    known = before | assigned(block)
-    graded = any(subject(x, known) or is_marked(x) for x in assigned(block) - before)
-    steps = [k for k, each in enumerate(block) if assigned([each]) & before]
-    losses = [k for k, each in enumerate(block) if assigned([each]) & {*LOSSES} - before]
-    goes_on = any(not x.targets or assigned([x]) & {*LOSSES} for x in found[at + 1 :])
-    script = any(word.startswith(("np.", "numpy.")) for word in read)
-    if goes_on or not (script and graded and losses and steps and losses[0] < steps[0]):
-        return found
-    turns = loop.body[0]._replace(end=loop.body[-1].end)
-    marks = {"[": "OPEN", "0": "NUMBER", "]": "CLOSE", "=": "ASSIGN"}
-    *first, sign = (Token(kind, word, turns.end, turns.end) for word, kind in marks.items())
-    counter = Statement([*loop.body, *first], loop.targets, (), sign, word=turns)
-    return [*found[:at], counter, *block[: steps[-1] + 1]]
-
-
-def _until_measured_again(found: list[Statement]) -> list[Statement]:
-    """A NumPy script that steps its own weights ends where it takes the loss at the new ones."""
-    words = {token.text for each in every(found) for token in each.body}
-    if "param" in words or not any(word.startswith(("np.", "numpy.")) for word in words):
-        return found
-    known, measured, stepped = set[str](), False, False
-    for at, outer in enumerate(found):
-        lines = [each for each in every([outer]) if each.assign and outer.kind != "def"]
-        names = {token.text for each in lines for token in each.targets}
-        stepped = stepped or (measured and any(_is_step(each, known) for each in lines))
-        if stepped and any(is_like_loss(x) and not subject(x, known) for x in names):
-            return found[:at]
-        computed = any(x.kind == "NAME" for each in lines for x in each.body)
-        measured = measured or (computed and not names.isdisjoint(LOSSES))
-        known |= names
-    return found
-
-
-def _is_step(line: Statement, known: Collection[str]) -> bool:
-    """Whether it moves a name by that name's gradient, both of which are `known`."""
-    name, read = line.targets[0].text, [token.text for token in line.body]
-    moves = (line.assign and line.assign.text in ("-=", "+=")) or read[:1] == [name]
-    graded = (x in known and (subject(x, {name}) or is_marked(x)) for x in read)
-    own = name in known and not (line.key or is_marked(name) or subject(name, known))
-    return bool(moves) and own and name not in LOSSES and any(graded)
 
 
 def _before_gradients(found: Sequence[Statement]) -> Statement | None:
@@ -170,11 +125,15 @@ def _lines(tokens: Iterable[Token]) -> Iterator[list[Token]]:
         if token.kind != "BREAK":
             depth += (token.kind == "OPEN") - (token.kind == "CLOSE")
             line.append(token)
-        elif line and (token.text == ";" or (depth <= 0 and line[-1].kind not in _UNFINISHED)):
+        elif line and (token.text == ";" or (depth <= 0 and _is_finished(line))):
             yield line
             line, depth = [], 0
     if line:
         yield line
+
+
+def _is_finished(line: Sequence[Token]) -> bool:
+    return line[-1].kind not in _UNFINISHED or spelled(line[-2:]) == "import*"
 
 
 def _assigns(line: Sequence[Token]) -> int:

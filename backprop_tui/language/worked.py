@@ -1,8 +1,10 @@
 """A program read together with its backward pass, with a record of every assignment."""
 
+import textwrap
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from backprop_tui.language.gradient_names import LOSSES, AnyName, subject
 from backprop_tui.language.names import CONSTANTS, Names
 from backprop_tui.language.parse import check_layout, lines_of, mentioned
 from backprop_tui.language.refusal import FormulaError
+from backprop_tui.language.scripts import with_restarts
 from backprop_tui.language.statements import Statement, every
 from backprop_tui.language.tokens import Token
 from backprop_tui.language.values import Piece
@@ -152,6 +155,7 @@ def read_worked(text: str, point: Point, backward: bool = True) -> Worked:
     found = split(lines)
     found = found if found and (backward or found.sure) else None
     forward = forward_part(lines, found) if found else lines
+    forward = with_restarts(forward, point.written)
     rest = lines[found.length :] if found and backward else []
     shapes = {name: np.shape(point.values[name]) for name in given}
     singles = {k: float(x) for k, x in point.values.items() if not np.ndim(x)}
@@ -246,13 +250,33 @@ def as_saved(text: str, given: Collection[str]) -> str:
     return next((_cut(text, lines, end) for end in ends), text)
 
 
+def _row_start(text: str, line: Statement) -> int:
+    return text.rfind("\n", 0, min(span(x)[0] for x in every([line]) if x.body)) + 1
+
+
+def _flat(text: str, line: Statement) -> str:
+    """A statement of a loop that trains, as it would be typed outside it."""
+    names = ", ".join(token.text for token in line.targets)
+    if line.kind != "plain":
+        end = max(x.word.end if x.word else span(x)[1] for x in every([line]))
+        return textwrap.dedent(text[_row_start(text, line) : end])
+    if line.word:
+        return f"{names} = ({text[line.word.start : line.word.end]})[0]"
+    if line.assign and line.assign.start == line.assign.end:  # it was appended to a list
+        return f"{names} = {text[line.body[0].start : line.body[-1].end]}"
+    return text[slice(*span(line))]
+
+
 def _cut(text: str, lines: Sequence[Statement], found: Split, named: bool = True) -> str:
-    end = max(span(line)[1] for line in every(lines[: found.length]) if line.body)
-    for turns in (line.word for line in lines if line.kind == "plain" and line.word):
-        once = "range(1)".ljust(turns.end - turns.start)
-        text = text[: turns.start] + once + text[turns.end :]
-    if not (found.loss and named) or len(forward_part(lines, found)) == found.length:
-        return text[:end]
-    start = min(span(line)[0] for line in every(lines[found.length - 1 :][:1]) if line.body)
-    row = text[:start].rpartition("\n")[2]
-    return f"{text[:end]}\n{row[: len(row) - len(row.lstrip())]}{found.loss.text}"
+    forward = lines[: found.length]
+    ends = (
+        [found.loss.text]
+        if named and found.loss and forward_part(lines, found)[found.length :]
+        else []
+    )
+    if turn := list(dropwhile(lambda line: line.kind != "plain" or not line.word, forward)):
+        flat = "\n".join([*(_flat(text, line) for line in turn), *ends])
+        return textwrap.dedent(text[: _row_start(text, turn[0])]) + flat
+    end = max(span(line)[1] for line in every(forward) if line.body)
+    row = text[_row_start(text, forward[-1]) :]
+    return "".join([text[:end], *(f"\n{row[: len(row) - len(row.lstrip())]}{x}" for x in ends)])

@@ -97,7 +97,7 @@ def run(tmp_path, command, text, *options):
         ("other = -7*np.outer(delta, centerWordVec)", "as in doutsideVectors"),
         ("other = np.outer(y_hat, centerWordVec)", "as in doutsideVectors"),
         ("outsideVectors -= gradCenterVec", "doutsideVectors = …"),
-        ("outsideVectors -= np.outer(delta, centerWordVec)", "doutsideVectors = …"),
+        ("outsideVectors += np.outer(delta, centerWordVec)", "doutsideVectors = …"),
     ],
 )
 def test_a_line_that_cannot_be_checked_is_named_and_nothing_is_called_right(line, said, tmp_path):

@@ -8,6 +8,7 @@ from backprop_tui.errors import InputError
 from backprop_tui.explain.derive.lines import after, backward_lines
 from backprop_tui.explain.verify.written import point_of
 from backprop_tui.language.parse import read
+from backprop_tui.language.worked import forward_only
 from backprop_tui.scenario.build import build
 from backprop_tui.scenario.format import Scenario
 from tests.language.test_chosen_positions import in_numpy
@@ -40,6 +41,9 @@ dw = dz*x
         "hs = [w]*2 + [2*w]; hs[1] = hs[0]**2; L = np.sum(hs[1]*hs[2])",
         "v = [0]*len(w)\nfor i in range(3):\n    v[i] = w[i]**2\nL = sum(v)",
         "a = np.array([1, 2, 3]); L = np.sum((a + [1, 0, 1])*2*w) + np.sum([1, 2, 3]*w)",
+        "rows = [[1, 2], [3, 4]]; L = 0\nfor row in rows:\n    L += (np.array([1.0] + row) @ w)**2",
+        "a = [w[0], w[1]]; b = a; b += [w[2]]; L = sum(a)**2",
+        "h = 1*w; hs = []\nfor i in range(9):\n    h += w\n    hs.append(h)\nL = np.sum(hs[0]**2)",
         "L = np.sum(sum(np.outer(w, [1, 2]))**2) + sum(w)",
         "m = np.array([1, 0, 2]).astype(bool); v = w.copy(); v[m] = 0; L = np.sum(v**2)",
         "p = {'a': 2}; L = p.get('a', 5)*w[0] + p.get('b', 3)*np.ones(2, dtype=w.dtype)[0]*w[1]",
@@ -82,6 +86,89 @@ def test_what_follows_the_pass_changes_neither_the_loss_nor_the_verdict(rest):
     assert np.allclose(slopes, in_numpy(text, "dw"))
     assert Formula(text + rest).verify().ok
     assert Formula(text.replace("2*X.T", "X.T") + rest).verify().first_wrong.line == 7
+
+
+DATA = "X = np.array([1., 2., 3.]); y = np.array([3., 5., 7.5]); w = 0.5; b = 0.1\n"
+MSE, STEPS = "np.mean((w*X + b - y)**2)", "w -= 0.01*dw; b -= 0.01*db"
+SLOPES = "dw = 2*np.mean((w*X + b - y)*X); db = 2*np.mean(w*X + b - y)"
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        [f"mse = {MSE}", SLOPES, STEPS],
+        [SLOPES, STEPS, f"loss = {MSE}"],
+        [SLOPES, STEPS, "if (k + 1) % 10 == 0:", f"    J = {MSE}", "    print(J)"],
+        [f"losses.append({MSE})", SLOPES, "w = w - 0.01*dw; b = b - 0.01*db"],
+        [f"cost = {MSE}", "if cost < 1e-3:", "    break", SLOPES, STEPS],
+        [f"loss = {MSE}", "r = y - w*X - b", "w += 0.2*np.mean((r)*X); b += 0.2*np.mean(r)"],
+        ["for again in [1, 2]:", f"    loss = {MSE}", f"    {SLOPES}", f"    {STEPS}"],
+        ["loss = 0", "for p, q in zip(X, y):", "    loss += (w*p + b - q)**2/3", SLOPES, STEPS],
+    ],
+)
+@pytest.mark.parametrize("start", ["", "w = w/2; first = 0.3; b = 2*first\n"])
+def test_a_loop_that_trains_is_one_pass_and_trains_what_it_steps(turn, start):
+    loop = "\n    ".join(["losses = []\nfor k in range(2000):", *turn])
+    text = f"{HEAD}{DATA}{start}{loop}\nguesses = []\nfor x in X:\n    guesses.append(w*x + b)"
+    problem = build(Scenario(loss=text)).problem
+    loss, slopes = problem.gradient(problem.start, None)
+    true = in_numpy(f"{DATA}{start}{SLOPES}; L = dict(loss={MSE}, w=dw, b=db)")
+    assert dict(zip(problem.names, slopes, strict=True), loss=loss) == pytest.approx(true)
+    assert Formula(text).verify().ok
+    assert not Formula(text.replace(")*X)", "))")).verify().ok
+    lines = backward_lines(forward_only(text), point_of(problem), ["w"])
+    assert in_numpy(after(forward_only(text), lines), lines[-1].split()[0]) == pytest.approx(
+        true["w"]
+    )
+
+
+def test_steps_at_different_rates_are_not_called_right():
+    turn = f"loss = {MSE}; r = w*X + b - y; w -= 0.1*np.mean(r*X); b -= 0.1*np.sum(r)"
+    assert not Formula(f"{DATA}for k in range(9):\n    {turn}").verify().ok
+    uphill = turn.replace("np.sum", "np.mean").replace("-=", "+=")
+    assert not Formula(f"{DATA}for k in range(9):\n    {uphill}").verify().ok
+
+
+def test_a_loop_over_examples_is_the_first_and_says_so():
+    turn = "loss = (w*X[i] + b - y[i])**2; w -= 0.02*(w*X[i] + b - y[i])*X[i]"
+    built = build(Scenario(loss=f"{DATA}for i in range(3):\n    {turn}"))
+    assert list(built.problem.names) == ["w"] and "the first of range(3)" in built.notices[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "k = 0.3; x = 1.0\nfor t in range(5):\n    x -= k*x*0.1\n    L = (x - 0.3)**2",
+        "k = 0.3; x = 1.0\nfor t in range(5):\n    dx = -k*x\n    x += 0.1*dx\n    L = x**2",
+        "k = 0.3; w = 1.0; L = 0\nfor t in range(5):\n    L += w**2\n    w -= k*w\nL",
+        "k = 0.3; w = 1.0\nfor t in range(5):\n    dw = 2*w\n    w -= k*dw\nL = w**2",
+    ],
+)
+def test_a_recurrence_is_no_training_loop(text):
+    problem = build(Scenario(loss=text)).problem
+    assert problem.gradient(problem.start, None)[0] == pytest.approx(in_numpy(text))
+    assert list(problem.names) == ["k"]
+
+
+def test_steps_that_cannot_be_left_out_never_train_the_data():
+    loop = f"for k in range(5):\n    {SLOPES}\n    {STEPS}\n"
+    with pytest.raises(InputError, match="steps w itself"):
+        build(Scenario(loss=DATA + loop))
+    built = build(Scenario(loss=f"{DATA}lr = 0.01\n{loop.replace('0.01', 'lr')}loss = {MSE}"))
+    assert list(built.problem.names) == ["lr"] and "through them" in built.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("from math import *\nw = 3.0\nloss = exp(w)", "w"),
+        ("X = [1.5, 2]; y = [3, 4]; m = 0.5; b = 0.1; sum((m*X + b - y)^2)", "m b"),
+        ("X = [1.5, 2]; true_w = 2; w = 0.5; sum((w*X - true_w*X)^2)", "w"),
+    ],
+)
+def test_the_weights_are_told_from_the_rest(text, names):
+    assert list(build(Scenario(loss=text)).problem.names) == names.split()
+    assert "No start" not in " ".join(build(Scenario(loss=text)).notices)
 
 
 def test_an_optimizers_state_is_not_trained():

@@ -53,6 +53,8 @@ class Judge:
         """Those of them that hold a multiple of it, which later lines make up for."""
         self.meant: dict[str, int] = {}
         """The node that each `delta` is the gradient of."""
+        self.steps: dict[str, int] = {}
+        """The steps of parameters with no named gradient that go straight downhill, by name."""
         self._guess_subjects(point)
         gradients = [k for k, x in enumerate(self.assignments) if x.name in self.subjects]
         for k in gradients:
@@ -71,9 +73,11 @@ class Judge:
         """Whether some are right at the given point alone."""
         self._doubt_idle_masks(gradients)
         self.last = {self.assignments[k].name: k for k in gradients}
-        sound = [self.assignments[k].node or 0 for k in self.right]
+        self.steps.update(self._right_steps())
+        sound = [self.assignments[k].node or 0 for k in (*self.right, *self.steps.values())]
         for name, k in list(self.last.items()):  # a doubtful name may be a helper's
             inside = "/" in name + self.subjects[name] or name not in worked.subjects
+            inside = inside or bool(self.steps)
             node = self.assignments[k].node if inside and k not in self.right else None
             if node and any(self.evidence.depends(i, node) for i in sound if i > node):
                 del self.last[name], self.subjects[name]
@@ -85,9 +89,27 @@ class Judge:
         """Those that could not be read, and only serve a summary or a step."""
         self._sort_the_rest()
 
+    def _right_steps(self) -> Iterator[tuple[str, int]]:
+        """A rate hides any constant factor, so long as all the steps have the same."""
+        evidence, inputs, rate = self.evidence, self.worked.graph.inputs, 0.0
+        for k, (name, _, node, *_) in enumerate(self.assignments):
+            if name not in inputs or name in self.subjects.values() or not self._is_backward(k):
+                continue
+            op, operands, *_ = self.nodes[node or 0]
+            if op in ("add", "subtract") and operands[0] == inputs[name] in self.worked.forward:
+                times = ratio(
+                    evidence.value(operands[1]), evidence.true(operands[0]), evidence.points
+                )
+                sign = 1 if op == "subtract" else -1
+                wanted = sign * rate or times or 0
+                if sign * wanted > 0 and evidence.agrees(operands[1], operands[0], wanted):
+                    rate = abs(wanted)
+                    yield name, k
+
     def _used(self) -> set[int]:
         """The nodes that the loss and the gradients are computed from."""
-        ends = (x.node for x in self.assignments if x.name in self.subjects)
+        ends = [x.node for x in self.assignments if x.name in self.subjects]
+        ends += [self.assignments[k].node for k in self.steps.values()]
         return self.worked.graph.sources([self.worked.graph.output, *filter(None, ends)])
 
     def _is_backward(self, k: int) -> bool:
@@ -191,7 +213,7 @@ class Judge:
 
     def _without_gradient(self, point: Point) -> list[str]:
         worked, trained = self.worked, point.values.keys() - point.fixed - point.columns
-        written = {i for of in self.subjects.values() for i in worked.versions[of]}
+        written = {i for of in (*self.subjects.values(), *self.steps) for i in worked.versions[of]}
         inputs = {k: i for k, i in worked.graph.inputs.items() if i in worked.forward}
         names = inputs.keys() - point.counted - point.columns
         names -= point.fixed - point.declared if trained else set()

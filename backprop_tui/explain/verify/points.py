@@ -40,6 +40,7 @@ def _like_labels(x: Value, random: np.random.Generator) -> Value:
     return None
 
 
+@np.errstate(all="ignore")  # a given number may be infinite
 def _drawn(x: Value, style: str, random: np.random.Generator) -> Value:
     shape = np.shape(x)
     sizes, signs = random.uniform(0.2, 1.8, shape), random.choice([-1.0, 1.0], shape)

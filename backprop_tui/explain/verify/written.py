@@ -100,6 +100,9 @@ def _marks(judge: Judge, at: int | None) -> list[Mark]:
         key = worked.row((faulty if in_a_branch else each).line), judge.shown(k)
         if key not in found or found[key].status == "right" or status == "wrong":
             found[key] = Mark(key[1], bare(judge.subjects.get(each.name, "")), key[0], status)
+    for name, k in judge.steps.items():
+        row = worked.row(worked.assignments[k].line)
+        found[row, name] = Mark(name, name, row, "right")
     return sorted(found.values(), key=lambda mark: mark.line or 0)
 
 
@@ -153,6 +156,8 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
         whose = "it is not clear what it is the gradient of"
         why = "it steps by no gradient that has a name" if each.name in worked.versions else whose
         yield f"Line {worked.row(each.line)}, {judge.shown(k)}, is not checked: {why}. {fix}"
+    if judge.steps:
+        yield f"Judged by the step's direction, as a rate hides a factor: {_listed(judge.steps)}."
     if judge.by_numbers:
         yield "Every gradient is a plain number, so they are judged at the given point alone."
     if worked.chosen:
@@ -201,7 +206,7 @@ def verify(text: str, point: Point, reveal: bool = False, numbers: bool = False)
         # An entry has no gradient's name, and a call that broke off left its gradients unfinished.
         if each.error and (not wrong or "[" in each.name or _broke_off(judge, each, min(wrong))):
             raise each.error
-    if not (judge.last or judge.unchecked):
+    if not (judge.last or judge.unchecked or judge.steps):
         example = [*judge.lacking, "W"][0]
         raise InputError(
             f"no gradient follows the loss. After it, write lines such as d{example} = …, "

@@ -1,0 +1,194 @@
+"""A script that trains itself is read as one pass: the steps are taken for it."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from backprop_tui.language.conventions import is_weight
+from backprop_tui.language.gradient_names import (
+    LOSSES,
+    is_like_loss,
+    is_logged,
+    is_marked,
+    subject,
+)
+from backprop_tui.language.statements import Statement, every
+from backprop_tui.language.tokens import Token
+
+_OF_STEPS = re.compile(r"lr|eta|η|learning_?rate|learn_rate|step_size|(\w+_)?delta_\w+|\w+_delta")
+_WEIGHTS = re.compile(r"syn\d*|\w+_(weights?|bias(es)?)|param(eter)?s?|coefs?")
+_ERRORS = ("mse", "sse", "mae", "nll", "error", "err")
+_MOST_TRIED = 8
+STEPPED = "stepped weights"
+"""In place of a dictionary's name, in the key of a start that a loop finds: see `starts`."""
+
+
+def _assigning(lines: Sequence[Statement]) -> Iterator[Statement]:
+    inside = every(line for line in lines if line.kind != "def")
+    return (line for line in inside if line.kind == "plain" and line.assign)
+
+
+def _assigned(lines: Sequence[Statement]) -> set[str]:
+    return {token.text for line in _assigning(lines) for token in line.targets}
+
+
+def _words(lines: Sequence[Statement]) -> set[str]:
+    return {token.text for line in every(lines) for token in (*line.key, *line.body)}
+
+
+def _is_gradient(name: str, known: Collection[str]) -> bool:
+    return bool(subject(name, known)) or is_marked(name)
+
+
+def _is_step(line: Statement, known: Collection[str], adding: bool = False) -> bool:
+    """Whether it moves one of the `known` names as descent does, and not as `x += dx*dt` does.
+
+    `+=` counts only with `adding`.
+    """
+    if len(line.targets) != 1 or not line.assign or (name := line.targets[0].text) not in known:
+        return False
+    read = [token.text for token in line.body]
+    sign = line.assign.text[:-1] or (read[1] if read[1:] and read[0] == name else "")
+    if sign not in ("-", "+")[: 1 + adding] or is_like_loss(name) or _is_gradient(name, known):
+        return False
+    by_gradient = any(subject(x, {name}) or is_marked(x) or _OF_STEPS.fullmatch(x) for x in read)
+    return by_gradient or is_weight(name) or bool(_WEIGHTS.fullmatch(name))
+
+
+def _made(kind: str, word: str, at: int) -> Token:
+    """A token that nobody typed."""
+    return Token(kind, word, at, at)
+
+
+def _first_turn(loop: Statement, known: Collection[str]) -> Iterator[Statement]:
+    """Its statements, and those of any loop in it that steps, after each has its first item."""
+    end = loop.body[-1].end
+    over = [_made("OPEN", "(", loop.body[0].start), *loop.body, _made("CLOSE", ")", end)]
+    first = [_made("OPEN", "[", end), _made("NUMBER", "0", end), _made("CLOSE", "]", end)]
+    turns = loop.body[0]._replace(end=end)
+    yield Statement([*over, *first], loop.targets, (), _made("ASSIGN", "=", end), word=turns)
+    counters = {token.text for token in loop.targets}
+    for line in loop.block:
+        steps = any(_is_step(x, known, adding=True) and not x.key for x in _assigning([line]))
+        if line.kind == "for" and steps:
+            yield from _first_turn(line, known)
+        elif line.kind != "if":
+            yield line
+        elif "%" in (words := {x.text for x in line.body}) and words & counters:
+            yield from line.block if _loss_in(line.block) else [line]  # a report, now and then
+        elif not any(x.kind == "leave" for x in every([line])):  # else it stops early
+            yield line
+
+
+def _named(line: Statement) -> Statement:
+    """`losses.append(…)` as an assignment of the loss."""
+    name = line.body[0].text if line.appends else ""
+    if not (is_like_loss(name) or "history" in name) or len(line.body) < 7:
+        return line
+    at = line.body[0]
+    return Statement(line.body[4:-1], [at._replace(text="loss")], (), _made("ASSIGN", "=", at.end))
+
+
+def _loss_in(lines: Sequence[Statement]) -> str:
+    """The name of a loss that they work out anew, and do not just add to."""
+    anew: dict[str, bool] = {}
+    for line in _assigning(lines):
+        for name in (token.text for token in line.targets):
+            fresh = bool(line.assign and line.assign.text == "=") and name not in _words([line])
+            anew.setdefault(name, fresh and not line.key)
+    names = [name for name in anew if anew[name] and not _is_gradient(name, anew)]
+    alike = [name for name in names[::-1] if is_like_loss(name) and not is_logged(name)]
+    return next((name for name in (*LOSSES, *alike, *_ERRORS) if name in names), "")
+
+
+def _as_pass(before: Sequence[Statement], loop: Statement) -> list[Statement]:
+    """What stands for a loop that trains; nothing for any other."""
+    known, body = _assigned(before), list(_first_turn(loop, _assigned(before)))
+    if not _loss_in(body):
+        body = list(map(_named, body))
+    if not (loss := _loss_in(body)):
+        return []
+    measures = [k for k, line in enumerate(body) if loss in _assigned([line])]
+    lines = [(k, x) for k, line in enumerate(body) for x in _assigning([line]) if not x.word]
+    steps = [(k, x) for k, x in lines if _is_step(x, known, adding=k > measures[0])]
+    changes = [k for k, x in lines if _assigned([x]) & known - {loss} and k > measures[0]]
+    graded = any(_is_gradient(x, known | _assigned(body)) for x in _assigned(body) - known)
+    numpy = any(word.startswith(("np.", "numpy.")) for word in _words(body))
+    if not (steps or (changes and graded and numpy and loss in LOSSES)):
+        return []
+    first, last = (steps[0][0], steps[-1][0]) if steps else (changes[0], changes[0])
+    if measures[0] > last:  # it is measured after the step, which may as well come last
+        body = [*body[:first], *body[last + 1 : measures[-1] + 1], *body[first : last + 1]]
+        at = first + measures[-1] - last - 1
+    else:
+        body = body[: max([last, *changes]) + 1]
+        at = max((k for k in measures if k <= first), default=measures[0])
+    ends = next(x for line in _assigning([body[at]]) for x in line.targets if x.text == loss)
+    stepped = list({x.targets[0].text: x.targets[0] for _, x in steps}.values())
+    body[0] = body[0]._replace(steps=stepped)
+    body[at] = body[at]._replace(measures=ends)
+    return body
+
+
+def _one_turn(found: list[Statement]) -> list[Statement]:
+    """A loss after the loop asks for the gradient through its steps, so the loop then stays."""
+    loops = [k for k, line in enumerate(found) if line.kind == "for"][-_MOST_TRIED:]
+    for at, line in reversed(list(enumerate(found))):
+        if at in loops and (body := _as_pass(found[:at], line)):
+            return [*found[:at], *body]
+        bare = line.kind in ("plain", "return") and not (line.targets or line.appends)
+        if bare or _assigned([line]) & {*LOSSES}:
+            break
+    return found
+
+
+def _until_measured_again(found: list[Statement]) -> list[Statement]:
+    """One that steps after its loss ends where it takes the loss at the new weights."""
+    known, measured, graded, stepped = set[str](), False, False, False
+    for at, outer in enumerate(found):
+        lines, names = list(_assigning([outer])), _assigned([outer])
+        stepped = stepped or (measured and graded and any(_is_step(x, known) for x in lines))
+        if stepped and any(is_like_loss(x) and not subject(x, known) for x in names):
+            return found[:at]
+        computed = any(x.kind == "NAME" for each in lines for x in each.body)
+        measured = measured or (computed and not names.isdisjoint(LOSSES))
+        known |= names
+        graded = graded or any(_is_gradient(x, known) for x in names)
+    return found
+
+
+def as_one_pass(found: list[Statement]) -> list[Statement]:
+    words = _words(found)
+    if "param" not in words and any(word.startswith(("np.", "numpy.")) for word in words):
+        found = _until_measured_again(found)
+    return _one_turn(found)
+
+
+def steps_within(forward: Sequence[Statement]) -> list[Token]:
+    """The names that a forward pass itself steps by their gradients, in a loop or a function."""
+    known = {token.text for line in every(forward) for token in (*line.targets, *line.arguments)}
+    found = list[Token]()
+    for line in every(line for line in forward if line.kind in ("for", "def")):
+        words = [token.text for token in line.body]
+        if line.kind == "return" and words[1:2] == ["-"]:
+            found += line.body[: any(subject(x, words[:1]) for x in words)]
+        elif line.kind == "plain" and _is_step(line, known):
+            evident = (_is_gradient(x, known) or _OF_STEPS.fullmatch(x) for x in words)
+            found += line.targets[: any(evident)]
+    return found
+
+
+def sampling_loop(forward: Sequence[Statement]) -> Token | None:
+    """What a loop that trains went over, if the loss is another in each of its turns."""
+    words = _words(forward)
+    turns = (x.word for x in forward[::-1] if x.assign and words & {t.text for t in x.targets})
+    return next(filter(None, turns), None)
+
+
+def with_restarts(forward: Sequence[Statement], written: Collection[str]) -> Sequence[Statement]:
+    """Where the loop has been cut off, what it stepped still starts after its last assignment."""
+    names = {key.rpartition("/")[2] for key in written if f"/{STEPPED}/" in f"/{key}"}
+    if not names or any(line.steps for line in forward):
+        return forward
+    at = 1 + max((k for k, x in enumerate(forward[:-1]) if _assigned([x]) & names), default=-1)
+    steps = [x for line in _assigning(forward) for x in line.targets if x.text in names]
+    return [*forward[:at], forward[at]._replace(steps=steps), *forward[at + 1 :]]
