@@ -66,7 +66,7 @@ class Branches(Starts):
         last, waiting = None, list(lines)[::-1]
         while waiting:
             line = waiting.pop()
-            for token in line.steps:
+            for token in line.restarts:
                 self.restart(token)
             if line.kind != "if":
                 last = getattr(self, f"do_{line.kind}")(line) or last

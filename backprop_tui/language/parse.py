@@ -218,7 +218,8 @@ def assumptions(text: str) -> Iterator[str]:
         over = quote(text[loop.start : loop.end])
         yield f"A loop that trains is read as one turn, so the loss is for the first of {over}."
     if steps := _steps(text):
-        yield f"The loss follows the steps of {steps[0].text}, and is differentiated through them."
+        through = f"The loss follows the steps of {steps[0].text}, and goes through them."
+        yield f"{through} To train {steps[0].text}, take the loss inside the loop."
     seeded = re.search(r"^[^#\n]*?(manual_seed|(?<![.\w])random\.seed)\(", text, re.MULTILINE)
     if seeded and re.search(r"\b(rand\w*|normal|uniform|gauss)\(", text):
         whose = "PyTorch" if seeded[1] == "manual_seed" else "Python"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from backprop_tui.language.conventions import is_weight
+from backprop_tui.language.conventions import is_setting, is_weight
 from backprop_tui.language.gradient_names import (
     LOSSES,
     is_like_loss,
@@ -39,6 +39,10 @@ def _is_gradient(name: str, known: Collection[str]) -> bool:
     return bool(subject(name, known)) or is_marked(name)
 
 
+def _is_weight(name: str) -> bool:
+    return is_weight(name) or bool(_WEIGHTS.fullmatch(name))
+
+
 def _is_step(line: Statement, known: Collection[str], adding: bool = False) -> bool:
     """Whether it moves one of the `known` names as descent does, and not as `x += dx*dt` does.
 
@@ -51,7 +55,7 @@ def _is_step(line: Statement, known: Collection[str], adding: bool = False) -> b
     if sign not in ("-", "+")[: 1 + adding] or is_like_loss(name) or _is_gradient(name, known):
         return False
     by_gradient = any(subject(x, {name}) or is_marked(x) or _OF_STEPS.fullmatch(x) for x in read)
-    return by_gradient or is_weight(name) or bool(_WEIGHTS.fullmatch(name))
+    return by_gradient or _is_weight(name)
 
 
 def _made(kind: str, word: str, at: int) -> Token:
@@ -124,7 +128,7 @@ def _as_pass(before: Sequence[Statement], loop: Statement) -> list[Statement]:
         at = max((k for k in measures if k <= first), default=measures[0])
     ends = next(x for line in _assigning([body[at]]) for x in line.targets if x.text == loss)
     stepped = list({x.targets[0].text: x.targets[0] for _, x in steps}.values())
-    body[0] = body[0]._replace(steps=stepped)
+    body[0] = body[0]._replace(steps=stepped, restarts=stepped)
     body[at] = body[at]._replace(measures=ends)
     return body
 
@@ -156,11 +160,28 @@ def _until_measured_again(found: list[Statement]) -> list[Statement]:
     return found
 
 
+def _rescaled(found: list[Statement]) -> list[Statement]:
+    """After `W = randn(3); W *= 0.01`, the second value is the start."""
+    last = dict[str, int]()
+    for at, line in enumerate(found[:-1]):
+        name = line.targets[0].text if line.kind == "plain" and len(line.targets) == 1 else ""
+        own = [name, line.assign.text[0]] if line.assign and line.assign.text != "=" else []
+        words = own + [token.text for token in line.body]
+        others = (x for x in words if x.isidentifier() and x not in (name, "reshape", "sqrt"))
+        scales = words[:1] == [name] and words[1:2] in (["*"], ["/"], ["."]) and not line.key
+        if scales and _is_weight(name) and all(map(is_setting, others)):
+            last[name] = at
+    for at in last.values():
+        found[at + 1] = found[at + 1]._replace(restarts=found[at].targets)
+    return found
+
+
 def as_one_pass(found: list[Statement]) -> list[Statement]:
     words = _words(found)
     if "param" not in words and any(word.startswith(("np.", "numpy.")) for word in words):
         found = _until_measured_again(found)
-    return _one_turn(found)
+    found = _one_turn(found)
+    return found if "param" in words or any(line.steps for line in found) else _rescaled(found)
 
 
 def steps_within(forward: Sequence[Statement]) -> list[Token]:
@@ -171,7 +192,7 @@ def steps_within(forward: Sequence[Statement]) -> list[Token]:
         words = [token.text for token in line.body]
         if line.kind == "return" and words[1:2] == ["-"]:
             found += line.body[: any(subject(x, words[:1]) for x in words)]
-        elif line.kind == "plain" and _is_step(line, known):
+        elif line.assign and _is_step(line, known, adding=_is_weight(line.targets[0].text)):
             evident = (_is_gradient(x, known) or _OF_STEPS.fullmatch(x) for x in words)
             found += line.targets[: any(evident)]
     return found
@@ -187,8 +208,8 @@ def sampling_loop(forward: Sequence[Statement]) -> Token | None:
 def with_restarts(forward: Sequence[Statement], written: Collection[str]) -> Sequence[Statement]:
     """Where the loop has been cut off, what it stepped still starts after its last assignment."""
     names = {key.rpartition("/")[2] for key in written if f"/{STEPPED}/" in f"/{key}"}
-    if not names or any(line.steps for line in forward):
+    if not names or any(line.restarts for line in forward):
         return forward
     at = 1 + max((k for k, x in enumerate(forward[:-1]) if _assigned([x]) & names), default=-1)
     steps = [x for line in _assigning(forward) for x in line.targets if x.text in names]
-    return [*forward[:at], forward[at]._replace(steps=steps), *forward[at + 1 :]]
+    return [*forward[:at], forward[at]._replace(restarts=steps), *forward[at + 1 :]]

@@ -34,6 +34,8 @@ class Statement(NamedTuple):
     """`break` or `continue`. For the counter of a training loop, what the loop went over."""
     steps: Sequence[Token] = ()
     """On the first statement of a training loop, the names that the loop steps."""
+    restarts: Sequence[Token] = ()
+    """The weights that start at the values they have here, however those were come by."""
     measures: Token | None = None
     """On the statement that ends that loop's forward pass, its loss."""
 

@@ -156,6 +156,14 @@ def test_steps_that_cannot_be_left_out_never_train_the_data():
         build(Scenario(loss=DATA + loop))
     built = build(Scenario(loss=f"{DATA}lr = 0.01\n{loop.replace('0.01', 'lr')}loss = {MSE}"))
     assert list(built.problem.names) == ["lr"] and "through them" in built.notices[0]
+    with pytest.raises(InputError, match="no gradient follows"):
+        Formula(f"{DATA}{loop}loss = {MSE}").verify()
+    with pytest.raises(InputError, match="steps syn0 itself"):
+        build(
+            Scenario(
+                loss="syn0 = 0.5\nfor k in range(3):\n    l1_delta = 1 - syn0\n    syn0 += l1_delta"
+            )
+        )
 
 
 @pytest.mark.parametrize(
@@ -163,6 +171,8 @@ def test_steps_that_cannot_be_left_out_never_train_the_data():
     [
         ("from math import *\nw = 3.0\nloss = exp(w)", "w"),
         ("X = [1.5, 2]; y = [3, 4]; m = 0.5; b = 0.1; sum((m*X + b - y)^2)", "m b"),
+        ("X = [1.5, 2]; W = randn(2); W *= 0.01; W = W/sqrt(2); b = 1; (X @ W + b)^2", "W b"),
+        ("w = 2; a = 3; w = w*a; w^2", "a"),
         ("X = [1.5, 2]; true_w = 2; w = 0.5; sum((w*X - true_w*X)^2)", "w"),
     ],
 )
