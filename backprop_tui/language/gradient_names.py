@@ -7,6 +7,8 @@ from backprop_tui.autodiff.graph import Graph
 from backprop_tui.language.tokens import Token, spelled
 
 LOSSES = ("loss", "L", "cost")
+ERRORS = ("mse", "sse", "mae", "nll", "error", "err")
+"""What a script may call its loss too."""
 _SPELLINGS = (
     "d(.+)", "d_(.+)", "grad_?(.+)", "(.+)_grad",
     "d_?(?:L|l|loss|Loss|J|j|E|C|cost|{loss})_?d_?(.+)", "[gD]_(.+)",
@@ -95,7 +97,7 @@ def shortened(name: str, known: Iterable[str]) -> list[str]:
         stems = (word.removesuffix("s") or word for word in words)
         return numbers[0] == numbers[1] and all(any(x.startswith(s) for x in rest) for s in stems)
 
-    found = [other for other in known if words and means(other)]
+    found = [other for other in known if not "".join(words or "0").isdigit() and means(other)]
     return [other for other in found if _parts(other) == words] or found
 
 

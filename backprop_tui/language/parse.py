@@ -81,8 +81,8 @@ def read(
     if (steps := _steps(text)) and not _ends_in_a_loss(text):
         name = steps[0].text
         raise FormulaError((
-            f"The program steps {name} itself, so {name} cannot be trained. Keep one forward "
-            "pass, outside any function that steps, and call its result loss."
+            f"The program steps {name} itself, in a way that cannot be left out. Keep one forward "
+            "pass, with no steps, and call its result loss."
         ), text, steps[0].start, steps[0].end)  # fmt: skip
     return reading(sizes, plain)[0] if plain else program
 

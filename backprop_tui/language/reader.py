@@ -14,7 +14,7 @@ from backprop_tui.language import advice, indexing
 from backprop_tui.language.backward import within_function
 from backprop_tui.language.branches import Branches
 from backprop_tui.language.calls import Returned
-from backprop_tui.language.gradient_names import LOSSES, is_like_loss, is_logged, is_total
+from backprop_tui.language.gradient_names import ERRORS, LOSSES, is_like_loss, is_logged, is_total
 from backprop_tui.language.program import Line, Program
 from backprop_tui.language.recorder import plain_shape
 from backprop_tui.language.refusal import quote
@@ -71,16 +71,18 @@ class Reader(Branches):
 
     def named_loss(self, last: Piece) -> Piece:
         """In a program of arrays, `loss` is the loss, though accuracy or gradients follow it."""
-        named = (self.scopes[0].get(name) for name in ("loss", "cost"))
+        looped = self.own.statements[-1].kind == "for"  # its last line is last by chance
+        names = ("loss", "cost", *(("total_loss", "L", "J", *ERRORS[:-2]) if looped else ()))
+        named = (self.scopes[0].get(name) for name in names)
         loss = next((x for x in named if isinstance(x, Term) and x.node.operands), None)
-        if self.elementwise or not loss or math.prod(loss.shape) > 1:
+        if (self.elementwise and not looped) or not loss or math.prod(loss.shape) > 1:
             return last
         if (typed := self.typed(last)).isidentifier() and is_total(typed):
             return last
         after = self.builder.graph(loss).dependents([loss.index])
         for name, x in self.scopes[0].items():  # a total, of which that loss is a part
             whole = is_like_loss(name) and not (is_logged(name) or name[0] in "dg")
-            if whole and isinstance(x, Term) and not x.shape and x.index in after:
+            if whole and isinstance(x, Term) and not x.shape and loss.index < x.index in after:
                 loss = x
         if isinstance(last.value, Term) and last.value.index != loss.index:
             assigned = any(x is last.value for x in self.scopes[0].values())

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from backprop_tui.language.conventions import is_setting, is_weight
 from backprop_tui.language.gradient_names import (
+    ERRORS,
     LOSSES,
     is_like_loss,
     is_logged,
@@ -16,7 +17,8 @@ from backprop_tui.language.tokens import Token
 
 _OF_STEPS = re.compile(r"lr|eta|η|learning_?rate|learn_rate|step_size|(\w+_)?delta_\w+|\w+_delta")
 _WEIGHTS = re.compile(r"syn\d*|\w+_(weights?|bias(es)?)|param(eter)?s?|coefs?")
-_ERRORS = ("mse", "sse", "mae", "nll", "error", "err")
+_OUTER = re.compile("(meta|outer)_")
+_UNSIGNED = ("^", "abs", "np.abs", "np.square", "np.log")
 _MOST_TRIED = 8
 STEPPED = "stepped weights"
 """In place of a dictionary's name, in the key of a start that a loop finds: see `starts`."""
@@ -63,8 +65,34 @@ def _made(kind: str, word: str, at: int) -> Token:
     return Token(kind, word, at, at)
 
 
+def _named(line: Statement) -> Statement:
+    """`losses.append(…)` and `costs[i] = …` as an assignment of the loss."""
+    words = [token.text.strip("'\"") for token in line.body[:7]]
+    at = words.index("append") if "append" in words[2:] and not line.assign else 0
+    names = [token.text for token in line.key[:1]] or words[: max(0, at - 1)]
+    value = line.body[at + 2 : -1] if at else line.body
+    if not (value and (any(map(is_like_loss, names)) or names == ["history"])):
+        return line
+    start = value[0].start
+    return Statement(value, [_made("NAME", "loss", start)], (), _made("ASSIGN", "=", start))
+
+
+def _loss_in(lines: Sequence[Statement]) -> str:
+    """The name of a loss that they work out anew, and do not just add to."""
+    anew: dict[str, bool] = {}
+    for line in _assigning(lines):
+        words = _words([line])
+        for name in (token.text for token in line.targets):
+            fresh = bool(line.assign and line.assign.text == "=") and name not in words
+            signed = name in ("error", "err") and words.isdisjoint(_UNSIGNED)
+            anew.setdefault(name, fresh and not (line.key or signed))
+    names = [name for name in anew if anew[name] and not _is_gradient(name, anew)]
+    alike = [name for name in names[::-1] if is_like_loss(name) and not is_logged(name)]
+    return next((name for name in (*LOSSES, *alike, *ERRORS) if name in names), "")
+
+
 def _first_turn(loop: Statement, known: Collection[str]) -> Iterator[Statement]:
-    """Its statements, and those of any loop in it that steps, after each has its first item."""
+    """Its statements, and those of any loop in it that trains, after each has its first item."""
     end = loop.body[-1].end
     over = [_made("OPEN", "(", loop.body[0].start), *loop.body, _made("CLOSE", ")", end)]
     first = [_made("OPEN", "[", end), _made("NUMBER", "0", end), _made("CLOSE", "]", end)]
@@ -73,75 +101,85 @@ def _first_turn(loop: Statement, known: Collection[str]) -> Iterator[Statement]:
     counters = {token.text for token in loop.targets}
     for line in loop.block:
         steps = any(_is_step(x, known, adding=True) and not x.key for x in _assigning([line]))
-        if line.kind == "for" and steps:
+        measures = any(is_like_loss(x) or x in ERRORS for x in _assigned([line]))
+        if line.kind == "for" and steps and measures:
             yield from _first_turn(line, known)
         elif line.kind != "if":
             yield line
         elif "%" in (words := {x.text for x in line.body}) and words & counters:
-            yield from line.block if _loss_in(line.block) else [line]  # a report, now and then
+            yield from line.block if _loss_in(list(map(_named, line.block))) else [line]  # a report
         elif not any(x.kind == "leave" for x in every([line])):  # else it stops early
             yield line
 
 
-def _named(line: Statement) -> Statement:
-    """`losses.append(…)` as an assignment of the loss."""
-    name = line.body[0].text if line.appends else ""
-    if not (is_like_loss(name) or "history" in name) or len(line.body) < 7:
-        return line
-    at = line.body[0]
-    return Statement(line.body[4:-1], [at._replace(text="loss")], (), _made("ASSIGN", "=", at.end))
+def _steps_in(
+    body: Sequence[Statement], known: Collection[str], measured: int
+) -> Iterator[tuple[int, Token]]:
+    """Each of the `known` names that is stepped, and where. The loss is first at `measured`."""
+    names = {*known, *_assigned(body)}
+    backward = {name for name in _assigned(body) if _is_gradient(name, names)}
+    for k, outer in enumerate(body):
+        for line in every([outer] if outer.kind != "def" and not outer.word else []):
+            follows = k > measured and not backward.isdisjoint(x.text for x in line.body)
+            changed = line.targets if line.assign else line.body  # for w, dw in zip([W], [dW])
+            if follows or _is_step(line, known, adding=k > measured):
+                yield from ((k, x) for x in changed if x.text in known and line.kind != "if")
+                backward |= {token.text for token in line.targets} - {*known}
 
 
-def _loss_in(lines: Sequence[Statement]) -> str:
-    """The name of a loss that they work out anew, and do not just add to."""
-    anew: dict[str, bool] = {}
-    for line in _assigning(lines):
-        for name in (token.text for token in line.targets):
-            fresh = bool(line.assign and line.assign.text == "=") and name not in _words([line])
-            anew.setdefault(name, fresh and not line.key)
-    names = [name for name in anew if anew[name] and not _is_gradient(name, anew)]
-    alike = [name for name in names[::-1] if is_like_loss(name) and not is_logged(name)]
-    return next((name for name in (*LOSSES, *alike, *_ERRORS) if name in names), "")
-
-
-def _as_pass(before: Sequence[Statement], loop: Statement) -> list[Statement]:
-    """What stands for a loop that trains; nothing for any other."""
+def _as_pass(before: list[Statement], loop: Statement, after: list[Statement]) -> list[Statement]:
+    """What stands for a loop that trains; nothing for any other. The loss may come `after` it."""
     known, body = _assigned(before), list(_first_turn(loop, _assigned(before)))
-    if not _loss_in(body):
-        body = list(map(_named, body))
+    body = next((x for x in (body, [*map(_named, body)], body + after) if _loss_in(x)), [])
     if not (loss := _loss_in(body)):
         return []
     measures = [k for k, line in enumerate(body) if loss in _assigned([line])]
-    lines = [(k, x) for k, line in enumerate(body) for x in _assigning([line]) if not x.word]
-    steps = [(k, x) for k, x in lines if _is_step(x, known, adding=k > measures[0])]
-    changes = [k for k, x in lines if _assigned([x]) & known - {loss} and k > measures[0]]
-    graded = any(_is_gradient(x, known | _assigned(body)) for x in _assigned(body) - known)
-    numpy = any(word.startswith(("np.", "numpy.")) for word in _words(body))
-    if not (steps or (changes and graded and numpy and loss in LOSSES)):
+    used = _words([*body[: measures[-1] + 1], *(line for line in before if line.kind == "def")])
+    steps = [(k, x) for k, x in _steps_in(body, known, measures[0]) if x.text in used]
+    steps = [(k, x) for k, x in steps if not (_is_gradient(x.text, known) or is_like_loss(x.text))]
+    if not steps or (_adds_up(loop) and not any(_is_weight(x.text) for _, x in steps)):
         return []
-    first, last = (steps[0][0], steps[-1][0]) if steps else (changes[0], changes[0])
+    first, last = steps[0][0], steps[-1][0]
+    state = _words([body[k] for k, x in steps if _is_weight(x.text)])  # as a velocity is
     if measures[0] > last:  # it is measured after the step, which may as well come last
-        body = [*body[:first], *body[last + 1 : measures[-1] + 1], *body[first : last + 1]]
+        stepping = body[first : last + 1]
+        batches = any(x.kind == "for" and not x.block[0].key for x in stepping)  # of another loss
+        body = [*body[:first], *body[last + 1 : measures[-1] + 1], *([] if batches else stepping)]
         at = first + measures[-1] - last - 1
     else:
-        body = body[: max([last, *changes]) + 1]
-        at = max((k for k in measures if k <= first), default=measures[0])
+        body, at = body[: last + 1], max((k for k in measures if k <= first), default=measures[0])
     ends = next(x for line in _assigning([body[at]]) for x in line.targets if x.text == loss)
-    stepped = list({x.targets[0].text: x.targets[0] for _, x in steps}.values())
+    stepped = list(
+        {x.text: x for k, x in steps if _is_weight(x.text) or x.text not in state}.values()
+    )
     body[0] = body[0]._replace(steps=stepped, restarts=stepped)
     body[at] = body[at]._replace(measures=ends)
     return body
 
 
-def _one_turn(found: list[Statement]) -> list[Statement]:
-    """A loss after the loop asks for the gradient through its steps, so the loop then stays."""
+def _adds_up(loop: Statement) -> bool:
+    """Whether it adds to a loss in every turn, as a simulation does."""
+    first = {x.targets[0].text: x for x in list(_assigning(loop.block))[::-1]}
+    sums = (k for k, x in first.items() if k in _words([x]) or (x.assign and x.assign.text == "+="))
+    return any(is_like_loss(name) or name in ERRORS for name in sums)
+
+
+def _one_turn(found: list[Statement], plain: bool) -> list[Statement]:
+    """A loss after the loop asks for the gradient through its steps, so the loop then stays.
+
+    In a NumPy script of `plain` numbers, one that is just called so reports how training ended.
+    """
     loops = [k for k, line in enumerate(found) if line.kind == "for"][-_MOST_TRIED:]
+    end = 0
     for at, line in reversed(list(enumerate(found))):
-        if at in loops and (body := _as_pass(found[:at], line)):
+        if at in loops and (body := _as_pass(found[:at], line, found[at + 1 : end])):
             return [*found[:at], *body]
         bare = line.kind in ("plain", "return") and not (line.targets or line.appends)
-        if bare or _assigned([line]) & {*LOSSES}:
+        names = _assigned([line])
+        reports = plain and line.kind == "plain" and not bare
+        if bare or any(map(_OUTER.match, names)) or (names & {*LOSSES} and not reports):
             break
+        end = at + 1 if reports and names & {*LOSSES, "final_loss", *ERRORS} else end
     return found
 
 
@@ -178,9 +216,10 @@ def _rescaled(found: list[Statement]) -> list[Statement]:
 
 def as_one_pass(found: list[Statement]) -> list[Statement]:
     words = _words(found)
-    if "param" not in words and any(word.startswith(("np.", "numpy.")) for word in words):
-        found = _until_measured_again(found)
-    found = _one_turn(found)
+    script = "param" not in words and any(word.startswith(("np.", "numpy.")) for word in words)
+    rates = {word for word in words if _OF_STEPS.fullmatch(word)}
+    named = {token.text for line in every(found) for token in (*line.targets, *line.arguments)}
+    found = _one_turn(_until_measured_again(found) if script else found, script and rates <= named)
     return found if "param" in words or any(line.steps for line in found) else _rescaled(found)
 
 
@@ -188,12 +227,16 @@ def steps_within(forward: Sequence[Statement]) -> list[Token]:
     """The names that a forward pass itself steps by their gradients, in a loop or a function."""
     known = {token.text for line in every(forward) for token in (*line.targets, *line.arguments)}
     found = list[Token]()
-    for line in every(line for line in forward if line.kind in ("for", "def")):
+    for line in every(
+        x for x in forward if x.kind == "def" or (x.kind == "for" and not _adds_up(x))
+    ):
         words = [token.text for token in line.body]
         if line.kind == "return" and words[1:2] == ["-"]:
             found += line.body[: any(subject(x, words[:1]) for x in words)]
         elif line.assign and _is_step(line, known, adding=_is_weight(line.targets[0].text)):
-            evident = (_is_gradient(x, known) or _OF_STEPS.fullmatch(x) for x in words)
+            evident = (
+                _is_gradient(x, known) or _OF_STEPS.fullmatch(x) or x in ERRORS for x in words
+            )
             found += line.targets[: any(evident)]
     return found
 

@@ -102,13 +102,24 @@ SLOPES = "dw = 2*np.mean((w*X + b - y)*X); db = 2*np.mean(w*X + b - y)"
         [f"losses.append({MSE})", SLOPES, "w = w - 0.01*dw; b = b - 0.01*db"],
         [f"cost = {MSE}", "if cost < 1e-3:", "    break", SLOPES, STEPS],
         [f"loss = {MSE}", "r = y - w*X - b", "w += 0.2*np.mean((r)*X); b += 0.2*np.mean(r)"],
+        [f"J = {MSE}", SLOPES, "p = w - 0.01*dw; q = b - 0.01*db", "w, b = p, q"],
+        [
+            f"loss = {MSE}",
+            SLOPES,
+            "w = np.maximum(0.99*w - 0.01*dw, 0)",
+            "b -= 0.01*db; lr -= 1e-6",
+        ],
+        [f"loss = {MSE}", SLOPES, "dw = np.clip(dw, -1, 1)", STEPS],
+        [f"cost = {MSE}", SLOPES, "norm = abs(dw)", "if norm > 1:", "    dw = dw/norm", STEPS],
+        ["error = w*X + b - y", "history.append(np.mean(error**2))", SLOPES, STEPS],
+        [SLOPES, STEPS, f"costs[k] = {MSE}"],
         ["for again in [1, 2]:", f"    loss = {MSE}", f"    {SLOPES}", f"    {STEPS}"],
         ["loss = 0", "for p, q in zip(X, y):", "    loss += (w*p + b - q)**2/3", SLOPES, STEPS],
     ],
 )
 @pytest.mark.parametrize("start", ["", "w = w/2; first = 0.3; b = 2*first\n"])
 def test_a_loop_that_trains_is_one_pass_and_trains_what_it_steps(turn, start):
-    loop = "\n    ".join(["losses = []\nfor k in range(2000):", *turn])
+    loop = "\n    ".join(["losses = []; history = []; lr = 0.1\nfor k in range(2000):", *turn])
     text = f"{HEAD}{DATA}{start}{loop}\nguesses = []\nfor x in X:\n    guesses.append(w*x + b)"
     problem = build(Scenario(loss=text)).problem
     loss, slopes = problem.gradient(problem.start, None)
@@ -120,6 +131,41 @@ def test_a_loop_that_trains_is_one_pass_and_trains_what_it_steps(turn, start):
     assert in_numpy(after(forward_only(text), lines), lines[-1].split()[0]) == pytest.approx(
         true["w"]
     )
+
+
+@pytest.mark.parametrize("inside", ["", f"loss = {MSE}; "])
+def test_a_last_loss_reports_on_a_script_and_a_meta_loss_goes_through_its_steps(inside):
+    loop = f"{DATA}lr = 0.01\nfor k in range(5):\n    {inside}{SLOPES}; w -= lr*dw\n"
+    problem = build(Scenario(loss=f"{loop}loss = {MSE}")).problem
+    assert list(problem.names) == ["w"] and Formula(f"{loop}loss = {MSE}").verify().ok
+    assert problem.gradient(problem.start, None)[0] == pytest.approx(in_numpy(f"{DATA}L = {MSE}"))
+    loop = loop.replace("loss =", "inner_loss =")
+    for text in (f"{loop}meta_loss = {MSE}", f"{loop}loss = {MSE}".replace("0.01", "param(0.01)")):
+        assert Formula(text).value() == pytest.approx(in_numpy(f"{loop}L = {MSE}"))
+
+
+@pytest.mark.parametrize(
+    ("turn", "name"),
+    [
+        ("loss = (w*x - 1)**2; total_loss += loss; count += 1", "total_loss"),
+        ("error = x - count; total_loss += error**2; count = count + w*error", "total_loss"),
+        ("dcount = w*(count - x); count = count - dcount; total_loss += count**2", "total_loss"),
+        ("loss = (count - x)**2; total_loss += loss; dcount = w; count += dcount", "total_loss"),
+    ],
+)
+def test_a_loop_that_adds_up_a_loss_has_that_loss_whatever_its_last_line(turn, name):
+    text = f"w = 0.5; total_loss = 0; count = 0\nfor x in [1.0, 2.0, 4.0]:\n    {turn}"
+    problem = build(Scenario(loss=text)).problem
+    assert list(problem.names) == ["w"]
+    assert problem.gradient(problem.start, None)[0] == pytest.approx(in_numpy(text, name))
+
+
+def test_a_signed_error_is_no_loss_and_a_velocity_no_weight():
+    with pytest.raises(InputError, match="steps w itself"):
+        build(Scenario(loss="w = 0.5\nfor k in range(9):\n    error = 3 - w\n    w += 0.1*error"))
+    turn = "loss = (w - 0.9*v - 3)**2; grad = 2*(w - 0.9*v - 3); v = 0.9*v + 0.1*grad; w -= v"
+    text = f"w = 0.5; v = 0\nfor k in range(9):\n    {turn}"
+    assert list(build(Scenario(loss=text)).problem.names) == ["w"]
 
 
 def test_steps_at_different_rates_are_not_called_right():
@@ -154,10 +200,10 @@ def test_steps_that_cannot_be_left_out_never_train_the_data():
     loop = f"for k in range(5):\n    {SLOPES}\n    {STEPS}\n"
     with pytest.raises(InputError, match="steps w itself"):
         build(Scenario(loss=DATA + loop))
-    built = build(Scenario(loss=f"{DATA}lr = 0.01\n{loop.replace('0.01', 'lr')}loss = {MSE}"))
+    built = build(Scenario(loss=f"{DATA}lr = 0.01\n{loop.replace('0.01', 'lr')}meta_loss = {MSE}"))
     assert list(built.problem.names) == ["lr"] and "through them" in built.notices[0]
     with pytest.raises(InputError, match="no gradient follows"):
-        Formula(f"{DATA}{loop}loss = {MSE}").verify()
+        Formula(f"{DATA}{loop}meta_loss = {MSE}").verify()
     with pytest.raises(InputError, match="steps syn0 itself"):
         build(
             Scenario(

@@ -72,7 +72,8 @@ class Judge:
         self.by_numbers = numbers and self._allow_numbers(gradients)
         """Whether some are right at the given point alone."""
         self._doubt_idle_masks(gradients)
-        self.last = {self.assignments[k].name: k for k in gradients}
+        self.clipped = [k for k in gradients if k not in self.right and self._is_clipping(k)]
+        self.last = {self.assignments[k].name: k for k in gradients if k not in self.clipped}
         self.steps.update(self._right_steps())
         sound = [self.assignments[k].node or 0 for k in (*self.right, *self.steps.values())]
         for name, k in list(self.last.items()):  # a doubtful name may be a helper's
@@ -204,6 +205,14 @@ class Judge:
                     self.right.setdefault(k, i)
         return len(self.right) > before
 
+    def _is_clipping(self, k: int) -> bool:
+        """Whether it holds a parameter's right gradient within bounds, before the step."""
+        name, line, _, _, reads, _, taken = self.assignments[k]
+        words = {token.text.rpartition(".")[2] for token in line.body}
+        bounds = "clip" in words or (taken and any("norm" in word for word in words))
+        before = (self.right.get(j) for j in reads if self.assignments[j].name == name)
+        return bool(bounds) and any(i is not None and not self.nodes[i].operands for i in before)
+
     def _is_step(self, k: int) -> bool:
         """Whether it adds something to a parameter: `W_new = W - lr*dW`."""
         made = self.nodes[self.assignments[k].node or 0]
@@ -269,7 +278,7 @@ class Judge:
         for k in self._loose_ends():
             name, _, node, *_ = self.assignments[k]
             nudged = self.assignments[k].line.key and name in self.subjects.values()  # for a check
-            word, steps = bare(name), name in graph.inputs and not nudged
+            word, steps = bare(name), graph.inputs.get(name) in worked.forward and not nudged
             fits = node in between or self.nodes[node or 0].shape in wanted
             likely = steps or (
                 fits and node in varies and not (is_report(word) or is_summary(word))

@@ -185,6 +185,8 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
     if rows := _unreached(judge):
         branches = "branches at lines" if rows[1:] else "branch at line"
         yield f"Taken at no point, so not checked: the {branches} {_listed(rows)}."
+    if judge.clipped:
+        yield f"Judged before they are clipped: {_listed(map(placed, judge.clipped))}."
     if judge.asides:
         yield f"Not gradients, so not checked: {_listed(map(placed, judge.asides))}."
     for k in judge.unread[:1]:
