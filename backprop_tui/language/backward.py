@@ -271,7 +271,8 @@ def _by_gradients(lines: Sequence[Statement]) -> Split | None:
         loss = named.text if named else end.targets[0].text if end.targets else "L"
         known = _Forward(_sources(forward, [loss] if named else _words(end)), loss)
         gradients = known.gradients(lines if named else backward)
-        if not named and backward and backward[0].kind == "for" and not read_by(end):
+        written_out = all("." in word for word in read_by(end))
+        if not named and backward and backward[0].kind == "for" and written_out:
             continue  # a start, before the loop that steps it
         if gradients and (named or _ends_forward(end) or known.gradients(backward[:1])):
             follows = bool(backward) or bool(named and end is not lines[-1])  # or in its block
