@@ -269,6 +269,7 @@ def test_a_wrong_condition_is_named_and_mended(text, typed, mistyped):
     assert Formula(text).verify().ok
     wrong = text.replace(typed, mistyped)
     fault, lines = Formula(wrong).verify().first_wrong, wrong.splitlines()
+    assert [x.line for x in Formula(wrong).verify().lines if x.status == "wrong"] == [fault.line]
     assert lines[fault.line - 1].strip() == mistyped.partition("\n")[0] and fault.replaces
     lines[fault.line - 1] = lines[fault.line - 1].replace(mistyped.partition("\n")[0], fault.right)
     name = "dx" if text is POOL else "dw"

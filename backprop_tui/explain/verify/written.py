@@ -1,6 +1,7 @@
 """A backward pass that is written after its program: each gradient's mark, and the first fault."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
@@ -221,4 +222,9 @@ def verify(text: str, point: Point, reveal: bool = False, numbers: bool = False)
     fault, at = _fault(judge, min(wrong), point, reveal) if wrong else (None, None)
     remarks = tuple(_remarks(judge, point))
     points = 1 if judge.by_numbers else len(judge.evidence.points)
-    return Verdict(tuple(_marks(judge, at)), fault, points, remarks)
+    marks = _marks(judge, at)
+    chosen = fault and fault.line in map(worked.row, worked.choices.values())
+    if fault and chosen and all(mark.line != fault.line for mark in marks):
+        marks = [replace(x, status="follows") if x.name == fault.name else x for x in marks]
+        marks = sorted([*marks, Mark("if", "", fault.line, "wrong")], key=lambda x: x.line or 0)
+    return Verdict(tuple(marks), fault, points, remarks)
