@@ -15,7 +15,7 @@ from backprop_tui.language.backward import (
     without_backward,
 )
 from backprop_tui.language.conventions import is_data, is_weight, parameters_among
-from backprop_tui.language.gradient_names import is_like_loss, is_marked
+from backprop_tui.language.gradient_names import ERRORS, is_like_loss, is_marked
 from backprop_tui.language.misspellings import check_input
 from backprop_tui.language.names import CONSTANTS, Names
 from backprop_tui.language.program import Program
@@ -96,10 +96,10 @@ def _steps(text: str) -> list[Token]:
 
 
 def _ends_in_a_loss(text: str) -> bool:
-    """Whether a statement of its own follows the steps, to be differentiated through them."""
-    last = without_backward(lines_of(text))[-1]
-    names = [token.text for token in last.targets]
-    return last.kind == "plain" and (not names or (len(names) == 1 and is_like_loss(names[0])))
+    """Whether a loss follows the steps, to be differentiated through them."""
+    last = list(every(without_backward(lines_of(text))[-1:]))[-1]
+    named = [is_like_loss(token.text) or token.text in ERRORS for token in last.targets]
+    return last.kind == "plain" and (named == [True] or not (named or last.appends))
 
 
 @lru_cache(maxsize=4)

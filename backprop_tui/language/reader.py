@@ -29,7 +29,7 @@ _VIEWS = ("part", "reshape", "transpose")
 
 def _holds_items(value: Any, key: Sequence[Token]) -> bool:
     """Whether `value[key] = …` puts an item into a dictionary, or into a list of arrays."""
-    arrays = isinstance(value, list) and all(isinstance(x, Term) and x.shape for x in value)
+    arrays = isinstance(value, list) and all(x is None or getattr(x, "shape", ()) for x in value)
     one = not any(token.kind in ("COMMA", "COLON", "COMPARE") for token in key)
     return isinstance(value, dict) or (arrays and one and bool(value))
 
@@ -57,7 +57,8 @@ class Reader(Branches):
         inputs = [whole.inputs[mask.name] for mask in self.masks]
         inputs += [term.index for term in self.inputs.values()]
         # Gradients that a function works out beside its loss are no lines that were forgotten.
-        stated = () if within_function(self.own.statements) else self.stated
+        lines = self.own.statements
+        stated = () if within_function(lines) or any(x.steps for x in lines) else self.stated
         graph, moved = whole.only([*inputs, *whole.dependents(inputs).intersection(stated)])
         names = {k: x.index for k, x in self.scopes[0].items() if isinstance(x, Term)}
         sizes = frozenset(k for k in self.sizes if whole.inputs.get(k) in self.counted)

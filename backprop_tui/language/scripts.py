@@ -48,7 +48,7 @@ def _is_weight(name: str) -> bool:
 def _is_step(line: Statement, known: Collection[str], adding: bool = False) -> bool:
     """Whether it moves one of the `known` names as descent does, and not as `x += dx*dt` does.
 
-    `+=` counts only with `adding`.
+    With `adding`, as after a loss, `+=` may be a step too, and any `-=` is one.
     """
     if len(line.targets) != 1 or not line.assign or (name := line.targets[0].text) not in known:
         return False
@@ -57,7 +57,7 @@ def _is_step(line: Statement, known: Collection[str], adding: bool = False) -> b
     if sign not in ("-", "+")[: 1 + adding] or is_like_loss(name) or _is_gradient(name, known):
         return False
     by_gradient = any(subject(x, {name}) or is_marked(x) or _OF_STEPS.fullmatch(x) for x in read)
-    return by_gradient or _is_weight(name)
+    return by_gradient or _is_weight(name) or (adding and sign == "-")
 
 
 def _made(kind: str, word: str, at: int) -> Token:
@@ -71,7 +71,8 @@ def _named(line: Statement) -> Statement:
     at = words.index("append") if "append" in words[2:] and not line.assign else 0
     names = [token.text for token in line.key[:1]] or words[: max(0, at - 1)]
     value = line.body[at + 2 : -1] if at else line.body
-    if not (value and (any(map(is_like_loss, names)) or names == ["history"])):
+    of_losses = names == ["history"] or any(is_like_loss(x.removesuffix("_history")) for x in names)
+    if not (value and of_losses):
         return line
     start = value[0].start
     return Statement(value, [_made("NAME", "loss", start)], (), _made("ASSIGN", "=", start))
@@ -140,6 +141,8 @@ def _as_pass(before: list[Statement], loop: Statement, after: list[Statement]) -
     if not steps or (_adds_up(loop) and not any(_is_weight(x.text) for _, x in steps)):
         return []
     first, last = steps[0][0], steps[-1][0]
+    if _is_unrolled(before, body, {x.text for _, x in steps}, measures[0] > last):
+        return []
     state = _words([body[k] for k, x in steps if _is_weight(x.text)])  # as a velocity is
     if measures[0] > last:  # it is measured after the step, which may as well come last
         stepping = body[first : last + 1]
@@ -155,6 +158,23 @@ def _as_pass(before: list[Statement], loop: Statement, after: list[Statement]) -
     body[0] = body[0]._replace(steps=stepped, restarts=stepped)
     body[at] = body[at]._replace(measures=ends)
     return body
+
+
+def _is_unrolled(
+    before: Sequence[Statement], body: Sequence[Statement], stepped: set[str], later: bool
+) -> bool:
+    """Whether the steps are a part of the model. `later` says that the loss follows them."""
+    declared = _assigned([line for line in _assigning(before) if "param" in _words([line])])
+    if declared and declared.isdisjoint(stepped):
+        return True
+    known, words = _assigned([*before, *body]), _words([*before, *body])
+    free_rate = any(map(_OF_STEPS.fullmatch, _words(body) - known))
+    graded = any(_is_gradient(name, known) for name in _assigned(body))
+    return later and not _is_numpy(words) and (free_rate or not graded)
+
+
+def _is_numpy(words: Collection[str]) -> bool:
+    return any(word.startswith(("np.", "numpy.")) for word in words)
 
 
 def _adds_up(loop: Statement) -> bool:
@@ -216,7 +236,7 @@ def _rescaled(found: list[Statement]) -> list[Statement]:
 
 def as_one_pass(found: list[Statement]) -> list[Statement]:
     words = _words(found)
-    script = "param" not in words and any(word.startswith(("np.", "numpy.")) for word in words)
+    script = "param" not in words and _is_numpy(words)
     rates = {word for word in words if _OF_STEPS.fullmatch(word)}
     named = {token.text for line in every(found) for token in (*line.targets, *line.arguments)}
     found = _one_turn(_until_measured_again(found) if script else found, script and rates <= named)
@@ -233,11 +253,13 @@ def steps_within(forward: Sequence[Statement]) -> list[Token]:
         words = [token.text for token in line.body]
         if line.kind == "return" and words[1:2] == ["-"]:
             found += line.body[: any(subject(x, words[:1]) for x in words)]
-        elif line.assign and _is_step(line, known, adding=_is_weight(line.targets[0].text)):
+        elif line.assign and _is_step(
+            line, known, _is_weight(line.targets[0].text) or any(map(is_marked, words))
+        ):
             evident = (
                 _is_gradient(x, known) or _OF_STEPS.fullmatch(x) or x in ERRORS for x in words
             )
-            found += line.targets[: any(evident)]
+            found += line.targets[: any(evident) and not line.key]
     return found
 
 

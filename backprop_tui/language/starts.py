@@ -10,6 +10,7 @@ from typing import Any
 
 from backprop_tui.autodiff.graph import Node, Term
 from backprop_tui.autodiff.operations import is_truth
+from backprop_tui.language.conventions import is_weight
 from backprop_tui.language.loops import Loops
 from backprop_tui.language.new_arrays import param
 from backprop_tui.language.program import Drawn
@@ -83,25 +84,36 @@ class Starts(Loops):
             self.scales |= self.above(value)
 
     def starts_in(
-        self, target: Token, held: Piece, first: int, holder: str = "", depth: int = 0
+        self,
+        target: Token,
+        held: Piece,
+        first: int,
+        holder: str = "",
+        depth: int = 0,
+        by_word: bool = False,
     ) -> Any:
         """The same for the items of a list or a tuple, and for a dictionary's by their keys."""
         value = held.value
         if value is None or (isinstance(value, Term) and value.index in self.starts):
             return value
-        if isinstance(value, Term) and (value.shape or self.draws):
+        sizes = type(value) is float and value and value % 1 == 0 and not is_weight(target.text)
+        if type(value) is float and by_word and not (self.calling or sizes):
+            held = held.holding(value := self.builder.constant(value))
+        if isinstance(value, Term) and (value.shape or self.draws or by_word):
             return self.start(target, held, first, holder, listed=True)
         if not isinstance(value, list | tuple | dict) or depth > _DEEPEST_LISTS:
             self.rule_out(target.text, holder)
             return value
-        if len(self.builder.nodes) == first:  # another name for what is there already
+        typed = isinstance(value, dict) and self.text[held.start] == "{"
+        if len(self.builder.nodes) == first and not typed:  # another name for what is there
             return value
         items: Any = list(value) if isinstance(value, tuple) else value
         keys: Iterable[Any] = list(value) if isinstance(value, dict) else range(len(value))
         for key in keys:
             by_word = isinstance(key, str) and key.isidentifier()
             name, outer = (target._replace(text=key), target.text) if by_word else (target, holder)
-            items[key] = self.starts_in(name, held.holding(items[key]), first, outer, depth + 1)
+            item = held.holding(items[key])
+            items[key] = self.starts_in(name, item, first, outer, depth + 1, by_word)
         return tuple(items) if type(value) is tuple else value
 
     def is_plain(self, term: Term, first: int, name: str) -> bool:

@@ -63,6 +63,14 @@ def huber(w, x, y):
     return loss, dw
 loss, dw = huber(w, x, y)
 """
+PENALTY = """W = np.array([1., 2.]); X = np.array([[1., 3.], [2., -1.]])
+def f(W):
+    dW = np.zeros_like(W)
+    for i in range(2):
+        dW += 2*(X[i] @ W)*X[i]
+    return np.mean((X @ W)**2) + 0.1*np.sum(W**2), dW/2 + 0.2*W
+loss, dW = f(W)
+"""
 RATIO = """import numpy as np
 r = np.array([0.5, 1.1, 1.7]); a = np.array([1., -2., 0.5])
 loss = 0
@@ -86,6 +94,8 @@ for i in range(3):
         (PIECES, "return -2\n", "return 2\n", 10),
         (PIECES, "return 2*x", "return x", 12),
         (EARLY, "np.sign(r)*x", "2*np.sign(r)*x", 9),
+        (PENALTY, "0.2*W", "0.1*W", 6),
+        (PENALTY, "dW += 2*", "dW += -2*", 5),
         (SHARED, "s = np", "s = -np", 4),
         (WINDOW, "== np.max", "== np.min", 6),
         (SVM, "dW /= X.shape[0]\n", "", 21),

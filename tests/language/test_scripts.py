@@ -42,6 +42,7 @@ dw = dz*x
         "v = [0]*len(w)\nfor i in range(3):\n    v[i] = w[i]**2\nL = sum(v)",
         "a = np.array([1, 2, 3]); L = np.sum((a + [1, 0, 1])*2*w) + np.sum([1, 2, 3]*w)",
         "rows = [[1, 2], [3, 4]]; L = 0\nfor row in rows:\n    L += (np.array([1.0] + row) @ w)**2",
+        "vs = [None]*2; vs[1] = w**2; vs[0] = 2*w; L = vs[0] @ vs[1]",
         "a = [w[0], w[1]]; b = a; b += [w[2]]; L = sum(a)**2",
         "h = 1*w; hs = []\nfor i in range(9):\n    h += w\n    hs.append(h)\nL = np.sum(hs[0]**2)",
         "L = np.sum(sum(np.outer(w, [1, 2]))**2) + sum(w)",
@@ -112,7 +113,7 @@ SLOPES = "dw = 2*np.mean((w*X + b - y)*X); db = 2*np.mean(w*X + b - y)"
         [f"loss = {MSE}", SLOPES, "dw = np.clip(dw, -1, 1)", STEPS],
         [f"cost = {MSE}", SLOPES, "norm = abs(dw)", "if norm > 1:", "    dw = dw/norm", STEPS],
         ["error = w*X + b - y", "history.append(np.mean(error**2))", SLOPES, STEPS],
-        [SLOPES, STEPS, f"costs[k] = {MSE}"],
+        [SLOPES, STEPS, f"J_history[k] = {MSE}"],
         ["for again in [1, 2]:", f"    loss = {MSE}", f"    {SLOPES}", f"    {STEPS}"],
         ["loss = 0", "for p, q in zip(X, y):", "    loss += (w*p + b - q)**2/3", SLOPES, STEPS],
     ],
@@ -158,6 +159,29 @@ def test_a_loop_that_adds_up_a_loss_has_that_loss_whatever_its_last_line(turn, n
     problem = build(Scenario(loss=text)).problem
     assert list(problem.names) == ["w"]
     assert problem.gradient(problem.start, None)[0] == pytest.approx(in_numpy(text, name))
+
+
+@pytest.mark.parametrize(
+    ("start", "turn", "end"),
+    [
+        ("lr = param(0.1)", "loss = w**2; dw = 2*w; w -= lr*dw", "val_loss = w**2"),
+        ("lr = param(0.1)", "w -= lr*2*w; loss = w**2", ""),
+        ("", "dw = 2*w; w -= lr*dw; loss = w**2", ""),
+        ("lr = 0.1", "w -= lr*2*w; loss = w**2", ""),
+    ],
+)
+def test_a_rate_is_learned_through_the_steps(start, turn, end):
+    formula = Formula(f"{start}\nw = 2\nfor k in range(3):\n    {turn}\n{end}")
+    assert formula.value(lr=0.1) == pytest.approx(4 * 0.8**6)
+    assert formula.gradient(lr=0.1)["lr"] == pytest.approx(-48 * 0.8**5)
+
+
+def test_single_numbers_in_a_dictionary_are_trained_and_checked():
+    text = f"{HEAD}x = np.array([1., 2.]); p = {{'w': 0.5, 'b': 0.0, 'n': 2}}\n"
+    text += "r = p['w']*x[:p['n']] + p['b']; loss = np.sum(r**2)\n"
+    assert list(build(Scenario(loss=text)).problem.names) == ["w", "b"]
+    passes = (f"{text}grads = {{'w': 2*r @ x, 'b': {k}*r.sum()}}" for k in (2, -7))
+    assert [Formula(each).verify().ok for each in passes] == [True, False]
 
 
 def test_a_signed_error_is_no_loss_and_a_velocity_no_weight():
@@ -218,6 +242,7 @@ def test_steps_that_cannot_be_left_out_never_train_the_data():
         ("from math import *\nw = 3.0\nloss = exp(w)", "w"),
         ("X = [1.5, 2]; y = [3, 4]; m = 0.5; b = 0.1; sum((m*X + b - y)^2)", "m b"),
         ("X = [1.5, 2]; W = randn(2); W *= 0.01; W = W/sqrt(2); b = 1; (X @ W + b)^2", "W b"),
+        ("a = 1.0; r = 0.1\nfor k in range(9):\n    loss = a**2; ga = 2*a; a -= r*ga", "a"),
         ("w = 2; a = 3; w = w*a; w^2", "a"),
         ("X = [1.5, 2]; true_w = 2; w = 0.5; sum((w*X - true_w*X)^2)", "w"),
     ],

@@ -158,9 +158,9 @@ class Diagnosis:
         So they do for a sign, before `dW /= N` or `dW = total`."""
         later = list[Edit]()
         for edit in (edit for line in self.lines for edit in kind(self.worked.names, line)):
-            if (subject(edit.term, AnyName()) and edit.term in self.suspects) or (
-                edit.kind == "sign" and _hands_on(edit.line)
-            ):
+            term = edit.term.partition("/")[0]
+            part = subject(term, AnyName()) and term in self.suspects
+            if part or (edit.kind == "sign" and _hands_on(edit.line)):
                 later.append(edit)
             else:
                 yield edit

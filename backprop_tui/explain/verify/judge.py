@@ -49,7 +49,8 @@ class Judge(Subjects):
             inside = "/" in name + self.subjects[name] or name not in self.worked.subjects
             inside = inside or bool(self.steps)
             node = self.assignments[k].node if inside and k not in self.right else None
-            if node and any(self.evidence.depends(i, node) for i in sound if i > node):
+            ends = [*sound, *self._finished_by_a_return(name)]
+            if node and any(self.evidence.depends(i, node) for i in ends if i > node):
                 del self.last[name], self.subjects[name]
         self.lacking = self._without_gradient(point)
         """The parameters that no line gives the gradient of."""
@@ -58,6 +59,16 @@ class Judge(Subjects):
         self.unread = list[int]()
         """Those that could not be read, and only serve a summary or a step."""
         self._sort_the_rest()
+
+    def _finished_by_a_return(self, name: str) -> Iterator[int]:
+        """In `return loss, dW/N + reg*W`, dW is only a part of the gradient."""
+        call = name.removesuffix(bare(name))
+        for each in self.assignments if call else ():
+            reads = (self.assignments[j].name for j in each.reads)
+            if each.name == call + RETURNED and name in reads and each.node is not None:
+                outer = (self.assignments[k] for k in self.last.values())
+                same = (x for x in outer if bare(x.name) == bare(name) and x.name != name)
+                yield from (each.node for x in same if x.node == each.node)
 
     def _right_steps(self) -> Iterator[tuple[str, int]]:
         """A rate hides any constant factor, so long as all the steps have the same."""

@@ -223,7 +223,7 @@ def verify(text: str, point: Point, reveal: bool = False, numbers: bool = False)
     remarks = tuple(_remarks(judge, point))
     points = 1 if judge.by_numbers else len(judge.evidence.points)
     marks = _marks(judge, at)
-    chosen = fault and fault.line in map(worked.row, worked.choices.values())
+    chosen = fault and fault.line in {*map(worked.row, worked.choices.values())}
     if fault and chosen and all(mark.line != fault.line for mark in marks):
         marks = [replace(x, status="follows") if x.name == fault.name else x for x in marks]
         marks = sorted([*marks, Mark("if", "", fault.line, "wrong")], key=lambda x: x.line or 0)
