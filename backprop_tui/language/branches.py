@@ -22,8 +22,6 @@ from backprop_tui.language.tokens import outside
 from backprop_tui.language.values import Piece, Unjoined
 from backprop_tui.text import dimensions
 
-_MOVING = ("loop", "argmax")
-
 
 class _Outcome(NamedTuple):
     """What one branch leaves."""
@@ -84,8 +82,10 @@ class Branches(Starts):
         if not isinstance(test.value, Term):
             return True
         nodes, graph = self.builder.nodes, self.sources(test.value)
-        if graph.inputs.keys() - self.sizes.keys() or any(x.op in _MOVING for x in graph.nodes):
+        if graph.inputs.keys() - self.sizes.keys() or any(x.op == "loop" for x in graph.nodes):
             return False
+        if self.as_stored or any(x.op == "argmax" for x in graph.nodes):
+            return self.as_stored
         free = [
             (place, x)
             for place, i in enumerate(sorted(self.above(test.value)))

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 
 from backprop_tui.autodiff.graph import Shape
 
+AS_STORED = "# Lists are arrays here, and plain numbers settle conditions, sizes and positions."
+"""After this line, a text is read as the runs that were saved in scenario format 2 may need."""
 _PARTS = r"(s|b|_?(train|tr|test|val|dev|batch|data|true|one_?hot|oh|prev|t))?\d*"
 _DATA = re.compile(
     "((train(ing)?|test|val|batch|mini)_)?"

@@ -286,7 +286,8 @@ def _int(r: Recorder, x: Piece) -> Size | Term:
     if isinstance(x.value, Term) and (r.is_mask(x.value) or r.places(x.value)):
         return r.amount(x)
     arrays = r.constant(x, "What int rounds").nodes if isinstance(x.value, Term) else ()
-    if any(n.op == "array" and n.name and np.any(n.setting.values % 1) for n in arrays):
+    fractions = (n.op == "array" and n.name and np.any(n.setting.values % 1) for n in arrays)
+    if any(fractions) and not r.as_stored:
         raise r.refuse(x, "int is only for sizes and positions: what it rounds has no slope.")
     value = r.number(x, "What int rounds")
     r.decisive.append(value)

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from types import MappingProxyType
 
+from backprop_tui.language.conventions import AS_STORED
 from backprop_tui.language.dialects import LIBRARIES
 from backprop_tui.language.grammar import Item, postfix
 from backprop_tui.language.misspellings import mistake, no_entries
@@ -79,8 +80,10 @@ class Names:
     def python(self) -> bool:
         """Whether it would run as Python with a library, so that lists are Python's."""
         code = re.sub(r'#.*|(?s:""".*?""")', "", self.text)
-        return "^" not in code and bool(
-            re.search(r"\b(np|numpy|torch)\.\w|\bimport |\bprint\(", code, re.M)
+        return (
+            "^" not in code
+            and not self.text.endswith(AS_STORED)
+            and bool(re.search(r"\b(np|numpy|torch)\.\w|\bimport |\bprint\(", code, re.M))
         )
 
     @cached_property

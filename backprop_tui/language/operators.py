@@ -92,7 +92,7 @@ class Operators(Recorder, ABC):
         """Whether Python would hold it as a list."""
         value = piece.value
         if not self.names.python:  # but nobody groups a plain number, as in [0]*n
-            return bool(piece.lone and type(piece.lone.value) is float)
+            return bool(piece.lone and type(piece.lone.value) is float) and not self.as_stored
         typed = isinstance(value, Term) and value.index in self.listed
         return typed or bool(piece.lone) or isinstance(value, list | Stacked)
 

@@ -14,7 +14,7 @@ from backprop_tui.language.backward import (
     within_function,
     without_backward,
 )
-from backprop_tui.language.conventions import is_data, is_weight, parameters_among
+from backprop_tui.language.conventions import AS_STORED, is_data, is_weight, parameters_among
 from backprop_tui.language.gradient_names import ERRORS, is_like_loss, is_marked
 from backprop_tui.language.misspellings import check_input
 from backprop_tui.language.names import CONSTANTS, Names
@@ -78,7 +78,7 @@ def read(
         program, inputs, plain = reading(sizes := frozenset(fixed.items()), written)
     if columns is None or program.starts or inputs.difference(columns):
         return program
-    if (steps := _steps(text)) and not _ends_in_a_loss(text):
+    if (steps := _steps(text)) and not (_ends_in_a_loss(text) or text.endswith(AS_STORED)):
         name = steps[0].text
         raise FormulaError((
             f"The program steps {name} itself, in a way that cannot be left out. Keep one forward "

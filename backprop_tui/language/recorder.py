@@ -11,6 +11,7 @@ from backprop_tui.autodiff.evaluate import evaluate
 from backprop_tui.autodiff.graph import Builder, Graph, Shape, Term, Value
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language import refusal
+from backprop_tui.language.conventions import AS_STORED
 from backprop_tui.language.program import Mask, Start
 from backprop_tui.language.refusal import FormulaError, TooLarge, Unknown, quote
 from backprop_tui.language.tokens import Token
@@ -27,6 +28,7 @@ class Recorder:
         self.builder = Builder()
         self.text = text
         """What is being read: the program, or a function of the library."""
+        self.as_stored = text.endswith(AS_STORED)
         self.seed, self.dropping, self.sizes = seed, dropping, sizes
         self.starts: dict[int, Start] = {}
         """For each input that `param` made, where it starts."""
@@ -241,7 +243,7 @@ class Recorder:
     def is_chosen(self, value: Any) -> bool:
         """Whether comparing values leads to it, so that it is another at another point."""
         nodes = (self.builder.nodes[i] for i in self.above(value)) if type(value) is Term else ()
-        return any(node.op == "argmax" or is_truth(node) for node in nodes)
+        return not self.as_stored and any(x.op == "argmax" or is_truth(x) for x in nodes)
 
     def places(self, value: Any) -> int:
         """How many places there are to choose from, if it is an argmax; else 0."""
@@ -260,7 +262,8 @@ class Recorder:
         self._work += sum(math.prod(node.shape) for node in graph.nodes) // 1000
         values = evaluate(graph, self.sizes)
         compared = (values[node.operands[0]] for node in graph.nodes if node.op == "argmax")
-        if not all(np.isin(x, (0, 1)).all() for x in compared):  # one-hot labels may be held still
+        one_hot = all(np.isin(x, (0, 1)).all() for x in compared)  # labels may be held still
+        if not (one_hot or self.as_stored):
             message = f"{role} must be known in advance, and an argmax moves with the weights."
             fix = "It may stand alone in square brackets, as in x[k]."
             raise Unknown(f"{message} {fix}", self.text, piece.start, piece.end)

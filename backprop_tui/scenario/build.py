@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from backprop_tui.autodiff.graph import Value
 from backprop_tui.data.spec import Data, Encoding
 from backprop_tui.errors import InputError, suggest
+from backprop_tui.language.conventions import AS_STORED
 from backprop_tui.language.names import CONSTANTS
 from backprop_tui.language.parse import (
     assumptions,
@@ -155,6 +157,19 @@ def held_by_default(model: Model, chosen: Collection[str]) -> list[str]:
     return [name for name in model.starts if name not in trained and name not in chosen]
 
 
+def _as_trained(read: Callable[[str], Model], text: str, past: Past) -> Model:
+    """Where a text now means something that the saved weights do not fit, it keeps its meaning."""
+    for meant in (text, f"{text}\n{AS_STORED}"):
+        with suppress(InputError):
+            if not (model := read(meant)).usual.written and meant == text:
+                return model
+            sizes = {k: np.size(x) for k, x in (past.weights or unpacked(past.arrays)).items()}
+            wanted = {name: np.size(x) for name, x in model.starts.items()}
+            if sizes.items() <= wanted.items() and (sizes or not wanted or not past.step):
+                return model
+    return read(text)
+
+
 def _unmoved(model: Model, past: Past) -> dict[str, Value]:
     """Of a text with no `param`, the names that a saved run has no weights for."""
     saved = (past.weights or unpacked(past.arrays)) if model.usual.written else {}
@@ -183,7 +198,12 @@ def _formula(scenario: Scenario, loss: str, data: Data) -> Built:
     with on_columns(columns, given, unknown, rows.known, "the data"):
         if defaults:
             refuse_run_together(loss, {*given, *columns})
-        model = Model(loss, parameters | defaults, fixed, shapes, size, seed)
+
+        def read(text: str) -> Model:
+            return Model(text, parameters | defaults, fixed, shapes, size, seed)
+
+        model = _as_trained(read, loss, scenario.run) if scenario.run else read(loss)
+        loss = model.text
         # A saved run lists what it holds fixed, or else it was trained on every name.
         if scenario.run:
             held = _unmoved(model, scenario.run)

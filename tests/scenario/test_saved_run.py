@@ -210,3 +210,24 @@ def test_a_damaged_run_opens_or_is_refused(name, either_past):
             outcomes.add("opened")
             assert all(note.text for note in present_notes(opened))
     assert outcomes == {"opened", "refused"}
+
+
+@pytest.mark.parametrize(
+    ("name", "loss"),
+    [
+        ("keeps-the-largest", 2.638497860454269),
+        ("repeats-a-list", 60.07266843033599),
+        ("rounds-a-weight", 1.0),
+        ("steps-with-no-loss", 1.3108203703167465),
+        ("skips-a-turn", 1.0),
+    ],
+)
+def test_a_run_whose_text_now_reads_otherwise_opens_as_it_was_trained(name, loss):
+    """The losses are those that the version which saved them gave."""
+    path = Path(__file__).parent.parent / f"cases/earlier/{name}.toml"
+    weights = tomllib.loads(path.read_text("utf-8"))["run"].get("weights", {})
+    call(f"run {path} --steps 0 --save again.toml")
+    for each in (path, "again.toml"):
+        found = answer(f"run {each} --steps 0")
+        assert found["parameters"] == weights
+        assert found["loss"] == pytest.approx(loss)
