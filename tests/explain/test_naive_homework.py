@@ -140,6 +140,12 @@ def test_fractions_that_numpy_cuts_off_are_no_right_gradient(start):
             Formula(text).verify()
 
 
+def test_a_parameter_that_is_made_again_after_the_loss_is_refused():
+    text = "x = [1, 2]; w = param(0.5)\nloss = sum(w*x)\nw = param(0.5)"
+    with pytest.raises(InputError, match="a parameter is made after the loss"):
+        backward_lines(text, point_of(build(Scenario(loss=text)).problem), ["w1"])
+
+
 def test_derived_lines_with_clip_and_conditions_run_as_numpy():
     lines = backward_lines(RATIO, point_of(build(Scenario(loss=RATIO)).problem), ["r"])
     assert np.allclose(in_python(after(RATIO, lines), "dr"), in_python(RATIO + RATIO_BACK, "dr"))

@@ -130,6 +130,8 @@ class Evidence:
     def __init__(self, worked: Worked, point: Point, asked: Collection[str]) -> None:
         """`asked` are the names whose gradients are to be judged."""
         self.worked, graph = worked, worked.graph
+        if graph.inputs.keys() - point.values.keys():
+            raise InputError("a parameter is made after the loss. Move it up, or remove it.")
         named = sorted({i for each in worked.versions.values() for i in each})
         self.sweep = reverse(graph, named)
         self.trials: list[Trial] = []
