@@ -10,7 +10,7 @@ from backprop_tui.autodiff.graph import Node, Term, Value
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language.backward import read_by, within_function
 from backprop_tui.language.calls import Returned
-from backprop_tui.language.gradient_names import LOSSES, AnyName, is_marked, subject
+from backprop_tui.language.gradient_names import LOSSES, AnyName, is_gradient, is_marked, subject
 from backprop_tui.language.names import Names
 from backprop_tui.language.parse import check_layout
 from backprop_tui.language.reader import Reader
@@ -71,6 +71,9 @@ class Recording(Reader):
         self.slopes: set[str] = set()
         self.measures: dict[str, tuple[int, dict[str, Any]]] = {}
         """Each call that works out a loss and gradients: which function, and on what."""
+        functions = (s for s in every(self.own.statements) if s.kind == "def")
+        self.graders = {id(s) for s in functions if within_function([s])}
+        """The functions of those calls."""
         self.within: dict[str, str] = {}
         """The call that each call is made in."""
         self.calls, self.prefix = 0, ""
@@ -109,7 +112,7 @@ class Recording(Reader):
             self.within[self.prefix] = outer
             terms = {k: x.value.index for k, x in given.items() if isinstance(x.value, Term)}
             self.arguments |= {self.prefix + k: i for k, i in terms.items()}
-            if within_function([definition]):
+            if id(definition) in self.graders:
                 called = {k: terms.get(k, x.value) for k, x in given.items()}
                 self.measures[self.prefix] = (id(definition), called)
             elif len(terms) == len(given) == 1:
@@ -158,11 +161,11 @@ class Recording(Reader):
     def do_return(self, line: Statement) -> Piece:
         if self.in_backward and not self.calling:
             return Piece(None, 0, 0)
-        first, typed = len(self.builder.nodes), self.text[: line.body[0].start].rstrip()
+        first, before = len(self.builder.nodes), line.body[0].start
         try:
             return super().do_return(line)
         except Returned as returned:
-            if self.names is not self.own or not typed.endswith("return"):
+            if self.names is not self.own or not self.text[:before].rstrip().endswith("return"):
                 raise
             raise Returned(self.returned(returned.args[0], line, first)) from None
 
@@ -349,7 +352,7 @@ def may_be(nodes: Sequence[Node], node: int | None, earlier: int | None) -> bool
 
 
 def _is_gradient(name: str) -> bool:
-    return bool(subject(name, AnyName()) or is_marked(name))
+    return is_gradient(name, AnyName())
 
 
 def _entries(name: str, value: Any) -> Iterator[tuple[str, Term]]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from backprop_tui.language.gradient_names import (
     LOSSES,
     AnyName,
+    is_gradient,
     is_like_loss,
     is_logged,
     is_marked,
@@ -19,7 +20,7 @@ from backprop_tui.language.gradient_names import (
     shortened,
     subject,
 )
-from backprop_tui.language.statements import Statement, every
+from backprop_tui.language.statements import Statement, every, uses_numpy
 from backprop_tui.language.tokens import Token, spelled
 
 TAKEN = "The loss is taken to be "
@@ -259,10 +260,7 @@ def split(lines: Sequence[Statement]) -> Split | None:
 
 def _by_gradients(lines: Sequence[Statement]) -> Split | None:
     names = (token.text for token in _targets(lines))
-    if not any(
-        subject(x, AnyName()) or is_marked(x) or x[0] == "g" or _UPSTREAM.fullmatch(x)
-        for x in names
-    ):
+    if not any(is_gradient(x, AnyName()) or x[0] == "g" or _UPSTREAM.fullmatch(x) for x in names):
         return None
     if layer := _layer(lines):
         return layer
@@ -302,9 +300,8 @@ def _is_sure(
         return True
     if named and targets and all(is_summary(x) or (uses and x[0] in "dg") for x in targets):
         return True
-    script = any(x.startswith(("np.", "numpy.")) for line in every(lines) for x in read_by(line))
     onward = (line for _, line in _going_on(lines, length, known.loss))
-    if named and targets and script and all(line is not last for line in onward):
+    if named and targets and uses_numpy(lines) and all(line is not last for line in onward):
         return True
     if not (targets & {*gradients, "grads"} or (uses and listed)):
         return False
@@ -347,7 +344,7 @@ def within_function(lines: Sequence[Statement]) -> bool:
     for line in (line for line in lines if line.kind == "def"):
         names = {token.text for token in _targets(line.block)}
         known = {word for each in every([line]) for word in _words(each)}
-        if names & {*LOSSES, "J"} and any(subject(x, known) or is_marked(x) for x in names):
+        if names & {*LOSSES, "J"} and any(is_gradient(x, known) for x in names):
             return True
     return False
 

@@ -84,8 +84,10 @@ class Branches(Starts):
         nodes, graph = self.builder.nodes, self.sources(test.value)
         if graph.inputs.keys() - self.sizes.keys() or any(x.op == "loop" for x in graph.nodes):
             return False
-        if self.as_stored or any(x.op == "argmax" for x in graph.nodes):
-            return self.as_stored
+        if self.as_stored:
+            return True
+        if any(x.op == "argmax" for x in graph.nodes):
+            return False
         free = [
             (place, x)
             for place, i in enumerate(sorted(self.above(test.value)))

@@ -7,8 +7,9 @@ from backprop_tui.autodiff.graph import Graph
 from backprop_tui.language.tokens import Token, spelled
 
 LOSSES = ("loss", "L", "cost")
-ERRORS = ("mse", "sse", "mae", "nll", "error", "err")
-"""What a script may call its loss too."""
+MEASURES, SIGNED = ("mse", "sse", "mae", "nll"), ("error", "err")
+ERRORS = MEASURES + SIGNED
+"""What a script may call its loss too. The `SIGNED` ones are as often a mere difference."""
 _SPELLINGS = (
     "d(.+)", "d_(.+)", "grad_?(.+)", "(.+)_grad",
     "d_?(?:L|l|loss|Loss|J|j|E|C|cost|{loss})_?d_?(.+)", "[gD]_(.+)",
@@ -76,6 +77,11 @@ def is_marked(name: str) -> bool:
     return not _MARKS.isdisjoint(_parts(name)) and not is_report(name)
 
 
+def is_gradient(name: str, known: Container[str]) -> bool:
+    """Whether it is spelled as that of a `known` name, or calls itself one."""
+    return bool(subject(name, known)) or is_marked(name)
+
+
 def is_like_gradient(name: str) -> bool:
     return is_marked(name) or (bool(re.match("[dg][A-Z_]", name)) and not is_report(name))
 
@@ -90,6 +96,8 @@ def shortened(name: str, known: Iterable[str]) -> list[str]:
     if not (is_marked(name) or re.match(r"d|g[A-Z_]|g\w\d*$", name)):
         return []
     words = [x for x in _parts(name if is_marked(name) else name[1:]) if x not in _MARKS]
+    if all(word.isdigit() for word in words):
+        return []
 
     def means(other: str) -> bool:
         rest = iter(theirs := _parts(other))
@@ -97,7 +105,7 @@ def shortened(name: str, known: Iterable[str]) -> list[str]:
         stems = (word.removesuffix("s") or word for word in words)
         return numbers[0] == numbers[1] and all(any(x.startswith(s) for x in rest) for s in stems)
 
-    found = [other for other in known if not "".join(words or "0").isdigit() and means(other)]
+    found = list(filter(means, known))
     return [other for other in found if _parts(other) == words] or found
 
 

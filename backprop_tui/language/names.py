@@ -83,7 +83,7 @@ class Names:
         return (
             "^" not in code
             and not self.text.endswith(AS_STORED)
-            and bool(re.search(r"\b(np|numpy|torch)\.\w|\bimport |\bprint\(", code, re.M))
+            and bool(re.search(r"\b(np|numpy|torch)\.\w|\bimport |\bprint\(", code))
         )
 
     @cached_property

@@ -14,7 +14,7 @@ from backprop_tui.language import advice, indexing
 from backprop_tui.language.backward import within_function
 from backprop_tui.language.branches import Branches
 from backprop_tui.language.calls import Returned
-from backprop_tui.language.gradient_names import ERRORS, LOSSES, is_like_loss, is_logged, is_total
+from backprop_tui.language.gradient_names import LOSSES, MEASURES, is_like_loss, is_logged, is_total
 from backprop_tui.language.program import Line, Program
 from backprop_tui.language.recorder import plain_shape
 from backprop_tui.language.refusal import quote
@@ -73,7 +73,7 @@ class Reader(Branches):
     def named_loss(self, last: Piece) -> Piece:
         """In a program of arrays, `loss` is the loss, though accuracy or gradients follow it."""
         looped = self.own.statements[-1].kind == "for"  # its last line is last by chance
-        names = ("loss", "cost", *(("total_loss", "L", "J", *ERRORS[:-2]) if looped else ()))
+        names = ("loss", "cost", *(("total_loss", "L", "J", *MEASURES) if looped else ()))
         named = (self.scopes[0].get(name) for name in names)
         loss = next((x for x in named if isinstance(x, Term) and x.node.operands), None)
         if (self.elementwise and not looped) or not loss or math.prod(loss.shape) > 1:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from backprop_tui.autodiff.evaluate import evaluate
-from backprop_tui.autodiff.graph import Builder, Graph, Shape, Term, Value
+from backprop_tui.autodiff.graph import Builder, Graph, Node, Shape, Term, Value
 from backprop_tui.autodiff.operations import is_truth
 from backprop_tui.language import refusal
 from backprop_tui.language.conventions import AS_STORED
@@ -169,12 +169,16 @@ class Recorder:
     def flag(self, piece: Piece | None) -> bool:
         return bool(piece and piece.value is not None and self.number(piece, "True or False"))
 
-    def is_mask(self, term: Term) -> bool:
-        """Whether NumPy would hold it as true and false."""
+    def maker(self, term: Term) -> Node:
+        """The node that made its entries, before they were only rearranged."""
         node = term.node
         while node.op in _REARRANGING:
             node = self.builder.nodes[node.operands[0]]
-        return is_truth(node)
+        return node
+
+    def is_mask(self, term: Term) -> bool:
+        """Whether NumPy would hold it as true and false."""
+        return is_truth(self.maker(term))
 
     def condition(self, piece: Piece, strict: bool = True) -> Term:
         """The node of a piece as true or false. Unless `strict`, any number but 0 is true."""
@@ -247,10 +251,7 @@ class Recorder:
 
     def places(self, value: Any) -> int:
         """How many places there are to choose from, if it is an argmax; else 0."""
-        node = value.node if isinstance(value, Term) else None
-        while node and node.op in _REARRANGING:
-            node = self.builder.nodes[node.operands[0]]
-        if not node or node.op != "argmax":
+        if not isinstance(value, Term) or (node := self.maker(value)).op != "argmax":
             return 0
         return int(self.builder.nodes[node.operands[0]].shape[node.setting])
 

@@ -7,12 +7,14 @@ from backprop_tui.language.conventions import is_setting, is_weight
 from backprop_tui.language.gradient_names import (
     ERRORS,
     LOSSES,
+    SIGNED,
+    is_gradient,
     is_like_loss,
     is_logged,
     is_marked,
     subject,
 )
-from backprop_tui.language.statements import Statement, every
+from backprop_tui.language.statements import Statement, every, uses_numpy
 from backprop_tui.language.tokens import Token
 
 _OF_STEPS = re.compile(r"lr|eta|η|learning_?rate|learn_rate|step_size|(\w+_)?delta_\w+|\w+_delta")
@@ -37,10 +39,6 @@ def _words(lines: Sequence[Statement]) -> set[str]:
     return {token.text for line in every(lines) for token in (*line.key, *line.body)}
 
 
-def _is_gradient(name: str, known: Collection[str]) -> bool:
-    return bool(subject(name, known)) or is_marked(name)
-
-
 def _is_weight(name: str) -> bool:
     return is_weight(name) or bool(_WEIGHTS.fullmatch(name))
 
@@ -54,9 +52,9 @@ def _is_step(line: Statement, known: Collection[str], adding: bool = False) -> b
         return False
     read = [token.text for token in line.body]
     sign = line.assign.text[:-1] or (read[1] if read[1:] and read[0] == name else "")
-    if sign not in ("-", "+")[: 1 + adding] or is_like_loss(name) or _is_gradient(name, known):
+    if sign not in ("-", "+")[: 1 + adding] or is_like_loss(name) or is_gradient(name, known):
         return False
-    by_gradient = any(subject(x, {name}) or is_marked(x) or _OF_STEPS.fullmatch(x) for x in read)
+    by_gradient = any(is_gradient(x, {name}) or _OF_STEPS.fullmatch(x) for x in read)
     return by_gradient or _is_weight(name) or (adding and sign == "-")
 
 
@@ -85,9 +83,9 @@ def _loss_in(lines: Sequence[Statement]) -> str:
         words = _words([line])
         for name in (token.text for token in line.targets):
             fresh = bool(line.assign and line.assign.text == "=") and name not in words
-            signed = name in ("error", "err") and words.isdisjoint(_UNSIGNED)
+            signed = name in SIGNED and words.isdisjoint(_UNSIGNED)
             anew.setdefault(name, fresh and not (line.key or signed))
-    names = [name for name in anew if anew[name] and not _is_gradient(name, anew)]
+    names = [name for name in anew if anew[name] and not is_gradient(name, anew)]
     alike = [name for name in names[::-1] if is_like_loss(name) and not is_logged(name)]
     return next((name for name in (*LOSSES, *alike, *ERRORS) if name in names), "")
 
@@ -118,7 +116,7 @@ def _steps_in(
 ) -> Iterator[tuple[int, Token]]:
     """Each of the `known` names that is stepped, and where. The loss is first at `measured`."""
     names = {*known, *_assigned(body)}
-    backward = {name for name in _assigned(body) if _is_gradient(name, names)}
+    backward = {name for name in _assigned(body) if is_gradient(name, names)}
     for k, outer in enumerate(body):
         for line in every([outer] if outer.kind != "def" and not outer.word else []):
             follows = k > measured and not backward.isdisjoint(x.text for x in line.body)
@@ -130,14 +128,15 @@ def _steps_in(
 
 def _as_pass(before: list[Statement], loop: Statement, after: list[Statement]) -> list[Statement]:
     """What stands for a loop that trains; nothing for any other. The loss may come `after` it."""
-    known, body = _assigned(before), list(_first_turn(loop, _assigned(before)))
+    known = _assigned(before)
+    body = list(_first_turn(loop, known))
     body = next((x for x in (body, [*map(_named, body)], body + after) if _loss_in(x)), [])
     if not (loss := _loss_in(body)):
         return []
     measures = [k for k, line in enumerate(body) if loss in _assigned([line])]
     used = _words([*body[: measures[-1] + 1], *(line for line in before if line.kind == "def")])
     steps = [(k, x) for k, x in _steps_in(body, known, measures[0]) if x.text in used]
-    steps = [(k, x) for k, x in steps if not (_is_gradient(x.text, known) or is_like_loss(x.text))]
+    steps = [(k, x) for k, x in steps if not (is_gradient(x.text, known) or is_like_loss(x.text))]
     if not steps or (_adds_up(loop) and not any(_is_weight(x.text) for _, x in steps)):
         return []
     first, last = steps[0][0], steps[-1][0]
@@ -167,14 +166,10 @@ def _is_unrolled(
     declared = _assigned([line for line in _assigning(before) if "param" in _words([line])])
     if declared and declared.isdisjoint(stepped):
         return True
-    known, words = _assigned([*before, *body]), _words([*before, *body])
+    known = _assigned([*before, *body])
     free_rate = any(map(_OF_STEPS.fullmatch, _words(body) - known))
-    graded = any(_is_gradient(name, known) for name in _assigned(body))
-    return later and not _is_numpy(words) and (free_rate or not graded)
-
-
-def _is_numpy(words: Collection[str]) -> bool:
-    return any(word.startswith(("np.", "numpy.")) for word in words)
+    graded = any(is_gradient(name, known) for name in _assigned(body))
+    return later and not uses_numpy([*before, *body]) and (free_rate or not graded)
 
 
 def _adds_up(loop: Statement) -> bool:
@@ -214,7 +209,7 @@ def _until_measured_again(found: list[Statement]) -> list[Statement]:
         computed = any(x.kind == "NAME" for each in lines for x in each.body)
         measured = measured or (computed and not names.isdisjoint(LOSSES))
         known |= names
-        graded = graded or any(_is_gradient(x, known) for x in names)
+        graded = graded or any(is_gradient(x, known) for x in names)
     return found
 
 
@@ -236,7 +231,7 @@ def _rescaled(found: list[Statement]) -> list[Statement]:
 
 def as_one_pass(found: list[Statement]) -> list[Statement]:
     words = _words(found)
-    script = "param" not in words and _is_numpy(words)
+    script = "param" not in words and uses_numpy(found)
     rates = {word for word in words if _OF_STEPS.fullmatch(word)}
     named = {token.text for line in every(found) for token in (*line.targets, *line.arguments)}
     found = _one_turn(_until_measured_again(found) if script else found, script and rates <= named)
@@ -257,7 +252,7 @@ def steps_within(forward: Sequence[Statement]) -> list[Token]:
             line, known, _is_weight(line.targets[0].text) or any(map(is_marked, words))
         ):
             evident = (
-                _is_gradient(x, known) or _OF_STEPS.fullmatch(x) or x in ERRORS for x in words
+                is_gradient(x, known) or _OF_STEPS.fullmatch(x) or x in ERRORS for x in words
             )
             found += line.targets[: any(evident) and not line.key]
     return found

@@ -45,6 +45,11 @@ class Statement(NamedTuple):
         return spelled(self.body[1:3]) == ".append"
 
     @property
+    def begins_turn(self) -> bool:
+        """Whether it gives the counter of a training loop its first item."""
+        return self.kind == "plain" and self.word is not None
+
+    @property
     def adds_at(self) -> bool:
         """Whether it is `np.add.at(…)`: a `+=` that counts a repeated position each time."""
         return bool(self.key and self.assign and self.assign.start < self.key[0].start)
@@ -96,6 +101,11 @@ def every(block: Iterable[Statement]) -> Iterator[Statement]:
     for statement in block:
         yield statement
         yield from every([*statement.otherwise, *statement.block])
+
+
+def uses_numpy(block: Iterable[Statement]) -> bool:
+    words = (token.text for line in every(block) for token in (*line.key, *line.body))
+    return any(word.startswith(("np.", "numpy.")) for word in words)
 
 
 def _unless_called(

@@ -159,9 +159,7 @@ def read_worked(text: str, point: Point, backward: bool = True) -> Worked:
     rest = lines[found.length :] if found and backward else []
     shapes = {name: np.shape(point.values[name]) for name in given}
     singles = {k: float(x) for k, x in point.values.items() if not np.ndim(x)}
-    lengths = [np.shape(x) for x in point.values.values()]
     sizes = {k: x for k, x in singles.items() if k in point.counted}
-    lengths_too = {k: x for k, x in singles.items() if is_count(k, x, lengths)}
     by_rows = bool(point.columns) and all(k in point.columns or not shapes[k] for k in shapes)
     names = Names(text, [*forward, *rest], given)
     reader = Recording(names, shapes, point.written, by_rows, seed=point.seed, sizes=sizes)
@@ -177,7 +175,9 @@ def read_worked(text: str, point: Point, backward: bool = True) -> Worked:
     scope = {k: x.index for k, x in (reader.inputs | reader.scopes[0]).items() if type(x) is Term}
     counts, entries = _counts(reader, point), dict(_entries(reader.scopes[0]))
     reader.written = set()  # a step assigns to a parameter, and makes none
-    reader.sizes = sizes | {k: x for k, x in lengths_too.items() if k not in reader.graded}
+    lengths = [np.shape(x) for x in point.values.values()]
+    counting = (k for k, x in singles.items() if is_count(k, x, lengths) and k not in reader.graded)
+    reader.sizes = sizes | {k: singles[k] for k in counting}  # the backward pass may slice by them
     length, reader.in_backward = len(reader.assignments), True
     for line in rest:
         _read_backward(reader, line)
@@ -274,7 +274,7 @@ def _cut(text: str, lines: Sequence[Statement], found: Split, named: bool = True
         if named and found.loss and forward_part(lines, found)[found.length :]
         else []
     )
-    if turn := list(dropwhile(lambda line: line.kind != "plain" or not line.word, forward)):
+    if turn := list(dropwhile(lambda line: not line.begins_turn, forward)):
         flat = "\n".join([*(_flat(text, line) for line in turn), *ends])
         return textwrap.dedent(text[: _row_start(text, turn[0])]) + flat
     end = max(span(line)[1] for line in every(forward) if line.body)

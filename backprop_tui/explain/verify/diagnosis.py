@@ -60,7 +60,8 @@ class Diagnosis:
         """
         self.evidence, self.point, self.at, self.target = evidence, point, at, target
         self.worked = worked = evidence.worked
-        self.wrong, self.right, self.others = worked.assignments[at], right, others
+        self.wrong, self.right = worked.assignments[at], right
+        self.others = [(j, evidence.true(of)) for j, of in islice(others.items(), _MOST_OTHERS)]
         self.times, self.true = times, _scaled(evidence.true(target), times)
         own, waiting, self.known = {at}, [at], set[int]()
         while waiting:
@@ -114,28 +115,29 @@ class Diagnosis:
 
         return at
 
+    def holds(self, worked: Worked | None, j: int, wanted: AtEach) -> bool:
+        return bool((mine := self.after(worked, j, wanted)) and self.same(mine, wanted))
+
+    @cached_property
+    def sound(self) -> list[tuple[int, AtEach]]:
+        """The parameters' right gradients. One on the way may be right by chance, and change."""
+        made, nodes = self.worked.assignments, self.worked.graph.nodes
+        last = {x.name: j for j, x in enumerate(made)}.values()
+        final = [j for j in last if j in self.right and not nodes[self.right[j]].operands]
+        return [(j, self.evidence.value(made[j].node or 0)) for j in final[-_MOST_OTHERS:]]
+
     def repaired(self, edits: Iterator[Edit]) -> Cause | None:
         """Of the edits that mend it and spoil no other result, the first that mends most."""
-        evidence, made, best, found = self.evidence, self.worked.assignments, -1, None
-        last, nodes = {x.name: j for j, x in enumerate(made)}.values(), self.worked.graph.nodes
-        # One on the way may be right by chance, as that of an earlier value of its name.
-        final = (j for j in last if j in self.right and not nodes[self.right[j]].operands)
-        sound = {j: evidence.value(made[j].node or 0) for j in final}
-
-        def holds(worked: Worked | None, j: int, wanted: AtEach) -> bool:
-            return bool((mine := self.after(worked, j, wanted)) and self.same(mine, wanted))
-
+        best, found = -1, None
         for edit in islice(edits, self.most):
-            if not holds(worked := self.edited(edit), self.at, self.true):
+            worked = self.edited(edit)
+            if not all(self.holds(worked, *each) for each in [(self.at, self.true), *self.sound]):
                 continue
-            if all(holds(worked, j, sound[j]) for j in list(sound)[-_MOST_OTHERS:]):
-                others = list(self.others.items())[:_MOST_OTHERS]
-                mended = sum(holds(worked, j, evidence.true(of)) for j, of in others)
-                if mended > best:
-                    right = edit.right(self.worked.names.text)
-                    best, found = mended, Cause(edit.line, edit.kind, edit.hint, right)
-                if mended == len(others):
-                    break
+            if (mended := sum(self.holds(worked, *each) for each in self.others)) > best:
+                right = edit.right(self.worked.names.text)
+                best, found = mended, Cause(edit.line, edit.kind, edit.hint, right)
+            if mended == len(self.others):
+                break
         return found
 
     @cached_property

@@ -157,7 +157,7 @@ def _remarks(judge: Judge, point: Point) -> Iterator[str]:
         whose = "it is not clear what it is the gradient of"
         why = "it steps by no gradient that has a name" if each.name in worked.versions else whose
         yield f"Line {worked.row(each.line)}, {judge.shown(k)}, is not checked: {why}. {fix}"
-    if any(line.kind == "plain" and line.word for line in worked.names.statements):
+    if any(line.begins_turn for line in worked.names.statements):
         yield "Only the first turn of the loop that trains is checked."
     if judge.steps:
         yield f"Judged by the step's direction, as a rate hides a factor: {_listed(judge.steps)}."
